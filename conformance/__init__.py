@@ -1,0 +1,1 @@
+"""The conformance suite, and the lab that it runs in."""

@@ -1,0 +1,1 @@
+"""Real kind and real Slurm on one machine."""

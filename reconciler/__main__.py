@@ -1,0 +1,5 @@
+"""`python -m reconciler` is `slurmcd`."""
+
+from reconciler.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Static rules for Slurm's files. They need no Slurm, Docker or cluster."""

@@ -1,0 +1,61 @@
+"""The `slurmcd` command. A command's module is imported only when it is called, so `check` starts fast."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from reconciler.findings import Refusal, Trouble
+
+# Name to "module:function", in the order of --help.
+COMMANDS = {
+    "init": "reconciler.cli.init:init",
+}
+
+
+def _plugin_commands() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry.value for entry in entry_points(group="slurmcd.commands")}
+
+
+class _LazyCommands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [*COMMANDS, *_plugin_commands()]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        reference = COMMANDS.get(cmd_name) or _plugin_commands().get(cmd_name)
+        if reference is None:
+            return None
+        module, _, attribute = reference.partition(":")
+        found = getattr(import_module(module), attribute)
+        if isinstance(found, typer.Typer):
+            return typer.main.get_group(found)
+        single = typer.Typer(add_completion=False)
+        single.command(cmd_name)(found)
+        return typer.main.get_command(single)
+
+
+app = typer.Typer(
+    cls=_LazyCommands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
+
+
+@app.callback()
+def slurmcd() -> None:
+    """GitOps for Slurm on Kubernetes: push a commit, and it is live, or you are told what stopped it."""
+
+
+def main() -> None:
+    try:
+        app()
+    except Refusal as refusal:
+        from reconciler.cli.output import findings_as_text
+
+        print(findings_as_text(refusal.findings), file=sys.stderr)
+        sys.exit(1)
+    except Trouble as trouble:
+        print(f"slurmcd: {trouble} {trouble.fix}".rstrip(), file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Triggers, the work queue, leader election and HTTP."""

@@ -1,0 +1,69 @@
+"""What slurmcd tells a user about their files: one shape for every check, step and command."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+Severity = Literal["error", "warning", "info"]
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """A place in the user's files. The path is relative to the repository, and lines count from 1."""
+
+    file: str
+    line: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    id: str
+    severity: Severity
+    file: str
+    line: int
+    message: str
+    fix: str
+    text: str = ""  # The offending line itself, where it is known and holds no secret.
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def error(id: str, at: Origin, message: str, fix: str, text: str = "") -> Finding:
+    """It will fail."""
+    return Finding(id, "error", at.file, at.line, message, fix, text)
+
+
+def warning(id: str, at: Origin, message: str, fix: str, text: str = "") -> Finding:
+    """It will do something that the user may not mean."""
+    return Finding(id, "warning", at.file, at.line, message, fix, text)
+
+
+def info(id: str, at: Origin, message: str, fix: str = "", text: str = "") -> Finding:
+    return Finding(id, "info", at.file, at.line, message, fix, text)
+
+
+def errors_in(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == "error"]
+
+
+class Refusal(Exception):
+    """The user's files can't be used, for the reasons in `findings`."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__("; ".join(f"{f.file}:{f.line}: {f.message}" for f in findings))
+        self.findings = list(findings)
+
+
+class Trouble(Exception):
+    """Something other than the user's files is wrong, such as a remote that can't be reached.
+
+    The message is one sentence with the cause, fit to print as it is, and `fix` says what to do.
+    """
+
+    def __init__(self, message: str, fix: str = "") -> None:
+        super().__init__(message)
+        self.fix = fix

@@ -1,0 +1,1 @@
+"""Following a branch. The only importer of GitPython."""

@@ -1,0 +1,1 @@
+"""Talking to Kubernetes in plain dicts. The only importer of the kubernetes client."""

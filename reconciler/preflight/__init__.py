@@ -1,0 +1,1 @@
+"""Booting a candidate's files on a scratch slurmctld and slurmd before anything is written."""

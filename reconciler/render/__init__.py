@@ -1,0 +1,1 @@
+"""Values to Slurm's files: the part of rendering that targets share."""

@@ -1,0 +1,17 @@
+"""A POSIX shell beside a Slurm daemon, whether in a pod, in a container or on this machine."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    code: int
+    out: str
+    err: str
+
+
+class Shell(Protocol):
+    def run(self, script: str, timeout: float = 30) -> Result:
+        """Run `script` with `sh`, with no input. Raise `Trouble` if it can't be run or outlasts `timeout`."""
+        ...

@@ -1,0 +1,30 @@
+"""One cluster's spec, loaded."""
+
+from dataclasses import dataclass
+
+from reconciler.findings import Finding, Origin
+from reconciler.slurm.files import SlurmFile, SlurmFiles
+from reconciler.spec.value import Value
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterSpec:
+    name: str
+    folder: str
+    namespace: str
+    context: str | None
+    target: str
+    sunk: str
+    slurm: str
+    # cluster.yaml itself, for a target's own keys and for the lines of the keys above.
+    settings: Value
+    # Where a finding goes when no line of the user's caused it.
+    origin: Origin
+    # The values files, merged and in the 8.2 layout: `given` alone, and `values` over the release's defaults.
+    given: Value
+    values: Value
+    extra_conf: SlurmFile
+    # The cluster's files/ folder.
+    files: SlurmFiles
+    # What loading found, such as unknown keys. An error here does not stop rendering, so that one run says all.
+    findings: tuple[Finding, ...] = ()

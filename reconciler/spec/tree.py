@@ -1,0 +1,23 @@
+"""Where specs are read from: a commit or a folder."""
+
+from typing import Protocol
+
+
+class TreeError(Exception):
+    """A path can't be read. The message finishes the sentence "PATH ...", such as "does not exist"."""
+
+
+class Tree(Protocol):
+    """Paths are relative to the repository's root and use "/". Links that stay inside it are followed."""
+
+    def read(self, path: str) -> bytes:
+        """Raise `TreeError` if the file is missing, too large or outside the repository."""
+        ...
+
+    def walk(self, folder: str) -> list[str]:
+        """Every file at any depth below `folder` ("" is the root), sorted; none if it is missing."""
+        ...
+
+    def fingerprint(self, path: str) -> str | None:
+        """A token that changes when the file or folder does, or None if nothing is there."""
+        ...

@@ -1,0 +1,50 @@
+"""A tree of values in which every node knows its file and line, and every scalar its typed text."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from reconciler.findings import Origin
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    # Scalars are typed as Helm types them.
+    data: "dict[str, Value] | list[Value] | str | int | float | bool | None" = None
+    # A scalar as it was typed, without its quotes: "YES", "0027", "12:00:00". Slurm's files get this.
+    text: str = ""
+    # None for a default. In a map, this is the line of the key.
+    origin: Origin | None = None
+
+    def get(self, *keys: str) -> "Value":
+        """The value below these keys, or a null one."""
+        value = self
+        for key in keys:
+            value = value.data.get(key, NULL) if isinstance(value.data, dict) else NULL
+        return value
+
+    def at(self, dotted: str) -> "Value":
+        """`get` for a path of known keys: `values.at("compute.ssh.enabled")`."""
+        return self.get(*dotted.split("."))
+
+    @property
+    def is_null(self) -> bool:
+        return self.data is None
+
+    @property
+    def entries(self) -> "dict[str, Value]":
+        return self.data if isinstance(self.data, dict) else {}
+
+    @property
+    def elements(self) -> "list[Value]":
+        return self.data if isinstance(self.data, list) else []
+
+    def plain(self) -> Any:
+        """Fresh dicts, lists and scalars, for a Kubernetes object."""
+        if isinstance(self.data, dict):
+            return {key: value.plain() for key, value in self.data.items()}
+        if isinstance(self.data, list):
+            return [value.plain() for value in self.data]
+        return self.data
+
+
+NULL = Value()

@@ -1,0 +1,1 @@
+"""What each kind of cluster is made of, and how a change becomes active on it."""

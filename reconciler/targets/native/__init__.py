@@ -1,0 +1,1 @@
+"""Plain ConfigMaps, Services and workloads, with no operator."""

@@ -1,0 +1,1 @@
+"""What a SUNK upgrade does to a cluster, by release."""
