@@ -12,6 +12,17 @@ from reconciler.findings import Refusal, Trouble
 # Name to "module:function", in the order of --help.
 COMMANDS = {
     "init": "reconciler.cli.init:init",
+    "check": "reconciler.cli.check:check",
+    "render": "reconciler.cli.render:render",
+    "diff": "reconciler.cli.diff:diff",
+    "run": "reconciler.cli.run:run",
+    "status": "reconciler.cli.status:status",
+    "history": "reconciler.cli.status:history",
+    "approve": "reconciler.cli.operate:approve",
+    "suspend": "reconciler.cli.operate:suspend",
+    "resume": "reconciler.cli.operate:resume",
+    "install": "reconciler.cli.install:install",
+    "schema": "reconciler.cli.schema:schema",
 }
 
 
