@@ -10,11 +10,29 @@ Object = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
+class WorkerSet:
+    name: str
+    image: str
+    # What its nodes give to `slurmd -Z --conf`.
+    conf: str
+    origin: Origin | None = None
+    # The spec of its pods, whose main container is "slurmd". Preflight's scratch pod is modelled on it.
+    pod: Object = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rendered:
     # Kubernetes objects, in the order in which they are applied.
     objects: list[Object]
     # What Slurm will read.
     files: SlurmFiles
+    # None where there is no slurmctld to rehearse the files on.
+    controller_image: str | None = None
+    # The spec of the controller's pod, whose main container is "slurmctld".
+    controller_pod: Object = field(default_factory=dict)
+    workers: list[WorkerSet] = field(default_factory=list)
+    # Whatever else the target needs to make this active, as JSON: it is stored, for rollback.
+    details: dict[str, Any] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     # The values behind an object, by (kind, name), so that the API server's refusal gets a line.
     origins: dict[tuple[str, str], Origin] = field(default_factory=dict)

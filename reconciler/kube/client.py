@@ -1,0 +1,213 @@
+"""The official client's credentials and transport, behind a few calls that take and give plain dicts.
+
+Its generated models cost ten times as much as JSON, and its dynamic client drops arguments that it
+doesn't know, `dryRun` among them, so neither is used.
+"""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+from kubernetes import client, config
+
+from reconciler.findings import Trouble
+from reconciler.kube.ref import Object, Ref
+
+FIELD_MANAGER = "slurmcd"
+Query = Iterable[tuple[str, str]]
+
+
+class ApiError(Trouble):
+    """The API server answered with an error. `status` is 0 when it did not answer at all."""
+
+    def __init__(self, status: int, message: str, fix: str = "") -> None:
+        super().__init__(message, fix)
+        self.status = status
+
+
+class Kube:
+    def __init__(self, configuration: Any, may_write: Callable[[], bool] = lambda: True) -> None:
+        configuration.keep_alive = True
+        configuration.connection_pool_maxsize = 32
+        configuration.retries = False
+        self.configuration = configuration
+        self._api = client.ApiClient(configuration)
+        self._may_write = may_write
+        self._resources: dict[tuple[str, str], tuple[str, bool]] = {}
+
+    def headers(self) -> dict[str, str]:
+        """Asked for at each call, since a token may have rotated."""
+        return {auth["key"]: auth["value"] for auth in self.configuration.auth_settings().values()}
+
+    def require_leadership(self) -> None:
+        if not self._may_write():
+            raise Trouble("This replica is not the leader, so it changes nothing.")
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: Any = None,
+        query: Query = (),
+        content_type: str = "application/json",
+        timeout: float = 20,
+    ) -> Object:
+        if method != "GET":
+            self.require_leadership()
+        response = self._send(method, path, query, body, {"Content-Type": content_type}, timeout)
+        try:
+            answer: Object = json.loads(response.data)
+        except (urllib3.exceptions.HTTPError, ValueError) as cause:
+            raise self._unreachable(cause) from None
+        return answer
+
+    def stream(self, path: str, query: Query, timeout: float) -> Any:
+        """The unread urllib3 response of a GET, for a watch. `timeout` is the longest silence."""
+        return self._send("GET", path, query, None, {}, timeout)
+
+    def _send(
+        self, method: str, path: str, query: Query, body: Any, headers: dict[str, str], timeout: float
+    ) -> Any:
+        url = f"{self.configuration.host}{path}?{urlencode(list(query))}".removesuffix("?")
+        try:
+            headers = {"Accept": "application/json", "User-Agent": FIELD_MANAGER, **headers, **self.headers()}
+            response = self._api.call_api(
+                method, url, headers, body, _request_timeout=(min(timeout, 5), timeout)
+            ).response
+            if response.status < 300:
+                return response
+            text = response.data.decode(errors="replace")
+        except (urllib3.exceptions.HTTPError, client.ApiException, config.ConfigException, OSError) as cause:
+            raise self._unreachable(cause) from None
+        try:
+            message = json.loads(text)["message"]
+        except (ValueError, KeyError, TypeError):
+            message = f"HTTP {response.status} {text[:200]}"
+        raise ApiError(response.status, f"Kubernetes says: {message}")
+
+    def _unreachable(self, cause: BaseException) -> ApiError:
+        while deeper := cause.__cause__:
+            cause = deeper
+        return ApiError(
+            0,
+            f"Kubernetes at {self.configuration.host} can't be reached: {cause}.",
+            "Check the kubeconfig's context and the network.",
+        )
+
+    def resource(self, api_version: str, kind: str) -> tuple[str, bool]:
+        """A kind's plural, and whether it lives in a namespace. A kind that isn't served is a 404."""
+        if (api_version, kind) not in self._resources:
+            for served in self.request("GET", _root(api_version))["resources"]:
+                if "/" not in served["name"]:
+                    self._resources[api_version, served["kind"]] = served["name"], served["namespaced"]
+        if (api_version, kind) not in self._resources:
+            raise ApiError(404, f"Kubernetes does not serve {kind} in {api_version}.")
+        return self._resources[api_version, kind]
+
+    def path(self, api_version: str, kind: str, namespace: str = "", name: str = "") -> str:
+        plural, namespaced = self.resource(api_version, kind)
+        scope = f"/namespaces/{namespace}" if namespaced and namespace else ""
+        return f"{_root(api_version)}{scope}/{plural}/{name}".removesuffix("/")
+
+    def get(self, ref: Ref) -> Object | None:
+        try:
+            return self.request("GET", self.path(*ref))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def list(
+        self, api_version: str, kind: str, namespace: str = "", *, labels: str = "", fields: str = ""
+    ) -> list[Object]:
+        query = {"labelSelector": labels, "fieldSelector": fields, "limit": "500"}
+        found: list[Object] = []
+        while True:
+            page = self.request("GET", self.path(api_version, kind, namespace), query=query.items())
+            found += [{"apiVersion": api_version, "kind": kind, **item} for item in page["items"]]
+            if not page["metadata"].get("continue"):
+                return found
+            query["continue"] = page["metadata"]["continue"]
+
+    def create(self, wanted: Object) -> Object | None:
+        """None if it is there already, in which case it is left as it is."""
+        ref = Ref.of(wanted)
+        try:
+            return self.request("POST", self.path(ref.api_version, ref.kind, ref.namespace), body=wanted)
+        except ApiError as error:
+            if error.status == 409:
+                return None
+            raise
+
+    def apply(self, wanted: Object, *, dry_run: bool = False) -> Object:
+        query = [("fieldManager", FIELD_MANAGER), ("force", "true"), ("fieldValidation", "Strict")]
+        return self.request(
+            "PATCH",
+            self.path(*Ref.of(wanted)),
+            body=wanted,
+            query=[*query, ("dryRun", "All")] if dry_run else query,
+            content_type="application/apply-patch+yaml",
+        )
+
+    def patch(self, ref: Ref, changes: Object) -> Object:
+        """A merge patch. A resourceVersion or uid in its metadata is a precondition."""
+        return self.request(
+            "PATCH", self.path(*ref), body=changes, content_type="application/merge-patch+json"
+        )
+
+    def delete(self, ref: Ref, *, uid: str | None = None) -> None:
+        """With `uid`, an object that has been replaced since it was read is left alone."""
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
+        try:
+            self.request("DELETE", self.path(*ref), body=options)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+
+
+def _root(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
+class Clients:
+    """One `Kube` for each kubeconfig context. None is the current context, or the pod's own cluster."""
+
+    def __init__(self, may_write: Callable[[], bool] = lambda: True, kubeconfig: Path | None = None) -> None:
+        self._may_write = may_write
+        self._kubeconfig = kubeconfig
+        self._made: dict[str | None, Kube] = {}
+        self._locks: dict[str | None, threading.Lock] = {}
+
+    def get(self, context: str | None = None) -> Kube:
+        # One lock a context, since a credential plugin may hang.
+        with self._locks.setdefault(context, threading.Lock()):
+            if context not in self._made:
+                self._made[context] = Kube(self._configuration(context), self._may_write)
+            return self._made[context]
+
+    def _configuration(self, context: str | None) -> Any:
+        configuration = client.Configuration()
+        paths = str(self._kubeconfig or os.environ.get("KUBECONFIG") or Path.home() / ".kube" / "config")
+        exists = any(Path(path).is_file() for path in paths.split(os.pathsep))
+        if not exists and (context or "KUBERNETES_SERVICE_HOST" not in os.environ):
+            raise Trouble(
+                f"There is no kubeconfig at {paths}.",
+                "Set KUBECONFIG, or try things out with `slurmcd lab run -- COMMAND`.",
+            )
+        try:
+            if exists:
+                config.load_kube_config(paths, context, configuration, persist_config=False)
+            else:
+                config.load_incluster_config(configuration)
+        except config.ConfigException as cause:
+            raise Trouble(f"The kubeconfig at {paths} can't be used: {cause}.") from None
+        except Exception as cause:
+            # A YAML error would quote the file, which holds credentials.
+            raise Trouble(f"The kubeconfig at {paths} is malformed ({type(cause).__name__}).") from None
+        return configuration
