@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reconciler.findings import Finding, Origin
 from reconciler.slurm.files import SlurmFile, SlurmFiles
-from reconciler.spec.value import Value
+from reconciler.spec.value import NULL, Value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,5 +26,8 @@ class ClusterSpec:
     extra_conf: SlurmFile
     # The cluster's files/ folder.
     files: SlurmFiles
-    # What loading found, such as unknown keys. An error here does not stop rendering, so that one run says all.
+    # What loading found, such as unknown keys. An error here does not stop rendering, so one run says all.
     findings: tuple[Finding, ...] = ()
+    # The values files in the order of merging, and what they say before 7.x keys are moved.
+    values_files: tuple[str, ...] = ()
+    written: Value = NULL

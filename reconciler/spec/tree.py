@@ -1,6 +1,9 @@
 """Where specs are read from: a commit or a folder."""
 
+import posixpath
 from typing import Protocol
+
+MAX_FILE_BYTES = 4 << 20
 
 
 class TreeError(Exception):
@@ -21,3 +24,13 @@ class Tree(Protocol):
     def fingerprint(self, path: str) -> str | None:
         """A token that changes when the file or folder does, or None if nothing is there."""
         ...
+
+
+def inside(path: str) -> str:
+    """`path` without "." and "..", or `TreeError` if it leads out of the root."""
+    normal = posixpath.normpath(path)
+    if normal.startswith("/") or normal.split("/")[0] == "..":
+        raise TreeError("is outside the repository")
+    if "\0" in normal:
+        raise TreeError("is not a file name")
+    return "" if normal == "." else normal

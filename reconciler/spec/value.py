@@ -15,6 +15,16 @@ class Value:
     # None for a default. In a map, this is the line of the key.
     origin: Origin | None = None
 
+    @classmethod
+    def of(cls, plain: Any, origin: Origin | None = None) -> "Value":
+        """The reverse of `plain`."""
+        if isinstance(plain, dict):
+            return cls({key: cls.of(value, origin) for key, value in plain.items()}, "", origin)
+        if isinstance(plain, list):
+            return cls([cls.of(value, origin) for value in plain], "", origin)
+        text = "" if plain is None else str(plain)
+        return cls(plain, text.lower() if isinstance(plain, bool) else text, origin)
+
     def get(self, *keys: str) -> "Value":
         """The value below these keys, or a null one."""
         value = self

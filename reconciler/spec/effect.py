@@ -1,0 +1,59 @@
+"""Reports the keys that a user has set and the chosen target does not act on."""
+
+from collections.abc import Iterator
+
+from reconciler.findings import Finding, info, warning
+from reconciler.spec.shapes import TARGETS, Shape
+from reconciler.spec.value import Value
+
+_LISTED = 6
+_MISPLACED = {
+    "autoPartition": "Move it to partitions.auto, which is compute.autoPartition in 7.x.",
+    "cacheDropper": "Move it to compute.cacheDropper.",
+}
+
+
+def without_effect(tree: Value, table: Shape, target: str) -> list[Finding]:
+    """One finding for each top-level section; only a note where the user has just switched things off."""
+    findings = []
+    for section, value in tree.entries.items():
+        shape = table.below(section)
+        idle = list(_idle(value, shape, (section,), target, True)) if shape else []
+        if not idle:
+            continue
+        names = [".".join(path) for path, _ in idle[:_LISTED]]
+        more = f" and {len(idle) - _LISTED} more" if len(idle) > _LISTED else ""
+        verb, pronoun = ("has", "it") if len(idle) == 1 else ("have", "them")
+        message = f"{', '.join(names)}{more} {verb} no effect on the {target} target."
+        fix = _MISPLACED.get(section, f"Remove {pronoun}, unless another target reads this file too.")
+        live = [each for _, each in idle if not _is_off(each) or section in _MISPLACED]
+        if at := (live[0] if live else idle[0][1]).origin:
+            findings.append((warning if live else info)("no-effect", at, message, fix))
+    return findings
+
+
+def _idle(
+    value: Value, shape: Shape, path: tuple[str, ...], target: str, inherited: bool
+) -> Iterator[tuple[tuple[str, ...], Value]]:
+    """The highest keys below which nothing has effect."""
+    acts = inherited if shape.targets is None else target in shape.targets
+    if value.is_null or value.data == {}:
+        return
+    if not acts and not any(target in (below.targets or ()) for _, below in shape.rows()):
+        yield path, value
+        return
+    for key, each in value.entries.items():
+        if below := shape.below(key):
+            yield from _idle(each, below, (*path, key), target, acts)
+
+
+def _is_off(value: Value) -> bool:
+    return value.data is False or value.get("enabled").data is False
+
+
+def targets_of(table: Shape, path: tuple[str, ...]) -> list[str]:
+    targets, shape = table.targets, table
+    for key in path:
+        shape = shape.keys.get(key) or shape.keys["*"]
+        targets = targets if shape.targets is None else shape.targets
+    return [target for target in TARGETS if target in (targets or ())]

@@ -1,0 +1,377 @@
+"""Every key of cluster.yaml and of SUNK's values: its type, and the targets on which it has effect.
+
+A row is `names: type [@targets] [7 | -> path]`, and indented rows are the keys below it.
+
+- type: a kind from shapes.py, a name from TYPES, `[type]` for a list of it or `{type}` for a map of it. A
+  `map` with no rows below it is passed on unread, and the name `*` stands for any other key.
+- @targets: where the key has effect. Without it, the key has effect wherever its parent has.
+- 7: only SUNK 7.x has the key. `-> path` says the same, and loading moves it there (`*` is its own name).
+
+docs/values.md is made from these tables: run `python -m reconciler.spec.reference > docs/values.md`.
+"""
+
+from reconciler.spec.shapes import read_table, read_types
+
+TYPES = read_types("""
+image: map
+  repository tag name pullPolicy: string
+resources: map
+  requests limits: {quantity}
+  claims: [map]
+securityContext: map
+  privileged runAsNonRoot allowPrivilegeEscalation readOnlyRootFilesystem: bool
+  runAsUser runAsGroup: int
+  capabilities: map
+    add drop: [string]
+  appArmorProfile: text-or-map
+  procMount: string
+  seccompProfile seLinuxOptions windowsOptions: map
+env: [map]
+  name value: string
+  valueFrom: map
+s6: {map}
+  type script: string
+  timeoutUp timeoutDown: int
+  *: any
+service: map
+  enabled: bool
+  type clusterIP externalName externalTrafficPolicy loadBalancerClass: string
+  labels annotations: {string}
+  additionalPorts: [map]
+  individual: map
+slurmClient: map
+  poolSize: int
+  usePersistentConnection: bool
+  protocolVersion: string -> slurmCluster.spec.*
+hooks: map
+  nodeRebootCondition nodeRebootReason safeNodeRebootCondition safeNodeRebootReason: string
+  waitForPodDeletionInterval waitForNodeLockedInterval waitForNodeLockedTimeout: string
+placed: map
+  labels annotations: {string}
+  priorityClassName: string
+  affinity podSecurityContext: map
+  tolerations: [map]
+  nodeSelector: {string}
+
+component: placed
+  image: image
+  resources: resources
+  livenessProbe readinessProbe startupProbe: map
+job: placed
+  resources: resources
+  nodeSelector: map
+    affinity: map
+    *: string
+
+daemon: component
+  replicas terminationGracePeriodSeconds: int
+  securityContext: securityContext
+  volumes volumeMounts: [map]
+loginPod: placed
+  image: image
+  resources: resources
+  securityContext: securityContext
+  env: env
+  containers hostAliases volumes volumeMounts: [map]
+  serviceAccountName: string
+  automountServiceAccountToken: bool
+  terminationGracePeriodSeconds: int
+
+loginPods: map
+  pod: loginPod
+  service: service
+""")
+
+SETTINGS = read_table(
+    """
+namespace context target sunk slurm: string
+values: names
+extraConf: string
+topology: map
+charts: list @helm
+slinky: string @slinky
+controller: string @managed
+users groups accounts qos: any
+""",
+    TYPES,
+)
+
+VALUES = read_table(
+    """
+slurmConfig: map @native,slinky,managed,helm
+  *: setting
+  cgroupConfig: {setting} @native,slinky,helm
+  namespaceConfig: map @helm
+    enabled: bool
+    *: any
+clusterName: string @helm
+partitions: map @native,slinky,helm
+  auto: map
+    enabled: bool
+    config: {setting}
+  *: map
+    enabled: bool
+    feature: string
+    config: {setting}
+compute: map @native,slinky,helm
+  nodes: {map}
+    enabled createPartition automountServiceAccountToken: bool
+    replicas: int
+    definitions staticFeatures: [string]
+    dynamicFeatures affinity dnsConfig: map
+    image: image
+    env: env
+    resources: resources
+    gresGpu initialState initialStateReason dnsPolicy serviceAccountName podNameLabel: string
+    realMemory skuCpu: scalar
+    config: any
+    partitionConfig: {setting}
+    tolerations volumes volumeMounts containers: [map]
+    labels annotations: {string}
+    nodeSelector: map @none
+  labels annotations: {string}
+  generateTopology: bool
+  initialState initialStateReason umask: string
+  maxUnavailable: scalar
+  reservedMemory: quantity
+  livenessProbe readinessProbe startupProbe: map
+  securityContext: securityContext
+  ports volumes volumeMounts: [map]
+  plugstackConfig: [string]
+  prologConfigMap epilogConfigMap: names
+  managedPrologConfig managedEpilogConfig: map
+  s6: s6
+  lowProfileRequests: bool @helm
+  cudaVersion externalClusterName: string @helm
+  cacheDropper: map @helm
+    enabled: bool
+    resources: resources
+  gpusd: map @helm
+    enabled: bool
+    version: string
+  pyxis: map @helm
+    enabled: bool
+    appArmorProfile: string
+    enrootConfig podSecurityContext: map
+    plugstackOptions: [string]
+  ssh: map @helm
+    enabled: bool
+  partitions: {string} 7
+  partitionBaseConfig: {setting} 7
+  autoPartition: map 7
+    enabled: bool -> partitions.auto.*
+    config: {setting} -> partitions.auto.*
+controller: daemon @native,slinky,helm
+  etcConfigMap: names
+  stateVolume: map
+    size: quantity
+    storageClassName: string
+  watch: map @helm
+    enabled: bool
+    interval: int
+    livenessProbe readinessProbe startupProbe: map 7
+  enabled: bool @helm 7
+slurmCluster: map @native,slinky,helm
+  spec: map
+    affinity: map
+    tolerations: [map]
+    labels annotations: {string}
+    dnsConfig: map
+      additionalSearches: [string]
+    imagePullSecrets: [text-or-map]
+    imagePullPolicy priorityClassName: string
+    slurmImage: image
+    sunkImage: image @helm
+    protocolVersion version: string @helm
+storage: [map] @native,slinky,helm
+munge: map @native,helm
+  args: [string]
+  resources: resources
+  securityContext: securityContext
+  livenessProbe readinessProbe startupProbe: map 7
+jwt: map @native,slinky,helm
+  existingSecret: string
+login: map @native,slinky,helm
+  enabled: bool
+  common userPods groupPods: loginPods
+  groups: [map]
+    name: string
+    userPods groupPods: bool
+  s6: s6
+  sshKeyVolume: map
+    enabled: bool
+    accessModes: [string]
+    size: quantity
+    storageClassName: string
+  sshdConfig: text-or-map
+  topologySpreadConstraints: [map]
+  image: image -> login.common.pod.*
+  resources: resources -> login.common.pod.*
+  env: env -> login.common.pod.*
+  securityContext: securityContext -> login.common.pod.*
+  containers hostAliases tolerations volumes volumeMounts: [map] -> login.common.pod.*
+  affinity podSecurityContext: map -> login.common.pod.*
+  labels annotations: {string} -> login.common.pod.*
+  priorityClassName serviceAccountName: string -> login.common.pod.*
+  automountServiceAccountToken: bool -> login.common.pod.*
+  terminationGracePeriodSeconds: int -> login.common.pod.*
+  nodeSelector: map -> login.common.pod.*
+    affinity: map -> login.common.pod.*
+    *: string
+  service: service -> login.common.*
+    metadata: map
+      global common: map
+        labels annotations: {string} -> login.common.service.*
+      *: map @helm
+        labels annotations: {string}
+  replicas: int 7
+  individualResources: resources -> login.userPods.pod.resources
+  sshdLivenessProbe sshdReadinessProbe sshdStartupProbe: map @helm 7
+    enabled: bool
+    config: map
+  updateStrategy loginController directoryCache: map @helm 7
+accounting: daemon @native,slinky,helm
+  enabled: bool
+  config: {setting}
+  database: map
+    backend existingSecret storageHost storageLoc storageUser: string
+    storagePort: int
+  externalDB: map 7
+    enabled: bool
+    existingSecret storageHost storageLoc storageUser: string
+  external: map @helm 7
+    enabled: bool
+    host port user: string
+  useExistingSecret: bool @helm 7
+database: map @native,helm
+  mysqlCluster: map
+    resources: resources
+    persistence: map
+      size: quantity
+      storageClassName: string
+      accessModes: [string]
+    affinity: map
+    nodeSelector: {string}
+    image: image @helm
+    replicas: int @helm
+    config: text-or-map @helm
+    inodeLockFixer: map @helm
+      enabled: bool
+      image: image
+rest: daemon @native,slinky,helm
+  enabled: bool
+  args: [string]
+  env: env
+  containers: [map]
+  service: service
+cleanupCompleting: job @native,helm
+  enabled deleteInvalidNodes dryRun verbose: bool
+  intervalSeconds timeoutSeconds: int
+  image: image
+  cronJobSchedule: string @helm 7
+nsscache: job @helm
+  enabled: bool
+  defaultShell existingSecret overrideHomeDirectory: string
+  fetchInterval: int
+  groups: list
+  sudoGroups: [string]
+  image: image
+  nsscacheConfig: {map}
+    maps: [string]
+    ldap_rfc2307bis: int
+    *: setting
+  nsswitchConfig: {[string]} 7
+  slurmUserProvisioning: map
+    enabled dryRun: bool
+    defaultSlurmAccount: string
+    interval: int
+  cronJobSchedule: string 7
+scheduler: component @helm
+  enabled: bool
+  scope: map
+    type: string
+    namespaces: [string]
+  config: map
+    slurm: slurmClient
+    hooksAPI: hooks
+    scheduler: map
+      name logLevel pollInterval terminationOffset: string
+      maxConcurrentReconciles: int
+      gpuTypes: {string}
+      orphanJobSweep: map
+        dryRun: bool
+        interval: string
+  name logLevel: string -> scheduler.config.scheduler.*
+  maxConcurrentReconciles: int -> scheduler.config.scheduler.*
+  hooksAPI: hooks -> scheduler.config.*
+  controllerAddress: string 7
+syncer: component @helm
+  config: map
+    slurm: slurmClient
+    hooksAPI: hooks
+    syncer: map
+      logLevel orphanedPodDelay pollInterval qosInterruptable reconfigureRateLimit: string
+      maxConcurrentReconciles: int
+      slurmNodeCleanUp: bool
+      nodesetUpdateJobPreemption: map
+        enabled: bool
+        method partitions qos timeLimit: string
+  logLevel: string -> syncer.config.syncer.*
+  maxConcurrentReconciles: int -> syncer.config.syncer.*
+  hooksAPI: hooks -> syncer.config.*
+  enabled watchAllNodeSets: bool 7
+  controllerAddress: string 7
+  watchNodeSets: list 7
+  nodePermissions: map 7
+    enabled: bool
+global: map @native,slinky,helm 7
+  labels annotations: {string} -> slurmCluster.spec.*
+  imagePullPolicy: string -> slurmCluster.spec.*
+  dnsConfig: map -> slurmCluster.spec.*
+    additionalSearches: [string]
+  nodeSelector: map
+    affinity: map -> slurmCluster.spec.*
+  volumes volumeMounts: [map]
+  cks: bool @helm
+imagePullSecrets: [text-or-map] @native,slinky,helm -> slurmCluster.spec.*
+moco: map @helm 7
+  enabled: bool
+  priorityClassName: string
+  migration: map
+    enabled: bool
+  mysqlCluster: map
+    resources: resources @native,helm -> database.mysqlCluster.*
+    persistence: map @native,helm -> database.mysqlCluster.*
+      size: quantity
+      storageClassName: string
+      accessModes: [string]
+    affinity: map @native,helm -> database.mysqlCluster.*
+    nodeSelector: {string} @native,helm -> database.mysqlCluster.*
+    image: image -> database.mysqlCluster.*
+    config: text-or-map -> database.mysqlCluster.*
+    inodeLockFixer: map -> database.mysqlCluster.*
+      enabled: bool
+      image: image
+    auth: map
+      existingSecret storageHost storageLoc storageUser: string
+directoryService: map @helm 7
+  debugLevel negativeCacheTimeout: scalar
+  watchInterval: int
+  sudoGroups: [string]
+  directories: [map]
+    enabled ignoreGroupMembers: bool
+    name additionalConfig defaultShell fallbackHomeDir ldapUri ldapsCert schema: string
+    overrideGidAttr overrideHomeDir overrideUidAttr overrideUserNameAttr: string
+    user: map
+      bindDn canary existingSecret existingSecretFileName groupSearchBase password searchBase: string
+secretJob: job @helm 7
+controlPlane: map @helm 7
+  enabled: bool
+sssdContainer userLookupContainer: map @helm 7
+  enabled: bool
+  livenessProbe readinessProbe startupProbe: map
+mysql slurm-login sunkDevicePlugin: map @helm 7
+autoPartition cacheDropper sunkScheduler: map @none 7
+""",
+    TYPES,
+)

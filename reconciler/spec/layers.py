@@ -1,0 +1,93 @@
+"""A cluster's values files: read, unwrapped, merged and checked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from reconciler.findings import Finding, Origin, Refusal, warning
+from reconciler.spec.defaults import defaults
+from reconciler.spec.effect import without_effect
+from reconciler.spec.effective import SLURM_SECTIONS
+from reconciler.spec.keys import VALUES
+from reconciler.spec.merge import merge
+from reconciler.spec.text import read_text
+from reconciler.spec.tree import Tree
+from reconciler.spec.typecheck import TypeCheck
+from reconciler.spec.value import Value
+from reconciler.spec.yamlfile import parse_yaml
+
+# SUNK checks the types below these only from 8.2 on, and no target renders them, so loading goes on.
+_CHECKED_FROM_8_2 = (("syncer", "config"), ("scheduler", "config"))
+
+
+def read_layers(
+    tree: Tree, files: Sequence[tuple[str, Origin | None]], target: str
+) -> tuple[Value, list[Finding]]:
+    """Merge the files, each given with the line that names it."""
+    layers, findings, broken = [Value({})], [], []
+    for path, named_at in files:
+        try:
+            layer, found = parse_yaml(path, read_text(tree, path, named_at))
+        except Refusal as refusal:
+            broken += refusal.findings
+            continue
+        findings += found
+        if "slurm" in layer.entries:
+            layer = _unwrapped(layer, target, findings)
+        layers.append(layer)
+    if broken:
+        raise Refusal(*broken)
+    return merge(*layers), findings
+
+
+def _unwrapped(layer: Value, target: str, findings: list[Finding]) -> Value:
+    """What a wrapper chart hands to the `slurm` chart: its own section, and `global` over that."""
+    inner = layer.get("slurm")
+    if not isinstance(inner.data, dict):
+        if inner.is_null:
+            return Value(
+                {key: each for key, each in layer.entries.items() if key != "slurm"}, "", layer.origin
+            )
+        return layer
+    for key, value in layer.entries.items():
+        # On the helm target, other keys are for the wrapper's own templates.
+        if key not in ("slurm", "global") and value.origin and (target != "helm" or key in VALUES.keys):
+            message = f"{key} is outside this file's `slurm:` section, so it never reaches SUNK's chart."
+            fix = (
+                "Indent it below `slurm:`."
+                if key in VALUES.keys
+                else "Remove it, unless Helm reads this file."
+            )
+            findings.append(warning("no-effect", value.origin, message, fix))
+    for path, at in _removed_defaults(inner, defaults("8.2"), ()):
+        message = (
+            f"This null removes the default of {'.'.join(path)} in slurmcd and Helm 3. "
+            "In a wrapper chart's own values.yaml, Helm 4 keeps the default."
+        )
+        findings.append(
+            warning("helm-versions-differ", at, message, "Set a value, or pass the file with -f.")
+        )
+    shared = {key: value for key, value in layer.entries.items() if key == "global"}
+    return merge(inner, Value(shared, "", inner.origin))
+
+
+def _removed_defaults(
+    value: Value, base: Value, path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], Origin]]:
+    for key, each in value.entries.items():
+        if key in base.entries and (*path, key) not in SLURM_SECTIONS:
+            if each.is_null and each.origin:
+                yield (*path, key), each.origin
+            yield from _removed_defaults(each, base.get(key), (*path, key))
+
+
+def check_values(merged: Value, target: str, release: str) -> tuple[Value, list[Finding]]:
+    """The values with the types that keys.py gives them, and warnings."""
+    check = TypeCheck(VALUES)
+    written = check.run(merged)
+    findings = check.findings
+    if fatal := [finding for path, finding in check.wrong if path[:2] not in _CHECKED_FROM_8_2]:
+        raise Refusal(*fatal, *(finding for finding in findings if finding.id == "unknown-key"))
+    findings += [
+        replace(each, severity="error" if release == "8.2" else "warning") for _, each in check.wrong
+    ]
+    return written, findings + without_effect(written, VALUES, target)

@@ -1,0 +1,170 @@
+"""From a tree to a `ClusterSpec`.
+
+Loading raises `Refusal`, with every cause that it can find, when nothing can be rendered. So in a loaded spec
+every known key is absent, null or of the type that keys.py gives it.
+"""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from reconciler.findings import Finding, Origin, Refusal, errors_in, info
+from reconciler.slurm.files import SlurmFile
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.effective import effective_values
+from reconciler.spec.layers import check_values, read_layers
+from reconciler.spec.legacy import first_old_key, is_plainly_7, translate
+from reconciler.spec.settings import (
+    CLUSTER_FILE,
+    DEFAULTS,
+    MAX_NAMESPACE,
+    bad_choice,
+    cluster_name,
+    dns_safe,
+    is_dns_label,
+    read_settings,
+)
+from reconciler.spec.text import path_from, read_files, read_text
+from reconciler.spec.tree import Tree
+from reconciler.spec.value import NULL, Value
+
+
+def find_clusters(tree: Tree, path: str = "clusters") -> list[str]:
+    """The folders at or below `path` that hold a cluster.yaml, other than in a cluster's own files/."""
+    folders = {
+        posixpath.dirname(file) for file in tree.walk(path) if posixpath.basename(file) == CLUSTER_FILE
+    }
+
+    def is_delivered(parts: list[str]) -> bool:
+        return any(part == "files" and "/".join(parts[:depth]) in folders for depth, part in enumerate(parts))
+
+    return sorted(folder for folder in folders if not is_delivered(folder.split("/")))
+
+
+def placement(tree: Tree, folder: str) -> tuple[str, str | None] | None:
+    """The cluster's namespace and kubeconfig context, or None if cluster.yaml does not say them plainly."""
+    try:
+        settings, _ = read_settings(tree, folder)
+    except Refusal:
+        return None
+    namespace, context = settings.get("namespace"), settings.get("context")
+    name = cluster_name(folder) if namespace.is_null else namespace.text
+    if not is_dns_label(name, MAX_NAMESPACE) or isinstance(context.data, dict | list):
+        return None
+    return name, context.text or None
+
+
+def load_cluster(tree: Tree, folder: str, *, sunk: str | None = None) -> ClusterSpec:
+    """`sunk` overrides the release in cluster.yaml, to see the same files under another one."""
+    settings, findings = read_settings(tree, folder)
+    origin = Origin(posixpath.join(folder, CLUSTER_FILE))
+    findings += bad_choice("sunk", sunk, origin) if sunk else []
+    if errors_in(findings):
+        raise Refusal(*_in_order(findings))
+    name = cluster_name(folder)
+    spec = ClusterSpec(
+        name=name,
+        folder=folder,
+        namespace=settings.get("namespace").text or name,
+        context=settings.get("context").text or None,
+        target=settings.get("target").text or DEFAULTS["target"],
+        sunk=sunk or settings.get("sunk").text or DEFAULTS["sunk"],
+        slurm=settings.get("slurm").text or DEFAULTS["slurm"],
+        settings=settings,
+        origin=origin,
+        given=NULL,
+        values=NULL,
+        extra_conf=SlurmFile(""),
+        files={},
+    )
+    causes: list[Finding] = []
+    with _gathered(causes):
+        files = _named_files(tree, spec, "values", "values.yaml")
+        spec = _with_values(spec, *read_layers(tree, files, spec.target), [path for path, _ in files])
+    with _gathered(causes):
+        for path, named_at in _named_files(tree, spec, "extraConf", "extra.conf"):
+            spec = replace(spec, extra_conf=SlurmFile.from_user(path, read_text(tree, path, named_at)))
+    with _gathered(causes):
+        spec = replace(spec, files=read_files(tree, posixpath.join(folder, "files")))
+    if causes:
+        raise Refusal(*_in_order(findings + causes))
+    return replace(spec, findings=_in_order([*findings, *spec.findings]))
+
+
+def load_values(
+    tree: Tree, paths: Sequence[str], *, sunk: str | None = None, slurm: str | None = None
+) -> ClusterSpec:
+    """A spec for values files that have no cluster.yaml. Without `sunk`, their keys say whether it is 7.x."""
+    origin = Origin(paths[-1])
+    chosen = {key: text for key, text in (("sunk", sunk), ("slurm", slurm)) if text}
+    if bad := [finding for key, text in chosen.items() for finding in bad_choice(key, text, origin)]:
+        raise Refusal(*bad)
+    merged, findings = read_layers(tree, [(path, None) for path in paths], DEFAULTS["target"])
+    name = dns_safe(posixpath.splitext(posixpath.basename(paths[-1]))[0])
+    spec = ClusterSpec(
+        name=name,
+        folder=posixpath.dirname(paths[-1]),
+        namespace=name,
+        context=None,
+        target=DEFAULTS["target"],
+        sunk=sunk or ("7" if is_plainly_7(merged) else DEFAULTS["sunk"]),
+        slurm=slurm or DEFAULTS["slurm"],
+        settings=Value({}),
+        origin=origin,
+        given=NULL,
+        values=NULL,
+        extra_conf=SlurmFile(""),
+        files={},
+    )
+    return _with_values(spec, merged, findings, paths)
+
+
+def _with_values(
+    spec: ClusterSpec, merged: Value, findings: list[Finding], paths: Sequence[str]
+) -> ClusterSpec:
+    written, checked = check_values(merged, spec.target, spec.sunk)
+    findings = findings + checked
+    if spec.target != "helm":
+        findings = [_as_note(each) if each.id == "helm-garbles" else each for each in findings]
+    if spec.sunk != "7" and (old := first_old_key(written)):
+        message = (
+            f"{old[0]} is a SUNK 7.x key. slurmcd translates such keys, and uses {spec.sunk}'s defaults."
+        )
+        fix = 'Set `sunk: "7"` in cluster.yaml for the defaults of 7.x, or move to the 8.2 keys.'
+        findings.append(info("old-layout", old[1].origin or spec.origin, message, fix))
+    given = translate(written, paths, spec.sunk)
+    return replace(
+        spec,
+        values_files=tuple(paths),
+        written=written,
+        given=given,
+        values=effective_values(given, spec.sunk),
+        findings=_in_order(findings),
+    )
+
+
+def _as_note(finding: Finding) -> Finding:
+    return replace(finding, severity="info", message=f"{finding.message} slurmcd keeps it as typed.")
+
+
+def _named_files(tree: Tree, spec: ClusterSpec, key: str, default: str) -> list[tuple[str, Origin | None]]:
+    """The files that a key of cluster.yaml names, each with its line; else the default file, if any."""
+    setting = spec.settings.get(key)
+    if setting.is_null:
+        path = posixpath.join(spec.folder, default)
+        return [(path, None)] if tree.fingerprint(path) is not None else []
+    names = setting.elements or ([setting] if setting.text else [])
+    return [(path_from(spec.folder, name.text, name.origin or spec.origin), name.origin) for name in names]
+
+
+@contextmanager
+def _gathered(causes: list[Finding]) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        causes += refusal.findings
+
+
+def _in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(dict.fromkeys(findings), key=lambda finding: (finding.file, finding.line)))

@@ -1,0 +1,64 @@
+"""What a PATH on the command line means: a repository, some clusters or a values file."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from reconciler.findings import Origin, Refusal, error
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.folder import FolderTree
+from reconciler.spec.load import find_clusters, load_cluster, load_values
+from reconciler.spec.settings import CLUSTER_FILE
+
+
+@dataclass(frozen=True)
+class Located:
+    """Either `folders` or `file` is set. Both are relative to the tree's root."""
+
+    tree: FolderTree
+    folders: tuple[str, ...] = ()
+    file: str | None = None
+
+    def load(self) -> list[ClusterSpec]:
+        """Every spec, or the `Refusal` of the first that is broken."""
+        if self.file is not None:
+            return [load_values(self.tree, [self.file])]
+        return [load_cluster(self.tree, folder) for folder in self.folders]
+
+
+def locate(path: Path) -> Located:
+    # Links are kept, since a cluster is named after the folder as the user sees it.
+    full = Path(os.path.normpath(path.absolute()))
+    if not os.path.lexists(full):
+        fix = "Give a repository, a cluster folder or a values file."
+        raise Refusal(error("unreadable-file", Origin(str(path)), f"{path} does not exist.", fix))
+    if full.name == CLUSTER_FILE and not full.is_dir():
+        full = full.parent
+    root = _root_of(full)
+    tree = FolderTree(root)
+    relative = "/".join(full.relative_to(root).parts)
+    if not full.is_dir():
+        return Located(tree, file=relative)
+    if os.path.lexists(full / CLUSTER_FILE):
+        return Located(tree, (relative,))
+    folders = find_clusters(tree, f"{relative}/clusters".lstrip("/")) or find_clusters(tree, relative)
+    if not folders:
+        message = f"There is no {CLUSTER_FILE} in or below this folder."
+        fix = "Run `slurmcd init NAME` to start a cluster, or give the path of a values file."
+        raise Refusal(error("no-clusters", Origin(str(path)), message, fix))
+    return Located(tree, tuple(folders))
+
+
+def _root_of(path: Path) -> Path:
+    """The enclosing Git repository. Without one, a folder from which `../base.yaml` is in reach."""
+    folder = path if path.is_dir() else path.parent
+    lineage = [folder, *folder.parents]
+    for candidate in lineage:
+        if os.path.lexists(candidate / ".git"):
+            return candidate
+    if os.path.isdir(folder / "clusters"):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+        return folder
+    for candidate in lineage:
+        if candidate.name == "clusters":
+            return candidate.parent
+    return folder.parent if os.path.lexists(folder / CLUSTER_FILE) else folder

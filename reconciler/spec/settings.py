@@ -1,0 +1,99 @@
+"""cluster.yaml."""
+
+import posixpath
+import re
+from dataclasses import replace
+from difflib import get_close_matches
+
+from reconciler.findings import Finding, Origin, Refusal, error
+from reconciler.spec.effect import without_effect
+from reconciler.spec.keys import SETTINGS, VALUES
+from reconciler.spec.shapes import TARGETS
+from reconciler.spec.text import read_text
+from reconciler.spec.tree import Tree
+from reconciler.spec.typecheck import TypeCheck
+from reconciler.spec.value import Value
+from reconciler.spec.yamlfile import parse_yaml
+
+CLUSTER_FILE = "cluster.yaml"
+DEFAULTS = {"target": "native", "sunk": "8.2", "slurm": "26.05"}
+CHOICES = {"target": TARGETS, "sunk": ("7", "8.1", "8.2"), "slinky": ("1.0", "1.1", "1.2")}
+SLURM_RELEASE = r"[0-9]{2}\.(02|05|08|11)"
+DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+# Kubernetes allows 63 characters, and the names of a cluster's objects add to the cluster's own.
+MAX_NAME = 40
+MAX_NAMESPACE = 63
+MAX_VALUES_FILES = 100
+
+
+def cluster_name(folder: str) -> str:
+    return posixpath.basename(folder) or "slurm"
+
+
+def dns_safe(name: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", name.lower()).lstrip("-")[:MAX_NAME].rstrip("-") or "slurm"
+
+
+def is_dns_label(name: str, limit: int) -> bool:
+    return len(name) <= limit and re.fullmatch(DNS_LABEL, name) is not None
+
+
+def read_settings(tree: Tree, folder: str) -> tuple[Value, list[Finding]]:
+    """The settings and all that is wrong with them. `Refusal` only if the file is not YAML at all."""
+    path = posixpath.join(folder, CLUSTER_FILE)
+    written, findings = parse_yaml(path, read_text(tree, path))
+    check = TypeCheck(SETTINGS)
+    settings = check.run(written)
+    # Helm never reads this file.
+    findings = [each for each in findings + check.findings if not each.id.startswith("helm-")]
+    findings = [_with_hint(finding, settings) for finding in findings]
+    findings += [finding for _, finding in check.wrong]
+    findings += _bad_names(cluster_name(folder), settings, Origin(path))
+    for key in ("slurm", *CHOICES):
+        value = settings.get(key)
+        if isinstance(value.data, str) and value.origin:
+            findings += bad_choice(key, value.text, value.origin)
+    values = settings.get("values")
+    if values.origin and len(values.elements) > MAX_VALUES_FILES:
+        message = f"A cluster may have at most {MAX_VALUES_FILES} values files."
+        raise Refusal(error("too-large", values.origin, message, "Join some of them."))
+    if (target := settings.get("target").text or DEFAULTS["target"]) in TARGETS:
+        findings += without_effect(settings, SETTINGS, target)
+    return settings, findings
+
+
+def bad_choice(key: str, text: str, at: Origin) -> list[Finding]:
+    if key == "slurm":
+        if re.fullmatch(SLURM_RELEASE, text):
+            return []
+        fix = 'Give the year and month, such as "26.05" or "24.11".'
+    elif text in CHOICES[key]:
+        return []
+    else:
+        close = get_close_matches(text.lower()[:40], CHOICES[key], n=1) if key == "target" else []
+        fix = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(CHOICES[key])}."
+    return [error("bad-setting", at, f"{key} can't be {text[:40]!r}.", fix)]
+
+
+def _bad_names(name: str, settings: Value, file: Origin) -> list[Finding]:
+    rule = "lower-case letters, digits and inner hyphens"
+    findings = []
+    if not is_dns_label(name, MAX_NAME):
+        message = f"The folder's name, {name!r}, names the cluster, so it must be at most {MAX_NAME} {rule}."
+        findings.append(
+            error("bad-name", file, message, f"Rename the folder, for example to {dns_safe(name)}.")
+        )
+    namespace = settings.get("namespace")
+    if isinstance(namespace.data, str) and not is_dns_label(namespace.text, MAX_NAMESPACE):
+        message = f"The namespace {namespace.text[:80]!r} must be at most {MAX_NAMESPACE} {rule}."
+        fix = f"Use {dns_safe(namespace.text)}, for example."
+        findings.append(error("bad-name", namespace.origin or file, message, fix))
+    return findings
+
+
+def _with_hint(finding: Finding, settings: Value) -> Finding:
+    """SUNK's values are easily put in the wrong file."""
+    key = finding.message.split(" ")[0]
+    if finding.id == "unknown-key" and key in settings.entries and key in VALUES.keys:
+        return replace(finding, fix=f"{key} is one of SUNK's values: move it to values.yaml.")
+    return finding

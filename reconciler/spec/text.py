@@ -1,0 +1,84 @@
+"""Files of a tree as text."""
+
+import posixpath
+import re
+
+from reconciler.findings import Finding, Origin, Refusal, error
+from reconciler.slurm.files import SlurmFile
+from reconciler.spec.tree import MAX_FILE_BYTES, Tree, TreeError, inside
+
+MAX_FILES = 1000
+_FILE_NAME = re.compile(r"[A-Za-z0-9._/-]+")
+
+
+def path_from(folder: str, name: str, named_at: Origin) -> str:
+    try:
+        return inside(posixpath.join(folder, name))
+    except TreeError as problem:
+        fix = "Give a path relative to this file that stays inside the repository."
+        raise Refusal(error("unreadable-file", named_at, f"{name} {problem}.", fix)) from None
+
+
+def read_text(tree: Tree, path: str, named_at: Origin | None = None) -> str:
+    """The file without a byte order mark, and with LF line ends, since a CRLF script won't run."""
+    try:
+        content = tree.read(path)
+        if len(content) > MAX_FILE_BYTES:
+            raise TreeError(f"is larger than {MAX_FILE_BYTES >> 20} MiB")
+    except TreeError as problem:
+        fix = "Correct the path, or commit a text file there."
+        raise Refusal(error("unreadable-file", named_at or Origin(path), f"{path} {problem}.", fix)) from None
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as problem:
+        raise _not_text(path, problem.object.count(b"\n", 0, problem.start)) from None
+    if "\0" in text:
+        raise _not_text(path, text.count("\n", 0, text.index("\0")))
+    return text.replace("\r\n", "\n")
+
+
+def _not_text(path: str, lines_before: int) -> Refusal:
+    fix = "Save it as UTF-8. A binary file belongs in the image or on a volume."
+    return Refusal(error("not-text", Origin(path, lines_before + 1), f"{path} is not UTF-8 text.", fix))
+
+
+def read_files(tree: Tree, folder: str) -> dict[str, SlurmFile]:
+    """Everything below `folder`, by its path from there."""
+    paths = tree.walk(folder)
+    if len(paths) > MAX_FILES:
+        message = f"{folder} holds {len(paths)} files, and the limit is {MAX_FILES}."
+        raise Refusal(error("too-large", Origin(folder), message, "Put them in the image or on a volume."))
+    if folder in paths or (not paths and tree.fingerprint(folder) is not None):
+        _require_folder(tree, folder)
+    files, size = {}, 0
+    findings: list[Finding] = []
+    for path in paths:
+        name = path.removeprefix(f"{folder}/")
+        if not _FILE_NAME.fullmatch(name):
+            message = f"The file name {name!r} has a character other than letters, digits and ._-"
+            findings.append(error("bad-name", Origin(path), message, "Rename the file."))
+            continue
+        try:
+            files[name] = SlurmFile.from_user(path, read_text(tree, path))
+        except Refusal as refusal:
+            findings += refusal.findings
+            continue
+        size += len(files[name].text)
+        if size > MAX_FILE_BYTES:
+            message = f"The files in {folder} come to more than {MAX_FILE_BYTES >> 20} MiB."
+            raise Refusal(error("too-large", Origin(path), message, "Put them in the image or on a volume."))
+    if findings:
+        raise Refusal(*findings)
+    return files
+
+
+def _require_folder(tree: Tree, path: str) -> None:
+    """Something is there that lists no files: an empty folder is fine, a file or a bad link is not."""
+    try:
+        tree.read(path)
+        cause = "is not a folder"
+    except TreeError as problem:
+        cause = str(problem)
+    if cause != "is a folder":
+        fix = "Make it a folder inside the repository."
+        raise Refusal(error("unreadable-file", Origin(path), f"{path} {cause}.", fix))
