@@ -1,23 +1,97 @@
-"""Check the files of one /etc/slurm."""
+"""Check the files of one /etc/slurm, or one of them alone."""
 
-from reconciler.findings import Finding, Origin, error
-from reconciler.slurm.conf import read
+from reconciler.checks import siblings, topology
+from reconciler.checks.lines import KEYED_FILES, check_lines
+from reconciler.checks.nodes import check_nodes
+from reconciler.checks.report import Problem, Report, blame
+from reconciler.checks.settings import check_settings
+from reconciler.findings import Finding, Origin
+from reconciler.slurm.conf import Directive, Effective, effective_of
 from reconciler.slurm.files import SlurmFiles
-from reconciler.slurm.keys import canonical, keys_of
+
+CHECKED_FILES = (*KEYED_FILES, "plugstack.conf", "topology.yaml")
 
 
 def check_files(
     files: SlurmFiles, release: str, fallback: Origin, *, patched_keys: bool = False
 ) -> list[Finding]:
-    """`fallback` stands in for a line with no origin. `patched_keys` allows those of CoreWeave's Slurm."""
-    findings = []
-    for directive in read(files).directives:
-        at = directive.origin or fallback
-        key = canonical(directive.key, release)
-        if directive.is_include or (patched_keys and directive.key.lower().startswith(("sunk", "slurmjob"))):
-            continue
-        if key is None:
-            findings.append(error("unknown-key", at, f"Slurm {release} has no such key.", "Remove the line."))
-        elif directive.options and not keys_of(release, key):
-            findings.append(error("two-directives", at, "Two directives share a line.", "Split the line."))
-    return findings
+    """`files` is all of /etc/slurm, and `fallback` stands in for a line with no origin.
+
+    `patched_keys` is for CoreWeave's Slurm, which has a few more keys and whose operator adds files.
+    """
+    report = Report(release, fallback, patched_keys, all_files=not patched_keys)
+    _check(report, files, "slurm.conf")
+    return _in_order(report.findings)
+
+
+def check_plain_files(files: SlurmFiles, main: str, release: str, fallback: Origin) -> list[Finding]:
+    """Files that lie in one folder, which may lack some of /etc/slurm. `main` is read as slurm.conf."""
+    report = Report(release, fallback, all_files=False)
+    _check(report, files, main)
+    return _in_order(report.findings)
+
+
+def _in_order(findings: list[Finding]) -> list[Finding]:
+    return sorted(dict.fromkeys(findings), key=lambda finding: (finding.file, finding.line))
+
+
+def _check(report: Report, files: SlurmFiles, main: str) -> None:
+    conf, nodes = _check_slurm_conf(report, files, main) if main in files else (None, set())
+    cgroup = check_lines(report, files, "cgroup.conf", "cgroup.conf")
+    if conf:
+        siblings.check_cgroup(report, effective_of(cgroup.directives), conf)
+    siblings.check_gres(report, check_lines(report, files, "gres.conf", "gres.conf").directives, conf)
+    check_lines(report, files, "slurmdbd.conf", "slurmdbd.conf")
+    if "plugstack.conf" in files:
+        siblings.check_plugstack(report, files["plugstack.conf"])
+    _check_topology(report, files, conf, nodes)
+
+
+def _check_slurm_conf(report: Report, files: SlurmFiles, main: str) -> tuple[Effective | None, set[str]]:
+    """Returns the settings, if they are the whole of a slurm.conf, and the static nodes."""
+    ignored = "topologyplugin" if topology.reads_yaml(files, report.release) else ""
+    reading = check_lines(report, files, main, "slurm.conf", ignored)
+    conf = effective_of(reading.directives)
+    name, host = conf.get("ClusterName"), conf.get("SlurmctldHost") or conf.get("ControlMachine")
+    # A fragment has neither key, and is blamed for nothing that the rest of slurm.conf may hold.
+    whole = bool(name or host if main == "slurm.conf" else name and host) and not reading.missing
+    if whole and not (name and name.value and host):
+        missing = "ClusterName" if host else "SlurmctldHost"
+        report.error("missing-key", blame(name, host), f"slurm.conf has no {missing}.", "Set it.")
+    check_settings(report, conf, whole=whole)
+    nodes = check_nodes(report, reading.directives, conf, whole=whole)
+    return (conf if whole else None), nodes
+
+
+def _check_topology(report: Report, files: SlurmFiles, conf: Effective | None, nodes: set[str]) -> None:
+    if "topology.yaml" in files:
+        topology.check_topology_yaml(report, files["topology.yaml"], conf, nodes)
+    from_yaml = topology.reads_yaml(files, report.release)
+    if conf and not from_yaml and report.release >= "25.05" and report.all_files:
+        topology.check_topology_names(report, conf, {"default"})
+    in_use = not from_yaml and (conf is None or topology.kind_in_use(conf))
+    file = files.get("topology.conf")
+    if in_use and file is not None:
+        topology.check_topology_conf(
+            report, check_lines(report, files, "topology.conf", "topology.conf"), conf, nodes
+        )
+    elif in_use and conf:
+        message = "This needs a topology.conf. Without one, slurmctld freezes for 60 s and then exits."
+        problem = Problem(
+            "missing-topology", "error" if report.all_files else "warning", message, "Add the file."
+        )
+        if not report.patched_keys:
+            report.add(blame(conf.get("TopologyPlugin")), problem)
+    elif file and file.text.strip():
+        cause = (
+            "topology.yaml takes its place"
+            if from_yaml
+            else "TopologyPlugin is not topology/tree or topology/block"
+        )
+        at = Directive("", "", (), 1, file.origin(1))
+        report.warning(
+            "no-effect",
+            at,
+            f"Slurm does not read topology.conf, since {cause}.",
+            "Remove the one you don't use.",
+        )

@@ -13,6 +13,7 @@ SPACE = " \t\n\r\f\v"
 CONF_DIR = "/etc/slurm"
 MAX_INCLUDE_DEPTH = 32
 MAX_INCLUDES = 1000
+MAX_DIRECTIVES = 200_000  # Past this, no further Include is followed.
 
 # Slurm's regular expression is POSIX, so the longer of the quoted and the bare reading wins.
 _PAIR = re.compile(r'\s*+([\w.]++)\s*+([-*+/]?)=\s*+(?:"([^"]*+)"(?=\s|\Z)|(\S+))', re.ASCII)
@@ -35,6 +36,10 @@ class Directive:
     operator: str = ""  # The "+" of "+=", which Slurm reads and then ignores.
     is_include: bool = False
     file: str = ""  # The path below /etc/slurm, where `read` has followed Includes.
+
+    @property
+    def pairs(self) -> tuple[tuple[str, str], ...]:
+        return ((self.key, self.value), *self.options)
 
     def option(self, key: str) -> str | None:
         wanted = key.lower()
@@ -116,9 +121,10 @@ def read(files: SlurmFiles, name: str = "slurm.conf") -> Reading:
             if not directive.is_include:
                 continue
             path = include_path(directive.value, cluster_name)
+            too_much = len(reading.files) > MAX_INCLUDES or len(reading.directives) > MAX_DIRECTIVES
             if path not in files:
                 reading.missing.append((directive, path))
-            elif path in stack or len(stack) > MAX_INCLUDE_DEPTH or len(reading.files) > MAX_INCLUDES:
+            elif path in stack or len(stack) > MAX_INCLUDE_DEPTH or too_much:
                 reading.endless.append(directive)
             else:
                 follow((*stack, path))

@@ -1,6 +1,6 @@
-"""Which keys each Slurm release takes, and of what type. The data is in tables/keys.txt."""
+"""Which keys each Slurm release takes, of what type, and with which words. The data is in tables/."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +12,10 @@ DEFAULT_RELEASE = RELEASES[-1]
 class Key(NamedTuple):
     name: str  # As Slurm's source spells it.
     type: str
+    table: str  # Where its words or its line's options are listed: under its own name, unless shared.
 
 
-def table_rows(table: str) -> Iterator[tuple[str, list[str], tuple[str, ...]]]:
+def _rows(table: str) -> Iterator[tuple[str, list[str], tuple[str, ...]]]:
     """Each row's section, its words, and the releases that its last word (`25.05..`, `..25.11`) spans."""
     section = ""
     for line in (Path(__file__).parent / "tables" / table).read_text(encoding="utf-8").splitlines():
@@ -29,9 +30,10 @@ def table_rows(table: str) -> Iterator[tuple[str, list[str], tuple[str, ...]]]:
 @cache
 def _sections() -> dict[tuple[str, str], dict[str, Key]]:
     sections: dict[tuple[str, str], dict[str, Key]] = {}
-    for section, (name, type), releases in table_rows("keys.txt"):
+    for section, (name, type), releases in _rows("keys.txt"):
+        type, _, table = type.partition(":")
         for release in releases:
-            sections.setdefault((section, release), {})[name.lower()] = Key(name, type)
+            sections.setdefault((section, release), {})[name.lower()] = Key(name, type, table or name)
     return sections
 
 
@@ -44,3 +46,17 @@ def canonical(key: str, release: str = DEFAULT_RELEASE, section: str = "slurm.co
     """Slurm's spelling of a key typed in any case, or None if the release has no such key."""
     found = keys_of(release, section).get(key.lower())
     return found.name if found else None
+
+
+@cache
+def _words() -> dict[tuple[str, str], list[str]]:
+    lists: dict[tuple[str, str], list[str]] = {}
+    for section, words, releases in _rows("words.txt"):
+        for release in releases:
+            lists.setdefault((section, release), []).extend(words)
+    return lists
+
+
+def words_of(release: str, key: Key) -> Sequence[str]:
+    """The flags, options or plugins that the key's value may hold."""
+    return _words().get((key.table, release), [])

@@ -1,0 +1,159 @@
+"""Each line of a file in Slurm's `Key=value` grammar: its shape, its keys and its values."""
+
+from collections.abc import Mapping
+
+from reconciler.checks import syntax
+from reconciler.checks.report import Problem, Report, blame, quote
+from reconciler.checks.values import value_problems
+from reconciler.slurm.conf import CONF_DIR, REPEATABLE, Directive, Reading, read
+from reconciler.slurm.files import SlurmFiles
+from reconciler.slurm.keys import RELEASES, Key, canonical, keys_of
+
+KEYED_FILES = ("slurm.conf", "cgroup.conf", "gres.conf", "slurmdbd.conf", "topology.conf")
+_PATCHED_KEYS = ("sunkjobdashboardurl", "sunknodedashboardurl", "slurmjobskipids")
+_LISTS = ("flags", "options", "list", "plugins", "licenses", "rlimits")
+_INSTEAD = {
+    "AccountingStoreJobComment": "Use AccountingStoreFlags=job_comment.",
+    "FastSchedule": "Remove it. SlurmdParameters=config_overrides does what FastSchedule=2 did.",
+    "KeepAliveTime": "Use CommunicationParameters=keepalivetime=SECONDS.",
+    "SallocDefaultCommand": "Use LaunchParameters=use_interactive_step.",
+    "SbcastParameters": "Rename it to BcastParameters.",
+}
+
+
+def check_lines(report: Report, files: SlurmFiles, name: str, grammar: str, ignored: str = "") -> Reading:
+    """Check the file `name` and its Includes by the keys of the file `grammar`. Slurm never uses `ignored`."""
+    reading = read(files, name)
+    keys = keys_of(report.release, grammar)
+    for included in dict.fromkeys(reading.files):
+        syntax.check_comments(report, files[included], keys)
+    _check_includes(report, reading)
+    last = {directive.key.lower(): directive for directive in reading.directives}
+    earlier: dict[str, Directive] = {}
+    for directive in reading.directives:
+        lower = directive.key.lower()
+        key = keys.get(lower)
+        if directive.rest:
+            report.add(directive, syntax.why_unreadable(directive))
+        if not directive.key or directive.is_include:
+            continue
+        if key is None:
+            if not (report.patched_keys and lower in _PATCHED_KEYS):
+                report.add(directive, _unknown_key(report, directive.key, grammar))
+            continue
+        syntax.check_dropped_text(report, directive, key)
+        if key.type == "line":
+            _check_line_with_options(report, directive, key, grammar)
+            continue
+        repeatable = lower in REPEATABLE
+        in_force = (repeatable or last[lower] is directive) and lower != ignored
+        _check_setting(report, directive, key, keys, in_force=in_force)
+        if lower in earlier and not repeatable:
+            _check_repeat(report, earlier[lower], directive, key)
+        earlier[lower] = directive
+    return reading
+
+
+def _check_includes(report: Report, reading: Reading) -> None:
+    for directive in reading.endless:
+        message = "This Include leads back to itself, or is past the limit on Includes."
+        report.error("include-loop", directive, message, "Include each file once, at most 32 deep.")
+    for directive, path in reading.missing:
+        if "*" in path or not directive.value:
+            message = "Include takes the path of one file, with no wildcard."
+            report.error("bad-include", directive, message, "Give each file its own Include line.")
+        elif report.all_files and not path.startswith("/") and directive.origin:
+            message = f"{CONF_DIR} will have no {quote(path)}. slurmctld would freeze for 60 s and then exit."
+            report.error(
+                "missing-include", directive, message, "Add the file to the cluster's files/ folder."
+            )
+        elif directive.origin:
+            message = f"{quote(directive.value)} is not here, so it was not checked."
+            report.warning("unchecked-include", directive, message, "Make sure that every Slurm host has it.")
+
+
+def _unknown_key(report: Report, typed: str, section: str) -> Problem:
+    place = section if section in KEYED_FILES else f"a {section} line"
+    message = f"Slurm {report.release} has no key {quote(typed)} in {place}."
+    releases = [release for release in RELEASES if canonical(typed, release, section)]
+    files = [file for file in KEYED_FILES if canonical(typed, report.release, file)]
+    lines = [line for line in ("NodeName", "PartitionName") if canonical(typed, report.release, line)]
+    if typed.lower() == "include":
+        return Problem(
+            "bad-include", "error", "Include takes no = sign.", "Write `Include`, a space and the path."
+        )
+    if typed.lower() in _PATCHED_KEYS:
+        fix = "Remove it: only CoreWeave's patched Slurm has it."
+    elif releases:
+        fix = f"Remove it: it exists only in Slurm {', '.join(releases)}."
+    elif section == "slurm.conf" and lines:
+        fix = f"Put it on a {' or '.join(lines)} line, or end the line before with a backslash."
+    elif section in KEYED_FILES and files:
+        return Problem("wrong-file", "error", message, f"Move it to {' or '.join(files)}.")
+    else:
+        known = (key.name for key in keys_of(report.release, section).values())
+        fix = report.suggest(typed, known, "Remove it, or look its name up in Slurm's manual.")
+    return Problem("unknown-key", "error", message, fix)
+
+
+def _two_directives(first: str, second: str) -> Problem:
+    message = f"{quote(second)} follows {first} on one line, and Slurm reads one directive a line."
+    return Problem("two-directives", "error", message, f"Start a new line before {quote(second)}.")
+
+
+def _check_setting(
+    report: Report, directive: Directive, key: Key, keys: Mapping[str, Key], *, in_force: bool
+) -> None:
+    fix = _INSTEAD.get(key.name, "Remove the line.")
+    if key.type == "removed" or (key.name == "FastSchedule" and directive.value != "1"):
+        report.error(
+            "removed-key", directive, f"With {key.name}, Slurm {report.release} will not start.", fix
+        )
+    elif key.type == "defunct" or key.name in _INSTEAD:
+        report.warning("obsolete-key", directive, f"{key.name} is obsolete in Slurm {report.release}.", fix)
+    if directive.options:
+        second = directive.options[0][0]
+        continues_list = directive.value.endswith(",") and second.lower() not in keys
+        report.add(directive, syntax.space_in_list() if continues_list else _two_directives(key.name, second))
+    elif not directive.rest:
+        for problem in value_problems(report, key, directive.value, keys, in_force=in_force):
+            report.add(directive, problem)
+
+
+def _check_line_with_options(report: Report, directive: Directive, line: Key, grammar: str) -> None:
+    options = keys_of(report.release, line.table)
+    file_keys = keys_of(report.release, grammar)
+    for problem in value_problems(report, line, directive.value, options, in_force=True):
+        report.add(directive, problem)
+    last = {typed.lower(): index for index, (typed, _) in enumerate(directive.options)}
+    for index, (typed, value) in enumerate(directive.options):
+        key = options.get(typed.lower())
+        if key is None and typed.lower() in file_keys:
+            report.add(directive, _two_directives(line.name, typed))
+            return
+        if key is None:
+            report.add(directive, _unknown_key(report, typed, line.table))
+            continue
+        in_force = last[typed.lower()] == index
+        if not in_force:
+            message = f"{key.name} is on this line twice, and only the last counts."
+            report.warning("repeated-key", directive, message, "Keep one.")
+        neighbours = {**file_keys, **options} if "=" in value else options
+        for problem in value_problems(report, key, value, neighbours, in_force=in_force):
+            report.add(directive, problem)
+
+
+def _check_repeat(report: Report, first: Directive, second: Directive, key: Key) -> None:
+    where = f"at {first.origin}" if first.origin else "by default"
+    if key.type in _LISTS or (key.type == "site-plugins" and key.name.endswith("Plugins")):
+        kept = {item.partition("=")[0].lower() for item in second.value.split(",")}
+        lost = [
+            item for item in first.value.split(",") if item and item.partition("=")[0].lower() not in kept
+        ]
+        if lost:
+            message = f"This replaces the {key.name} set {where}, so {quote(','.join(lost))} is lost."
+            report.warning("list-replaced", blame(second, first), message, "Give every item in one list.")
+            return
+    if first.origin and first.value != second.value:
+        message = f"{key.name} is also set {where}, and only the last line counts."
+        report.warning("repeated-key", blame(second, first), message, "Keep one of the two.")

@@ -1,0 +1,152 @@
+"""Node, node set and partition lines, and the names by which they refer to each other."""
+
+from collections.abc import Collection
+
+from reconciler.checks.report import Problem, Report, blame, quote
+from reconciler.checks.settings import has_database
+from reconciler.checks.values import TRUE
+from reconciler.findings import Severity
+from reconciler.slurm import hostlist
+from reconciler.slurm.conf import Directive, Effective
+
+# A partition that has both ignores the first.
+_OUTRANKED = (
+    ("DefMemPerCPU", "DefMemPerNode"),
+    ("MaxMemPerCPU", "MaxMemPerNode"),
+    ("DenyAccounts", "AllowAccounts"),
+    ("DenyQos", "AllowQos"),
+)
+
+
+def some_of(names: Collection[str]) -> str:
+    return quote(hostlist.compress(names))
+
+
+def check_nodes(report: Report, directives: list[Directive], conf: Effective, *, whole: bool) -> set[str]:
+    """Returns the names of the nodes that have a NodeName line."""
+    _check_duplicates(report, directives)
+    nodes = _static_nodes(report, conf)
+    for name, node_set in conf.node_sets.items():
+        if name in nodes:
+            message = f"The node set {quote(name)} has the name of a node."
+            report.error("duplicate-name", node_set, message, "Rename the node set.")
+    for partition in conf.partitions.values():
+        _check_partition(report, partition, conf, whole)
+    _check_members(report, conf, nodes, whole)
+    defaults = [line for line in conf.partitions.values() if (line.option("Default") or "").lower() in TRUE]
+    if len(defaults) > 1:
+        message = f"{len(defaults)} partitions have Default=YES, and {quote(defaults[-1].value)} wins."
+        report.warning("two-defaults", blame(*reversed(defaults)), message, "Keep Default=YES on one.")
+    return nodes
+
+
+def _check_duplicates(report: Report, directives: list[Directive]) -> None:
+    seen: dict[tuple[str, str], Directive] = {}
+    for directive in directives:
+        key = directive.key.lower()
+        if key == "nodename" and directive.value.upper() == "DEFAULT":
+            for option in filter(directive.option, ("NodeAddr", "NodeHostname", "BcastAddr")):
+                report.error(
+                    "bad-node-line",
+                    directive,
+                    f"NodeName=DEFAULT can't set {option}.",
+                    "Set it for each node.",
+                )
+        if key not in ("partitionname", "nodeset", "slurmctldhost") or directive.value.upper() == "DEFAULT":
+            continue
+        name = directive.value.partition("(")[0] if key == "slurmctldhost" else directive.value
+        first = seen.setdefault((key, name), directive)
+        if first is not directive:
+            where = f"at {first.origin}" if first.origin else "by default"
+            outcome = "Slurm uses only the first" if key == "nodeset" else "slurmctld will not start"
+            message = f"{quote(name)} is also defined {where}, so {outcome}."
+            severity: Severity = "warning" if key == "nodeset" else "error"
+            report.add(
+                blame(directive, first), Problem("duplicate-name", severity, message, "Keep one definition.")
+            )
+
+
+def _static_nodes(report: Report, conf: Effective) -> set[str]:
+    nodes: set[str] = set()
+    for line in conf.nodes:
+        names = report.hosts(line, line.value)
+        if names is None:
+            continue
+        if not names or line.value.upper() == "ALL":
+            report.error(
+                "bad-node-line", line, f"{quote(line.value)} can't be a node's name.", "Name the nodes."
+            )
+            continue
+        repeated = set()
+        for name in names:
+            if name in nodes:
+                repeated.add(name)
+            nodes.add(name)
+        if repeated:
+            report.error(
+                "duplicate-name", line, f"{some_of(repeated)} is defined twice.", "Define each node once."
+            )
+        for option in ("NodeAddr", "NodeHostname", "BcastAddr", "Port"):
+            _check_one_each(report, line, option, len(names))
+    return nodes
+
+
+def _check_one_each(report: Report, line: Directive, option: str, count: int) -> None:
+    text = line.option(option)
+    if text is None:
+        return
+    bare_ports = option == "Port" and not text.startswith("[") and ("-" in text or "," in text)
+    items = report.hosts(line, f"[{text}]" if bare_ports else text)
+    if items is None:
+        return
+    if len(items) not in (1, count) and (items or option.startswith("Node")):
+        message = f"{option} has {len(items)} entries for {count} nodes."
+        report.error("bad-node-line", line, message, "Give one entry, or one for each node.")
+    elif option == "Port" and not all(port.isdecimal() and 0 < int(port[:9]) < 65_536 for port in items):
+        report.error("bad-value", line, f"{quote(text)} is not a port.", "Give numbers from 1 to 65535.")
+
+
+def _check_partition(report: Report, line: Directive, conf: Effective, whole: bool) -> None:
+    for ignored, winner in _OUTRANKED:
+        if line.option(ignored) and (line.option(winner) or "ALL").upper() != "ALL":
+            report.warning(
+                "no-effect", line, f"Slurm ignores {ignored}, since {winner} is set.", "Keep one of the two."
+            )
+    if whole and line.option("QOS") and not has_database(conf):
+        fatal = report.release >= "25.11"
+        outcome = "slurmctld will not start" if fatal else "this is ignored"
+        message = f"Without slurmdbd there is no QOS, so {outcome}."
+        fix = "Turn accounting on, or remove QOS."
+        report.add(line, Problem("conflicting-settings", "error" if fatal else "warning", message, fix))
+
+
+def _check_members(report: Report, conf: Effective, nodes: set[str], whole: bool) -> None:
+    used: set[str] = set()
+    for line in conf.partitions.values():
+        members = _members(report, line)
+        used |= members & conf.node_sets.keys()
+        if whole:
+            _report_unknown(report, line, members - nodes - conf.node_sets.keys(), conf, fatal=True)
+    for name, line in conf.node_sets.items():
+        members = _members(report, line)
+        if whole:
+            _report_unknown(report, line, members - nodes, conf, fatal=name in used)
+
+
+def _members(report: Report, line: Directive) -> set[str]:
+    text = line.option("Nodes") or ""
+    if text.upper() == "ALL" or "{" in text:  # feature{gpu} and its like depend on the live cluster.
+        return set()
+    return set(report.hosts(line, text) or ())
+
+
+def _report_unknown(
+    report: Report, line: Directive, unknown: set[str], conf: Effective, *, fatal: bool
+) -> None:
+    if unknown:
+        message = f"{some_of(unknown)} is not a node set, and has no NodeName line."
+        if line.key.lower() == "nodeset":
+            message = f"{some_of(unknown)} has no NodeName line, and a node set can't hold another."
+        fix = "Define it, or correct the name. Dynamic nodes are named through a NodeSet's Feature."
+        fix = report.suggest(min(unknown), conf.node_sets.keys() - unknown, fix)
+        report.add(line, Problem("unknown-node", "error" if fatal else "warning", message, fix))

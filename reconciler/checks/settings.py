@@ -1,0 +1,166 @@
+"""Settings of slurm.conf that are wrong only together."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reconciler.checks.numbers import integer, seconds
+from reconciler.checks.report import Problem, Report, blame
+from reconciler.slurm.conf import Effective
+
+_DEFAULT_MAX_JOB_ID = 67_043_328
+_BUILT_IN_TRES = {"cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"}
+# Lists of which Slurm takes one word at most.
+_EXCLUSIVE = (
+    ("JobAcctGatherParams", "UsePss NoShared"),
+    ("LaunchParameters", "enable_nss_slurm disable_send_gids"),
+    ("PreemptMode", "OFF CLUSTER CANCEL REQUEUE SUSPEND ON"),
+    ("PreemptMode", "GANG WITHIN"),
+    ("PreemptMode", "GANG PRIORITY"),
+    ("PrologFlags", "NoHold Contain"),
+    ("PrologFlags", "NoHold RunInJob"),
+    ("PrologFlags", "NoHold X11"),
+    (
+        "SelectTypeParameters",
+        "CR_CPU CR_CPU_Memory CR_Core CR_Core_Memory CR_Socket CR_Socket_Memory CR_Memory",
+    ),
+    ("SelectTypeParameters", "CR_CPU CR_CPU_Memory CR_ONE_TASK_PER_CORE"),
+    ("TaskPluginParam", "None Sockets Cores Threads"),
+    ("TaskPluginParam", "SlurmdOffSpec SlurmdSpecOverride"),
+)
+
+
+class _Clash(NamedTuple):
+    keys: str  # With spaces between. The first is the one to blame.
+    message: str
+    fix: str
+
+
+def has_database(conf: Effective) -> bool:
+    return "slurmdbd" in conf.value("AccountingStorageType")
+
+
+def has_task_cgroup(conf: Effective) -> bool:
+    return "cgroup" in conf.value("TaskPlugin")
+
+
+def _words(conf: Effective, key: str) -> set[str]:
+    return {item.lower() for item in conf.items(key)}
+
+
+def check_settings(report: Report, conf: Effective, *, whole: bool) -> None:
+    for clash in (*_within_lists(conf, report.release), *_between_keys(conf), *_preemption(conf)):
+        lines = [conf.get(key) for key in clash.keys.split()]
+        # What a fragment lacks may be set in the rest of slurm.conf.
+        certain = whole or all(lines)
+        report.add(
+            blame(*lines), Problem("conflicting-settings", "error" if certain else "warning", *clash[1:])
+        )
+    for clash in _without_effect(conf, whole):
+        report.warning("no-effect", blame(*map(conf.get, clash.keys.split())), clash.message, clash.fix)
+
+
+def _within_lists(conf: Effective, release: str) -> Iterator[_Clash]:
+    for key, group in _EXCLUSIVE:
+        found = [item for item in conf.items(key) if item.lower() in group.lower().split()]
+        repeats_count = len(group.split()) > 3
+        if len(found if repeats_count else {item.lower() for item in found}) > 1:
+            yield _Clash(key, f"{key} can't hold both {found[0]} and {found[-1]}.", "Keep one of them.")
+    states = _words(conf, "HealthCheckNodeState")
+    for alone, since in (("start_only", "25.11"), ("reboot_only", "26.05")):
+        if alone in states and len(states) > 1 and release >= since:
+            yield _Clash(
+                "HealthCheckNodeState", f"{alone.upper()} must stand alone.", "Remove the other states."
+            )
+    if _words(conf, "CommunicationParameters") & {"disableipv4", "enableipv6"} == {"disableipv4"}:
+        yield _Clash("CommunicationParameters", "With DisableIPv4, no protocol is left.", "Add EnableIPv6.")
+
+
+def _between_keys(conf: Effective) -> Iterator[_Clash]:
+    prolog_flags = _words(conf, "PrologFlags")
+    contained = bool(prolog_flags & {"contain", "runinjob", "x11"})
+    linear = conf.value("SelectType") == "select/linear"
+    for key in ("NamespaceType", "JobContainerType"):
+        if "none" not in conf.value(key, "none").lower() and not contained:
+            yield _Clash(f"{key} PrologFlags", f"{key} needs PrologFlags=Contain.", "Add that flag.")
+    if "enable_stepmgr" in _words(conf, "SlurmctldParameters") and not contained:
+        yield _Clash(
+            "SlurmctldParameters PrologFlags", "enable_stepmgr needs PrologFlags=Contain.", "Add that flag."
+        )
+    if "x11" in prolog_flags and conf.value("ProctrackType") == "proctrack/linuxproc":
+        message = "PrologFlags=X11 does not work with proctrack/linuxproc."
+        yield _Clash("PrologFlags ProctrackType", message, "Use proctrack/cgroup, or remove X11.")
+    if _words(conf, "TaskPluginParam") & {"oomkillstep", "slurmdspecoverride"} and not has_task_cgroup(conf):
+        message = "OOMKillStep and SlurmdSpecOverride need task/cgroup."
+        yield _Clash(
+            "TaskPluginParam TaskPlugin", message, "Add task/cgroup to TaskPlugin, or remove the option."
+        )
+    for key, needed in (
+        ("MaxNodeCount", ""),
+        ("TopologyPlugin", "topology/tree"),
+        ("TaskPluginParam", "slurmdspecoverride"),
+    ):
+        if linear and conf.get(key) and needed in conf.value(key).lower():
+            yield _Clash(
+                f"SelectType {key}", f"This {key} does not work with select/linear.", "Use select/cons_tres."
+            )
+    if integer(conf.value("SlurmSchedLogLevel", "0")) and not conf.get("SlurmSchedLogFile"):
+        yield _Clash(
+            "SlurmSchedLogLevel SlurmSchedLogFile",
+            "SlurmSchedLogLevel needs a log file.",
+            "Set SlurmSchedLogFile.",
+        )
+    if conf.get("MCSParameters") and not conf.get("MCSPlugin"):
+        yield _Clash(
+            "MCSParameters MCSPlugin", "MCSParameters needs an MCSPlugin.", "Set one, or remove this line."
+        )
+    if conf.value("MCSPlugin") == "mcs/group" and not conf.get("MCSParameters"):
+        yield _Clash("MCSPlugin MCSParameters", "mcs/group needs the groups' names.", "Set MCSParameters.")
+    if seconds(conf.value("PriorityDecayHalfLife")) == 0 and not conf.get("PriorityUsageResetPeriod"):
+        message = "With PriorityDecayHalfLife=0, usage must be reset from time to time."
+        yield _Clash(
+            "PriorityDecayHalfLife PriorityUsageResetPeriod", message, "Set PriorityUsageResetPeriod."
+        )
+    first, last = (
+        integer(conf.value("FirstJobId", "1")),
+        integer(conf.value("MaxJobId", str(_DEFAULT_MAX_JOB_ID))),
+    )
+    if first is not None and last is not None and first > min(last, 2**26 - 1):
+        yield _Clash("FirstJobId MaxJobId", "FirstJobId is above MaxJobId.", "Lower FirstJobId.")
+    if _words(conf, "AccountingStorageTRES") - _BUILT_IN_TRES and not has_database(conf):
+        message = "AccountingStorageTRES can add resources only with slurmdbd."
+        yield _Clash(
+            "AccountingStorageTRES AccountingStorageType", message, "Turn accounting on, or remove this line."
+        )
+
+
+def _preemption(conf: Effective) -> Iterator[_Clash]:
+    mode, plugin = _words(conf, "PreemptMode"), conf.value("PreemptType", "preempt/none")
+    preempts = bool(mode & {"cancel", "requeue", "suspend", "on"})
+    if mode in ({"suspend"}, {"on"}):
+        yield _Clash("PreemptMode", "PreemptMode=SUSPEND needs GANG too.", "Write SUSPEND,GANG.")
+    if plugin == "preempt/none" and (preempts or mode & {"within", "priority"}):
+        fix = "Set PreemptType to preempt/partition_prio or preempt/qos."
+        yield _Clash("PreemptMode PreemptType", "This PreemptMode needs a PreemptType.", fix)
+    if plugin in ("preempt/qos", "preempt/partition_prio") and not preempts:
+        fix = "Set PreemptMode to CANCEL, REQUEUE or SUSPEND,GANG."
+        yield _Clash("PreemptType PreemptMode", f"{plugin} needs a PreemptMode other than OFF.", fix)
+
+
+def _without_effect(conf: Effective, whole: bool) -> Iterator[_Clash]:
+    for ignored, winner in (
+        ("DefMemPerCPU", "DefMemPerNode"),
+        ("MaxMemPerCPU", "MaxMemPerNode"),
+        ("PropagateResourceLimits", "PropagateResourceLimitsExcept"),
+        ("ControlMachine", "SlurmctldHost"),
+        ("ControlAddr", "SlurmctldHost"),
+    ):
+        line = conf.get(ignored)
+        if line and line.origin and conf.get(winner):
+            yield _Clash(ignored, f"Slurm ignores {ignored}, since {winner} is set.", "Keep one of the two.")
+    if whole and conf.items("AccountingStorageEnforce") and not has_database(conf):
+        message = "AccountingStorageEnforce does nothing without slurmdbd."
+        yield _Clash(
+            "AccountingStorageEnforce AccountingStorageType",
+            message,
+            "Turn accounting on, or remove this line.",
+        )

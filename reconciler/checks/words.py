@@ -1,0 +1,116 @@
+"""Values made of words from a list: flags, options and plugins."""
+
+import re
+from collections.abc import Iterator
+
+from reconciler.checks.report import Problem, Report, quote
+from reconciler.slurm.keys import RELEASES, Key, words_of
+
+# Slurm adds the `task/` or the like to these plugins' names. The others must be given in full.
+_SHORT_NAMES = {
+    "AcctGatherEnergyType",
+    "AuthAltTypes",
+    "CliFilterPlugins",
+    "CredType",
+    "JobSubmitPlugins",
+    "MpiDefault",
+    "NodeFeaturesPlugins",
+    "PrEpPlugins",
+    "TaskPlugin",
+    "TLSType",
+}
+_FATAL_OPTIONS = {"max_job_bf": "bf_max_job_test"}
+_REPLACED_PLUGINS = {"select/cons_res": "select/cons_tres"}
+
+
+def _items(key: Key, value: str) -> list[str]:
+    return [value] if key.type in ("choice", "plugin") else [item for item in value.split(",") if item]
+
+
+def option_names(release: str, key: Key) -> dict[str, str]:
+    return {word.partition("=")[0].lower(): word.partition("=")[0] for word in words_of(release, key)}
+
+
+def _fix(report: Report, key: Key, word: str, known: list[str]) -> str:
+    others = [release for release in RELEASES if word.lower() in option_names(release, key)]
+    if others and report.release not in others:
+        return f"It exists only in Slurm {', '.join(others)}."
+    listed = (
+        f"Choose from {', '.join(known)}." if 0 < len(known) <= 12 else "Remove it, or see Slurm's manual."
+    )
+    return report.suggest(word, known, listed)
+
+
+def check_flags(report: Report, key: Key, value: str) -> Iterator[Problem]:
+    """Words of which Slurm refuses any that it doesn't know."""
+    known = list(words_of(report.release, key))
+    lower = {word.lower() for word in known}
+    for item in _items(key, value):
+        if item.lower() not in lower:
+            message = f"{key.name} can't hold {quote(item)} in Slurm {report.release}."
+            yield Problem("bad-value", "error", message, _fix(report, key, item, known))
+
+
+def check_options(report: Report, key: Key, value: str) -> Iterator[Problem]:
+    """Words that Slurm searches the value for, so that it never notices a wrong one."""
+    names = option_names(report.release, key)
+    forms = {
+        (name.lower(), bool(equals)): takes
+        for name, equals, takes in (word.partition("=") for word in words_of(report.release, key))
+    }
+    for item in _items(key, value):
+        name, equals, argument = item.strip().partition("=")
+        takes = forms.get((name.lower(), bool(equals)))
+        if name.lower() in _FATAL_OPTIONS and equals and key.name == "SchedulerParameters":
+            fix = f"Use {_FATAL_OPTIONS[name.lower()]}."
+            yield Problem("bad-value", "error", f"With {quote(name)}, slurmctld exits.", fix)
+        elif name.lower() not in names:
+            message = f"{key.name} has no option {quote(name)} in Slurm {report.release}, so it is ignored."
+            yield Problem("unknown-option", "warning", message, _fix(report, key, name, list(names.values())))
+        elif takes is None and equals:
+            message = f"{quote(name)} takes no value, and {quote(item)} does not turn it off."
+            yield Problem("bad-option-value", "warning", message, "Give the name alone, or leave it out.")
+        elif takes is None:
+            message = f"{quote(name)} does nothing without a value."
+            yield Problem("bad-option-value", "warning", message, "Add = and a value.")
+        elif takes and not _within(argument, takes):
+            span = "" if takes == "#" else f" from {takes.replace(':', ' to ')}"
+            message = (
+                f"{quote(name)} takes a whole number{span}, so Slurm won't use {quote(argument)} as written."
+            )
+            yield Problem("bad-option-value", "warning", message, "Give it plain digits, with no unit.")
+
+
+def _within(argument: str, span: str) -> bool:
+    if not re.fullmatch(r"-?[0-9]{1,20}", argument):
+        return False
+    low, _, high = span.partition(":")
+    # Many options take -1 to mean "off".
+    return int(low) <= int(argument) <= int(high) if high else int(argument) >= -1
+
+
+def check_plugins(report: Report, key: Key, value: str) -> Iterator[Problem]:
+    known = list(words_of(report.release, key))
+    accepted = set(known)
+    if key.name in _SHORT_NAMES:
+        accepted |= {plugin.partition("/")[2] for plugin in known}
+    if any(plugin.endswith("/none") for plugin in known) and _means_none(key, value):
+        return
+    for item in _items(key, value):
+        if item in accepted:
+            continue
+        message = f"Slurm {report.release} has no {key.name} plugin {quote(item)}"
+        fix = (
+            f"Use {_REPLACED_PLUGINS[item]}." if item in _REPLACED_PLUGINS else _fix(report, key, item, known)
+        )
+        if key.type == "site-plugins":  # Sites write their own plugins of these kinds.
+            yield Problem("unknown-plugin", "warning", f"{message}, unless your image adds it.", fix)
+        else:
+            yield Problem("unknown-plugin", "error", f"{message}.", fix)
+
+
+def _means_none(key: Key, value: str) -> bool:
+    if key.name == "TopologyPlugin":
+        return value.lower().removeprefix("topology/") in ("none", "default")
+    exact = key.name in ("AuthType", "AuthAltTypes", "CredType", "PreemptType", "TLSType")
+    return not exact and value.lower().rpartition("/")[2] == "none"

@@ -1,0 +1,93 @@
+"""`slurmcd check`: static checks that need no Slurm, Docker or cluster."""
+
+import json
+import sys
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reconciler.checks.plain import check_plain, is_plain
+from reconciler.cli.output import findings_as_text, printable
+from reconciler.findings import Finding, Refusal, errors_in
+from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    GITHUB = "github"
+
+
+def check(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH]...",
+            exists=True,
+            help="A repository, a cluster folder, a values file or a Slurm file. By default, this folder.",
+        ),
+    ] = None,
+    format: Annotated[
+        Format, typer.Option(help="github prints annotations for a pull request.")
+    ] = Format.TEXT,
+    slurm: Annotated[
+        str, typer.Option(metavar="RELEASE", help="The Slurm release of plain Slurm files.")
+    ] = DEFAULT_RELEASE,
+    preflight: Annotated[
+        bool, typer.Option("--preflight", help="Also boot each cluster's files on a scratch Slurm.")
+    ] = False,
+) -> None:
+    """Find what Slurm would refuse or get wrong, with the file and line."""
+    paths = paths or [Path()]
+    if slurm not in RELEASES:
+        raise typer.BadParameter(f"choose from {', '.join(RELEASES)}", param_hint="--slurm")
+    if preflight and any(map(is_plain, paths)):
+        raise typer.BadParameter("it needs a cluster, not a plain Slurm file", param_hint="--preflight")
+    findings = list(
+        dict.fromkeys(finding for path in paths for finding in _findings_at(path, slurm, preflight))
+    )
+    errors = len(errors_in(findings))
+    if format is Format.JSON:
+        print(json.dumps({"findings": [finding.to_json() for finding in findings]}, indent=2))
+    else:
+        if findings:
+            print(
+                findings_as_text(findings) if format is Format.TEXT else "\n".join(map(_annotation, findings))
+            )
+        warnings = sum(finding.severity == "warning" for finding in findings)
+        print(f"{_count(errors, 'error')}, {_count(warnings, 'warning')}", file=sys.stderr)
+    raise typer.Exit(1 if errors else 0)
+
+
+def _findings_at(path: Path, release: str, preflight: bool) -> Iterator[Finding]:
+    if is_plain(path):
+        yield from check_plain(path, release)
+        return
+    from reconciler.candidate import candidates_at
+
+    try:
+        for candidate in candidates_at(path):
+            yield from candidate.findings
+            if preflight and not errors_in(candidate.findings):
+                from reconciler.preflight.local import preflight_candidate
+
+                yield from preflight_candidate(candidate)
+    except Refusal as refusal:
+        yield from refusal.findings
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _annotation(finding: Finding) -> str:
+    def escape(text: str) -> str:
+        return printable(text).replace("%", "%25")
+
+    level = "notice" if finding.severity == "info" else finding.severity
+    file = escape(finding.file).replace(":", "%3A").replace(",", "%2C")
+    body = "%0A".join(escape(part) for part in (finding.message, finding.fix) if part)
+    return f"::{level} file={file},line={finding.line},title={finding.id}::{body}"
