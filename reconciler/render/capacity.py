@@ -1,0 +1,90 @@
+"""How many CPUs and how much memory a node set offers to jobs."""
+
+from fractions import Fraction
+
+from reconciler.findings import Finding, Origin, error, warning
+from reconciler.render.quantity import MEBIBYTE, amount_of, quantity_text
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.value import Value
+
+_MAX_CPUS = 65533  # Slurm counts a node's CPUs in 16 bits, and keeps the top values for itself.
+
+
+def cpus_of(node: Value, at: Origin, findings: list[Finding]) -> int | None:
+    """The smaller of the CPU limit and `skuCpu`. None leaves it to slurmd, which counts the machine's."""
+    counts = []
+    for value in (node.at("resources.limits.cpu"), node.get("skuCpu")):
+        amount = _amount(value, "a number of CPUs, such as 8 or 500m", at, findings)
+        if amount and amount > _MAX_CPUS:
+            message = f"A Slurm node has at most {_MAX_CPUS} CPUs, and this is {value.text}."
+            findings.append(
+                error("bad-quantity", value.origin or at, message, "Add m if you mean thousandths.")
+            )
+        elif amount:
+            counts.append(max(1, int(amount)))
+    return min(counts, default=None)
+
+
+def real_memory_of(spec: ClusterSpec, name: str, node: Value, findings: list[Finding]) -> int | None:
+    """In MiB. None leaves it to slurmd, which reports the machine's, as SUNK did before 8.2."""
+    at = node.origin or spec.origin
+    if (explicit := node.get("realMemory")).text and not explicit.is_null:
+        return _explicit_memory(explicit, at, findings)
+    limit, reserved = node.at("resources.limits.memory"), spec.values.at("compute.reservedMemory")
+    _amount(limit, "an amount of memory, such as 16Gi", at, findings)
+    left = unreserved_memory(spec, node)
+    if left is None or not sizes_from_limit(spec):
+        return None
+    if left <= 0:
+        kept = reserved.text if reserved.origin else f"{reserved.text} by default"
+        message = (
+            f"Node set {name} has no memory left for jobs: its limit is {limit.text} ({limit.origin}), "
+            f"and compute.reservedMemory is {kept}."
+        )
+        fix = "Lower compute.reservedMemory, raise the limit, or set realMemory."
+        findings.append(error("no-memory-for-jobs", reserved.origin or limit.origin or at, message, fix))
+        return None
+    return left
+
+
+def sizes_from_limit(spec: ClusterSpec) -> bool:
+    return spec.sunk not in ("7", "8.1")
+
+
+def unreserved_memory(spec: ClusterSpec, node: Value) -> int | None:
+    """The memory limit less `compute.reservedMemory`, in MiB, or None without a limit."""
+    limit = amount_of(node.at("resources.limits.memory"))
+    reserved = amount_of(spec.values.at("compute.reservedMemory")) or 0
+    return (limit - reserved) // MEBIBYTE if limit else None
+
+
+def check_reserved_memory(spec: ClusterSpec, findings: list[Finding]) -> None:
+    reserved = spec.values.at("compute.reservedMemory")
+    amount = _amount(reserved, "an amount of memory, such as 4Gi", spec.origin, findings)
+    if amount and amount < MEBIBYTE and quantity_text(reserved).isdigit():
+        message = f"reservedMemory has no unit, so it is {amount} bytes, and next to nothing is reserved."
+        fix = f"Write {amount}Mi if you mean MiB."
+        findings.append(warning("memory-without-unit", reserved.origin or spec.origin, message, fix))
+
+
+def _explicit_memory(value: Value, at: Origin, findings: list[Finding]) -> int | None:
+    amount = amount_of(value) or 0
+    mebibytes = int(amount) if quantity_text(value).isdigit() else amount // MEBIBYTE
+    if mebibytes > 0:
+        return mebibytes
+    message = f"realMemory is {value.text!r}, which leaves jobs no memory."
+    findings.append(
+        error("no-memory-for-jobs", value.origin or at, message, "Write a number of MiB above 0.")
+    )
+    return None
+
+
+def _amount(value: Value, expected: str, at: Origin, findings: list[Finding]) -> Fraction | None:
+    if not quantity_text(value):
+        return None
+    amount = amount_of(value)
+    if amount is None or amount < 0:
+        message = f"{value.text!r} is not a quantity that Kubernetes takes."
+        findings.append(error("bad-quantity", value.origin or at, message, f"Write {expected}."))
+        return None
+    return amount

@@ -1,0 +1,102 @@
+"""slurm.conf's cluster-wide keys: the target's, then `slurmConfig` over stock defaults."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from reconciler.findings import Finding, error
+from reconciler.render.node_sets import NodeSet
+from reconciler.render.settings import Setting, find, in_order, layered, setting_of, settings_in, value_of
+from reconciler.render.stock import slurm_config, stock_settings
+from reconciler.render.user_section import user_settings
+from reconciler.slurm.conf import REPEATABLE
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.defaults import defaults as sunk_defaults
+from reconciler.spec.value import Value
+
+# Workers fetch their configuration from the controller, and get none without this.
+CONFIGLESS = "enable_configless"
+
+_JWT_KEY = "jwt_key="
+
+
+def global_settings(
+    spec: ClusterSpec,
+    sets: Sequence[NodeSet],
+    owned: Mapping[str, str | None],
+    extra_defaults: Mapping[str, str] | None = None,
+) -> tuple[list[Setting], list[Finding]]:
+    """The owned keys in the target's order, then the rest by name.
+
+    `owned` maps a key to its value, or to None if it is not to be written. `extra_defaults` take the place
+    of SUNK's defaults, and the user can replace or remove them in the same way.
+    """
+    findings: list[Finding] = []
+    config = slurm_config(spec, findings)
+    from_user = [setting for setting in config if setting.origin]
+    defaults = layered(
+        [setting for setting in config if not setting.origin],
+        _identity(spec, from_user, findings),
+        [Setting(key, value) for key, value in (extra_defaults or {}).items()],
+    )
+    settings = stock_settings(spec, layered(defaults, from_user), findings)
+    settings = _with_configless(_with_fitting_memory(settings, sets))
+    # Slurm logs an error for a key that comes twice, so a default makes way for the user section.
+    replaced = {setting.name for setting in user_settings(spec)} - REPEATABLE
+    taken = {key.lower() for key in owned}
+    rest = [s for s in settings if s.name not in taken and (s.origin or s.name not in replaced)]
+    first = [_owned_setting(spec, key, value, from_user, findings) for key, value in owned.items()]
+    return [setting for setting in first if setting.value] + in_order(rest), findings
+
+
+def _identity(spec: ClusterSpec, from_user: list[Setting], findings: list[Finding]) -> list[Setting]:
+    named = setting_of("ClusterName", spec.values.get("clusterName"), findings)
+    munge = value_of(from_user, "AuthType").endswith("munge")
+    return [
+        named if named and named.value else Setting("ClusterName", spec.name),
+        Setting("AuthType", "auth/slurm"),
+        Setting("CredType", "cred/munge" if munge else "cred/slurm"),
+    ]
+
+
+def _with_configless(settings: list[Setting]) -> list[Setting]:
+    parameters = find(settings, "SlurmctldParameters") or Setting("SlurmctldParameters", "")
+    if CONFIGLESS in parameters.value.lower().split(","):
+        return settings
+    return layered(settings, [replace(parameters, value=f"{CONFIGLESS},{parameters.value}".rstrip(","))])
+
+
+def _with_fitting_memory(settings: list[Setting], sets: Sequence[NodeSet]) -> list[Setting]:
+    """Where no node has SUNK's default memory for even one CPU, no job could start without `--mem`."""
+    default = find(settings, "DefMemPerCPU")
+    if default is None or default.origin:
+        return settings
+    if find(settings, "DefMemPerNode"):  # Slurm takes only one of the two.
+        return layered(settings, [replace(default, value="")])
+    if not sets or any(each.real_memory is None or each.real_memory >= int(default.value) for each in sets):
+        return settings
+    # With no default at all, a job gets all of its node's memory, which always fits.
+    share = min(each.real_memory // each.cpus if each.real_memory and each.cpus else 0 for each in sets)
+    return layered(settings, [replace(default, value=str(share or ""))])
+
+
+def _owned_setting(
+    spec: ClusterSpec, key: str, value: str | None, from_user: list[Setting], findings: list[Finding]
+) -> Setting:
+    ours, theirs = Setting(key, value or ""), find(from_user, key)
+    if theirs is None or theirs.value in (ours.value, _sunk_default(spec, key)):
+        return ours
+    if ours.value.startswith(_JWT_KEY) and theirs.value:
+        # Only the key's path is the target's. Options beside it, such as jwks, are the user's.
+        others = [option for option in theirs.value.split(",") if option not in ours.value.split(",")]
+        if not any(option.lower().startswith(_JWT_KEY) for option in others):
+            return replace(theirs, value=",".join([ours.value, *others]))
+    does = f"sets it to {value}" if value else "leaves it unset"
+    message = f"{key} belongs to the {spec.target} target, which {does}."
+    findings.append(error("owned-key", theirs.origin or spec.origin, message, "Remove it from slurmConfig."))
+    return ours
+
+
+def _sunk_default(spec: ClusterSpec, key: str) -> str | None:
+    config = sunk_defaults(spec.sunk).get("slurmConfig").entries
+    found = find(settings_in(Value({k: v for k, v in config.items() if k.lower() == key.lower()}), []), key)
+    return found.value if found else None
