@@ -1,0 +1,63 @@
+"""The lab as a command inside it sees it."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from conformance.lab import images
+from conformance.lab.cache import fingerprint
+from conformance.lab.programs import Word, pipe, run, step
+from reconciler.findings import Trouble
+
+CLUSTER = "slurmcd-lab"
+CONTROL_PLANE = f"{CLUSTER}-control-plane"
+
+
+@dataclass(frozen=True, slots=True)
+class Lab:
+    folder: Path  # Lasts as long as the lab does. SLURMCD_LAB names it.
+    release: str
+    offline: bool
+
+    @classmethod
+    def current(cls) -> "Lab":
+        folder = Path(os.environ.get("SLURMCD_LAB", ""))
+        if "SLURMCD_LAB" not in os.environ or not (folder / "lab.json").exists():
+            raise Trouble("No lab is running here.", "Put `slurmcd lab run --` before the command.")
+        return cls(folder, **json.loads((folder / "lab.json").read_text()))
+
+    def save(self) -> None:
+        (self.folder / "lab.json").write_text(json.dumps({"release": self.release, "offline": self.offline}))
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.folder / "kubeconfig"
+
+    def kubectl(self, *arguments: Word, stdin: str = "") -> str:
+        return run("kubectl", "--kubeconfig", self.kubeconfig, *arguments, stdin=stdin)
+
+    def nodes(self) -> list[str]:
+        """kind's nodes, each of which is a container of the same name."""
+        return run("kind", "get", "nodes", "--name", CLUSTER).split()
+
+    def image(self, release: str | None = None) -> str:
+        """The name of a release's Slurm image in the engine. A pod can use it after `load`."""
+        return images.slurm_image(release or self.release)
+
+    def load(self, *names: str) -> str:
+        """Copy images from the engine to kind's nodes, unless they are there. Returns the first name."""
+        with FileLock(self.folder / "load.lock"):
+            identity = run("docker", "image", "inspect", "--format={{.Id}}", *names).split()
+            mark = self.folder / f"loaded-{fingerprint(*names, *identity)}"
+            if not mark.exists():
+                with step(f"Loading {names[0]} into kind"):
+                    for node in self.nodes():
+                        pipe(
+                            ["docker", "save", *names],
+                            ["docker", "exec", "-i", node, "ctr", "-n", "k8s.io", "images", "import", "-"],
+                        )
+                mark.touch()
+        return names[0]
