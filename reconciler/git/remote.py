@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from reconciler.findings import Trouble
+from reconciler.git.secrets import Secrets
 
 # The login runs to the last "@", so that a password with an unescaped "/" or "@" is still kept out of sight.
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?:(?P<login>.*)@)?(?P<rest>.*)", re.DOTALL)
@@ -21,13 +22,13 @@ class Remote:
     branch: str
     # The repository's folder, if it is on this machine.
     local: Path | None = None
-    # A folder with any of: username, password, ca.crt, identity, known_hosts. A mounted Secret fits.
-    credentials: Path | None = None
+    secrets: Secrets = field(default_factory=Secrets)
     username: str = field(default="", repr=False)
     password: str = field(default="", repr=False)
 
     @classmethod
-    def parse(cls, url: str, branch: str, credentials: Path | None = None) -> "Remote":
+    def parse(cls, url: str, branch: str, secrets: Secrets | None = None) -> "Remote":
+        secrets = secrets or Secrets()
         branch = branch.removeprefix("refs/heads/")
         if _BAD_BRANCH.search(branch):
             raise Trouble(f"{branch!r} is not a valid branch name.", "Give --branch a name such as main.")
@@ -35,7 +36,7 @@ class Remote:
             raise Trouble("The repository's address is empty or has a control character.", "Check --repo.")
         parts = _URL.fullmatch(url)
         if parts is None and _SCP_STYLE.match(url) and not Path(url).exists():
-            return cls(url, branch, credentials=credentials)
+            return cls(url, branch, secrets=secrets)
         if parts is None or parts["scheme"] == "file":
             path = unquote(url.removeprefix("file://").removeprefix("localhost")) if parts else url
             folder = Path(path).expanduser().resolve()
@@ -43,8 +44,8 @@ class Remote:
         scheme, rest = parts["scheme"].lower(), parts["rest"]
         username, _, password = (parts["login"] or "").partition(":")
         if scheme in ("http", "https"):
-            return cls(f"{scheme}://{rest}", branch, None, credentials, unquote(username), unquote(password))
-        return cls(f"{scheme}://{username}{'@' if username else ''}{rest}", branch, credentials=credentials)
+            return cls(f"{scheme}://{rest}", branch, None, secrets, unquote(username), unquote(password))
+        return cls(f"{scheme}://{username}{'@' if username else ''}{rest}", branch, secrets=secrets)
 
     def __str__(self) -> str:
         return f"{self.url}#{self.branch}"
@@ -60,12 +61,12 @@ class Remote:
                 options += ["-c", "credential.helper="]
             options += ["-c", f"credential.{origin}.helper={_HELPER}"]
             env |= {"SLURMCD_USERNAME": username or "git", "SLURMCD_PASSWORD": password}
-        if authority := self._file("ca.crt"):
+        if authority := self.secrets.file("ca.crt"):
             env["GIT_SSL_CAINFO"] = str(authority)
         ssh = []
-        if identity := self._file("identity"):
+        if identity := self.secrets.file("identity"):
             ssh += ["-i", str(identity), "-oIdentitiesOnly=yes"]
-        if known_hosts := self._file("known_hosts"):
+        if known_hosts := self.secrets.file("known_hosts"):
             ssh += [f'-oUserKnownHostsFile="{known_hosts}"', "-oStrictHostKeyChecking=yes"]
         if ssh:
             env["GIT_SSH_COMMAND"] = shlex.join(["ssh", "-oBatchMode=yes", *ssh])
@@ -77,13 +78,4 @@ class Remote:
         return text.replace(secret, "***") if secret else text
 
     def _login(self) -> tuple[str, str]:
-        return self._text("username") or self.username, self._text("password") or self.password
-
-    def _file(self, name: str) -> Path | None:
-        if self.credentials is None or not (self.credentials / name).is_file():
-            return None
-        return self.credentials.absolute() / name
-
-    def _text(self, name: str) -> str:
-        file = self._file(name)
-        return file.read_text(encoding="utf-8-sig", errors="replace").strip() if file else ""
+        return self.secrets.text("username") or self.username, self.secrets.text("password") or self.password

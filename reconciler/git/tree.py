@@ -6,9 +6,8 @@ from typing import TypeVar
 
 from reconciler.findings import Trouble
 from reconciler.git.objects import Damaged, Entry, Objects, TooLarge
-from reconciler.spec.tree import TreeError
+from reconciler.spec.tree import MAX_FILE_BYTES, TreeError
 
-MAX_FILE_BYTES = 8 << 20
 MAX_ENTRIES = 200_000
 MAX_DEPTH = 64
 MAX_LINKS = 40
@@ -33,7 +32,7 @@ class CommitTree:
     def read(self, path: str) -> bytes:
         entry, _ = self._resolve(path)
         if entry.kind == "folder":
-            raise TreeError("is a folder, not a file")
+            raise TreeError("is a folder")
         data = self._load(self._objects.data, entry.id)
         if data.startswith(_LFS_POINTER):
             raise TreeError("is kept in Git LFS, which slurmcd does not fetch")

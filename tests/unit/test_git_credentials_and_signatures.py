@@ -12,6 +12,7 @@ import pytest
 from reconciler.findings import Trouble
 from reconciler.git.mirror import Mirror
 from reconciler.git.remote import Remote
+from reconciler.git.secrets import Secrets
 from reconciler.git.signatures import Signers
 from tests.support.programs import require
 from tests.support.repository import Repository
@@ -32,7 +33,7 @@ def credentials(tmp_path):
 @pytest.fixture
 def fetch(tmp_path, credentials):
     def fetch(url, signers=None):
-        remote = Remote.parse(url, "main", credentials)
+        remote = Remote.parse(url, "main", Secrets(credentials))
         with contextlib.closing(Mirror(remote, tmp_path / "cache", signers=signers)) as mirror:
             commit = mirror.fetch()
             mirror.verify(commit)
@@ -121,7 +122,7 @@ def test_https_trusts_the_given_authority_and_takes_a_rotated_password(repo, fet
         with pytest.raises(Trouble, match="certificate"):
             fetch(f"{url}/fleet.git")
         certificate.rename(credentials / "ca.crt")
-        remote = Remote.parse(f"{url}/fleet.git", "main", credentials)
+        remote = Remote.parse(f"{url}/fleet.git", "main", Secrets(credentials))
         with contextlib.closing(Mirror(remote, tmp_path / "cache")) as mirror:
             for password in ("first", "second"):
                 (credentials / "password").write_text(f"{password}\r\n")

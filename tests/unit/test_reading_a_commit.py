@@ -5,8 +5,7 @@ import pytest
 
 from reconciler.git.mirror import Mirror
 from reconciler.git.remote import Remote
-from reconciler.git.tree import MAX_FILE_BYTES
-from reconciler.spec.tree import TreeError
+from reconciler.spec.tree import MAX_FILE_BYTES, TreeError
 from tests.support.repository import Repository, git
 
 

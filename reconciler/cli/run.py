@@ -1,0 +1,183 @@
+"""`slurmcd run`: the daemon."""
+
+import logging
+import posixpath
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from reconciler.cli.output import findings_as_text, printable
+from reconciler.findings import Finding, Trouble
+from reconciler.sync.status import State, Status
+
+_MOST_CHANGES_SHOWN = 12
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class Drift(StrEnum):
+    REPAIR = "repair"
+    REPORT = "report"
+
+
+class Service(StrEnum):
+    GITHUB = "github"
+    GITLAB = "gitlab"
+
+
+def _option(panel: str, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, **more)
+
+
+def _seconds(panel: str, help: str, least: float = 0.1) -> Any:
+    return _option(panel, help, metavar="SECONDS", min=least, max=86400)
+
+
+Repo = Annotated[
+    str, typer.Option(metavar="URL", help="The repository: a folder, or an HTTPS or SSH address.")
+]
+Branch = Annotated[str, typer.Option(help="The branch to follow.")]
+Folder = Annotated[str, typer.Option(help="The folder in the repository that holds the clusters.")]
+
+
+def run(
+    repo: Repo,
+    branch: Branch = "main",
+    path: Folder = "clusters",
+    once: Annotated[
+        bool, typer.Option("--once", help="Exit when every cluster has settled: 0 if all are Live, else 1.")
+    ] = False,
+    log_format: Annotated[
+        LogFormat, typer.Option(help="How progress is written to stderr.")
+    ] = LogFormat.TEXT,
+    secrets: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Git credentials and tokens, a file for each.")
+    ] = None,
+    poll: Annotated[float, _seconds("Git", "Fetch this often, besides on each push that is noticed.")] = 5,
+    git_timeout: Annotated[float, _seconds("Git", "Give up on a fetch after this long.")] = 60,
+    cache: Annotated[
+        Path | None,
+        _option("Git", "Where the mirror is kept.", metavar="FOLDER", show_default="~/.cache/slurmcd"),
+    ] = None,
+    ssh_signers: Annotated[
+        Path | None, _option("Git", "Require a signature by one of these allowed signers.", metavar="FILE")
+    ] = None,
+    pgp_keys: Annotated[
+        Path | None, _option("Git", "Require a signature by one of these public keys.", metavar="FILE")
+    ] = None,
+    resync: Annotated[float, _seconds("Passes", "Compare every cluster with its spec this often.", 1)] = 60,
+    concurrency: Annotated[int, _option("Passes", "Passes at once in each kubeconfig context.", min=1)] = 4,
+    drift: Annotated[Drift, _option("Passes", "What to do about changes made by hand.")] = Drift.REPAIR,
+    preflight: Annotated[bool, _option("Passes", "Boot each change in a scratch slurmctld first.")] = True,
+    listen: Annotated[
+        str | None,
+        _option("HTTP", "Serve the status page, metrics, probes and webhooks.", metavar="[HOST:]PORT"),
+    ] = None,
+    commit_status: Annotated[Service | None, _option("HTTP", "Post each commit's outcome there.")] = None,
+    api_url: Annotated[
+        str | None, _option("HTTP", "That service's API.", metavar="URL", show_default="from --repo")
+    ] = None,
+    leader_elect: Annotated[
+        bool, _option("Replicas", "Write only while holding a Lease.", "--leader-elect")
+    ] = False,
+    lease: Annotated[str, _option("Replicas", "The Lease's name.", metavar="[NAMESPACE/]NAME")] = "slurmcd",
+    lease_duration: Annotated[float, _seconds("Replicas", "How long a dead leader is waited for.", 2)] = 15,
+) -> None:
+    """Follow a branch, and keep every cluster in it live."""
+    from reconciler.daemon.logs import JsonFormatter, log_to_stderr
+    from reconciler.daemon.settings import Election, Settings
+    from reconciler.git.mirror import default_cache
+    from reconciler.git.remote import Remote
+    from reconciler.git.secrets import Secrets
+    from reconciler.git.signatures import Signers
+
+    for flag, file in {"--ssh-signers": ssh_signers, "--pgp-keys": pgp_keys}.items():
+        if file and not file.is_file():
+            raise typer.BadParameter(f"{file} is not a file.", param_hint=flag)
+    if secrets and not secrets.is_dir():
+        raise typer.BadParameter(f"{secrets} is not a folder.", param_hint="--secrets")
+    if not re.fullmatch(r"([a-z0-9-]+/)?[a-z0-9.-]+", lease):
+        raise typer.BadParameter("Give NAME or NAMESPACE/NAME, in lower case.", param_hint="--lease")
+    namespace, _, name = lease.rpartition("/")
+    settings = Settings(
+        remote=Remote.parse(repo, branch, Secrets(secrets)),
+        path=clusters_folder(path),
+        cache=cache or default_cache(),
+        git_timeout=git_timeout,
+        signers=Signers(ssh_signers, pgp_keys) if ssh_signers or pgp_keys else None,
+        once=once,
+        poll=poll,
+        resync=resync,
+        concurrency=concurrency,
+        repair_drift=drift is Drift.REPAIR,
+        preflight=preflight,
+        election=Election(namespace=namespace, name=name, seconds=lease_duration) if leader_elect else None,
+        listen=_address(listen) if listen else None,
+        commit_status=commit_status,
+        api_url=api_url,
+    )
+    log_to_stderr(JsonFormatter() if log_format is LogFormat.JSON else _TextFormatter())
+
+    from reconciler.daemon.loop import Daemon
+
+    daemon = Daemon(settings)
+    statuses = daemon.run()
+    if not once:
+        return
+    if not statuses and not daemon.interrupted:
+        raise Trouble(
+            f"The branch {branch} has no {posixpath.join(settings.path, 'NAME/cluster.yaml')}.",
+            "Make one with `slurmcd init NAME` and push it, or give --path.",
+        )
+    for status in statuses:
+        print(_report(status))
+    if daemon.interrupted or any(status.state is not State.LIVE for status in statuses):
+        raise typer.Exit(1)
+
+
+def clusters_folder(path: str) -> str:
+    folder = posixpath.normpath(path)
+    if folder.startswith("/") or folder.split("/")[0] == "..":
+        raise typer.BadParameter(
+            "Give a folder inside the repository, such as clusters.", param_hint="--path"
+        )
+    return "" if folder == "." else folder
+
+
+def _address(listen: str) -> tuple[str, int]:
+    host, _, port = listen.rpartition(":")
+    if not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:
+        raise typer.BadParameter(
+            "Give PORT or HOST:PORT, such as 8080 or 0.0.0.0:8080.", param_hint="--listen"
+        )
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _report(status: Status) -> str:
+    headline = f"{status.name}: {status.state} at {status.desired_revision[:7]}. {status.message}"
+    return _with_details(headline.rstrip(), [], status.findings)
+
+
+def _with_details(headline: str, changes: list[str], findings: Iterable[Finding]) -> str:
+    if len(changes) > _MOST_CHANGES_SHOWN:
+        changes = [*changes[:_MOST_CHANGES_SHOWN], f"and {len(changes) - _MOST_CHANGES_SHOWN} more"]
+    details = [*map(printable, changes), *findings_as_text(findings).splitlines()]
+    return "\n  ".join([printable(headline), *details])
+
+
+class _TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        fields = getattr(record, "fields", {})
+        text = _with_details(
+            f"{self.formatTime(record, '%H:%M:%S')} {record.getMessage()}",
+            fields["changes"] if fields.get("state") == State.LIVE else [],
+            [Finding(**finding) for finding in fields.get("findings", [])],
+        )
+        return f"{text}\n{self.formatException(record.exc_info)}" if record.exc_info else text

@@ -1,0 +1,114 @@
+"""What this replica knows, for the logs, the status page, the metrics and the notices."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from reconciler.sync.status import State, Status
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    source: str
+    revision: str
+    leading: bool
+    clusters: list[Status]
+    # The clusters that the last commit concerned.
+    touched: frozenset[str]
+    problems: list[str]
+
+
+class Board:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._lock = threading.Lock()
+        self._leading = False
+        self._revision = ""
+        self._commits = 0
+        self._touched: frozenset[str] = frozenset()
+        self._statuses: dict[str, Status] = {}
+        # The clusters with no answer yet, and the number of the commit that each owes one for.
+        self._owed: dict[str, int] = {}
+        self._problems: dict[str, str] = {}
+        self._totals: Counter[tuple[str, str]] = Counter()
+        self._seconds: dict[str, float] = {}
+        self.on_change: list[Callable[[], None]] = []
+
+    def reset(self, *, leading: bool) -> None:
+        with self._lock:
+            self._leading, self._revision, self._statuses, self._owed = leading, "", {}, {}
+
+    def advance(self, revision: str, touched: Iterable[str]) -> None:
+        with self._lock:
+            self._revision, self._touched = revision, frozenset(touched)
+            self._commits += 1
+            self._owed |= dict.fromkeys(self._touched, self._commits)
+        self._announce()
+
+    def ticket(self) -> int:
+        """Taken as a pass starts, to tell later whether a newer commit concerns its cluster."""
+        return self._commits
+
+    def superseded(self, name: str, ticket: int) -> bool:
+        return self._owed.get(name, 0) > ticket
+
+    def record(self, name: str, ticket: int, status: Status | None) -> bool:
+        """Whether it is news: the answer to a commit, or other than what was known."""
+        with self._lock:
+            answers = name in self._owed and not self.superseded(name, ticket)
+            if answers:
+                del self._owed[name]
+            before = self._statuses.pop(name, None)
+            if status:
+                self._statuses[name] = status
+        news = answers or _gist(before) != _gist(status)
+        if news:
+            self._announce()
+        return news
+
+    def set_problem(self, topic: str, problem: str | None) -> None:
+        with self._lock:
+            if problem:
+                self._problems[topic] = problem
+            else:
+                self._problems.pop(topic, None)
+
+    def problem(self, topic: str) -> str | None:
+        return self._problems.get(topic)
+
+    def count(self, what: str, result: str, seconds: float = 0) -> None:
+        with self._lock:
+            self._totals[what, result] += 1
+            self._seconds[what] = self._seconds.get(what, 0) + seconds
+
+    def totals(self, what: str) -> tuple[dict[str, int], float]:
+        """How often it happened with each result, and the seconds that it took in all."""
+        with self._lock:
+            counts = {result: n for (counted, result), n in self._totals.items() if counted == what}
+            return counts, self._seconds.get(what, 0)
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            clusters = [self._at_the_tip(name) for name in sorted({*self._statuses, *self._owed})]
+            problems = list(self._problems.values())
+            return Snapshot(self.source, self._revision, self._leading, clusters, self._touched, problems)
+
+    def _at_the_tip(self, name: str) -> Status:
+        tip = self._revision
+        status = self._statuses.get(name)
+        if status is None:
+            return Status(name=name, namespace="", state=State.APPLYING, desired_revision=tip)
+        if name in self._owed:
+            return replace(status, state=State.APPLYING, desired_revision=tip, message="", findings=())
+        # No commit since its last pass has concerned it, so what held then holds for the tip.
+        live = tip if status.state is State.LIVE else status.live_revision
+        return replace(status, desired_revision=tip, live_revision=live)
+
+    def _announce(self) -> None:
+        for listener in self.on_change:
+            listener()
+
+
+def _gist(status: Status | None) -> object:
+    return status and (status.state, status.message, status.findings, status.changes)

@@ -1,0 +1,187 @@
+"""Runs the fleet's passes for one spell of leading. The next spell trusts nothing that this one remembers."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from reconciler.daemon.board import Board
+from reconciler.daemon.chore import Chore
+from reconciler.daemon.logs import Complaint, say
+from reconciler.daemon.queue import WorkQueue
+from reconciler.daemon.settings import Settings
+from reconciler.findings import Trouble
+from reconciler.git.mirror import Commit
+from reconciler.kube.client import Clients
+from reconciler.kube.ref import Object
+from reconciler.kube.watch import Watcher
+from reconciler.sync.fleet import Fleet, Watch
+from reconciler.sync.status import State, Status
+
+
+class Driver:
+    def __init__(
+        self,
+        settings: Settings,
+        board: Board,
+        leading: Callable[[], bool],
+        on_news: Callable[[Status], None],
+        on_pass: Callable[[], None],
+    ) -> None:
+        self._settings, self._board, self._leading = settings, board, leading
+        self._on_news, self._on_pass = on_news, on_pass
+        self._stopping = self._closed = False
+        self._clients = Clients(may_write=self.in_charge)
+        self._fleet = Fleet(
+            self._clients,
+            str(settings.remote),
+            settings.path,
+            repair_drift=settings.repair_drift,
+            preflight=settings.preflight,
+        )
+        self.queue = WorkQueue(self._pass, settings.concurrency, self._fleet.context_of)
+        self._revision = ""
+        self._visited: set[str] = set()
+        self._unsettled: set[str] = set()
+        self._source_trouble: Trouble | None = None
+        self._record = Chore("record", self._write_record)
+        self._watchers: dict[Watch, Watcher] = {}
+        self._watchers_lock = threading.Lock()
+        self._watch_complaint = Complaint("watch", "Every watch works again.")
+
+    def in_charge(self) -> bool:
+        return not self._closed and self._leading()
+
+    def follow(self, commit: Commit) -> None:
+        if commit.revision == self._revision or self._stopping:
+            return
+        names = self._fleet.advance(commit.revision, commit.tree, commit.ancestors)
+        if not self._revision and not any(map(self._fleet.context_of, names)):
+            self._require_kubeconfig()
+        self._board.advance(commit.revision, names)
+        if names or self._fleet.names():
+            listed = ", ".join(names) if len(names) <= 5 else f"{len(names)} clusters"
+            message = f"Commit {commit.revision[:7]} concerns {listed or 'no cluster'}."
+            say("commit", message, revision=commit.revision, clusters=names)
+        elif not self._settings.once:
+            message = f"Commit {commit.revision[:7]} has no {self._settings.path}/NAME/cluster.yaml."
+            say("commit", message, logging.WARNING, revision=commit.revision, clusters=names)
+        self._unsettled.update(names)
+        self._revision = commit.revision
+        for name in names:
+            self.queue.add(name, urgent=True)
+        self._record.request()
+
+    def report_source(self, trouble: Trouble | None) -> None:
+        if trouble or self._source_trouble:
+            self._source_trouble = trouble
+            self._record.request()
+
+    def resync(self) -> None:
+        for name in self._fleet.names():
+            self.queue.add(name)
+        self._record.request()
+
+    def settled(self) -> bool:
+        return bool(self._revision) and not self._unsettled
+
+    def tend_watches(self) -> None:
+        """Start those that are wanted or have died, and stop the rest."""
+        wanted = set() if self._stopping else set(self._fleet.watches())
+        with self._watchers_lock:
+            for watch in self._watchers.keys() - wanted:
+                self._watchers.pop(watch).stop()
+            for watch in wanted - self._watchers.keys():
+                self._watchers[watch] = Watcher(
+                    partial(self._clients.get, watch.context),
+                    watch.path,
+                    partial(self._notice, watch.context),
+                    labels=watch.selector,
+                    on_listed=partial(self._catch_up, watch.context),
+                )
+            for watcher in self._watchers.values():
+                watcher.ensure_running()
+            failing = sorted(f"{watch.path}: {w.problem}" for watch, w in self._watchers.items() if w.problem)
+            problem = (
+                f"Drift may go unseen until the next resync. Can't watch {failing[0]}" if failing else None
+            )
+            self._board.set_problem("watch", problem)
+            if not self._stopping and not self._settings.once:
+                self._watch_complaint.update(problem)
+
+    def close(self, grace: float) -> None:
+        """Let passes reach a point at which to stop. After `grace` seconds they can write no more."""
+        self._stopping = True
+        self.queue.close()
+        self.tend_watches()
+        deadline = time.monotonic() + grace
+        self.queue.wait_idle(grace)
+        self._record.finish(deadline - time.monotonic())
+        self._closed = True
+        self._fleet.close()
+
+    def _require_kubeconfig(self) -> None:
+        try:
+            self._clients.get(None)
+        except Trouble as trouble:
+            raise Fatal(str(trouble), trouble.fix) from None
+
+    def _pass(self, name: str) -> float | None:
+        ticket, began = self._board.ticket(), time.monotonic()
+        self._visited.add(name)
+
+        def interrupted() -> bool:
+            return self._stopping or not self._leading() or self._board.superseded(name, ticket)
+
+        outcome = self._fleet.reconcile(name, interrupted)
+        if not self.in_charge():
+            return None
+        status, seconds = outcome.status, time.monotonic() - began
+        self._board.count("pass", status.state.value if status else "Gone", seconds)
+        if self._board.record(name, ticket, status):
+            if status:
+                _log(status, seconds)
+                self._on_news(status)
+            else:
+                say("gone", f"{name} is gone.", cluster=name)
+        if status is None:
+            self._visited.discard(name)
+        if outcome.settled:
+            self._unsettled.discard(name)
+        self._on_pass()
+        return None if outcome.settled and self._settings.once else outcome.again_in
+
+    def _notice(self, context: str | None, event_type: str, found: Object) -> None:
+        for name in self._fleet.concerned(context, event_type, found):
+            if name in self._unsettled or not self._settings.once:
+                self.queue.add(name)
+
+    def _catch_up(self, context: str | None) -> None:
+        """No event tells of an object deleted between a pass and the start of its watch."""
+        if not self._settings.once:
+            for name in list(self._visited):
+                if self._fleet.context_of(name) == context:
+                    self.queue.add(name)
+
+    def _write_record(self) -> None:
+        self._fleet.report_source_trouble(self._source_trouble)
+        if self._revision:
+            self._fleet.publish()
+
+
+class Fatal(Trouble):
+    """Trying again would not help."""
+
+
+def _log(status: Status, seconds: float) -> None:
+    well = status.state in (State.LIVE, State.APPLYING, State.SUSPENDED)
+    headline = f"{status.name}: {status.state} at {status.desired_revision[:7]} ({seconds:.2f} s)"
+    say(
+        "state",
+        f"{headline}. {status.message}".rstrip(),
+        logging.INFO if well else logging.WARNING,
+        cluster=status.name,
+        seconds=round(seconds, 3),
+        **{key: value for key, value in status.to_json().items() if key not in ("name", "message")},
+    )

@@ -1,0 +1,98 @@
+"""The status page: plain HTML with no script. Text enters it only through `_tag`, which escapes it."""
+
+from collections import Counter
+from html import escape
+from importlib.resources import files
+
+from reconciler.daemon.board import Snapshot
+from reconciler.findings import Finding
+from reconciler.sync.status import State, Status
+
+_STYLE = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+
+
+class _Html(str):
+    """Markup that is already safe."""
+
+
+def _tag(name: str, *children: str, **attributes: str) -> _Html:
+    marks = "".join(f' {key.rstrip("_")}="{escape(value)}"' for key, value in attributes.items())
+    inner = "".join(child if isinstance(child, _Html) else escape(child) for child in children)
+    return _Html(f"<{name}{marks}>{inner}</{name}>")
+
+
+def render_page(fleet: Snapshot) -> str:
+    clusters = sorted(fleet.clusters, key=lambda status: status.state is State.LIVE)
+    counts = Counter(status.state for status in clusters)
+    tally = ", ".join(f"{counts[state]} {state}" for state in State if counts[state])
+    if not fleet.leading:
+        tally = "This replica is standing by. The leader has the fleet's state, and so has slurmcd status."
+    body = _tag(
+        "body",
+        _tag("h1", "slurmcd"),
+        _tag(
+            "p", _tag("code", fleet.source), *([" at ", _revision(fleet.revision)] if fleet.revision else [])
+        ),
+        *(_tag("p", problem, class_="problem", role="alert") for problem in fleet.problems),
+        _tag("p", tally or "No clusters yet.", class_="tally"),
+        *([_overview(clusters)] if clusters else []),
+        *map(_details, clusters),
+    )
+    return (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8"><meta http-equiv="refresh" content="10">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>slurmcd</title><style>{_STYLE}</style></head>{body}</html>"
+    )
+
+
+def _overview(clusters: list[Status]) -> _Html:
+    headings = ("Cluster", "State", "Desired", "Live", "Since")
+    rows = []
+    for status in clusters:
+        link = _tag("a", status.name, href=f"#{status.name}")
+        revisions = _revision(status.desired_revision), _revision(status.live_revision)
+        rows.append(
+            _tag("tr", *(_tag("td", cell) for cell in (link, _state(status), *revisions, status.since)))
+        )
+    head = _tag("thead", _tag("tr", *(_tag("th", heading, scope="col") for heading in headings)))
+    return _tag("div", _tag("table", head, _tag("tbody", *rows)), class_="overview")
+
+
+def _details(status: Status) -> _Html:
+    parts = [_tag("h2", status.name, " ", _state(status))]
+    if status.message:
+        parts.append(_tag("p", status.message))
+    if status.findings:
+        parts += [_tag("h3", "Findings"), _tag("ul", *map(_finding, status.findings), class_="findings")]
+    if status.changes:
+        parts += [_tag("h3", "Last change"), _tag("pre", "\n".join(status.changes))]
+    if status.steps:
+        total = sum(status.steps.values())
+        rows = [_step(step, seconds, total) for step, seconds in status.steps.items()]
+        parts += [_tag("h3", f"Time per step ({total:.2f} s in all)"), _tag("table", *rows, class_="steps")]
+    return _tag("section", *parts, id=status.name)
+
+
+def _finding(finding: Finding) -> _Html:
+    return _tag(
+        "li",
+        _tag("code", f"{finding.file}:{finding.line}"),
+        f" {finding.severity}: {finding.message} ",
+        _tag("small", finding.id),
+        _tag("pre", finding.text) if finding.text else "",
+        _tag("p", f"Fix: {finding.fix}") if finding.fix else "",
+        class_=finding.severity,
+    )
+
+
+def _step(step: str, seconds: float, total: float) -> _Html:
+    bar = _tag("div", class_="bar", style=f"width:{seconds / (total or 1):.1%}")
+    return _tag("tr", _tag("th", step, scope="row"), _tag("td", f"{seconds * 1000:,.0f} ms"), _tag("td", bar))
+
+
+def _state(status: Status) -> _Html:
+    return _tag("span", status.state.value, class_=f"state {status.state}")
+
+
+def _revision(revision: str | None) -> str:
+    return _tag("code", revision[:7], title=revision) if revision else "none"

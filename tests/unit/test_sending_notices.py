@@ -1,0 +1,163 @@
+import json
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from reconciler.daemon.board import Board
+from reconciler.daemon.notices import CommitStatuses, Notifications, statuses_url
+from reconciler.findings import Origin, Trouble, error
+from reconciler.git.remote import Remote
+from reconciler.git.secrets import Secrets
+from reconciler.sync.status import State, Status
+from tests.support.servers import http_server
+from tests.support.waiting import eventually
+
+OLD, NEW = "a" * 40, "b" * 40
+TYPO = error(
+    "two-directives", Origin("clusters/demo/extra.conf", 3), "Two <!here>\non one 🙂" + "x" * 200, ""
+)
+
+
+def status(state, name="demo", **more):
+    return Status(name=name, namespace=name, state=state, desired_revision=NEW, **more)
+
+
+@pytest.fixture
+def service():
+    """Keeps what is posted. It gives the answers in `answers` first, and then 201."""
+    service = SimpleNamespace(posts=[], answers=[], open=threading.Event())
+    service.open.set()
+
+    def answer(request):
+        service.posts.append(SimpleNamespace(**vars(request), json=json.loads(request.body)))
+        service.open.wait()
+        return service.answers.pop(0) if service.answers else (201, {}, b"{}")
+
+    def post(number):
+        eventually(lambda: len(service.posts) >= number)
+        return service.posts[number - 1]
+
+    service.post = post
+    with http_server(answer) as service.url:
+        yield service
+        service.open.set()
+
+
+@pytest.fixture
+def reporting(service, monkeypatch):
+    monkeypatch.setenv("SLURMCD_STATUS_TOKEN", "hunter2")
+    made = []
+
+    def reporting(kind):
+        remote = Remote.parse("git@git.example:hpc/fleet.git", "main")
+        board = Board(str(remote))
+        made.append(
+            CommitStatuses(SimpleNamespace(remote=remote, commit_status=kind, api_url=service.url), board)
+        )
+        return board, made[-1]
+
+    yield reporting
+    for each in made:
+        each.finish()
+
+
+@pytest.fixture
+def notifications(service, monkeypatch):
+    monkeypatch.setenv("SLURMCD_NOTIFY_URL", f"{service.url}/hunter2")
+    notifications = Notifications(Secrets(), "fleet.git#main")
+    yield notifications
+    notifications.finish()
+
+
+@pytest.mark.parametrize(
+    ("kind", "repository", "url"),
+    [
+        ("github", "https://github.com/o/r.git", "https://api.github.com/repos/o/r/statuses"),
+        ("github", "git@github.com:o/r", "https://api.github.com/repos/o/r/statuses"),
+        ("github", "ssh://git@ghe.example:2222/o/r.git", "https://ghe.example/api/v3/repos/o/r/statuses"),
+        (
+            "gitlab",
+            "https://gl.example:8443/g/s/r/",
+            "https://gl.example:8443/api/v4/projects/g%2Fs%2Fr/statuses",
+        ),
+    ],
+)
+def test_the_api_is_found_from_the_repository(kind, repository, url):
+    assert statuses_url(kind, repository, None) == url
+
+
+def test_a_local_repository_has_no_commit_status():
+    with pytest.raises(Trouble, match="needs a repository at github"):
+        statuses_url("github", "/srv/fleet.git", None)
+
+
+def test_github_is_told_the_failing_file_and_line(service, reporting):
+    board, _ = reporting("github")
+    board.advance(NEW, ["demo"])
+    assert service.post(1).json["state"] == "pending"
+    board.record("demo", board.ticket(), status(State.REJECTED, findings=(TYPO,)))
+    post = service.post(2)
+    assert (post.path, post.headers["Authorization"]) == (
+        f"/repos/hpc/fleet/statuses/{NEW}",
+        "Bearer hunter2",
+    )
+    assert (post.json["state"], post.json["context"]) == ("failure", "slurmcd")
+    assert post.json["description"].startswith(
+        "demo is Rejected: clusters/demo/extra.conf:3: Two <!here> on one ?"
+    )
+    assert len(post.json["description"]) == 140
+
+
+def test_gitlab_hears_of_success_and_no_overtaken_commit_stays_running(service, reporting):
+    board, statuses = reporting("gitlab")
+    service.answers.append((400, {}, b'{"message":"Cannot transition status via :run from :running"}'))
+    board.advance(OLD, ["demo"])
+    service.post(1)
+    board.advance(NEW, ["demo", "other"])
+    service.post(3)
+    board.record("demo", board.ticket(), status(State.LIVE))
+    board.record("other", board.ticket(), status(State.LIVE, "other"))
+    assert service.post(4).json["description"] == "Live in 2 of 2 clusters."
+    statuses.finish()
+    root = "/projects/hpc%2Ffleet/statuses/"
+    told = [(post.path.removeprefix(root), post.json["state"]) for post in service.posts]
+    assert told == [(OLD, "running"), (NEW, "running"), (OLD, "canceled"), (NEW, "success")]
+
+
+def test_an_unsigned_commit_is_marked_failed(service, reporting):
+    _, statuses = reporting("github")
+    statuses.refuse(NEW, "Commit bbbbbbb is not signed.")
+    assert service.post(1).json["state"] == "failure"
+
+
+def test_a_service_that_hangs_and_fails_blocks_nothing_and_gets_the_last_word(service, reporting, caplog):
+    board, _ = reporting("github")
+    service.open.clear()
+    service.answers.append((502, {}, b"bad token hunter2"))
+    board.advance(NEW, ["demo"])
+    service.post(1)
+    board.record("demo", board.ticket(), status(State.LIVE))
+    service.open.set()
+    assert service.post(2).json["state"] == "success"
+    assert "HTTP 502" in caplog.text
+    assert "hunter2" not in caplog.text
+
+
+def test_the_generic_webhook_gets_each_outcome_in_order_despite_a_failure(service, notifications, caplog):
+    service.answers.append((503, {}, b""))
+    notifications.send(status(State.LIVE, "old", since="2020-01-01T00:00:00Z"))
+    for each in (status(State.APPLYING), status(State.REJECTED, findings=(TYPO,)), status(State.LIVE)):
+        notifications.send(each)
+    service.post(3)
+    assert [post.json["cluster"]["state"] for post in service.posts] == ["Rejected", "Rejected", "Live"]
+    assert "extra.conf:3: Two &lt;!here&gt;" in service.post(1).json["text"]
+    assert "HTTP 503" in caplog.text
+    assert "hunter2" not in caplog.text
+
+
+def test_a_notice_that_is_refused_or_redirected_holds_up_no_other(service, notifications):
+    service.answers.append((307, {"Location": "/elsewhere"}, b""))
+    notifications.send(status(State.HELD))
+    notifications.send(status(State.LIVE))
+    assert (service.post(2).path, service.post(2).json["cluster"]["state"]) == ("/hunter2", "Live")
