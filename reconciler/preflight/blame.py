@@ -15,6 +15,7 @@ from reconciler.slurm.files import SlurmFile, SlurmFiles
 Booter = Callable[[SlurmFiles], Boot]
 
 _KNOWN_GOOD = {"slurm.conf": SlurmFile("ClusterName=preflight\nSlurmctldHost=localhost\n")}
+_CANNOT_OPEN = re.compile(r"No such file|Permission denied|not found|no file")
 # A SPANK plugin that loads and then fails has usually missed root or a device.
 _SPANK_FAILED = re.compile(r"spank: required plugin .* failed with rc")
 
@@ -41,7 +42,7 @@ def blame(
     }.get(failed.outcome, f"{daemon} does not start")
     finding = explain.finding_at(line, said, files, fallback, what)
 
-    paths = re.findall(r"(?<![\w.])/[\w./-]+", " ".join(said))
+    paths = re.findall(r"(?<![\w.])/[\w./-]+", " ".join(filter(_CANNOT_OPEN.search, said)))
     needs_volume = any(is_unseen(path, unseen) and not path.startswith(DIR_PREFIX) for path in paths)
     if needs_volume or _SPANK_FAILED.search(failed.log):
         return incomplete(Origin(finding.file, finding.line), finding.message)

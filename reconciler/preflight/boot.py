@@ -11,7 +11,7 @@ from reconciler.preflight import explain, oracle, session
 from reconciler.preflight.blame import Booter, blame, incomplete
 from reconciler.preflight.image import Image, inspect, is_unseen, with_included
 from reconciler.preflight.plugins import missing_plugins
-from reconciler.preflight.scripts import Place, missing_from_files, missing_scripts, scripts_in
+from reconciler.preflight.scripts import Place, missing_from_files, missing_scripts, not_shipped, scripts_in
 from reconciler.shell import Shell
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
@@ -102,17 +102,15 @@ def _try_worker(files: SlurmFiles, worker: Worker, fallback: Origin, unseen: Seq
     by_gres = {tuple(re.findall(r"(?i)\bgres=\S+", text)): (text, origin) for text, origin in sets}
     boot = partial(session.boot_worker, shell=worker.shell, image=trial.image, unseen=unseen)
     for text, origin in by_gres.values():
-        boot_set = partial(boot, node_conf=text)
-        result = _on_a_free_port(boot_set, trial.files)
+        result = _on_a_free_port(partial(boot, node_conf=text), trial.files)
         if result.outcome == "up":
             continue
-        if text and boot(trial.files).outcome == "up" and "gres.conf" not in result.log:
+        plain = _on_a_free_port(boot, trial.files) if text else result
+        if plain.outcome == "up":
             said = explain.complaints(result.log)
-            finding = explain.finding_at(
-                None, said, files, origin, "slurmd does not start with these node settings"
-            )
+            finding = explain.finding_at(None, said, files, origin, "slurmd refuses these nodes' settings")
         else:
-            finding = blame(result, boot_set, trial.files, daemon="slurmd", fallback=fallback, unseen=unseen)
+            finding = blame(plain, boot, trial.files, daemon="slurmd", fallback=fallback, unseen=unseen)
         return [*trial.findings, *_if_sure(finding, trial)]
     return trial.findings
 
@@ -132,6 +130,7 @@ def _prepare(
         *includes,
         *missing_plugins(files, image, place, fallback, where),
         *missing_scripts(scripts, shell, fallback, where),
+        *not_shipped(scripts, shell, fallback),
     ]
     return _Trial(image, files, findings, can_boot=not errors_in(includes), is_whole=not includes)
 
@@ -148,7 +147,7 @@ def _include_findings(
             place = where if path.startswith("/") else "among the cluster's files"
             message = f"There is no {line.value} {place}. Slurm would wait 60 s for it and then exit."
             fix = "Add the file to the cluster's files/, or remove the Include. It takes no glob."
-            findings.append(error("include-missing", at, message, fix, line.text))
+            findings.append(error("missing-include", at, message, fix, line.text))
     for line in reading.endless:
         message = f"Including {line.value} here never ends."
         findings.append(
@@ -177,7 +176,7 @@ def _once_each(findings: list[Finding]) -> list[Finding]:
     """Every daemon trips over the same bad line. The first error says it best."""
     kept: list[Finding] = []
     for finding in findings:
-        same_line = [f for f in errors_in(kept) if (f.file, f.line) == (finding.file, finding.line)]
-        if finding not in kept and not (same_line and finding.id == "slurm-refused"):
+        ids = {f.id for f in errors_in(kept) if (f.file, f.line) == (finding.file, finding.line)}
+        if finding not in kept and not (ids and "slurm-refused" in {*ids, finding.id}):
             kept.append(finding)
     return kept

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from dataclasses import replace
 
 from reconciler.findings import Finding, Origin, error
 from reconciler.preflight.scratch import pairs_of
@@ -19,6 +18,7 @@ _HARMLESS = re.compile(
     r"|Node configuration differs|Resource spec|MPI: Cannot create context|(?i:pmix)"
     r"|does not support glob parsing.*plugstack|Unable to process configuration file"
     r"|slurmd initialization failed|Domain socket directory|hwloc_topo_load|character or block device"
+    r"|System GPU detection failed"
 )
 _MAX_QUOTED_LINES = 4
 _MAX_QUOTED_LENGTH = 300
@@ -55,8 +55,9 @@ _FIXES = {
     r"Parse error": "Write one Key=Value on the line, with double quotes round a value that has spaces.",
     r"\.lua": "Correct the script. It must load, and define every function that Slurm calls.",
     r"cannot stat file": "Add the file, or remove the line that needs it.",
-    r"(?i)cannot create \w+ context|find plugin|dlopen": "Name a plugin that the image has, or add it to the image.",
+    r"(?i)cannot create \w+ context|find plugin|dlopen": "Name a plugin that is in the image, or add it.",
     r"(?i)duplicate": "Define it once.",
+    r"node table is full": "Raise MaxNodeCount.",
     r"Invalid node names": "Name only nodes and node sets that are defined.",
     r"invalid qos": "Turn accounting on and create the QOS, or remove it from the partition.",
     r"not a valid number|is greater than|less than zero": "Write a plain whole number in the key's range.",
@@ -75,9 +76,14 @@ def complaints(log: str) -> list[str]:
     last_fatal = max(
         (number for number, match in enumerate(found) if match[1] == "fatal"), default=len(found)
     )
-    found = found[: last_fatal + 1]
+    # A live controller's log may hold earlier failed starts too.
+    earlier = max((n for n, match in enumerate(found[:last_fatal]) if match[1] == "fatal"), default=-1)
+    found = found[earlier + 1 : last_fatal + 1]
     telling = [match for match in found if not _HARMLESS.search(match[2])]
-    return list(dict.fromkeys(match[2].strip() for match in telling[-_MAX_QUOTED_LINES:]))
+    # The parser goes on after a bad line, and its first complaint is the one to fix first.
+    first = next((n for n, match in enumerate(telling) if "Parse error in file" in match[2]), len(telling))
+    start = max(0, min(first - 1, len(telling) - _MAX_QUOTED_LINES))
+    return list(dict.fromkeys(match[2].strip() for match in telling[start : start + _MAX_QUOTED_LINES]))
 
 
 def finding_at(
@@ -127,7 +133,7 @@ def named_line(said: list[str], files: SlurmFiles) -> Directive | None:
 
 
 def likeliest_line(said: list[str], files: SlurmFiles) -> Directive | None:
-    """The user's line whose keys and values Slurm's words match best. Of equals, the last: it is the repeat."""
+    """The user's line that Slurm's words match best. Of equals the last wins, since it is the repeat."""
     message = "\n".join(said).lower()
     named = [name for name in files if name != "slurm.conf" and posixpath.basename(name).lower() in message]
     related = [name for name, topic in _TOPICS.items() if name in files and re.search(topic, message)]
@@ -150,7 +156,7 @@ def _lines(files: SlurmFiles, name: str) -> list[Directive]:
         for number, (text, origin) in enumerate(files[name].lines(), 1)
     )
     return [
-        replace(Directive(match[1], match[2].strip("'\" "), (), number, origin, match[0]), file=name)
+        Directive(match[1], match[2].strip("'\" "), (), number, origin, match[0], file=name)
         for number, match, origin in matches
         if match
     ]
@@ -170,7 +176,7 @@ def _score(line: Directive, message: str) -> int:
         score += 3 * (mentioned(key) or mentioned(key.replace("_", "")))
         if any(mentioned(item) for item in {value, *value.split(",")}):
             score += 1 if value.isdigit() else 2
-    # Slurm calls a partition by its name, even if that is a common word, and a missing file by its plugin's kind.
+    # A partition's name counts even if it is a common word, and topology.conf is read for its plugin's sake.
     if line.key.lower() == "partitionname" and re.search(
         rf"partition {re.escape(line.value.lower())}\b", message
     ):

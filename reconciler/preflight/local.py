@@ -1,4 +1,4 @@
-"""The preflight on a laptop or in a pull request: in Docker if there is an engine, or else on a local Slurm."""
+"""The preflight on a laptop or in a pull request: in Docker, or else on a local Slurm."""
 
 import shutil
 import subprocess
@@ -34,7 +34,8 @@ class ProcessShell:
 
 
 def preflight_candidate(candidate: "Candidate") -> list[Finding]:
-    return preflight_rendered(candidate.rendered, candidate.spec.origin)
+    spec, rendered = candidate.accepted()
+    return preflight_rendered(rendered, spec.origin)
 
 
 def preflight_rendered(rendered: Rendered, fallback: Origin) -> list[Finding]:
@@ -80,7 +81,7 @@ def _on_this_machine(rendered: Rendered, fallback: Origin) -> list[Finding]:
     version = shell.run(f"{SEARCH_PATH}; slurmctld -V").out.strip()
     booted = "slurmctld and slurmd" if workers else "slurmctld alone"
     return [
-        *(replace(f, severity="warning") if f.id == "plugin-missing" else f for f in verdict.findings),
+        *(replace(f, severity="warning") if f.id == "missing-plugin" else f for f in verdict.findings),
         info(
             "preflight-local",
             fallback,

@@ -52,6 +52,7 @@ def for_worker(scratch: Scratch, image: Image, unseen: Sequence[str]) -> None:
     scratch.override("SlurmdPort", str(port))
     scratch.override("SlurmdUser", image.uid)
     scratch.override("SlurmdSpoolDir", f"{scratch.dir}/spool")
+    scratch.extra_files["spool/.keep"] = ""
     scratch.override("SlurmdPidFile", f"{scratch.dir}/pid")
     scratch.override("SlurmdLogFile", "/dev/null")
     scratch.override("SlurmdDebug", "info")
@@ -66,10 +67,10 @@ def for_worker(scratch: Scratch, image: Image, unseen: Sequence[str]) -> None:
             scratch.put(line, "")
 
 
-def node_conf(text: str) -> str:
-    """A node's `--conf`, less its address and whatever only its real hardware can satisfy."""
+def node_conf(text: str, *dropped: str) -> str:
+    """A node's `--conf`, less its address, `dropped` and whatever only its real hardware can satisfy."""
     [line, *_] = conf.parse(SlurmFile(f"NodeName={NODE_NAME} {text}"))
-    unwanted = {"port", "nodeaddr", "nodehostname", "bcastaddr"}
+    unwanted = {"port", "nodeaddr", "nodehostname", "bcastaddr", *dropped}
     if line.option("CPUs") is None:
         unwanted |= {"cpuspeclist", "corespeccount"}
     if line.option("RealMemory") is None:

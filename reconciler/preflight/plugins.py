@@ -61,5 +61,5 @@ def missing_plugins(
             choice = f"use one that it has ({', '.join(others)})" if others else "remove the setting"
             message = f"{key} names the plugin {name}, which is not installed {where}."
             fix = f"Add the plugin to the image, or {choice}."
-            findings.append(error("plugin-missing", line.origin or fallback, message, fix, line.text))
+            findings.append(error("missing-plugin", line.origin or fallback, message, fix, line.text))
     return findings

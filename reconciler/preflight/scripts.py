@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Literal
 
-from reconciler.findings import Finding, Origin, error
+from reconciler.findings import Finding, Origin, error, warning
+from reconciler.preflight.image import SEARCH_PATH
 from reconciler.shell import Shell
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
@@ -41,12 +42,16 @@ _GLOBBED = {"Prolog", "Epilog"}
 # A configless controller sends these to its workers when they are named without a directory.
 _SHIPPED = {"Prolog", "Epilog", "TaskProlog", "TaskEpilog"}
 
-# The mode is read rather than tried, and a closed directory proves nothing: slurmd is root, this shell may not be.
+# slurmd is root and this shell may not be, so modes are read rather than tried,
+# and a closed directory proves nothing.
 _JUDGE = """judge() {
   number=$1; shift
   for path; do
     if [ -e "$path" ]; then
-      case $(ls -dL -l -- "$path") in -??[xs]* | -?????[xs]* | -????????[xt]*) ;; *) echo "$number mode $path" ;; esac
+      case $(ls -dLl -- "$path") in
+        -??[xs]* | -?????[xs]* | -????????[xt]*) ;;
+        *) echo "$number mode $path" ;;
+      esac
     else
       parent=$path
       while parent=${parent%/*}; [ "$parent" ] && [ ! -e "$parent" ]; do :; done
@@ -90,37 +95,38 @@ def missing_from_files(scripts: Sequence[Script], files: SlurmFiles, fallback: O
     """Judge the delivered scripts, which are executable if they begin with `#!`."""
     findings = []
     for script in (script for script in scripts if script.is_delivered):
-        name, at = conf.include_path(script.path), script.origin or fallback
-        if not script.path.startswith("/") and (
-            script.key not in _SHIPPED or re.search(r"[/*?[]", script.path)
-        ):
-            message = f"Slurm can't find {script.key} by the relative path {script.path}."
-            findings.append(
-                _graded(script, error("script-missing", at, message, f"Write {conf.CONF_DIR}/{name}."))
-            )
+        name = conf.include_path(script.path)
+        is_plain_name = not re.search(r"[/*?[]", script.path)
+        if not script.path.startswith("/") and not (script.key in _SHIPPED and is_plain_name):
+            findings.append(_relative(script, fallback))
             continue
         if script.key in _GLOBBED:
             matches = [path for path in files if PurePosixPath("/", path).match(f"/{name}")]
         else:
             matches = [name] if name in files else []
         if not matches:
-            findings.append(
-                _absent(script, at, "among the cluster's files", f"Add files/{name}, or correct the path.")
-            )
+            cause = f"names {script.path}, which is not among the cluster's files"
+            findings.append(_finding("missing-script", script, fallback, cause, f"Add files/{name}."))
         for path in matches:
             if not files[path].text.startswith("#!"):
-                message = f"{script.key} runs {conf.CONF_DIR}/{path}, which does not begin with #!, so it can't run."
+                at_script = replace(script, origin=files[path].origin(1) or script.origin)
+                cause = f"runs {conf.CONF_DIR}/{path}, which can't run since it does not begin with #!"
                 fix = "Make its first line #!/bin/sh, or name another interpreter."
-                findings.append(
-                    _graded(script, error("script-not-executable", files[path].origin(1) or at, message, fix))
-                )
+                findings.append(_finding("script-not-executable", at_script, fallback, cause, fix))
     return findings
+
+
+def not_shipped(scripts: Sequence[Script], shell: Shell, fallback: Origin) -> list[Finding]:
+    """Before 25.11, only a Prolog and an Epilog may be named without a directory."""
+    relative = [s for s in scripts if s.key in _SHIPPED - _GLOBBED and not s.path.startswith("/")]
+    release = relative and re.search(r"\d\d\.\d\d", shell.run(f"({SEARCH_PATH}; slurmd -V)").out)
+    return [_relative(script, fallback) for script in relative if release and release[0] < "25.11"]
 
 
 def missing_scripts(
     scripts: Sequence[Script], shell: Shell, fallback: Origin, where: str = ""
 ) -> list[Finding]:
-    """Look for these scripts, less the delivered ones, through `shell`. `where` names the place for messages."""
+    """Look for these scripts, less the delivered ones, through `shell`. `where` names it in messages."""
     wanted = [script for script in scripts if not script.is_delivered]
     if not wanted:
         return []
@@ -129,15 +135,14 @@ def missing_scripts(
     findings = []
     for number, fault, path in re.findall(r"^(\d+) (mode|absent) (.*)$", out, re.MULTILINE):
         script = wanted[int(number)]
-        at, place = script.origin or fallback, where or f"on the {script.runs_on}"
+        place = where or f"on the {script.runs_on}"
         if fault == "absent":
-            fix = f"Correct the path, or put the script in the cluster's files/ and name it under {conf.CONF_DIR}/."
-            findings.append(_absent(script, at, place, fix))
+            cause = f"names {script.path}, but there is no such file {place}"
+            fix = f"Correct the path, or add the script to the cluster's files/, which is {conf.CONF_DIR}."
+            findings.append(_finding("missing-script", script, fallback, cause, fix))
         else:
-            message = f"{script.key} runs {path}, which is not an executable file {place}."
-            findings.append(
-                _graded(script, error("script-not-executable", at, message, f"Run chmod +x on {path}."))
-            )
+            cause, fix = f"runs {path}, which is not an executable file {place}", f"Run chmod +x on {path}."
+            findings.append(_finding("script-not-executable", script, fallback, cause, fix))
     return findings
 
 
@@ -148,11 +153,13 @@ def _shell_word(script: Script) -> str:
     return re.sub(r"[^\w/.*?\[\]!-]", lambda match: shlex.quote(match[0]), path)
 
 
-def _absent(script: Script, at: Origin, place: str, fix: str) -> Finding:
-    message = f"{script.key} names {script.path}, but there is no such file {place}."
-    return _graded(script, error("script-missing", at, message, fix))
+def _relative(script: Script, fallback: Origin) -> Finding:
+    cause = f"names {script.path}, which Slurm can't find by a relative path"
+    fix = f"Write {conf.CONF_DIR}/{conf.include_path(script.path)}."
+    return _finding("missing-script", script, fallback, cause, fix)
 
 
-def _graded(script: Script, finding: Finding) -> Finding:
-    """Without its mail program, Slurm only fails to send mail."""
-    return replace(finding, severity="warning") if script.key == "MailProg" else finding
+def _finding(id: str, script: Script, fallback: Origin, cause: str, fix: str) -> Finding:
+    # Without its mail program, Slurm only fails to send mail.
+    report = warning if script.key == "MailProg" else error
+    return report(id, script.origin or fallback, f"{script.key} {cause}.", fix)

@@ -15,7 +15,7 @@ from reconciler.preflight.scratch import DIR_PREFIX, Scratch, unscratch
 from reconciler.shell import Shell
 from reconciler.slurm.files import SlurmFiles
 
-# A boot takes tens of milliseconds. This is for a loaded machine, and for a job_submit.lua that never returns.
+# Far above a boot's time even on a loaded machine. A job_submit.lua that never returns uses it up.
 PATIENCE_SECONDS = 20
 
 # `timeout` leads a process group of its own, so one signal ends all that the boot started. If this shell is
@@ -35,7 +35,7 @@ set -e
 {write_files}
 mkfifo pipe
 set +e
-unset SLURM_CONF_SERVER SLURM_CLUSTERS SLURM_JWT SLURM_SACK_JWKS NOTIFY_SOCKET
+unset token SLURM_CONF_SERVER SLURM_CLUSTERS SLURM_JWT SLURM_SACK_JWKS NOTIFY_SOCKET
 ulimit -c 0
 SLURM_CONF={dir}/etc/slurm.conf timeout -s KILL {seconds} sh ./boot </dev/null >log 2>&1 &
 group=$!
@@ -59,8 +59,7 @@ while IFS= read -r line; do
 done <pipe
 """
 
-# The scratch controller's own value, MessageTimeout, would keep scontrol waiting for a dead daemon; the loop
-# above sees the daemon exit and ends the boot.
+# If the daemon dies now, scontrol would retry for all of MessageTimeout; the loop above ends the boot first.
 _ASK_CONTROLLER = """[ "$token" ] && export SLURM_JWT=$token
 {nodes}
 scontrol -a -o show partition >partitions.answer && scontrol show config >config.answer || echo @mute"""
@@ -82,19 +81,20 @@ def boot_controller(
     """`answers` has "config", "partitions", and "nodeN" for each of `node_confs` that was refused."""
     scratch = Scratch(files)
     scratch.drop("TLSType")
-    # Overrides would hide mistakes in the values that they replace, so Slurm first parses the files as written.
+    # An override hides a mistake in the value that it replaces, so Slurm first parses the files as written.
     written = scratch.tree("written")
     overrides.for_controller(scratch, image, unseen)
     nodes = []
     for number, text in enumerate(node_confs):
-        line = shlex.quote(f"{overrides.node_conf(text)} State=FUTURE".strip())
+        line = shlex.quote(f"State=FUTURE {overrides.node_conf(text, 'state')}".strip())
         answer = f"node{number}.answer"
         nodes.append(f"scontrol create NodeName={overrides.NODE_NAME} {line} >{answer} 2>&1 && rm {answer}")
         if number + 1 < len(node_confs):
             nodes.append(f"scontrol delete NodeName={overrides.NODE_NAME} >/dev/null 2>&1")
+    parse = f"SLURM_CONF={scratch.dir}/written/slurm.conf scontrol show hostnames x >/dev/null"
     inner = _INNER.format(
         setup=use_throwaway_auth(scratch, image),
-        start=f"SLURM_CONF={scratch.dir}/written/slurm.conf scontrol show hostnames x >/dev/null && slurmctld -D",
+        start=f"{parse} && slurmctld -D",
         ready="Running as primary controller",
         ask=_ASK_CONTROLLER.format(nodes="\n".join(nodes)),
     )
