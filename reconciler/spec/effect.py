@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reconciler.findings import Finding, info, warning
-from reconciler.spec.shapes import TARGETS, Shape
+from reconciler.spec.shapes import Shape
 from reconciler.spec.value import Value
 
 _LISTED = 6
@@ -37,7 +37,8 @@ def _idle(
 ) -> Iterator[tuple[tuple[str, ...], Value]]:
     """The highest keys below which nothing has effect."""
     acts = inherited if shape.targets is None else target in shape.targets
-    if value.is_null or value.data == {}:
+    # Rendering has a finding of its own for a node definition's nodeSelector.
+    if value.is_null or value.data == {} or (path[:2], path[3:]) == (("compute", "nodes"), ("nodeSelector",)):
         return
     if not acts and not any(target in (below.targets or ()) for _, below in shape.rows()):
         yield path, value
@@ -49,11 +50,3 @@ def _idle(
 
 def _is_off(value: Value) -> bool:
     return value.data is False or value.get("enabled").data is False
-
-
-def targets_of(table: Shape, path: tuple[str, ...]) -> list[str]:
-    targets, shape = table.targets, table
-    for key in path:
-        shape = shape.keys.get(key) or shape.keys["*"]
-        targets = targets if shape.targets is None else shape.targets
-    return [target for target in TARGETS if target in (targets or ())]

@@ -40,8 +40,9 @@ class FolderTree:
                 return None
         except TreeError:
             return None
-        stamps = [(each, self._stamp(each)) for each in self.walk(path) or [path]]
-        return hashlib.sha256(repr(stamps).encode()).hexdigest()
+        # As in Git, a folder with no files in it is nothing.
+        stamps = [(each, self._stamp(each)) for each in (self.walk(path) if self._folder(path) else [path])]
+        return hashlib.sha256(repr(stamps).encode()).hexdigest() if stamps else None
 
     def _stamp(self, path: str) -> str:
         try:

@@ -14,7 +14,8 @@ from reconciler.spec.shapes import read_table, read_types
 
 TYPES = read_types("""
 image: map
-  repository tag name pullPolicy: string
+  repository tag digest pullPolicy: string
+  name: string @helm
 resources: map
   requests limits: {quantity}
   claims: [map]
@@ -60,7 +61,7 @@ component: placed
 job: placed
   resources: resources
   nodeSelector: map
-    affinity: map
+    affinity: map 7
     *: string
 
 daemon: component
@@ -104,7 +105,7 @@ slurmConfig: map @native,slinky,managed,helm
   namespaceConfig: map @helm
     enabled: bool
     *: any
-clusterName: string @helm
+clusterName: string @native,slinky,helm
 partitions: map @native,slinky,helm
   auto: map
     enabled: bool
@@ -116,27 +117,29 @@ partitions: map @native,slinky,helm
 compute: map @native,slinky,helm
   nodes: {map}
     enabled createPartition automountServiceAccountToken: bool
-    replicas: int
+    replicas terminationGracePeriodSeconds: int
     definitions staticFeatures: [string]
-    dynamicFeatures affinity dnsConfig: map
+    affinity dnsConfig podSecurityContext livenessProbe readinessProbe startupProbe: map
+    securityContext: securityContext
     image: image
     env: env
     resources: resources
-    gresGpu initialState initialStateReason dnsPolicy serviceAccountName podNameLabel: string
+    gresGpu initialState initialStateReason dnsPolicy serviceAccountName priorityClassName: string
     realMemory skuCpu: scalar
-    config: any
-    partitionConfig: {setting}
-    tolerations volumes volumeMounts containers: [map]
+    config partitionConfig: {setting}
+    tolerations volumes volumeMounts containers ports hostAliases: [map]
     labels annotations: {string}
+    dynamicFeatures: map @helm
+    podNameLabel: string @helm
     nodeSelector: map @none
   labels annotations: {string}
   generateTopology: bool
   initialState initialStateReason umask: string
   maxUnavailable: scalar
   reservedMemory: quantity
-  livenessProbe readinessProbe startupProbe: map
+  affinity livenessProbe readinessProbe startupProbe: map
   securityContext: securityContext
-  ports volumes volumeMounts: [map]
+  ports tolerations volumes volumeMounts: [map]
   plugstackConfig: [string]
   prologConfigMap epilogConfigMap: names
   managedPrologConfig managedEpilogConfig: map
@@ -152,7 +155,10 @@ compute: map @native,slinky,helm
   pyxis: map @helm
     enabled: bool
     appArmorProfile: string
-    enrootConfig podSecurityContext: map
+    enrootConfig: map
+    podSecurityContext: map
+      seccompProfile: map
+      *: any
     plugstackOptions: [string]
   ssh: map @helm
     enabled: bool
@@ -184,6 +190,8 @@ slurmCluster: map @native,slinky,helm
     sunkImage: image @helm
     protocolVersion version: string @helm
 storage: [map] @native,slinky,helm
+  name mountPath claimName subPath: string
+  readOnly: bool
 munge: map @native,helm
   args: [string]
   resources: resources
@@ -269,6 +277,9 @@ cleanupCompleting: job @native,helm
   intervalSeconds timeoutSeconds: int
   image: image
   cronJobSchedule: string @helm 7
+  nodeSelector: map
+    affinity: map -> cleanupCompleting.*
+    *: string
 nsscache: job @helm
   enabled: bool
   defaultShell existingSecret overrideHomeDirectory: string
@@ -276,10 +287,15 @@ nsscache: job @helm
   groups: list
   sudoGroups: [string]
   image: image
-  nsscacheConfig: {map}
-    maps: [string]
-    ldap_rfc2307bis: int
-    *: setting
+  nsscacheConfig: map
+    passwd: map
+      scim_default_shell: string -> nsscache.defaultShell
+      scim_override_home_directory: string -> nsscache.overrideHomeDirectory
+      *: setting
+    *: map
+      maps: [string]
+      ldap_rfc2307bis: int
+      *: setting
   nsswitchConfig: {[string]} 7
   slurmUserProvisioning: map
     enabled dryRun: bool

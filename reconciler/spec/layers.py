@@ -80,9 +80,11 @@ def _removed_defaults(
             yield from _removed_defaults(each, base.get(key), (*path, key))
 
 
-def check_values(merged: Value, target: str, release: str) -> tuple[Value, list[Finding]]:
+def check_values(
+    merged: Value, files: Sequence[str], target: str, release: str
+) -> tuple[Value, list[Finding]]:
     """The values with the types that keys.py gives them, and warnings."""
-    check = TypeCheck(VALUES)
+    check = TypeCheck(VALUES, files)
     written = check.run(merged)
     findings = check.findings
     if fatal := [finding for path, finding in check.wrong if path[:2] not in _CHECKED_FROM_8_2]:

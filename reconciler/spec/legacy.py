@@ -119,12 +119,12 @@ def _external_database(layout: _Layout) -> None:
 
 
 def _volumes(layout: _Layout, release: str) -> None:
-    """global's volumes reach compute and login pods, and in 7.x compute's reach login pods too."""
+    """global's volumes reach four kinds of pod, and in 7.x compute's reach login pods too."""
     for key, identity in (("volumes", "name"), ("volumeMounts", "mountPath")):
         everywhere = layout.take(("global", key))
         compute = layout.tree.get("compute", key)
         for path, inherited in (
-            (("compute", key), [everywhere]),
+            *(((part, key), [everywhere]) for part in ("compute", "controller", "accounting")),
             (("login", "common", "pod", key), [everywhere, compute] if release == "7" else [everywhere]),
         ):
             if any(layer.elements for layer in inherited):

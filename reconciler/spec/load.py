@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from reconciler.findings import Finding, Origin, Refusal, errors_in, info
+from reconciler.findings import Finding, Origin, Refusal, errors_in, info, warning
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.effective import effective_values
@@ -25,7 +25,7 @@ from reconciler.spec.settings import (
     is_dns_label,
     read_settings,
 )
-from reconciler.spec.text import path_from, read_files, read_text
+from reconciler.spec.text import list_files, path_from, read_files, read_text
 from reconciler.spec.tree import Tree
 from reconciler.spec.value import NULL, Value
 
@@ -33,7 +33,7 @@ from reconciler.spec.value import NULL, Value
 def find_clusters(tree: Tree, path: str = "clusters") -> list[str]:
     """The folders at or below `path` that hold a cluster.yaml, other than in a cluster's own files/."""
     folders = {
-        posixpath.dirname(file) for file in tree.walk(path) if posixpath.basename(file) == CLUSTER_FILE
+        posixpath.dirname(file) for file in list_files(tree, path) if posixpath.basename(file) == CLUSTER_FILE
     }
 
     def is_delivered(parts: list[str]) -> bool:
@@ -62,8 +62,38 @@ def load_cluster(tree: Tree, folder: str, *, sunk: str | None = None) -> Cluster
     findings += bad_choice("sunk", sunk, origin) if sunk else []
     if errors_in(findings):
         raise Refusal(*_in_order(findings))
-    name = cluster_name(folder)
-    spec = ClusterSpec(
+    spec = _empty_spec(cluster_name(folder), folder, settings, origin, sunk)
+    causes: list[Finding] = []
+    with _gathered(causes):
+        files = _named_files(tree, spec, "values", "values.yaml")
+        spec = _with_values(spec, *read_layers(tree, files, spec.target), [path for path, _ in files])
+    with _gathered(causes):
+        for path, named_at in _named_files(tree, spec, "extraConf", "extra.conf"):
+            spec = replace(spec, extra_conf=SlurmFile.from_user(path, read_text(tree, path, named_at)))
+    with _gathered(causes):
+        spec = replace(spec, files=read_files(tree, posixpath.join(folder, "files")))
+    if causes:
+        raise Refusal(*_in_order(findings + causes))
+    return replace(spec, findings=_in_order([*findings, *spec.findings, *_passed_over(tree, spec)]))
+
+
+def load_values(
+    tree: Tree, paths: Sequence[str], *, sunk: str | None = None, slurm: str | None = None
+) -> ClusterSpec:
+    """A spec for values files that have no cluster.yaml. Without `sunk`, their keys say whether it is 7.x."""
+    origin = Origin(paths[-1])
+    chosen = {key: text for key, text in (("sunk", sunk), ("slurm", slurm)) if text}
+    if bad := [finding for key, text in chosen.items() for finding in bad_choice(key, text, origin)]:
+        raise Refusal(*bad)
+    merged, findings = read_layers(tree, [(path, None) for path in paths], DEFAULTS["target"])
+    name = dns_safe(posixpath.splitext(posixpath.basename(paths[-1]))[0])
+    sunk = sunk or ("7" if is_plainly_7(merged) else None)
+    spec = _empty_spec(name, posixpath.dirname(paths[-1]), Value.of(chosen), origin, sunk)
+    return _with_values(spec, merged, findings, paths)
+
+
+def _empty_spec(name: str, folder: str, settings: Value, origin: Origin, sunk: str | None) -> ClusterSpec:
+    return ClusterSpec(
         name=name,
         folder=folder,
         namespace=settings.get("namespace").text or name,
@@ -78,52 +108,12 @@ def load_cluster(tree: Tree, folder: str, *, sunk: str | None = None) -> Cluster
         extra_conf=SlurmFile(""),
         files={},
     )
-    causes: list[Finding] = []
-    with _gathered(causes):
-        files = _named_files(tree, spec, "values", "values.yaml")
-        spec = _with_values(spec, *read_layers(tree, files, spec.target), [path for path, _ in files])
-    with _gathered(causes):
-        for path, named_at in _named_files(tree, spec, "extraConf", "extra.conf"):
-            spec = replace(spec, extra_conf=SlurmFile.from_user(path, read_text(tree, path, named_at)))
-    with _gathered(causes):
-        spec = replace(spec, files=read_files(tree, posixpath.join(folder, "files")))
-    if causes:
-        raise Refusal(*_in_order(findings + causes))
-    return replace(spec, findings=_in_order([*findings, *spec.findings]))
-
-
-def load_values(
-    tree: Tree, paths: Sequence[str], *, sunk: str | None = None, slurm: str | None = None
-) -> ClusterSpec:
-    """A spec for values files that have no cluster.yaml. Without `sunk`, their keys say whether it is 7.x."""
-    origin = Origin(paths[-1])
-    chosen = {key: text for key, text in (("sunk", sunk), ("slurm", slurm)) if text}
-    if bad := [finding for key, text in chosen.items() for finding in bad_choice(key, text, origin)]:
-        raise Refusal(*bad)
-    merged, findings = read_layers(tree, [(path, None) for path in paths], DEFAULTS["target"])
-    name = dns_safe(posixpath.splitext(posixpath.basename(paths[-1]))[0])
-    spec = ClusterSpec(
-        name=name,
-        folder=posixpath.dirname(paths[-1]),
-        namespace=name,
-        context=None,
-        target=DEFAULTS["target"],
-        sunk=sunk or ("7" if is_plainly_7(merged) else DEFAULTS["sunk"]),
-        slurm=slurm or DEFAULTS["slurm"],
-        settings=Value({}),
-        origin=origin,
-        given=NULL,
-        values=NULL,
-        extra_conf=SlurmFile(""),
-        files={},
-    )
-    return _with_values(spec, merged, findings, paths)
 
 
 def _with_values(
     spec: ClusterSpec, merged: Value, findings: list[Finding], paths: Sequence[str]
 ) -> ClusterSpec:
-    written, checked = check_values(merged, spec.target, spec.sunk)
+    written, checked = check_values(merged, paths, spec.target, spec.sunk)
     findings = findings + checked
     if spec.target != "helm":
         findings = [_as_note(each) if each.id == "helm-garbles" else each for each in findings]
@@ -156,6 +146,16 @@ def _named_files(tree: Tree, spec: ClusterSpec, key: str, default: str) -> list[
         return [(path, None)] if tree.fingerprint(path) is not None else []
     names = setting.elements or ([setting] if setting.text else [])
     return [(path_from(spec.folder, name.text, name.origin or spec.origin), name.origin) for name in names]
+
+
+def _passed_over(tree: Tree, spec: ClusterSpec) -> Iterator[Finding]:
+    """Files whose names suggest that they are read, and which are not."""
+    used = {*spec.values_files, *(origin.file for origin in spec.extra_conf.origins[:1] if origin)}
+    for name, key in (("values.yaml", "values"), ("values.yml", "values"), ("extra.conf", "extraConf")):
+        path = posixpath.join(spec.folder, name)
+        if path not in used and tree.fingerprint(path) is not None:
+            message = f"Nothing reads {name}, since `{key}` in cluster.yaml does not name it."
+            yield warning("no-effect", Origin(path), message, f"Name it in `{key}`, or remove it.")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ _WORDS: dict[str, Scalar] = {
     for words, meaning in (("y yes on true", True), ("n no off false", False), ("~ null", None))
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
-} | {"": None}
+}
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _PREFIXED = re.compile(r"[-+]?0([xX][0-9a-fA-F]+|[oO][0-7]+|[bB][01]+)")
 _OCTAL = re.compile(r"[-+]?0[0-7]+")
@@ -20,8 +20,8 @@ _DECIMAL = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 def typed(text: str) -> Scalar:
     """Raise `ValueError` for infinity and not-a-number, which Helm refuses."""
-    if text in _WORDS:
-        return _WORDS[text]
+    if not text or text in _WORDS:
+        return _WORDS.get(text)
     if text[0] not in "0123456789+-.":
         return text
     if _NOT_FINITE.fullmatch(text):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from reconciler.findings import Finding, Origin, Refusal, error
+from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 from reconciler.spec.effect import without_effect
 from reconciler.spec.keys import SETTINGS, VALUES
 from reconciler.spec.shapes import TARGETS
@@ -16,9 +17,8 @@ from reconciler.spec.value import Value
 from reconciler.spec.yamlfile import parse_yaml
 
 CLUSTER_FILE = "cluster.yaml"
-DEFAULTS = {"target": "native", "sunk": "8.2", "slurm": "26.05"}
-CHOICES = {"target": TARGETS, "sunk": ("7", "8.1", "8.2"), "slinky": ("1.0", "1.1", "1.2")}
-SLURM_RELEASE = r"[0-9]{2}\.(02|05|08|11)"
+DEFAULTS = {"target": "native", "sunk": "8.2", "slurm": DEFAULT_RELEASE}
+CHOICES = {"target": TARGETS, "sunk": ("7", "8.1", "8.2"), "slurm": RELEASES, "slinky": ("1.0", "1.1", "1.2")}
 DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 # Kubernetes allows 63 characters, and the names of a cluster's objects add to the cluster's own.
 MAX_NAME = 40
@@ -42,14 +42,14 @@ def read_settings(tree: Tree, folder: str) -> tuple[Value, list[Finding]]:
     """The settings and all that is wrong with them. `Refusal` only if the file is not YAML at all."""
     path = posixpath.join(folder, CLUSTER_FILE)
     written, findings = parse_yaml(path, read_text(tree, path))
-    check = TypeCheck(SETTINGS)
+    check = TypeCheck(SETTINGS, [path])
     settings = check.run(written)
     # Helm never reads this file.
     findings = [each for each in findings + check.findings if not each.id.startswith("helm-")]
     findings = [_with_hint(finding, settings) for finding in findings]
     findings += [finding for _, finding in check.wrong]
     findings += _bad_names(cluster_name(folder), settings, Origin(path))
-    for key in ("slurm", *CHOICES):
+    for key in CHOICES:
         value = settings.get(key)
         if isinstance(value.data, str) and value.origin:
             findings += bad_choice(key, value.text, value.origin)
@@ -63,15 +63,10 @@ def read_settings(tree: Tree, folder: str) -> tuple[Value, list[Finding]]:
 
 
 def bad_choice(key: str, text: str, at: Origin) -> list[Finding]:
-    if key == "slurm":
-        if re.fullmatch(SLURM_RELEASE, text):
-            return []
-        fix = 'Give the year and month, such as "26.05" or "24.11".'
-    elif text in CHOICES[key]:
+    if text in CHOICES[key]:
         return []
-    else:
-        close = get_close_matches(text.lower()[:40], CHOICES[key], n=1) if key == "target" else []
-        fix = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(CHOICES[key])}."
+    close = get_close_matches(text.lower()[:40], CHOICES[key], n=1) if key == "target" else []
+    fix = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(CHOICES[key])}."
     return [error("bad-setting", at, f"{key} can't be {text[:40]!r}.", fix)]
 
 

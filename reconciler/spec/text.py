@@ -8,6 +8,7 @@ from reconciler.slurm.files import SlurmFile
 from reconciler.spec.tree import MAX_FILE_BYTES, Tree, TreeError, inside
 
 MAX_FILES = 1000
+_NOT_DELIVERED = (".gitkeep", ".gitignore", ".gitattributes", ".DS_Store")
 _FILE_NAME = re.compile(r"[A-Za-z0-9._/-]+")
 
 
@@ -42,18 +43,29 @@ def _not_text(path: str, lines_before: int) -> Refusal:
     return Refusal(error("not-text", Origin(path, lines_before + 1), f"{path} is not UTF-8 text.", fix))
 
 
+def list_files(tree: Tree, folder: str) -> list[str]:
+    try:
+        return tree.walk(folder)
+    except TreeError as problem:
+        fix = "Make it a plain folder inside the repository."
+        raise Refusal(error("unreadable-file", Origin(folder), f"{folder} {problem}.", fix)) from None
+
+
 def read_files(tree: Tree, folder: str) -> dict[str, SlurmFile]:
     """Everything below `folder`, by its path from there."""
-    paths = tree.walk(folder)
+    paths = list_files(tree, folder)
     if len(paths) > MAX_FILES:
         message = f"{folder} holds {len(paths)} files, and the limit is {MAX_FILES}."
         raise Refusal(error("too-large", Origin(folder), message, "Put them in the image or on a volume."))
     if folder in paths or (not paths and tree.fingerprint(folder) is not None):
-        _require_folder(tree, folder)
+        message = f"{folder} is not a folder that can be read inside the repository."
+        raise Refusal(error("unreadable-file", Origin(folder), message, "Make it one, or remove it."))
     files, size = {}, 0
     findings: list[Finding] = []
     for path in paths:
         name = path.removeprefix(f"{folder}/")
+        if posixpath.basename(name) in _NOT_DELIVERED:
+            continue
         if not _FILE_NAME.fullmatch(name):
             message = f"The file name {name!r} has a character other than letters, digits and ._-"
             findings.append(error("bad-name", Origin(path), message, "Rename the file."))
@@ -70,15 +82,3 @@ def read_files(tree: Tree, folder: str) -> dict[str, SlurmFile]:
     if findings:
         raise Refusal(*findings)
     return files
-
-
-def _require_folder(tree: Tree, path: str) -> None:
-    """Something is there that lists no files: an empty folder is fine, a file or a bad link is not."""
-    try:
-        tree.read(path)
-        cause = "is not a folder"
-    except TreeError as problem:
-        cause = str(problem)
-    if cause != "is a folder":
-        fix = "Make it a folder inside the repository."
-        raise Refusal(error("unreadable-file", Origin(path), f"{path} {cause}.", fix))

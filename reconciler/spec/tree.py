@@ -18,7 +18,10 @@ class Tree(Protocol):
         ...
 
     def walk(self, folder: str) -> list[str]:
-        """Every file at any depth below `folder` ("" is the root), sorted; none if it is missing."""
+        """Every file at any depth below `folder` ("" is the root), sorted; none if it is missing.
+
+        May raise `TreeError` for a folder that is there and can't be listed.
+        """
         ...
 
     def fingerprint(self, path: str) -> str | None:

@@ -1,12 +1,14 @@
 """Holds values against a key table: wrong types, unknown keys, and text that Helm would change."""
 
 import re
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.spec.scalars import as_helm_prints
 from reconciler.spec.shapes import KINDS, Shape
 from reconciler.spec.value import Value
+from reconciler.spec.yamlfile import NO_BREAK_SPACE, RETYPE_SPACES
 
 Path = tuple[str, ...]
 
@@ -19,12 +21,13 @@ _TEXT = Shape("string", "string")
 class TypeCheck:
     """One walk over one tree. No finding quotes a value that could be a password."""
 
-    def __init__(self, table: Shape) -> None:
+    def __init__(self, table: Shape, files: Sequence[str]) -> None:
         self.findings: list[Finding] = []
         # With their paths, since not every wrong type stops a cluster from being rendered.
         self.wrong: list[tuple[Path, Finding]] = []
         self._table = table
-        self._unknown = 0
+        self._rank = {file: rank for rank, file in enumerate(files)}
+        self._unknown = self._garbled = 0
 
     def run(self, tree: Value) -> Value:
         """`tree`, in which whatever stands where text belongs (`tag: 26.05`) has become the typed text."""
@@ -37,6 +40,8 @@ class TypeCheck:
         if isinstance(data, dict):
             if kind in ("map", "text-or-map"):
                 return self._map(value, shape, path) if shape.keys else value
+            if kind == "list" and not data:
+                return Value([], "", value.origin)
         elif isinstance(data, list):
             if kind in ("list", "names", "setting"):
                 element = shape.keys.get("*") if kind == "list" else shape if kind == "setting" else _TEXT
@@ -47,7 +52,7 @@ class TypeCheck:
         elif kind in ("string", "names", "text-or-map"):
             self._note_garbling(value, path)
             return Value(value.text, value.text, value.origin)
-        elif kind == "setting":
+        elif kind == "setting" or (kind == "scalar" and not isinstance(data, bool)):
             self._note_garbling(value, path)
             return value
         elif _fits(value, kind):
@@ -79,7 +84,7 @@ class TypeCheck:
 
     def _one_spelling(self, entries: dict[str, Value]) -> dict[str, Value]:
         seen: dict[str, str] = {}
-        for key, value in list(entries.items()):
+        for key, value in sorted(entries.items(), key=lambda entry: self._rank[_at(entry[1]).file]):
             if earlier := seen.get(key.lower()):
                 message = (
                     f"{key} and {earlier} at {entries.pop(earlier).origin} are one key to Slurm. "
@@ -95,6 +100,8 @@ class TypeCheck:
         fix = f"Give {KINDS[kind]}."
         if isinstance(value.data, str) and re.fullmatch(_UNQUOTED.get(kind, "(?!)"), value.text):
             fix = "Remove the quotes."
+        elif NO_BREAK_SPACE in value.text:
+            fix = RETYPE_SPACES
         elif kind == "list":
             fix = "Start each element on a line of its own with `- `, or write [a, b]."
         elif kind == "map":
@@ -107,9 +114,10 @@ class TypeCheck:
         if self._unknown > MAX_FINDINGS:
             return
         # `password:hunter2` in a flow map is a key, so only the leading word is shown.
-        key = re.split(r"[:=\s]", path[-1])[0][:80]
+        key = re.split(r"[:=\s]", path[-1].strip())[0][:80]
         nearest = self._nearest(key, parent, path[:-1])
         fix = f"Did you mean {nearest}?" if nearest else "Remove it, or check its indentation."
+        fix = RETYPE_SPACES if NO_BREAK_SPACE in path[-1] else fix
         message = f"{'.'.join((*path[:-1], key))} is not a known key, and slurmcd does nothing with it."
         self.findings.append(warning("unknown-key", _at(value), message, fix))
 
@@ -131,6 +139,9 @@ class TypeCheck:
         # Slurm reads yes and true alike in cgroup.conf, and SUNK's own defaults there are unquoted.
         if isinstance(value.data, bool) and "cgroupConfig" in path:
             return
+        self._garbled += 1
+        if self._garbled > MAX_FINDINGS:
+            return
         name = ".".join(path)
         if _SECRET.search(path[-1]) or any(part.startswith("env[") for part in path):
             message, fix = f"Helm would change the text of {name}.", "Quote it."
@@ -150,7 +161,7 @@ def _fits(value: Value, kind: str) -> bool:
         return type(value.data) is int and 0 <= value.data < 2**63
     if kind == "quantity":
         return len(value.text) <= 40 and re.fullmatch(QUANTITY, value.text) is not None
-    return kind == ("bool" if isinstance(value.data, bool) else "scalar")
+    return kind == "bool" and isinstance(value.data, bool)
 
 
 def _described(value: Value, kind: str) -> str:

@@ -1,4 +1,4 @@
-"""A YAML file as Helm 4 reads it, with the line and typed text of every value.
+"""A YAML file as Helm reads it, with the line and typed text of every value.
 
 Values are built from libyaml's events. PyYAML's composer recurses in C with no bound on depth, and refuses
 an anchor that is defined twice, which Helm allows.
@@ -19,7 +19,13 @@ MAX_DEPTH = 64
 MAX_VALUES = 500_000
 MAX_CHARACTERS = 16 << 20
 MAX_DOCUMENTS = 100
+MAX_WARNINGS = 200
 
+# Text copied from a web page often has these, and they look like any other space.
+NO_BREAK_SPACE = "\u00a0"
+RETYPE_SPACES = "Retype the spaces here: one is a no-break space (U+00A0), which YAML takes for a letter."
+
+_TOO_DEEP = f"Values are nested more than {MAX_DEPTH} levels deep."
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {f"{_TAG}{name}" for name in ("bool", "int", "float", "null")}
 
@@ -50,6 +56,11 @@ def _syntax_error(path: str, text: str, problem: yaml.MarkedYAMLError) -> Findin
     fix = "Check the indentation, and that quotes and brackets are closed. Quote a value that holds ': '."
     if lines[line].lstrip(" ").startswith("\t"):
         fix = "Indent with spaces, not tabs."
+    elif NO_BREAK_SPACE in lines[line]:
+        fix = RETYPE_SPACES
+    elif "nesting depth" in message:
+        # Newer releases of libyaml have a limit too, and may meet it while they look ahead.
+        return error("too-large", Origin(path, line + 1), _TOO_DEEP, "Flatten them.")
     return error("yaml-syntax", Origin(path, line + 1), f"{message}.", fix)
 
 
@@ -122,8 +133,7 @@ class _Reader:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            message = f"Values are nested more than {MAX_DEPTH} levels deep."
-            raise self._refusal("too-large", at, message, "Flatten them.")
+            raise self._refusal("too-large", at, _TOO_DEEP, "Flatten them.")
         if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             message = (
                 f"With its aliases expanded, the file holds more than {MAX_VALUES:,} keys and values "
@@ -186,7 +196,8 @@ class _Reader:
         return Origin(self._path, event.start_mark.line + 1)
 
     def _warn(self, id: str, at: Origin | None, message: str, fix: str) -> None:
-        self.findings.append(warning(id, at or Origin(self._path), message, fix))
+        if len(self.findings) < MAX_WARNINGS:
+            self.findings.append(warning(id, at or Origin(self._path), message, fix))
 
     def _refusal(self, id: str, at: Origin | None, message: str, fix: str) -> Refusal:
         return Refusal(error(id, at or Origin(self._path), message, fix))
