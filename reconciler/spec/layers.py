@@ -26,17 +26,39 @@ def read_layers(
     layers, findings, broken = [Value({})], [], []
     for path, named_at in files:
         try:
-            layer, found = parse_yaml(path, read_text(tree, path, named_at))
+            text = read_text(tree, path, named_at)
+            layer, found = parse_yaml(path, text)
         except Refusal as refusal:
             broken += refusal.findings
             continue
         findings += found
         if "slurm" in layer.entries:
             layer = _unwrapped(layer, target, findings)
+        findings += _emptied(layer, [defaults("8.2"), *layers], text.split("\n"), ())
         layers.append(layer)
     if broken:
         raise Refusal(*broken)
     return merge(*layers), findings
+
+
+def _emptied(
+    value: Value, earlier: list[Value], lines: list[str], path: tuple[str, ...]
+) -> Iterator[Finding]:
+    """A heading whose keys are all commented out is null, and so takes a whole section away."""
+    for key, each in value.entries.items():
+        below = [section for layer in earlier if (section := layer.get(key)).entries]
+        if each.entries and below:
+            yield from _emptied(each, below, lines, (*path, key))
+        elif below and each.is_null and each.origin:
+            is_bare = (
+                "".join(lines[each.origin.line - 1 : each.origin.line]).split("#")[0].rstrip().endswith(":")
+            )
+            # A null keeps the defaults of Slurm's own settings.
+            if is_bare and ((*path, key) not in SLURM_SECTIONS or below[-1].origin):
+                lost = f"all that {below[-1].origin.file} sets in it" if below[-1].origin else "its defaults"
+                message = f"{'.'.join((*path, key))} has nothing below it, which removes {lost}."
+                fix = "Remove the line, or write `null` if you mean it."
+                yield warning("empty-section", each.origin, message, fix)
 
 
 def _unwrapped(layer: Value, target: str, findings: list[Finding]) -> Value:

@@ -298,3 +298,13 @@ def test_a_no_break_space_is_named_as_the_cause():
         load("rest:\n\u00a0\u00a0enabled: true\n").findings,
     ]
     assert ["no-break space" in each.fix for (each,) in found] == [True] * 3
+
+
+def test_a_heading_with_nothing_below_it_warns_if_it_takes_something_away():
+    base = "compute: {nodes: {a: {enabled: true}}}"
+    nodes, rest = load(
+        base, "compute:\n  nodes:  # none yet\n    # b: {}\nrest:\nslurmConfig:\njwt:\n"
+    ).findings
+    assert places([nodes, rest]) == [("empty-section", "v1.yaml", 2), ("empty-section", "v1.yaml", 4)]
+    assert "v0.yaml" in nodes.message
+    assert load(base, "compute:\n  nodes: null\n").findings == ()
