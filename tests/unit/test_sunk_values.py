@@ -297,7 +297,7 @@ def test_a_no_break_space_is_named_as_the_cause():
         refused("rest:\n  replicas: 1\n  enabled:\u00a0true\n"),
         load("rest:\n\u00a0\u00a0enabled: true\n").findings,
     ]
-    assert ["no-break space" in each.fix for (each,) in found] == [True] * 3
+    assert ["no-break space" in findings[-1].fix for findings in found] == [True] * 3
 
 
 def test_a_heading_with_nothing_below_it_warns_if_it_takes_something_away():
