@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from reconciler.findings import Finding, error
+from reconciler.render.default_memory import with_fitting_memory
 from reconciler.render.node_sets import NodeSet
 from reconciler.render.settings import Setting, find, in_order, layered, setting_of, settings_in, value_of
 from reconciler.render.stock import slurm_config, stock_settings
@@ -35,11 +36,12 @@ def global_settings(
     from_user = [setting for setting in config if setting.origin]
     defaults = layered(
         [setting for setting in config if not setting.origin],
-        _identity(spec, from_user, findings),
         [Setting(key, value) for key, value in (extra_defaults or {}).items()],
     )
-    settings = stock_settings(spec, layered(defaults, from_user), findings)
-    settings = _with_configless(_with_fitting_memory(settings, sets))
+    # What names and secures the cluster can be changed, but not removed.
+    chosen = layered(_identity(spec, from_user, findings), layered(defaults, from_user))
+    settings = stock_settings(spec, chosen, findings)
+    settings = _with_configless(with_fitting_memory(spec, settings, sets))
     # Slurm logs an error for a key that comes twice, so a default makes way for the user section.
     replaced = {setting.name for setting in user_settings(spec)} - REPEATABLE
     taken = {key.lower() for key in owned}
@@ -63,20 +65,6 @@ def _with_configless(settings: list[Setting]) -> list[Setting]:
     if CONFIGLESS in parameters.value.lower().split(","):
         return settings
     return layered(settings, [replace(parameters, value=f"{CONFIGLESS},{parameters.value}".rstrip(","))])
-
-
-def _with_fitting_memory(settings: list[Setting], sets: Sequence[NodeSet]) -> list[Setting]:
-    """Where no node has SUNK's default memory for even one CPU, no job could start without `--mem`."""
-    default = find(settings, "DefMemPerCPU")
-    if default is None or default.origin:
-        return settings
-    if find(settings, "DefMemPerNode"):  # Slurm takes only one of the two.
-        return layered(settings, [replace(default, value="")])
-    if not sets or any(each.real_memory is None or each.real_memory >= int(default.value) for each in sets):
-        return settings
-    # With no default at all, a job gets all of its node's memory, which always fits.
-    share = min(each.real_memory // each.cpus if each.real_memory and each.cpus else 0 for each in sets)
-    return layered(settings, [replace(default, value=str(share or ""))])
 
 
 def _owned_setting(

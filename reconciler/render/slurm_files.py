@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from reconciler.findings import Finding, Origin, error
+from reconciler.render.default_memory import default_memory_findings
 from reconciler.render.global_settings import CONFIGLESS, global_settings
 from reconciler.render.node_sets import NodeSet
 from reconciler.render.partitions import partitions
 from reconciler.render.settings import Setting, conf_line, has_control_character, in_order, text_of
 from reconciler.render.stock import cgroup_settings, user_set
-from reconciler.render.user_section import owned_key_findings, user_section, with_option
+from reconciler.render.user_section import owned_key_findings, user_section, user_settings, with_option
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 
@@ -73,6 +74,7 @@ def _slurm_conf(
     settings, found = global_settings(spec, sets, owned, extra_defaults)
     made, found_in_partitions = partitions(spec, sets)
     findings += dict.fromkeys(found + found_in_partitions)
+    findings += default_memory_findings(made, sets, [*settings, *user_settings(spec)])
     sections: list[Lines] = [
         _lines(settings),
         [(f"NodeSet={each.name} Feature={each.name}", each.origin) for each in sets],

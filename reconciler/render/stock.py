@@ -92,6 +92,8 @@ def stock_settings(spec: ClusterSpec, settings: Sequence[Setting], findings: lis
             or setting.value.startswith(_SUNK_SCRIPTS)
             or (name.startswith("accountingstor") and not accounting)
             or (name == "authaltparameters" and not jwt)
+            # 24.11 applies the keep-alive options to auth/slurm's local socket too, with an error each time.
+            or (name == "communicationparameters" and spec.slurm == "24.11")
         ):
             kept.append(setting)
     return kept
