@@ -82,4 +82,4 @@ def _find_line(failed: Boot, boot: Booter, files: SlurmFiles, guess: Directive |
 
 def _symptom(boot: Boot) -> tuple[str, list[str]]:
     said = explain.complaints(boot.log) if boot.outcome == "exited" else []
-    return boot.outcome, [re.sub(rf"{DIR_PREFIX}\w+", "", text) for text in said[-2:]]
+    return boot.outcome, [re.sub(rf"{DIR_PREFIX}\w+", "", text) for text in said[-1:]]

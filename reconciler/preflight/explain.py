@@ -18,7 +18,7 @@ _HARMLESS = re.compile(
     r"|Node configuration differs|Resource spec|MPI: Cannot create context|(?i:pmix)"
     r"|does not support glob parsing.*plugstack|Unable to process configuration file"
     r"|slurmd initialization failed|Domain socket directory|hwloc_topo_load|character or block device"
-    r"|System GPU detection failed"
+    r"|System GPU detection failed|Ignoring obsolete"
 )
 _MAX_QUOTED_LINES = 4
 _MAX_QUOTED_LENGTH = 300
