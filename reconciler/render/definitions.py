@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import reduce
 
 from reconciler.findings import Finding, error, warning
+from reconciler.render.pods import PROBE_ACTIONS
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import NULL, Value
 
@@ -28,7 +29,6 @@ _SHARED = (
     "volumes",
 )
 _NOT_INHERITED = ("enabled", "definitions", "nodeSelector")
-_PROBE_ACTIONS = {"exec", "grpc", "httpGet", "tcpSocket"}
 
 
 def _whole(element: Value) -> Hashable:
@@ -124,7 +124,7 @@ def _layer(below: Value, above: Value) -> Value:
             merged[key] = replace(value, data=list(elements.values()))
         elif key.endswith("Probe"):
             merged[key] = _merge(
-                _without_action(earlier) if _PROBE_ACTIONS & set(value.entries) else earlier, value
+                _without_action(earlier) if PROBE_ACTIONS & set(value.entries) else earlier, value
             )
         else:
             merged[key] = _merge(earlier, value)
@@ -133,7 +133,7 @@ def _layer(below: Value, above: Value) -> Value:
 
 def _without_action(probe: Value) -> Value:
     """Kubernetes refuses a probe with two actions."""
-    return Value({key: value for key, value in probe.entries.items() if key not in _PROBE_ACTIONS})
+    return Value({key: value for key, value in probe.entries.items() if key not in PROBE_ACTIONS})
 
 
 def _merge(below: Value, above: Value) -> Value:

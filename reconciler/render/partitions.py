@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
-from reconciler.findings import Finding, Origin, error, warning
+from reconciler.checks.files import check_files
+from reconciler.findings import Finding, Origin, error, errors_in, warning
 from reconciler.render.capacity import sizes_from_limit, unreserved_memory
 from reconciler.render.node_sets import FEATURE, NodeSet
 from reconciler.render.settings import (
@@ -19,6 +21,7 @@ from reconciler.render.settings import (
 )
 from reconciler.render.user_section import user_directives
 from reconciler.slurm.conf import effective_of
+from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 
@@ -78,7 +81,7 @@ def partitions(spec: ClusterSpec, sets: Sequence[NodeSet]) -> tuple[list[Partiti
         message = "With `all` disabled there is no partition left, so no job could be submitted."
         findings.append(error("no-partition", at, message, "Enable `all` or another partition."))
     has_default = any((line.option("Default") or "").lower() in _YES for line in in_user_section.values())
-    ordered = [_ordered(partition) for _, partition in sorted(made.items())]
+    ordered = [_ordered(_blamed(spec, partition, sets)) for _, partition in sorted(made.items())]
     return _with_default(ordered, has_default), findings
 
 
@@ -99,7 +102,7 @@ def _automatic(
     settings = layered([Setting("Nodes", node_set.name)], base, auto, own)
     if not any(setting.name in ("defmempercpu", "defmempernode") for setting in (*base, *auto, *own)):
         settings += _memory_per_cpu(spec, node_set, findings)
-    return Partition(node_set.name, _origin(settings) or node_set.origin, tuple(settings), node_set.name)
+    return Partition(node_set.name, node_set.origin, tuple(settings), node_set.name)
 
 
 def _memory_per_cpu(spec: ClusterSpec, node_set: NodeSet, findings: list[Finding]) -> list[Setting]:
@@ -147,7 +150,7 @@ def _explicit(below: Partition, value: Value, sets: Sequence[NodeSet], findings:
         findings.append(
             warning("partition-without-nodes", value.origin, f"Partition {name} has no nodes.", fix)
         )
-    origin = _origin([*config, *selected]) or value.origin or _origin(settings)
+    origin = value.origin or below.origin
     return replace(
         below, origin=origin, settings=tuple(settings), feature=None if is_set else feature or None
     )
@@ -173,8 +176,23 @@ def _is_well_named(name: str, at: Origin, findings: list[Finding]) -> bool:
     return False
 
 
-def _origin(settings: Sequence[Setting]) -> Origin | None:
-    return next((setting.origin for setting in settings if setting.origin), None)
+def _blamed(spec: ClusterSpec, partition: Partition, sets: Sequence[NodeSet]) -> Partition:
+    """Many lines of values make one of slurm.conf, whose one origin is the likeliest to be at fault."""
+    known = {"ALL", _feature_set(partition.name), *(each.name for each in sets)}
+
+    def suspicion(setting: Setting) -> int:
+        if setting.name == "nodes" and not known.issuperset(setting.value.split(",")):
+            return 2
+        return _suspicion(conf_line(Setting("PartitionName", "p"), setting), spec.slurm)
+
+    suspect = max((setting for setting in partition.settings if setting.origin), key=suspicion, default=None)
+    return replace(partition, origin=suspect.origin) if suspect and suspicion(suspect) else partition
+
+
+@lru_cache(maxsize=1024)  # Partitions share most of their settings.
+def _suspicion(line: str, release: str) -> int:
+    findings = check_files({"slurm.conf": SlurmFile(line)}, release, Origin("slurm.conf"))
+    return 3 if errors_in(findings) else 1 if findings else 0
 
 
 def _feature_set(partition: str) -> str:

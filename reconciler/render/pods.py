@@ -24,7 +24,7 @@ _POD_KEYS = (
     "topologySpreadConstraints",
 )
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
-_PROBE_ACTIONS = ("exec", "grpc", "httpGet", "tcpSocket")
+PROBE_ACTIONS = {"exec", "grpc", "httpGet", "tcpSocket"}
 # Below these keys the API takes only strings, where YAML makes numbers and booleans of `1` and `on`.
 _TEXT_KEYS = {
     "annotations",
@@ -77,8 +77,9 @@ def pod_settings(spec: ClusterSpec, component: Value, *, compute: bool = False) 
         "volumes": _overridden("name", [volume for volume, _ in _storage(spec)], component.get("volumes")),
     }
     if searches := [search.text for search in cluster.at("dnsConfig.additionalSearches").elements]:
+        first = [search.text for search in component.at("dnsConfig.searches").elements]
         dns = settings["dnsConfig"] or {}
-        settings["dnsConfig"] = dns | {"searches": [*dns.get("searches", []), *map(_search_domain, searches)]}
+        settings["dnsConfig"] = dns | {"searches": [*first, *map(_search_domain, searches)]}
     return _filled(settings)
 
 
@@ -142,7 +143,7 @@ def api_value(value: Value, key: str = "") -> Any:
 
 def _one_action(given: Value, probe: Plain) -> Plain:
     """Helm merges the user's action into the default probe, and Kubernetes takes exactly one."""
-    actions = [action for action in _PROBE_ACTIONS if action in probe]
+    actions = [action for action in PROBE_ACTIONS if action in probe]
     chosen = [action for action in actions if user_set(given.get(action)).data] or actions
     return (
         {key: value for key, value in probe.items() if key in chosen or key not in actions} if chosen else {}

@@ -1,5 +1,7 @@
 import pytest
 
+from reconciler.checks.files import check_files
+from reconciler.findings import Origin
 from tests.support.rendering import render
 
 SETS = """
@@ -111,3 +113,17 @@ def test_a_small_set_beside_a_large_one_is_warned_of_the_default_memory():
     result = render(SETS + "    tiny: {enabled: true, realMemory: 1000}")
     assert result.conf.value("DefMemPerCPU") == "4096"
     assert result.found == ["default-memory-too-large values.yaml:5"]
+
+
+@pytest.mark.parametrize("entry", ["MaxTime: soon", "MaxTiem: 60", "Nodes: gone"])
+def test_a_fault_in_a_partitions_line_is_traced_to_its_own_key(entry):
+    config = "".join(f"      {line}\n" for line in ("GraceTime: 5", entry, "PriorityTier: 2"))
+    result = render(f"{SETS}partitions:\n  big:\n    config:\n{config}")
+    assert [finding.line for finding in check_files(result.files, "26.05", Origin("x", 0))] == [9]
+
+
+@pytest.mark.parametrize(
+    "parts", [{"values": "slurmConfig: {DefMemPerNode: 100}"}, {"extra": "DefMemPerNode=100"}]
+)
+def test_memory_for_a_node_takes_the_place_of_the_default_for_a_cpu(parts):
+    assert render(**parts).conf.get("DefMemPerCPU") is None
