@@ -40,15 +40,14 @@ def _seconds(panel: str, help: str, least: float = 0.1) -> Any:
     return _option(panel, help, metavar="SECONDS", min=least, max=86400)
 
 
-Repo = Annotated[
-    str, typer.Option(metavar="URL", help="The repository: a folder, or an HTTPS or SSH address.")
-]
 Branch = Annotated[str, typer.Option(help="The branch to follow.")]
 Folder = Annotated[str, typer.Option(help="The folder in the repository that holds the clusters.")]
 
 
 def run(
-    repo: Repo,
+    repo: Annotated[
+        str, typer.Option(metavar="URL", envvar="SLURMCD_REPO", help="A folder, or an HTTPS or SSH address.")
+    ],
     branch: Branch = "main",
     path: Folder = "clusters",
     once: Annotated[

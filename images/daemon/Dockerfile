@@ -1,0 +1,31 @@
+# The daemon. From the repository's root:
+#   docker build -f images/daemon/Dockerfile -t localhost/slurmcd:0.1.0 .
+ARG BASE=debian:trixie-slim
+
+# Everything that needs the network, so that a change to the code rebuilds without it.
+FROM ${BASE} AS dependencies
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      ca-certificates git gpg openssh-client python3-venv tini \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --uid 65532 --user-group --no-log-init --home-dir /tmp slurmcd
+COPY pyproject.toml constraints.txt /src/
+WORKDIR /src
+RUN python3 -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); \
+print(*p["build-system"]["requires"], *p["project"]["dependencies"], sep="\n")' > requirements.txt \
+ && python3 -m venv /opt/slurmcd \
+ && /opt/slurmcd/bin/pip install --no-cache-dir -c constraints.txt -r requirements.txt
+
+FROM dependencies
+COPY README.md /src/
+COPY reconciler /src/reconciler
+COPY conformance /src/conformance
+COPY images /src/images
+COPY clusters /src/clusters
+RUN /opt/slurmcd/bin/pip install --no-cache-dir --no-index --no-deps --no-build-isolation .
+ENV PATH=/opt/slurmcd/bin:$PATH
+WORKDIR /tmp
+USER 65532:65532
+# tini collects the helpers that a killed git leaves behind.
+ENTRYPOINT ["tini", "--", "slurmcd"]
+CMD ["--help"]

@@ -1,0 +1,43 @@
+"""Everything that the daemon may do in Kubernetes. A target that writes a new kind adds it here."""
+
+from reconciler.kube.ref import Object
+
+# Server-side apply is a patch, and needs create too for an object that is new.
+_MANAGE = "get list create patch delete"
+
+
+def _rule(group: str, resources: str, verbs: str, name: str = "") -> Object:
+    rule = {"apiGroups": [group], "resources": resources.split(), "verbs": verbs.split()}
+    return rule | {"resourceNames": [name]} if name else rule
+
+
+# In every namespace: one watch for each kind serves the whole fleet. No Secret is among them.
+WATCH = [
+    _rule("", "configmaps nodes persistentvolumeclaims pods services", "list watch"),
+    _rule("", "namespaces", "get"),
+    _rule("apps", "deployments statefulsets", "list watch"),
+    _rule("policy", "poddisruptionbudgets", "list watch"),
+]
+
+# In the namespaces of the Slurm clusters.
+MANAGE = [
+    _rule("", "configmaps pods secrets services", _MANAGE),
+    _rule("", "persistentvolumeclaims", "get create patch"),
+    # An exec over a WebSocket begins as a GET.
+    _rule("", "pods/exec", "get create"),
+    _rule("", "pods/log", "get"),
+    _rule("", "events", "create"),
+    _rule("", "namespaces", "create"),
+    _rule("apps", "deployments statefulsets", _MANAGE),
+    _rule("networking.k8s.io", "networkpolicies", "create delete"),
+    _rule("policy", "poddisruptionbudgets", _MANAGE),
+]
+
+
+def at_home(lease: str) -> list[Object]:
+    """In its own namespace: the Lease, and the record of the branch's tip."""
+    return [
+        _rule("coordination.k8s.io", "leases", "create"),
+        _rule("coordination.k8s.io", "leases", "get list watch update patch", lease),
+        _rule("", "configmaps", "get create patch"),
+    ]
