@@ -14,8 +14,8 @@ class Snapshot:
     revision: str
     leading: bool
     clusters: list[Status]
-    # The clusters that the last commit concerned.
-    touched: frozenset[str]
+    # The clusters that were live before the last commit, which is then to blame for their failure.
+    were_live: frozenset[str]
     problems: list[str]
 
 
@@ -26,7 +26,7 @@ class Board:
         self._leading = False
         self._revision = ""
         self._commits = 0
-        self._touched: frozenset[str] = frozenset()
+        self._were_live: frozenset[str] = frozenset()
         self._statuses: dict[str, Status] = {}
         # The clusters with no answer yet, and the number of the commit that each owes one for.
         self._owed: dict[str, int] = {}
@@ -41,9 +41,10 @@ class Board:
 
     def advance(self, revision: str, touched: Iterable[str]) -> None:
         with self._lock:
-            self._revision, self._touched = revision, frozenset(touched)
+            self._revision = revision
+            self._were_live = frozenset(s.name for s in self._statuses.values() if s.state is State.LIVE)
             self._commits += 1
-            self._owed |= dict.fromkeys(self._touched, self._commits)
+            self._owed |= dict.fromkeys(touched, self._commits)
         self._announce()
 
     def ticket(self) -> int:
@@ -92,7 +93,7 @@ class Board:
         with self._lock:
             clusters = [self._at_the_tip(name) for name in sorted({*self._statuses, *self._owed})]
             problems = list(self._problems.values())
-            return Snapshot(self.source, self._revision, self._leading, clusters, self._touched, problems)
+            return Snapshot(self.source, self._revision, self._leading, clusters, self._were_live, problems)
 
     def _at_the_tip(self, name: str) -> Status:
         tip = self._revision

@@ -1,7 +1,7 @@
 """Runs the fleet's passes for one spell of leading. The next spell trusts nothing that this one remembers."""
 
 import logging
-import threading
+import random
 import time
 from collections.abc import Callable
 from functools import partial
@@ -11,13 +11,14 @@ from reconciler.daemon.chore import Chore
 from reconciler.daemon.logs import Complaint, say
 from reconciler.daemon.queue import WorkQueue
 from reconciler.daemon.settings import Settings
-from reconciler.findings import Trouble
+from reconciler.findings import Refusal, Trouble
 from reconciler.git.mirror import Commit
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Object
 from reconciler.kube.watch import Watcher
-from reconciler.sync.fleet import Fleet, Watch
+from reconciler.sync.fleet import Fleet
 from reconciler.sync.status import State, Status
+from reconciler.sync.wake import Watch
 
 
 class Driver:
@@ -44,10 +45,10 @@ class Driver:
         self._revision = ""
         self._visited: set[str] = set()
         self._unsettled: set[str] = set()
-        self._source_trouble: Trouble | None = None
-        self._record = Chore("record", self._write_record)
         self._watchers: dict[Watch, Watcher] = {}
-        self._watchers_lock = threading.Lock()
+        # Apart from the main loop, because finding out what to watch may wait on a dead context.
+        self._tending = Chore("watch", self._tend_watches)
+        self._watches_failing = False
         self._watch_complaint = Complaint("watch", "Every watch works again.")
 
     def in_charge(self) -> bool:
@@ -56,7 +57,11 @@ class Driver:
     def follow(self, commit: Commit) -> None:
         if commit.revision == self._revision or self._stopping:
             return
-        names = self._fleet.advance(commit.revision, commit.tree, commit.ancestors)
+        try:
+            names = self._fleet.advance(commit.revision, commit.tree, commit.ancestors)
+        except Refusal as refusal:
+            [cause, *_] = refusal.findings
+            raise Trouble(f"In commit {commit.revision[:7]}, {cause.message}", cause.fix) from None
         if not self._revision and not any(map(self._fleet.context_of, names)):
             self._require_kubeconfig()
         self._board.advance(commit.revision, names)
@@ -71,55 +76,49 @@ class Driver:
         self._revision = commit.revision
         for name in names:
             self.queue.add(name, urgent=True)
-        self._record.request()
+        self._fleet.publish()
 
     def report_source(self, trouble: Trouble | None) -> None:
-        if trouble or self._source_trouble:
-            self._source_trouble = trouble
-            self._record.request()
-
-    def resync(self) -> None:
-        for name in self._fleet.names():
-            self.queue.add(name)
-        self._record.request()
+        self._fleet.report_source_trouble(trouble)
 
     def settled(self) -> bool:
         return bool(self._revision) and not self._unsettled
 
     def tend_watches(self) -> None:
-        """Start those that are wanted or have died, and stop the rest."""
-        wanted = set() if self._stopping else set(self._fleet.watches())
-        with self._watchers_lock:
-            for watch in self._watchers.keys() - wanted:
-                self._watchers.pop(watch).stop()
-            for watch in wanted - self._watchers.keys():
-                self._watchers[watch] = Watcher(
-                    partial(self._clients.get, watch.context),
-                    watch.path,
-                    partial(self._notice, watch.context),
-                    labels=watch.selector,
-                    on_listed=partial(self._catch_up, watch.context),
-                )
-            for watcher in self._watchers.values():
-                watcher.ensure_running()
-            failing = sorted(f"{watch.path}: {w.problem}" for watch, w in self._watchers.items() if w.problem)
-            problem = (
-                f"Drift may go unseen until the next resync. Can't watch {failing[0]}" if failing else None
-            )
-            self._board.set_problem("watch", problem)
-            if not self._stopping and not self._settings.once:
-                self._watch_complaint.update(problem)
+        self._tending.request()
 
     def close(self, grace: float) -> None:
         """Let passes reach a point at which to stop. After `grace` seconds they can write no more."""
         self._stopping = True
         self.queue.close()
-        self.tend_watches()
-        deadline = time.monotonic() + grace
+        self._tending.request()
+        self._tending.finish(1)
         self.queue.wait_idle(grace)
-        self._record.finish(deadline - time.monotonic())
-        self._closed = True
         self._fleet.close()
+        self._closed = True
+
+    def _tend_watches(self) -> None:
+        """Start those that are wanted or have died, and stop the rest."""
+        wanted = set() if self._stopping else set(self._fleet.watches())
+        if self._stopping:  # It may have begun meanwhile.
+            wanted.clear()
+        for watch in self._watchers.keys() - wanted:
+            self._watchers.pop(watch).stop()
+        for watch in wanted - self._watchers.keys():
+            self._watchers[watch] = Watcher(
+                partial(self._clients.get, watch.context),
+                watch.path,
+                partial(self._notice, watch.context),
+                labels=watch.selector,
+                on_listed=partial(self._catch_up, watch.context),
+            )
+        for watcher in self._watchers.values():
+            watcher.ensure_running()
+        failing = sorted(f"{watch.path}: {w.problem}" for watch, w in self._watchers.items() if w.problem)
+        self._board.set_problem("watch", f"Can't watch {failing[0]}" if failing else None)
+        if bool(failing) != self._watches_failing and not self._stopping:
+            self._watches_failing = bool(failing)
+            self._watch_complaint.update(self._board.problem("watch"))
 
     def _require_kubeconfig(self) -> None:
         try:
@@ -150,7 +149,11 @@ class Driver:
         if outcome.settled:
             self._unsettled.discard(name)
         self._on_pass()
-        return None if outcome.settled and self._settings.once else outcome.again_in
+        if status is None or (outcome.settled and self._settings.once):
+            return None
+        # The jitter spreads a large fleet's resyncs, so that nothing queues behind all of them.
+        resync = self._settings.resync * random.uniform(0.7, 1)
+        return resync if outcome.again_in is None else min(outcome.again_in, resync)
 
     def _notice(self, context: str | None, event_type: str, found: Object) -> None:
         for name in self._fleet.concerned(context, event_type, found):
@@ -163,11 +166,6 @@ class Driver:
             for name in list(self._visited):
                 if self._fleet.context_of(name) == context:
                     self.queue.add(name)
-
-    def _write_record(self) -> None:
-        self._fleet.report_source_trouble(self._source_trouble)
-        if self._revision:
-            self._fleet.publish()
 
 
 class Fatal(Trouble):

@@ -39,7 +39,7 @@ class Daemon:
         self._leading_since = -math.inf
         self.interrupted = False
         self._wakeups: SimpleQueue[None] = SimpleQueue()  # Unlike an Event, safe in a signal handler.
-        self._last_round = self._last_resync = time.monotonic()
+        self._last_round = time.monotonic()
         self._source_complaint = Complaint("source", "The branch is being followed again.")
         self._lease_complaint = Complaint("lease", "The Lease can be reached again.")
 
@@ -125,9 +125,6 @@ class Daemon:
             return
         self._driver.report_source(trouble)
         self._driver.tend_watches()
-        if not self._settings.once and time.monotonic() - self._last_resync >= self._settings.resync:
-            self._last_resync = time.monotonic()
-            self._driver.resync()
 
     def _follow(self) -> Trouble | None:
         fetched = self._source.latest
@@ -165,7 +162,6 @@ class Daemon:
             self._leading_since = time.monotonic()
             self._source.wake()
         self._board.reset(leading=True)
-        self._last_resync = time.monotonic()
         self._driver = Driver(
             self._settings,
             self._board,

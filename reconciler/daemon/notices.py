@@ -50,7 +50,7 @@ def verdict_on(fleet: Snapshot) -> Verdict:
     well = (State.LIVE, State.APPLYING, State.SUSPENDED)
     failed = [status for status in fleet.clusters if status.state not in well]
     if failed:
-        first = min(failed, key=lambda status: status.name not in fleet.touched)
+        first = min(failed, key=lambda status: status.name not in fleet.were_live)
         others = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
         return Verdict(fleet.revision, "failure", summary(first) + others)
     if not fleet.clusters:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from reconciler.daemon.board import Board
-from reconciler.daemon.logs import say
+from reconciler.daemon.logs import crashed, say
 from reconciler.daemon.settings import Settings
 from reconciler.findings import Trouble
 from reconciler.git.local import RefWatcher
@@ -93,6 +93,9 @@ class Source:
                 self._mirror.verify(tip)
         except Trouble as trouble:
             return Fetched(began, trusted, trouble.with_traceback(None), tip.revision if tip else "")
+        except Exception as error:
+            crashed("The fetch")
+            return Fetched(began, trusted, Trouble(f"The fetch failed: {type(error).__name__}."))
         return Fetched(began, tip)
 
     def _watch_refs(self) -> None:

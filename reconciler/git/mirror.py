@@ -87,7 +87,11 @@ class Mirror:
     def _mend(self) -> None:
         with self._lock:
             # Another thread may have mended it already, or the object may have left with a force-push.
-            if self._git.run(self.git_dir, "fsck", "--no-dangling").code != 0:
+            try:
+                sound = self._git.run(self.git_dir, "fsck", "--no-dangling").code == 0
+            except subprocess.TimeoutExpired:
+                sound = False
+            if not sound:
                 shutil.rmtree(self.git_dir, ignore_errors=True)
             self._update()
 

@@ -29,7 +29,7 @@ class Remote:
     @classmethod
     def parse(cls, url: str, branch: str, secrets: Secrets | None = None) -> "Remote":
         secrets = secrets or Secrets()
-        branch = branch.removeprefix("refs/heads/")
+        url, branch = url.strip(), branch.removeprefix("refs/heads/")
         if _BAD_BRANCH.search(branch):
             raise Trouble(f"{branch!r} is not a valid branch name.", "Give --branch a name such as main.")
         if not url or not url.isprintable():

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from reconciler.findings import Trouble
+
 
 @dataclass(frozen=True)
 class Secrets:
@@ -18,6 +20,9 @@ class Secrets:
 
     def text(self, name: str) -> str:
         """With no file `webhook-secret`, the variable SLURMCD_WEBHOOK_SECRET; with neither, nothing."""
-        if file := self.file(name):
-            return file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        try:
+            if file := self.file(name):
+                return file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        except OSError as error:
+            raise Trouble(f"Can't read {error.filename}: {error.strerror}.") from None
         return os.environ.get("SLURMCD_" + name.upper().replace("-", "_"), "").strip()

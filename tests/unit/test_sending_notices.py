@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from reconciler.daemon.board import Board
-from reconciler.daemon.notices import CommitStatuses, Notifications, statuses_url
+from reconciler.daemon.notices import CommitStatuses, Notifications, statuses_url, verdict_on
 from reconciler.findings import Origin, Trouble, error
 from reconciler.git.remote import Remote
 from reconciler.git.secrets import Secrets
@@ -123,6 +123,15 @@ def test_gitlab_hears_of_success_and_no_overtaken_commit_stays_running(service, 
     root = "/projects/hpc%2Ffleet/statuses/"
     told = [(post.path.removeprefix(root), post.json["state"]) for post in service.posts]
     assert told == [(OLD, "running"), (NEW, "running"), (OLD, "canceled"), (NEW, "success")]
+
+
+def test_the_status_names_what_the_commit_broke_before_what_was_broken_already():
+    board = Board("fleet.git#main")
+    board.record("a", board.ticket(), status(State.HELD, "a"))
+    board.record("b", board.ticket(), status(State.LIVE, "b"))
+    board.advance(NEW, ["b"])
+    board.record("b", board.ticket(), status(State.ROLLED_BACK, "b"))
+    assert verdict_on(board.snapshot()).description == "b is RolledBack. (and 1 more)"
 
 
 def test_an_unsigned_commit_is_marked_failed(service, reporting):
