@@ -37,6 +37,8 @@ class Kube:
         configuration.retries = False
         self.configuration = configuration
         self._api = client.ApiClient(configuration)
+        # Set by a 401: the client never rereads a token file or kubeconfig that has no expiry.
+        self.stale = False
         self._may_write = may_write
         self._resources: dict[tuple[str, str], tuple[str, bool]] = {}
 
@@ -85,6 +87,7 @@ class Kube:
             text = response.data.decode(errors="replace")
         except (urllib3.exceptions.HTTPError, client.ApiException, config.ConfigException, OSError) as cause:
             raise self._unreachable(cause) from None
+        self.stale = response.status == 401
         try:
             message = json.loads(text)["message"]
         except (ValueError, KeyError, TypeError):
@@ -187,7 +190,7 @@ class Clients:
     def get(self, context: str | None = None) -> Kube:
         # One lock a context, since a credential plugin may hang.
         with self._locks.setdefault(context, threading.Lock()):
-            if context not in self._made:
+            if context not in self._made or self._made[context].stale:
                 self._made[context] = Kube(self._configuration(context), self._may_write)
             return self._made[context]
 

@@ -76,3 +76,8 @@ def unschedulable(pod: Object) -> str | None:
 def describe_wait(pod: Object) -> str:
     why = "it is stopping" if is_leaving(pod) else breakdown(pod) or unschedulable(pod) or "it is starting"
     return f"pod {pod['metadata']['name']}: {why.rstrip('.')}"
+
+
+def is_ready(pod: Object) -> bool:
+    conditions = pod.get("status", {}).get("conditions", [])
+    return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)

@@ -1,4 +1,4 @@
-"""Shells in pods. Starting an exec costs over 100 ms, so one `sh` is kept open and given script after script."""
+"""Shells in pods. An exec is slow to start, so one `sh` is kept open and given script after script."""
 
 import secrets
 import threading
@@ -27,14 +27,14 @@ websocket.setdefaulttimeout(15)
 
 class PodShell:
     def __init__(self, kube: Kube, pod: Object, container: str) -> None:
-        self._kube = kube
+        self.kube = kube
         self._namespace, self._pod = pod["metadata"]["namespace"], pod["metadata"]["name"]
         self._container = container
         self._socket: Any = None
         self._lock = threading.Lock()
 
     def run(self, script: str, timeout: float = 30) -> Result:
-        self._kube.require_leadership()
+        self.kube.require_leadership()
         with self._lock:
             try:
                 if not self._answers():
@@ -70,9 +70,9 @@ class PodShell:
         query = urlencode(
             {"container": self._container, "command": "sh", "stdin": 1, "stdout": 1, "stderr": 1}
         )
-        host = self._kube.configuration.host.replace("http", "ws", 1)
+        host = self.kube.configuration.host.replace("http", "ws", 1)
         url = f"{host}/api/v1/namespaces/{self._namespace}/pods/{self._pod}/exec?{query}"
-        self._socket = create_websocket(self._kube.configuration, url, self._kube.headers())
+        self._socket = create_websocket(self.kube.configuration, url, self.kube.headers())
 
     def _disconnect(self) -> None:
         if self._socket is not None:
@@ -98,8 +98,7 @@ class PodShell:
         self._socket.settimeout(timeout)
         # The braces make a script that arrives cut short a syntax error, so that none of it runs.
         self._send(
-            f"sh <<'{mark}'\n{{\n{script}\n}} </dev/null\n{mark}\n"
-            f"printf '%3d{mark}' $?; printf {mark} >&2\n"
+            f"sh <<'{mark}'\n{{\n{script}\n}} </dev/null\n{mark}\nprintf '%3d{mark}' $?; printf {mark} >&2\n"
         )
         out, err = bytearray(), bytearray()
         end = mark.encode()
@@ -128,6 +127,7 @@ class Shells:
         key = pod["metadata"]["uid"], container, container_status(pod, container).get("restartCount", 0)
         with self._lock:
             shell = self._kept.setdefault(key, PodShell(kube, pod, container))
+            shell.kube = kube  # It may have newer credentials.
             self._kept.move_to_end(key)
             while len(self._kept) > _MOST_KEPT:
                 self._kept.popitem(last=False)[1].close()

@@ -1,1 +1,24 @@
-"""What each kind of cluster is made of, and how a change becomes active on it."""
+"""What each kind of cluster is made of, and how a change becomes active on it.
+
+A target is a package with two halves. `render.py` is pure and has `render(spec) -> Rendered`. `live.py` has
+`LIVE`, a subclass of `base.Target`. Each is imported by name, so `check` never loads the Kubernetes client.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.targets.rendered import Rendered
+
+if TYPE_CHECKING:
+    from reconciler.targets.base import Site, Target
+
+
+def render(spec: ClusterSpec) -> Rendered:
+    rendered: Rendered = import_module(f"{__name__}.{spec.target}.render").render(spec)
+    return rendered
+
+
+def live(target: str, site: "Site") -> "Target":
+    found: Target = import_module(f"{__name__}.{target}.live").LIVE(site)
+    return found

@@ -1,0 +1,75 @@
+"""Load, render and check: the pure start of a pass, which `check`, `render` and `diff` share."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from reconciler.checks.files import check_files
+from reconciler.findings import Finding, Refusal, errors_in
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.load import load_cluster, load_values
+from reconciler.spec.locate import locate
+from reconciler.spec.settings import cluster_name
+from reconciler.spec.tree import Tree
+from reconciler.targets import render
+from reconciler.targets.rendered import Rendered
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A cluster as a commit would have it. `spec` and `rendered` are None where an error stopped them."""
+
+    name: str
+    findings: list[Finding]
+    spec: ClusterSpec | None = None
+    rendered: Rendered | None = None
+
+    def accepted(self) -> tuple[ClusterSpec, Rendered]:
+        if self.spec is None or self.rendered is None or errors_in(self.findings):
+            raise Refusal(*self.findings)
+        return self.spec, self.rendered
+
+
+def candidate_of(spec: ClusterSpec) -> Candidate:
+    try:
+        rendered = render(spec)
+    except Refusal as refusal:
+        return Candidate(spec.name, in_order([*spec.findings, *refusal.findings]), spec)
+    checked = check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm")
+    return Candidate(spec.name, in_order([*spec.findings, *rendered.findings, *checked]), spec, rendered)
+
+
+def candidate_in(tree: Tree, folder: str) -> Candidate:
+    return _loaded(cluster_name(folder), partial(load_cluster, tree, folder))
+
+
+def candidates_at(path: Path) -> Iterator[Candidate]:
+    """One for each cluster that a PATH on the command line means."""
+    place = locate(path)
+    if place.file is not None:
+        yield _loaded(path.stem, partial(load_values, place.tree, [place.file]))
+    first_folders: dict[str, str] = {}
+    for folder in place.folders:
+        candidate = candidate_in(place.tree, folder)
+        if (first := first_folders.setdefault(candidate.name, folder)) != folder:
+            candidate = replace(candidate, findings=[name_taken(folder, first), *candidate.findings])
+        yield candidate
+
+
+def name_taken(folder: str, first: str) -> Finding:
+    message = f"{first} already has the cluster name {cluster_name(folder)}."
+    return Finding("name-taken", "error", f"{folder}/cluster.yaml", 1, message, "Rename one of the folders.")
+
+
+def in_order(findings: list[Finding]) -> list[Finding]:
+    """Errors first, each once."""
+    rank = {"error": 0, "warning": 1, "info": 2}
+    return sorted(dict.fromkeys(findings), key=lambda each: (rank[each.severity], each.file, each.line))
+
+
+def _loaded(name: str, load: Callable[[], ClusterSpec]) -> Candidate:
+    try:
+        return candidate_of(load())
+    except Refusal as refusal:
+        return Candidate(name, in_order(refusal.findings))

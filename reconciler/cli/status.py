@@ -1,0 +1,114 @@
+"""`slurmcd status` and `slurmcd history`."""
+
+import json
+import re
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from reconciler.cli.options import Context, Format, Name, check_name
+from reconciler.cli.output import findings_as_text, printable
+from reconciler.findings import Trouble
+from reconciler.kube.client import Clients, Kube
+from reconciler.sync.reading import Known, read_cluster, read_clusters
+from reconciler.sync.status import State, Status
+
+
+def status(
+    name: Annotated[
+        str | None, typer.Argument(help="One cluster. Default: all.", callback=check_name)
+    ] = None,
+    format: Format = "text",
+    wait: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REVISION", help="Wait until this commit is Live (exit 0) or has been stopped (1)."
+        ),
+    ] = None,
+    timeout: Annotated[float, typer.Option(min=0, help="Seconds after which --wait gives up.")] = 1800,
+    context: Context = None,
+) -> None:
+    """Show each cluster's state, read from Kubernetes. Exits 1 unless all are Live."""
+    if wait is not None and not re.fullmatch(r"[0-9a-fA-F]{7,64}", wait):
+        raise typer.BadParameter("give a commit id, as from `git rev-parse HEAD`.", param_hint="--wait")
+    kube = Clients().get(context)
+    if wait:
+        statuses, finished = _await(kube, name, wait.lower(), timeout)
+    else:
+        known = [read_cluster(kube, name)] if name else read_clusters(kube)
+        statuses, finished = [each.status for each in known], True
+    if format == "json":
+        print(json.dumps({"clusters": [each.to_json() for each in statuses]}, indent=2))
+    else:
+        print("\n".join(map(_as_text, statuses)) or "No clusters yet. `slurmcd run --repo URL` applies them.")
+    if not finished:
+        raise Trouble(
+            f"{wait} was not settled after {timeout:g} s.", "Is the daemon running, and was it pushed?"
+        )
+    if any(each.state is not State.LIVE for each in statuses):
+        raise typer.Exit(1)
+
+
+def history(name: Name, format: Format = "text", context: Context = None) -> None:
+    """Show what became of a cluster's last commits, newest first."""
+    entries = read_cluster(Clients().get(context), name).record.history
+    if format == "json":
+        print(json.dumps({"history": [each.to_json() for each in entries]}, indent=2))
+        return
+    for each in entries:
+        what = each.message or "; ".join(each.changes[:3])
+        print(printable(f"{each.since}  {each.desired_revision[:12]}  {each.state:<10}  {what}".rstrip()))
+
+
+def _await(kube: Kube, name: str | None, revision: str, timeout: float) -> tuple[list[Status], bool]:
+    start, said = time.monotonic(), ""
+    known: list[Known] = []
+    while True:
+        try:
+            known = read_clusters(kube, name)
+        except Trouble:
+            # An API server that was there a moment ago is likely to come back.
+            if not said:
+                raise
+        # Of several branches' clusters, those count whose branch has the commit.
+        ours = [
+            each for each in known if any(one.startswith(revision) for one in each.tip.revisions)
+        ] or known
+        outcomes = [each.outcome_of(revision) for each in ours]
+        unseen = (
+            set()
+            if name
+            else {one for each in ours for one in each.tip.clusters} - {each.status.name for each in ours}
+        )
+        if ours and all(outcomes) and not unseen:
+            return [each for each in outcomes if each], True
+        waited = time.monotonic() - start
+        if waited > timeout:
+            return [each.status for each in ours], False
+        open_ones = [each.status for each, outcome in zip(ours, outcomes, strict=True) if not outcome]
+        progress = next(
+            (
+                f"{each.name}: {each.message}"
+                for each in open_ones
+                if each.message and each.desired_revision.startswith(revision)
+            ),
+            f"Waiting for {revision[:12]}.",
+        )
+        if progress != said:
+            print(printable(said := progress), file=sys.stderr)
+        time.sleep(min(0.05 + waited / 20, 1))
+
+
+def _as_text(status: Status) -> str:
+    live = status.live_revision[:12] if status.live_revision else "none"
+    revisions = live if status.state is State.LIVE else f"{status.desired_revision[:12]} (live: {live})"
+    lines = [f"{status.name}: {status.state} {revisions}"]
+    if status.message and not any(each.message in status.message for each in status.findings):
+        lines.append(printable(f"  {status.message}"))
+    if status.state is State.LIVE:
+        lines += [printable(f"  {change}") for change in status.changes[:5]]
+    if status.findings:
+        lines += [f"  {line}" for line in findings_as_text(status.findings).split("\n")]
+    return "\n".join(lines)

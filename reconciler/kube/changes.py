@@ -1,0 +1,94 @@
+"""What applying an object would change, as the API server itself says, and then applying it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from reconciler.digest import digest
+from reconciler.kube.client import FIELD_MANAGER, Kube
+from reconciler.kube.ref import Object, Ref
+
+# By object: what we wanted and the live resourceVersion, when the two were last seen to agree.
+Agreed = dict[tuple[str, str, str, str], tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Change:
+    verb: Literal["created", "configured", "unchanged"]
+    wanted: Object
+    live: Object | None
+    # The paths that differ, such as "spec.replicas". Never their values, which may be secret.
+    fields: tuple[str, ...] = ()
+
+    @property
+    def ref(self) -> Ref:
+        return Ref.of(self.wanted)
+
+
+def plan(kube: Kube, wanted: Object, live: Object | None, agreed: Agreed) -> Change:
+    """Compares `live` with the dry run's answer, never with `wanted`, which lacks the server's defaults."""
+    identity = Ref.of(wanted).identity
+    seen = (digest(wanted), live["metadata"]["resourceVersion"] if live else "")
+    if agreed.get(identity) == seen:
+        return Change("unchanged", wanted, live)
+    answer = kube.apply(wanted, dry_run=True)
+    if live is None:
+        return Change("created", wanted, None)
+    fields = tuple(_differences(_content(live), _content(answer), ""))
+    if not fields and _by_hand(live):
+        fields = ("fields set with kubectl",)
+    if fields:
+        return Change("configured", wanted, live, fields)
+    agreed[identity] = seen
+    return Change("unchanged", wanted, live)
+
+
+def apply(kube: Kube, change: Change, agreed: Agreed) -> None:
+    if change.verb == "unchanged":
+        return
+    if change.live is not None and _by_hand(change.live):
+        _take_over(kube, change.live)
+    written = kube.apply(change.wanted)
+    agreed[change.ref.identity] = (digest(change.wanted), written["metadata"]["resourceVersion"])
+
+
+def _content(found: Object) -> Object:
+    metadata = {key: found["metadata"].get(key, {}) for key in ("labels", "annotations")}
+    return {**found, "metadata": metadata, "status": None}
+
+
+def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old.keys() | new.keys()):
+            yield from _differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(*pair, f"{path}[{index}]")
+    elif old != new:
+        yield path
+
+
+def _by_hand(live: Object) -> list[Object]:
+    managers = live["metadata"].get("managedFields", [])
+    return [each for each in managers if each["manager"].startswith("kubectl") and "subresource" not in each]
+
+
+def _take_over(kube: Kube, live: Object) -> None:
+    """Apply removes only fields that we own, so what `kubectl edit` added must first become ours."""
+    managers = live["metadata"]["managedFields"]
+    ours = [each for each in managers if (each["manager"], each["operation"]) == (FIELD_MANAGER, "Apply")]
+    taken = [*ours, *_by_hand(live)]
+    fields: Object = {}
+    for each in taken:
+        _merge_into(fields, each["fieldsV1"])
+    merged = {**taken[0], "manager": FIELD_MANAGER, "operation": "Apply", "fieldsV1": fields}
+    metadata = {
+        "resourceVersion": live["metadata"]["resourceVersion"],
+        "managedFields": [merged, *(each for each in managers if each not in taken)],
+    }
+    kube.patch(Ref.of(live), {"metadata": metadata})
+
+
+def _merge_into(fields: Object, more: Object) -> None:
+    for key, below in more.items():
+        _merge_into(fields.setdefault(key, {}), below)

@@ -1,0 +1,28 @@
+"""From a checked candidate to the release that it stands for on this cluster."""
+
+from reconciler.candidate import Candidate
+from reconciler.checks.files import check_files
+from reconciler.findings import Finding, Refusal, error, errors_in
+from reconciler.spec.tree import Tree
+from reconciler.sync.release import Release
+from reconciler.sync.run import Hold, Run
+
+
+def release_for(run: Run, candidate: Candidate, tree: Tree) -> tuple[Release, list[Finding]]:
+    """The release, and the warnings about it."""
+    spec, checked = candidate.accepted()
+    rendered = run.target(spec.target).complete(spec, checked, tree)
+    notes = [*candidate.findings, *rendered.findings]
+    if rendered.files != checked.files:
+        notes += check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm")
+    if errors_in(notes):
+        raise Refusal(*notes)
+    release = Release(revision=run.revision, target=spec.target, sunk=spec.sunk, rendered=rendered)
+    active = run.release(run.record.active)
+    if active and release.digest == run.record.active:
+        return active, notes
+    if active and active.target != spec.target and not run.approved:
+        at = spec.settings.get("target").origin or spec.origin
+        message = f"The target would go from {active.target} to {spec.target}, which replaces the cluster."
+        raise Hold(error("target-changed", at, message, "If that is meant, say so with `slurmcd approve`."))
+    return release, notes

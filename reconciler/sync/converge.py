@@ -1,0 +1,124 @@
+"""The steps from plan to prune, for a new revision and for one that is being restored alike."""
+
+from dataclasses import replace
+
+from reconciler.findings import Finding, Trouble
+from reconciler.kube.changes import Change
+from reconciler.kube.client import ApiError
+from reconciler.kube.ref import Ref
+from reconciler.sync import scratch
+from reconciler.sync.guard import guard, lift_fence, look_for_hazards
+from reconciler.sync.prune import prune, prune_hazards, unwanted
+from reconciler.sync.release import Release, discard_all_but, pack
+from reconciler.sync.report import report
+from reconciler.sync.run import Hold, Run
+from reconciler.sync.status import State
+from reconciler.sync.summary import object_changes, slurm_changes
+from reconciler.sync.verify import mismatches
+from reconciler.targets.base import Failure, Target, Waiting, is_refusal, refused_object
+
+
+def converge(run: Run, release: Release, *, restoring: bool = False) -> list[Finding]:
+    """Returns warnings once the release is live. `Refusal` and `Hold` mean that nothing was written."""
+    record, target, rendered = run.record, run.target(release.target), release.rendered
+    is_change = release.digest != record.active or record.pending is not None
+    warnings: list[Finding] = []
+    with run.step("plan"):
+        planned = target.plan(rendered)
+    if is_change:
+        release = _admit(run, target, release, planned, restoring)
+    if is_change or run.options.repair_drift or release.digest != record.good:
+        if not is_change and release.digest == record.good:
+            run.memory.changes = tuple(f"repaired: {line}" for line in object_changes(planned, []))
+        with run.step("apply"):
+            _apply(run, target, release, planned)
+    else:
+        warnings += [_drift(run, f"{line} by the next change") for line in object_changes(planned, [])]
+    with run.step("activate"):
+        warnings += target.activate(rendered)
+        lift_fence(run, target, rendered)
+    with run.step("verify"):
+        warnings += _verify(run, target, release, is_change)
+    record.active, record.pending = release.digest, None
+    with run.step("settle"):
+        good = run.release(record.good)
+        warnings += target.settle(rendered, good.rendered if good else None)
+        prune(run, target, rendered)
+    record.good = release.digest
+    return warnings
+
+
+def tidy(run: Run) -> None:
+    """What can wait until the outcome has been reported."""
+    kept = {run.record.pending, run.record.active, run.record.good}
+    if run.record.good and run.memory.releases.keys() - kept:
+        discard_all_but(run.site, kept)
+        run.memory.releases = {key: each for key, each in run.memory.releases.items() if key in kept}
+        if active := run.release(run.record.active):
+            scratch.discard_all_but(run.site, active.rendered)
+
+
+def _admit(run: Run, target: Target, release: Release, planned: list[Change], restoring: bool) -> Release:
+    """Preflight, guard, and record the intent. Preflight is first, since no approval would get past it."""
+    record, rendered = run.record, release.rendered
+    active = run.release(record.active)
+    before = active.rendered if active else None
+    if not restoring:
+        with run.step("preflight"):
+            release = scratch.rehearsed(run, target, release)
+    packed = pack(run.site, release)
+    with run.step("guard"):
+        # An approval is for the commit, and not for going back from it.
+        if restoring or not run.approved:
+            if not restoring and (found := prune_hazards(rendered, before, run.site.origin)):
+                raise Hold(*found, *look_for_hazards(target, rendered, before)[0])
+            guard(run, target, rendered, before, under_way=record.pending == release.digest)
+    if record.pending != release.digest:
+        run.site.kube.apply(packed)
+        run.memory.releases[release.digest] = release
+        record.pending = release.digest
+        if not restoring:
+            run.memory.changes = (
+                *(slurm_changes(before.files, rendered.files) if before else ()),
+                *object_changes(planned, unwanted(record.inventory, rendered)),
+            )
+        record.inventory = [*unwanted(record.inventory, rendered), *map(Ref.of, rendered.objects)]
+        if restoring:
+            run.save()
+        else:
+            report(run, State.APPLYING)
+    return release
+
+
+def _apply(run: Run, target: Target, release: Release, planned: list[Change]) -> None:
+    try:
+        target.apply(release.rendered, planned)
+    except ApiError as answer:
+        if not is_refusal(answer):
+            raise
+        # The dry run passed, so one of the objects met a rule that only a real write meets.
+        ref = next((each.ref for each in planned if each.ref.name in str(answer)), planned[0].ref)
+        raise Failure(refused_object(ref, run.site.origin, answer)) from None
+
+
+def _verify(run: Run, target: Target, release: Release, is_change: bool) -> list[Finding]:
+    controller = target.controller()
+    if controller is None:
+        raise Waiting("slurmctld to start")
+    wrong = mismatches(controller, release, run.site.origin)
+    if wrong and not is_change:
+        # Someone has used scontrol. A reconfigure undoes that, and must be as safe as any other.
+        if not run.options.repair_drift or look_for_hazards(target, release.rendered, release.rendered)[0]:
+            return [replace(_drift(run, each.message), file=each.file, line=each.line) for each in wrong]
+        target.activate(release.rendered, again=True)
+        if wrong := mismatches(controller, release, run.site.origin):
+            raise Trouble(wrong[0].message, wrong[0].fix)
+    if wrong:
+        raise Failure(*wrong)
+    return []
+
+
+def _drift(run: Run, what: str) -> Finding:
+    at = run.site.origin
+    fix = "Commit the change if it is meant; the next reconfigure or apply undoes it."
+    return Finding("drift", "warning", at.file, at.line, f"Changed outside Git: {what}", fix)

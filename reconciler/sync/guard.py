@@ -1,0 +1,66 @@
+"""The guard step: hold a change that would cost jobs, and let no job slip in between looking and acting."""
+
+from reconciler.findings import Finding, Trouble
+from reconciler.slurm import conf
+from reconciler.sync.hazards import Look, blind_hazards, hazards_in
+from reconciler.sync.run import Hold, Run
+from reconciler.targets.base import Target
+from reconciler.targets.rendered import Rendered
+
+# Queued jobs still start in this state, but no new one is taken.
+_CLOSED = "DRAIN"
+
+
+def look_for_hazards(
+    target: Target, new: Rendered, active: Rendered | None, *, first_try_failed: bool = False
+) -> tuple[list[Finding], dict[str, str]]:
+    """The reasons to hold, and the states of the partitions to close if there is none. Writes nothing."""
+    origin = target.site.origin
+    controller = target.controller()
+    try:
+        if controller is None:
+            raise Trouble("slurmctld is not running.")
+        look = Look(controller, new, active, origin)
+        found = hazards_in(look) + target.hazards(new, active)
+        states = {name: look.partitions[name]["State"] for name in look.partitions_to_fence()}
+    except Trouble as trouble:
+        if active is not None:
+            return blind_hazards(new, active, origin, str(trouble)), {}
+        # With nothing of ours ever active, only a controller that someone else started can hold jobs.
+        if controller is not None and not first_try_failed:
+            raise
+        return [], {}
+    return found, {name: state for name, state in states.items() if state in ("UP", "DOWN")}
+
+
+def guard(run: Run, target: Target, new: Rendered, active: Rendered | None, *, under_way: bool) -> None:
+    found, to_close = look_for_hazards(target, new, active, first_try_failed=bool(run.record.inventory))
+    if under_way:
+        # It passed while Slurm could be asked, and may itself be why slurmctld is restarting.
+        found = [each for each in found if each.id != "jobs-unknown"]
+    if not found and to_close and (controller := target.controller()):
+        run.record.fenced = to_close | run.record.fenced
+        run.save()
+        controller.scontrol(*(["update", f"PartitionName={name}", f"State={_CLOSED}"] for name in to_close))
+        found, _ = look_for_hazards(target, new, active)
+    if found:
+        lift_fence(run, target, active)
+        raise Hold(*found)
+
+
+def lift_fence(run: Run, target: Target, loaded: Rendered | None) -> None:
+    """A reconfigure does this too, unless ReconfigFlags keeps partition states or none took place."""
+    if not run.record.fenced or (controller := target.controller()) is None:
+        return
+    live = controller.partitions()
+    configured = conf.effective(loaded.files).partitions if loaded else {}
+
+    def is_ours(name: str) -> bool:
+        state = (configured[name].option("State") if name in configured else None) or ""
+        return live.get(name, {}).get("State") == _CLOSED and state.upper() != _CLOSED
+
+    fenced = run.record.fenced
+    controller.scontrol(
+        *(["update", f"PartitionName={name}", f"State={fenced[name]}"] for name in fenced if is_ours(name))
+    )
+    run.record.fenced = {}

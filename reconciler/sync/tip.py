@@ -1,0 +1,76 @@
+"""What is known about a branch as a whole, in one ConfigMap for each Kubernetes cluster.
+
+A commit that leaves a cluster as it was must write nothing to it, and yet `status` must show that commit as
+live. So the tip says, for each such cluster, up to which revision its record still holds.
+"""
+
+import json
+import os
+from dataclasses import dataclass, field, replace
+
+from reconciler.digest import digest
+from reconciler.kube.client import ApiError, Kube
+from reconciler.kube.ref import Object, Ref
+from reconciler.sync.record import ensure_namespace
+from reconciler.sync.status import State, Status
+
+FORMAT = 1
+TIP = "slurmcd.io/tip"
+_CARRIED = "cluster."
+
+
+@dataclass
+class Tip:
+    source: str
+    # The tip and its last ancestors, newest first.
+    revisions: list[str] = field(default_factory=list)
+    clusters: list[str] = field(default_factory=list)
+    trouble: str = ""
+    # By cluster: the revision in its record, and the latest one that is the same for it.
+    carried: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def brought_up_to_date(self, status: Status) -> Status:
+        recorded, latest = self.carried.get(status.name, ("", ""))
+        if status.state is not State.LIVE or status.desired_revision != recorded:
+            return status
+        return replace(status, desired_revision=latest, live_revision=latest)
+
+    def to_data(self) -> dict[str, str]:
+        head = {key: getattr(self, key) for key in ("source", "revisions", "clusters", "trouble")}
+        carried = {_CARRIED + name: " ".join(pair) for name, pair in self.carried.items()}
+        return {"tip.json": json.dumps({"format": FORMAT, **head}), **carried}
+
+    @classmethod
+    def from_object(cls, found: Object) -> "Tip":
+        data = found["data"]
+        head = json.loads(data["tip.json"])
+        pairs = {key.removeprefix(_CARRIED): data[key].split() for key in data if key.startswith(_CARRIED)}
+        carried = {name: (recorded, latest) for name, (recorded, latest) in pairs.items()}
+        return cls(head["source"], head["revisions"], head["clusters"], head["trouble"], carried)
+
+
+def _ref(source: str) -> Ref:
+    namespace = os.environ.get("SLURMCD_NAMESPACE", "slurmcd")
+    return Ref("v1", "ConfigMap", namespace, f"slurmcd-tip-{digest(source)}")
+
+
+def read_tip(kube: Kube, source: str) -> Tip:
+    found = kube.get(_ref(source))
+    return Tip.from_object(found) if found else Tip(source)
+
+
+def read_tips(kube: Kube) -> dict[str, Tip]:
+    return {tip.source: tip for tip in map(Tip.from_object, kube.list("v1", "ConfigMap", labels=TIP))}
+
+
+def save_tip(kube: Kube, tip: Tip) -> None:
+    ref = _ref(tip.source)
+    metadata = {"name": ref.name, "namespace": ref.namespace, "labels": {TIP: "true"}}
+    wanted = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": tip.to_data()}
+    try:
+        kube.apply(wanted)
+    except ApiError as answer:
+        if answer.status != 404:
+            raise
+        ensure_namespace(kube, ref.namespace)
+        kube.apply(wanted)

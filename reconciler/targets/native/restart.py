@@ -1,0 +1,64 @@
+"""The controller's pod: restarting it in order when its template changes, and waiting for it."""
+
+import shlex
+from contextlib import suppress
+
+from reconciler.findings import Trouble, error
+from reconciler.kube import pods
+from reconciler.kube.ref import Object, Ref
+from reconciler.preflight.explain import explain
+from reconciler.slurm import conf
+from reconciler.targets.base import Failure, Site, Waiting
+from reconciler.targets.native import layout
+from reconciler.targets.rendered import Rendered
+
+# While slurmctld is down no job is lost, but none starts. An autoscaler or a volume may need this long.
+_UNSCHEDULABLE_SECONDS = 45
+START_SECONDS = 300
+
+
+def template_of(stateful_set: Object) -> str:
+    return pods.annotation(stateful_set["spec"]["template"], layout.TEMPLATE)
+
+
+def is_outdated(pod: Object, stateful_set: Object) -> bool:
+    return pods.annotation(pod, layout.TEMPLATE) != template_of(stateful_set)
+
+
+def replace_pod(site: Site, pod: Object, stateful_set: Object) -> None:
+    """Does nothing until Kubernetes has seen the new template, since it would make the old pod again."""
+    live = site.kube.get(Ref.of(stateful_set))
+    if live and live.get("status", {}).get("observedGeneration") == live["metadata"]["generation"]:
+        site.kube.delete(Ref.of(pod), uid=pod["metadata"]["uid"])
+
+
+def current_controller(site: Site, rendered: Rendered, pod: Object | None) -> Object:
+    """The running pod of this template."""
+    name = layout.controller_name(site.name)
+    wanted = next(each for each in rendered.objects if Ref.of(each)[1::2] == ("StatefulSet", name))
+    if pod is None or pods.is_leaving(pod):
+        raise Waiting("the controller's pod")
+    if is_outdated(pod, wanted):
+        _allow_new_name(site, rendered, pod)
+        replace_pod(site, pod, wanted)
+        raise Waiting("slurmctld to restart")
+    if pods.is_running(pod, layout.CONTROLLER):
+        return pod
+    why = pods.breakdown(pod)
+    if why and ("error:" in why or "fatal:" in why):
+        raise Failure(explain(why, rendered.files, site.origin))
+    if why or pods.age(pod) > (_UNSCHEDULABLE_SECONDS if pods.unschedulable(pod) else START_SECONDS):
+        at = rendered.origins.get(("StatefulSet", name), site.origin)
+        fix = f"See `kubectl -n {site.namespace} describe pod {pod['metadata']['name']}`."
+        raise Failure(error("controller-down", at, f"slurmctld can't start: {pods.describe_wait(pod)}.", fix))
+    raise Waiting(pods.describe_wait(pod))
+
+
+def _allow_new_name(site: Site, rendered: Rendered, pod: Object) -> None:
+    """Slurm refuses state that was saved under another name. The guard has let this change through."""
+    view = conf.effective(rendered.files)
+    path = shlex.quote(f"{view.value('StateSaveLocation')}/clustername")
+    name = shlex.quote(view.value("ClusterName").lower())
+    if pods.is_running(pod, layout.CONTROLLER):
+        with suppress(Trouble):
+            site.shell(pod, layout.CONTROLLER).run(f'[ "$(cut -d"|" -f1 {path})" = {name} ] || rm -f {path}')

@@ -1,0 +1,160 @@
+"""Bringing the worker pods to their templates and counts: drain first, and never delete a busy pod."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+from reconciler.findings import Finding, Origin, error, warning
+from reconciler.kube import pods
+from reconciler.kube.ref import Object, Ref
+from reconciler.targets.base import Failure
+from reconciler.targets.native import arrival, layout
+from reconciler.targets.native.crew import Crew, Worker
+from reconciler.targets.native.restart import START_SECONDS, is_outdated, replace_pod
+
+UPDATE, SCALE_DOWN, CORDON = "update", "scale down", "Kubernetes node cordoned"
+# By then a slurmd that is running has had many chances to register.
+_UNREGISTERED_SECONDS = 15
+
+
+@dataclass
+class Roll:
+    """One step of one node set's way to `wanted`."""
+
+    crew: Crew
+    wanted: Object
+    conf: str
+    max_unavailable: str
+    cordoned: set[str]
+    # Whether the revision changes this set. If not, a broken pod is not the revision's fault.
+    is_new: bool
+    at: Origin
+    waits: list[str] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+    @property
+    def replicas(self) -> int:
+        return int(self.wanted["spec"]["replicas"])
+
+    @property
+    def names(self) -> set[str]:
+        return {f"{self.wanted['metadata']['name']}-{ordinal}" for ordinal in range(self.replicas)}
+
+    def members(self) -> list[Worker]:
+        return [each for each in self.crew.workers if each.name in self.names]
+
+    def step(self) -> None:
+        self.waits += shrink(self.crew, Ref.of(self.wanted), self.replicas)
+        current = [each for each in self.members() if not is_outdated(each.pod, self.wanted)]
+        for worker in current:
+            self._tend(worker)
+        self._replace([each for each in self.members() if is_outdated(each.pod, self.wanted)])
+        for name in sorted(self.names - {each.name for each in self.members()}):
+            self._not_ready(f"pod {name} to be made", name)
+
+    def _replace(self, outdated: list[Worker]) -> None:
+        limit = self.max_unavailable
+        budget = math.floor(self.replicas * int(limit[:-1]) / 100) if limit.endswith("%") else int(limit)
+        nodes = self.crew.nodes
+        out = [name for name in self.names if name in nodes and UPDATE in nodes[name].reason]
+        out += [each.name for each in self.members() if each.is_running and each.node is None]
+        serving = [each for each in outdated if each.is_running and each.node and not each.is_closed]
+        serving.sort(key=lambda each: (each.is_working, -each.ordinal))
+        next_up = serving[: max(max(budget, 1) - len(out), 0)]
+        # A pod that is not running serves nobody, so it costs nothing from the budget.
+        self.crew.drain([*next_up, *(each for each in outdated if not each.is_running)], UPDATE)
+        for worker in outdated:
+            if pods.is_leaving(worker.pod):
+                self.waits.append(pods.describe_wait(worker.pod))
+            elif self.crew.is_empty(worker):
+                replace_pod(self.crew.site, worker.pod, self.wanted)
+                self.waits.append(f"{worker.name} to be replaced")
+            elif self.crew.now(worker.pod).is_closed or worker.node is None:
+                self.waits.append(self.crew.describe_drain(worker))
+        if outdated and not self.waits:
+            self.waits.append(f"{len(outdated)} workers' turn to be replaced")
+
+    def _tend(self, worker: Worker) -> None:
+        crew = self.crew
+        if not worker.is_registered:
+            self._await(worker)
+        elif worker.pod["spec"].get("nodeName") in self.cordoned:
+            crew.drain([worker], CORDON)
+            self._set_evictable(worker, crew.is_empty(worker))
+        elif arrival.has_old_definition(worker, self.conf) and self._redefine(worker):
+            self.waits.append(
+                crew.describe_drain(worker) if worker.name in crew.nodes else f"{worker.name} to register"
+            )
+        elif worker.node and "INVALID_REG" in worker.node.states:
+            self._broken(f"Slurm refuses {worker.name} as it is defined: {worker.node.reason}")
+        else:
+            self._set_evictable(worker, False)
+            crew.resume([worker])
+
+    def _redefine(self, worker: Worker) -> bool:
+        """False where deleting the node would lose an admin's drain, a queued job or a reservation."""
+        is_invalid = worker.node is not None and "INVALID_REG" in worker.node.states
+        if worker.is_closed and not worker.our_reason and not is_invalid:
+            return False
+        self.crew.drain([worker], UPDATE)
+        if not self.crew.is_empty(worker):
+            return worker.is_working and self.is_new
+        if not self.crew.forget(worker.name):
+            message = f"{worker.name} keeps its old definition while a queued job or a reservation names it."
+            self.warnings.append(
+                warning("node-definition-kept", self.at, message, "It is renewed afterwards.")
+            )
+            return False
+        arrival.register_again(self.crew.site, worker)
+        return True
+
+    def _await(self, worker: Worker) -> None:
+        since = pods.started_at(worker.pod, layout.WORKER)
+        waited = time.time() - since if since else 0
+        if why := pods.breakdown(worker.pod):
+            self._broken(f"{worker.name} can't start: {why}")
+        elif waited > START_SECONDS and worker.node is None:
+            self._broken(f"{worker.name} is running, but has not registered with slurmctld")
+        else:
+            if worker.node is None and waited > _UNREGISTERED_SECONDS:
+                arrival.register_again(self.crew.site, worker)
+            self._not_ready(
+                f"{worker.name} to register" if since else pods.describe_wait(worker.pod), worker.name
+            )
+
+    def _not_ready(self, what: str, name: str) -> None:
+        node = self.crew.nodes.get(name)
+        if self.is_new or (node and UPDATE in node.reason):
+            self.waits.append(what)
+        else:
+            self._unwell(f"Waiting for {what}")
+
+    def _broken(self, message: str) -> None:
+        if self.is_new:
+            raise Failure(
+                error("worker-down", self.at, f"{message}.", "Correct the node set, and push again.")
+            )
+        self._unwell(message)
+
+    def _unwell(self, message: str) -> None:
+        self.warnings.append(warning("worker-unavailable", self.at, f"{message}.", "See that pod."))
+
+    def _set_evictable(self, worker: Worker, evictable: bool) -> None:
+        if evictable != (layout.EVICTABLE in worker.pod["metadata"]["labels"]):
+            labels = {layout.EVICTABLE: "true" if evictable else None}
+            self.crew.site.kube.patch(Ref.of(worker.pod), {"metadata": {"labels": labels}})
+
+
+def shrink(crew: Crew, stateful_set: Ref, replicas: int) -> list[str]:
+    """Drain the pods past `replicas`, and lower the count past the empty ones. Returns what is awaited."""
+    ours = [each for each in crew.workers if each.name.rpartition("-")[0] == stateful_set.name]
+    surplus = [each for each in ours if each.ordinal >= replicas]
+    if not surplus:
+        return []
+    crew.drain(surplus, SCALE_DOWN)
+    busy = [each for each in surplus if not crew.is_empty(each)]
+    live = crew.site.kube.get(stateful_set)
+    needed = max([replicas, *(each.ordinal + 1 for each in busy)])
+    if live and needed < live["spec"]["replicas"]:
+        crew.site.kube.patch(stateful_set, {"spec": {"replicas": needed}})
+    return [crew.describe_drain(each) for each in busy] or [f"{surplus[0].name} to stop"]

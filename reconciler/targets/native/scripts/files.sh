@@ -1,0 +1,44 @@
+# /etc/slurm is a folder of links into ..data, so that one rename changes every file at once.
+
+ETC=/etc/slurm
+BUNDLE=/etc/slurmcd/files
+
+new_tree() {
+    tree=$(mktemp -d "$ETC/..tree.XXXXXX") && chmod 755 "$tree" && echo "$tree"
+}
+
+# unpack_bundle SCOPE: prints a new tree with the ConfigMap's files for "controller" or "everywhere".
+unpack_bundle() {
+    tree=$(new_tree) && bundle=$(cd -P "$BUNDLE/..data" && pwd) || return
+    while read -r scope mode key path; do
+        [ "$1" = controller ] || [ "$scope" = everywhere ] || continue
+        mkdir -p "$tree/$(dirname "./$path")" && cp "$bundle/$key" "$tree/$path" && chmod "$mode" "$tree/$path" || return
+    done <"$bundle/slurmcd.index"
+    cp "$bundle/slurmcd.$1" "$tree/..digest" && echo "$tree"
+}
+
+switch_to() {
+    ln -sfn "${1##*/}" "$ETC/..next" && mv -fT "$ETC/..next" "$ETC/..data" || return
+    for path in "$1"/* "$1"/.[!.]*; do
+        name=${path##*/}
+        [ ! -e "$path" ] || [ -e "$ETC/$name" ] || [ -L "$ETC/$name" ] || ln -s "..data/$name" "$ETC/$name"
+    done
+}
+
+remove_old_trees() {
+    current=$ETC/$(readlink "$ETC/..data")
+    for path in "$ETC"/..tree.*; do [ "$path" = "$current" ] || rm -rf "$path"; done
+    for path in "$ETC"/* "$ETC"/.[!.]*; do [ -e "$path" ] || rm -f "$path"; done
+}
+
+# The controller's last good files live on its state volume, for a start on which the given ones fail.
+GOOD=/var/spool/slurmctld/.slurmcd-good
+
+remember_as_good() {
+    rm -rf "$GOOD.new" && cp -Rp "$ETC/..data/" "$GOOD.new" && rm -rf "$GOOD" && mv "$GOOD.new" "$GOOD"
+}
+
+# setting KEY FILE: the last value of a key that has a line to itself.
+setting() {
+    grep -i "^$1=" "$2" | tail -n 1 | cut -d= -f2-
+}

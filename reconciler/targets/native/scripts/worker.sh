@@ -1,0 +1,26 @@
+# Starts slurmd as a dynamic node that gets its config from the controller.
+
+DAEMON=slurmd
+. /etc/slurmcd/scripts/supervise.sh
+
+# kubelet has the kernel kill a container whole when it runs out of memory. Undone, and with slurmd out of the
+# killer's sight, one job process dies instead. Prints why not, if it can't be done.
+contain_oom() {
+    [ "${SLURMCD_OOM_CONTAINMENT:-on}" != off ] || { echo "SLURMCD_OOM_CONTAINMENT is off"; return; }
+    [ -e /sys/fs/cgroup/cgroup.controllers ] || { echo "the node has no cgroup v2"; return; }
+    # A privileged container sees the node's whole tree.
+    own=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)
+    echo 0 >"$own/memory.oom.group" || { echo "the container lacks SYS_ADMIN"; return; }
+    echo -999 >/proc/$$/oom_score_adj || echo "the container lacks SYS_RESOURCE"
+}
+
+prepare
+# Slurm's own cgroup plugin needs this too.
+[ -w /sys/fs/cgroup ] || [ ! -e /sys/fs/cgroup/cgroup.controllers ] || mount -o remount,rw /sys/fs/cgroup 2>/dev/null
+contain_oom >"$RUN/uncontained" 2>/dev/null
+
+if [ ! -e "$ETC/..data" ]; then tree=$(unpack_bundle everywhere) && switch_to "$tree" || exit 1; fi
+start_munge "$BUNDLE/slurm.conf" || exit 1
+slurmd -Z --conf-server "$SLURMCD_CONTROLLER" --conf "$SLURMCD_NODE" &
+wait $! || exit 1
+follow
