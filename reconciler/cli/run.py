@@ -3,7 +3,7 @@
 import logging
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -161,14 +161,16 @@ def _address(listen: str) -> tuple[str, int]:
 
 def _report(status: Status) -> str:
     headline = f"{status.name}: {status.state} at {status.desired_revision[:7]}. {status.message}"
-    return _with_details(headline.rstrip(), [], status.findings)
+    return _with_details(headline, [], status.findings)
 
 
-def _with_details(headline: str, changes: list[str], findings: Iterable[Finding]) -> str:
+def _with_details(headline: str, changes: list[str], findings: Sequence[Finding]) -> str:
+    for finding in findings:  # A state's message is often its first error, which is about to follow in full.
+        headline = headline.removesuffix(f"{finding.file}:{finding.line}: {finding.message}")
     if len(changes) > _MOST_CHANGES_SHOWN:
         changes = [*changes[:_MOST_CHANGES_SHOWN], f"and {len(changes) - _MOST_CHANGES_SHOWN} more"]
     details = [*map(printable, changes), *findings_as_text(findings).splitlines()]
-    return "\n  ".join([printable(headline), *details])
+    return "\n  ".join([printable(headline.rstrip()), *details])
 
 
 class _TextFormatter(logging.Formatter):

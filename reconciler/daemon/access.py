@@ -3,7 +3,7 @@
 from reconciler.kube.ref import Object
 
 # Server-side apply is a patch, and needs create too for an object that is new.
-_MANAGE = "get list create patch delete"
+_MANAGE = "get create patch delete"
 
 
 def _rule(group: str, resources: str, verbs: str, name: str = "") -> Object:
@@ -15,20 +15,20 @@ def _rule(group: str, resources: str, verbs: str, name: str = "") -> Object:
 WATCH = [
     _rule("", "configmaps nodes persistentvolumeclaims pods services", "list watch"),
     _rule("", "namespaces", "get"),
-    _rule("apps", "deployments statefulsets", "list watch"),
+    _rule("apps", "statefulsets", "list watch"),
     _rule("policy", "poddisruptionbudgets", "list watch"),
 ]
 
 # In the namespaces of the Slurm clusters.
 MANAGE = [
-    _rule("", "configmaps pods secrets services", _MANAGE),
+    _rule("", "configmaps pods services", _MANAGE),
+    _rule("", "secrets", f"{_MANAGE} list"),
     _rule("", "persistentvolumeclaims", "get create patch"),
     # An exec over a WebSocket begins as a GET.
     _rule("", "pods/exec", "get create"),
-    _rule("", "pods/log", "get"),
     _rule("", "events", "create"),
     _rule("", "namespaces", "create"),
-    _rule("apps", "deployments statefulsets", _MANAGE),
+    _rule("apps", "statefulsets", _MANAGE),
     _rule("networking.k8s.io", "networkpolicies", "create delete"),
     _rule("policy", "poddisruptionbudgets", _MANAGE),
 ]
