@@ -12,6 +12,7 @@ from reconciler.findings import Refusal, Trouble
 # Name to "module:function", in the order of --help.
 COMMANDS = {
     "init": "reconciler.cli.init:init",
+    "import": "reconciler.cli.importing:import_",
     "check": "reconciler.cli.check:check",
     "render": "reconciler.cli.render:render",
     "diff": "reconciler.cli.diff:diff",
@@ -21,6 +22,8 @@ COMMANDS = {
     "approve": "reconciler.cli.operate:approve",
     "suspend": "reconciler.cli.operate:suspend",
     "resume": "reconciler.cli.operate:resume",
+    "topology": "reconciler.cli.topology:topology",
+    "rehearse": "reconciler.cli.rehearse:rehearse",
     "install": "reconciler.cli.install:install",
     "schema": "reconciler.cli.schema:schema",
 }

@@ -23,6 +23,9 @@ def converge(run: Run, release: Release, *, restoring: bool = False) -> list[Fin
     record, target, rendered = run.record, run.target(release.target), release.rendered
     is_change = release.digest != record.active or record.pending is not None
     warnings: list[Finding] = []
+    if not record.stored:
+        # This makes the namespace too, without which there can be no dry run.
+        run.save()
     with run.step("plan"):
         planned = target.plan(rendered)
     if is_change:
@@ -102,6 +105,8 @@ def _apply(run: Run, target: Target, release: Release, planned: list[Change]) ->
 
 
 def _verify(run: Run, target: Target, release: Release, is_change: bool) -> list[Finding]:
+    if not release.shown:
+        return []
     controller = target.controller()
     if controller is None:
         raise Waiting("slurmctld to start")

@@ -18,7 +18,7 @@ class Known:
     status: Status
 
     def outcome_of(self, revision: str) -> Status | None:
-        """What became of a commit, or None while that is open. An overtaken one shares the next one's fate."""
+        """What became of a commit, or None while that is open. An overtaken one shares the next's fate."""
         status = self.status
         if status.desired_revision.startswith(revision):
             # An approval that has just been given is about to lift the hold.

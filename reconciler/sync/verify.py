@@ -7,12 +7,10 @@ from reconciler.targets.controller import Controller
 
 
 def mismatches(controller: Controller, release: Release, fallback: Origin) -> list[Finding]:
-    if not release.shown:
-        return []
     config, partitions = controller.config(), controller.partitions()
     wrong = [
         (key, key.partition("[")[0], config.get(key), value)
-        for key, value in release.shown.items()
+        for key, value in (release.shown or {}).items()
         if config.get(key) != value
     ]
     for name, fields in release.partitions.items():

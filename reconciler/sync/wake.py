@@ -28,7 +28,7 @@ def watches_for(clients: Clients, records: Iterable[tuple[str | None, Record | N
     found = []
     for context, ours in kinds.items():
         found += [Watch(context, "/api/v1/configmaps", RECORD), Watch(context, "/api/v1/nodes", "")]
-        for api_version, kind in sorted(ours):
+        for api_version, kind in sorted(ours - {("v1", "Secret")}):
             with suppress(Trouble):
                 found.append(Watch(context, clients.get(context).path(api_version, kind), labels.CLUSTER))
     return found

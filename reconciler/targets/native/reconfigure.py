@@ -77,7 +77,7 @@ def reconfigure(site: Site, controller: Controller, rendered: Rendered, listener
     """`listeners` are the workers that must reload."""
     nodes = controller.nodes()
     before = {name: nodes[name].started for name in listeners if name in nodes and nodes[name].responds}
-    # Start times are whole seconds, so a reload within the second of the last one could not be told from none.
+    # Start times are whole seconds, so a reload in the same second as the last could not be told from none.
     if str(int(now := time.time())) in before.values():
         time.sleep(1 - now % 1)
     asked_at = time.time()

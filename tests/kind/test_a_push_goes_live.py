@@ -1,0 +1,116 @@
+import json
+
+import pytest
+
+from reconciler.sync.status import State
+from tests.support.clusters import new_cluster
+
+
+@pytest.fixture(scope="module")
+def cluster(lab, tmp_path_factory):
+    with new_cluster(lab, tmp_path_factory, "push", "--resync", "3") as cluster:
+        cluster.deploy()
+        yield cluster
+
+
+def start_times(cluster):
+    return {name: node["SlurmdStartTime"] for name, node in cluster.nodes().items()}
+
+
+def versions(cluster):
+    columns = "NAME:.metadata.name,VERSION:.metadata.resourceVersion"
+    return cluster.kubectl("get", "configmaps,secrets,services", "-o", f"custom-columns={columns}")
+
+
+def test_a_pushed_value_is_live_with_the_job_alive_and_no_pod_restarted(cluster):
+    job = cluster.start_job()
+    pods, started = cluster.incarnations(), start_times(cluster)
+    assert cluster.config()["MaxJobCount"] == "10000"
+
+    revision = cluster.push({"extra.conf": "MaxJobCount=20000\n"})
+    waited = cluster.slurmcd("status", cluster.name, "--wait", revision, "--format", "json")
+
+    assert waited.returncode == 0, cluster.diagnostics()
+    assert json.loads(waited.stdout)["clusters"][0]["liveRevision"] == revision
+    assert cluster.config()["MaxJobCount"] == "20000"
+    assert len(started) == 2
+    assert all(time != started[name] for name, time in start_times(cluster).items())
+    assert (cluster.jobs()[job], cluster.incarnations()) == ("RUNNING", pods)
+    assert "sleep 3600" in cluster.sh("ps ax", pod=cluster.sh(f"squeue -h -j {job} -o %N"))
+    cluster.sh(f"scancel {job}")
+
+
+def test_a_commit_of_comments_writes_nothing_and_reconfigures_nothing(cluster):
+    cluster.deploy({"extra.conf": "KillWait=31\n"})
+    before = versions(cluster), start_times(cluster), cluster.config()["BOOT_TIME"]
+    cluster.deploy({"extra.conf": "# Jobs need the time.\r\n\r\nKillWait=31  # seconds\r\n"})
+    assert (versions(cluster), start_times(cluster), cluster.config()["BOOT_TIME"]) == before
+
+
+def test_a_script_and_the_line_that_names_it_arrive_together_and_an_edit_restarts_nothing(cluster):
+    pods = cluster.incarnations()
+    for word in ("one", "it's $two"):
+        script = f"#!/bin/sh\ncat <<'END'\nexport WORD={word}\nEND\n"
+        cluster.deploy({"files/hooks/task.sh": script, "extra.conf": "TaskProlog=/etc/slurm/hooks/task.sh\n"})
+        assert cluster.sh("srun -N2 printenv WORD").split("\n") == [word, word]
+    cluster.deploy({"files/hooks/task.sh": None, "extra.conf": ""})
+    assert "hooks" not in cluster.sh("ls /etc/slurm", pod=f"{cluster.name}-cpu-0")
+    assert cluster.incarnations() == pods
+
+
+def test_slurm_conf_and_gres_conf_change_together(cluster):
+    files = {"files/gres.conf": "Name=widget Flags=CountOnly\n", "extra.conf": "GresTypes=gpu,widget\n"}
+    cluster.deploy(files)
+    seen = cluster.sh("cat /run/slurm/conf/slurm.conf /run/slurm/conf/gres.conf", pod=f"{cluster.name}-cpu-1")
+    assert seen.count("widget") == 2
+    assert "widget" not in cluster.sh("grep error /var/log/slurm/slurmctld.log", check=False)
+    cluster.deploy({"files/gres.conf": None, "extra.conf": ""})
+
+
+def test_diff_names_the_key_and_is_empty_once_it_is_live(cluster):
+    cluster.deploy({"extra.conf": ""})
+    cluster.write({"extra.conf": "KillWait=45\n"})
+    assert "KillWait: 30 -> 45" in cluster.slurmcd("diff", ".").stdout
+    cluster.deploy()
+    assert cluster.slurmcd("diff", ".").stdout == ""
+
+
+def test_a_refusal_shows_in_status_and_as_an_event(cluster):
+    live = cluster.deploy({"extra.conf": ""}).live_revision
+    revision = cluster.push({"extra.conf": "\nMaxJobCount=20000 Prolog=/x\n"})
+    waited = cluster.slurmcd("status", "--wait", revision, "--format", "json", cluster.name)
+    (status,) = json.loads(waited.stdout)["clusters"]
+    assert (waited.returncode, status["state"], status["liveRevision"]) == (1, "Rejected", live)
+    assert (status["findings"][0]["id"], status["findings"][0]["line"]) == ("two-directives", 2)
+    cluster.eventually(lambda: "extra.conf:2" in cluster.kubectl("get", "events"), "the Event")
+    assert "Rejected" in cluster.slurmcd("history", cluster.name).stdout.split("\n")[0]
+
+
+def test_a_value_changed_with_scontrol_is_put_back_and_a_closed_partition_stays_closed(cluster):
+    cluster.deploy({"extra.conf": ""})
+    cluster.sh("scontrol update PartitionName=cpu MaxTime=5")
+    cluster.eventually(lambda: "MaxTime=UNLIMITED" in cluster.sh("scontrol show partition cpu"), "the repair")
+    cluster.sh("scontrol update PartitionName=cpu State=DOWN")
+    cluster.deploy()
+    assert "State=DOWN" in cluster.sh("scontrol show partition cpu")
+    cluster.sh("scontrol update PartitionName=cpu State=UP")
+
+
+def test_a_controller_that_restarts_on_a_broken_file_comes_up_on_the_last_good_one_and_says_so(cluster):
+    revision = cluster.deploy({"extra.conf": "KillWait=47\n"}).live_revision
+    job = cluster.start_job()
+    cluster.stop_daemon()
+    cluster.kubectl(
+        "patch", "configmap", f"{cluster.name}-config", "-p", '{"data": {"slurm.conf": "Bogus=1"}}'
+    )
+    cluster.kubectl("delete", "pod", f"{cluster.name}-controller-0")
+    cluster.eventually(lambda: "UP" in cluster.sh("scontrol ping", check=False), "slurmctld")
+    assert (cluster.config()["KillWait"], cluster.jobs()[job]) == ("47 sec", "RUNNING")
+    assert "last good config" in cluster.kubectl("logs", f"{cluster.name}-controller-0")
+
+    cluster.start_daemon()
+    cluster.eventually(
+        lambda: "started-on-last-good" in cluster.slurmcd("status", cluster.name).stdout, "the note"
+    )
+    cluster.reaches(State.LIVE, revision)
+    assert "KillWait=47" in cluster.kubectl("get", "configmap", f"{cluster.name}-config", "-o", "yaml")

@@ -1,0 +1,158 @@
+import json
+
+import pytest
+
+from conformance.driver import run
+from reconciler.spec.folder import FolderTree
+from reconciler.sync import guard
+from reconciler.sync.status import State
+from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
+from tests.support.fleet import Branch
+
+
+@pytest.fixture(scope="module")
+def cluster(lab, tmp_path_factory):
+    with new_cluster(lab, tmp_path_factory, "roll") as cluster:
+        cluster.deploy()
+        yield cluster
+
+
+def workers(cluster):
+    return [f"{cluster.name}-cpu-{ordinal}" for ordinal in (0, 1)]
+
+
+def waits_for(cluster, words):
+    cluster.eventually(lambda: words in cluster.status().message, f"a wait for {words}")
+
+
+def test_an_image_change_rolls_one_worker_at_a_time_and_loses_no_job(cluster, lab):
+    repository, _, tag = lab.load(lab.image()).rpartition(":")
+    busy, idle = workers(cluster)
+    job = cluster.start_job(f"-w {busy}", UNTIL_RELEASED)
+    before = cluster.incarnations()
+    # Short jobs keep arriving, so that some try to start between any look and what follows it.
+    cluster.sh(
+        "(for i in $(seq 20); do sbatch -o /dev/null --no-requeue --wrap 'sleep 1'; sleep 0.2; done) >/dev/null 2>&1 &"
+    )
+
+    revision = cluster.push(values=node_set(image={"repository": repository, "tag": tag}))
+    waits_for(cluster, f"job {job} ")
+    assert cluster.incarnations()[busy] == before[busy]
+    assert "DRAIN" in cluster.nodes()[busy]["State"]
+    release_job(cluster, job)
+
+    assert cluster.settled(revision).state is State.LIVE
+    after = cluster.incarnations()
+    assert [name for name in before if before[name] != after[name]] == [busy, idle]
+    assert cluster.kubectl("get", "pod", busy, "-o", "jsonpath={.spec.containers[0].image}").endswith(tag)
+    cluster.eventually(lambda: set(cluster.jobs().values()) == {"COMPLETED"}, "every job to complete")
+    assert len(cluster.jobs()) == 21
+
+
+def test_an_admins_drain_outlasts_a_roll_that_redefines_the_other_node(cluster):
+    drained, other = workers(cluster)
+    cluster.sh(f"scontrol update NodeName={drained} State=DRAIN Reason='bad fan'")
+    cluster.deploy(values=node_set(resources={"limits": {"memory": "600Mi"}}))
+    nodes = cluster.nodes()
+    assert "DRAIN" in nodes[drained]["State"]
+    assert nodes[drained]["Reason"].startswith("bad fan")
+    assert nodes[other]["RealMemory"] == "536"
+    assert cluster.sh("srun hostname") == other
+    cluster.sh(f"scontrol update NodeName={drained} State=RESUME")
+    cluster.deploy({"extra.conf": "KillWait=31\n"})
+    cluster.eventually(
+        lambda: cluster.nodes().get(drained, {}).get("RealMemory") == "536", "the new definition"
+    )
+
+
+def test_a_busy_worker_cant_be_evicted(cluster, tmp_path):
+    busy = workers(cluster)[0]
+    job = cluster.start_job(f"-w {busy}", UNTIL_RELEASED)
+    eviction = tmp_path / "eviction.json"
+    eviction.write_text(
+        json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": busy}})
+    )
+    path = f"/api/v1/namespaces/{cluster.namespace}/pods/{busy}/eviction"
+    with pytest.raises(RuntimeError, match="disruption budget"):
+        run("kubectl", "create", "--raw", path, "-f", eviction)
+    release_job(cluster, job)
+
+
+def test_a_scale_down_drains_first_and_a_newer_commit_ends_the_wait(cluster):
+    last = workers(cluster)[1]
+    job = cluster.start_job(f"-w {last}", UNTIL_RELEASED)
+    before = cluster.incarnations()
+    cluster.push(values=node_set(replicas=1))
+    waits_for(cluster, f"job {job} ")
+    cluster.deploy(values=node_set(replicas=2))
+    assert cluster.incarnations() == before
+    assert "DRAIN" not in cluster.nodes()[last]["State"]
+
+    revision = cluster.push(values=node_set(replicas=1))
+    waits_for(cluster, f"job {job} ")
+    release_job(cluster, job)
+    assert cluster.settled(revision).state is State.LIVE
+    assert list(cluster.nodes()) == workers(cluster)[:1]
+    assert cluster.jobs()[job] == "COMPLETED"
+
+
+def test_no_worker_is_replaced_while_slurm_cant_say_whether_it_is_busy(cluster):
+    before = cluster.incarnations()
+    cluster.sh("kill -STOP $(cat /run/slurmcd/slurmctld.pid)")
+    try:
+        revision = cluster.push(values=node_set(env=[{"name": "ROUND", "value": "2"}]))
+        cluster.reaches(State.DEGRADED, revision)
+        assert cluster.incarnations() == before
+    finally:
+        cluster.sh("kill -CONT $(cat /run/slurmcd/slurmctld.pid)")
+    cluster.reaches(State.LIVE, revision)
+    assert cluster.incarnations() != before
+
+
+def test_a_worker_that_cant_start_is_rolled_back(cluster):
+    good = cluster.status().live_revision
+    missing = [{"name": "X", "valueFrom": {"secretKeyRef": {"name": "missing", "key": "x"}}}]
+    status = cluster.settled(cluster.push(values=node_set(env=missing)))
+    assert (status.state, status.live_revision) == (State.ROLLED_BACK, good)
+    assert [each.id for each in errors(status)] == ["worker-down"]
+    assert cluster.sh("srun hostname") == workers(cluster)[0]
+    cluster.git("read-tree", "-u", "--reset", good)
+    cluster.deploy()
+
+
+def test_a_fix_goes_at_once_past_a_controller_that_is_stuck_and_the_job_survives_both_restarts(cluster):
+    job = cluster.start_job(command=UNTIL_RELEASED)
+    cluster.push(values={"controller": {"resources": {"requests": {"cpu": "9000"}}}})
+    waits_for(cluster, "Insufficient cpu")
+    cluster.deploy(values={"controller": {"resources": {"requests": {"cpu": "11m"}}}})
+    assert cluster.jobs()[job] == "RUNNING"
+    release_job(cluster, job)
+
+
+def test_a_new_auth_type_restarts_everything_in_order_once_the_queue_is_empty(cluster):
+    cluster.deploy(values={"slurmConfig": {"AuthType": "auth/munge"}})
+    assert cluster.config()["AuthType"] == "auth/munge"
+    assert cluster.sh("srun hostname") == workers(cluster)[0]
+
+
+def test_a_job_submitted_between_the_look_and_the_write_holds_the_commit(cluster, monkeypatch):
+    cluster.deploy({"extra.conf": "PartitionName=spare Nodes=ALL\n"})
+    cluster.stop_daemon()
+    look, jobs = guard.look_for_hazards, []
+
+    def look_then_submit(*arguments, **options):
+        found = look(*arguments, **options)
+        jobs.append(cluster.sh("sbatch --parsable --hold -p spare --wrap true", check=False))
+        return found
+
+    monkeypatch.setattr(guard, "look_for_hazards", look_then_submit)
+    cluster.write({"extra.conf": ""})
+    tree = FolderTree(cluster.work)
+    status = Branch(cluster.name).commit({path: tree.read(path).decode() for path in tree.walk("clusters")})[
+        cluster.name
+    ]
+
+    early, late = jobs
+    assert (status.state, late) == (State.HELD, "")
+    assert cluster.jobs()[early] == "PENDING"
+    assert cluster.sh("sinfo -h -p spare -o %a") == "up"

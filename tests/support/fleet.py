@@ -1,0 +1,90 @@
+"""The real pass on a real API server, one pass at a time, with a target that has objects and no Slurm.
+
+A bare API server runs no pod, so a native cluster never gets as far as pruning there.
+"""
+
+import hashlib
+import itertools
+import json
+
+from reconciler import candidate, targets
+from reconciler.kube.client import Clients, Kube
+from reconciler.spec.memory import MemoryTree
+from reconciler.sync.fleet import Fleet
+from reconciler.targets import labels
+from reconciler.targets.base import Target
+from reconciler.targets.rendered import Rendered
+
+
+class PlainObjects(Target):
+    def controller(self):
+        return None
+
+    def activate(self, rendered, *, again=False):
+        return []
+
+
+def use_plain_objects(monkeypatch):
+    """A cluster's objects are then those in its files/objects.json."""
+
+    def render(spec):
+        objects = json.loads(spec.files["objects.json"].text)
+        for each in objects:
+            each["metadata"] |= {"namespace": spec.namespace, "labels": {labels.CLUSTER: spec.name}}
+        return Rendered(objects=objects, files={})
+
+    monkeypatch.setattr(candidate, "render", render)
+    monkeypatch.setattr(targets, "live", lambda target, site: PlainObjects(site))
+
+
+def config_map(name, **data):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
+
+
+def plain_cluster(name, *objects, settings=""):
+    folder = f"clusters/{name}"
+    return {f"{folder}/cluster.yaml": settings, f"{folder}/files/objects.json": json.dumps(objects)}
+
+
+def record_writes(monkeypatch):
+    """The method and path of every request from now on that could change something."""
+    writes, request = [], Kube.request
+
+    def noting(self, method, path, *, query=(), **rest):
+        query = list(query)
+        if method != "GET" and ("dryRun", "All") not in query:
+            writes.append((method, path))
+        return request(self, method, path, query=query, **rest)
+
+    monkeypatch.setattr(Kube, "request", noting)
+    return writes
+
+
+class Branch:
+    def __init__(self, source, **options):
+        self.source, self.options = source, options
+        self.revisions = []
+        self._numbers = itertools.count()
+        self.restart()
+
+    def restart(self, clients=None):
+        self.fleet = Fleet(clients or Clients(), self.source, "clusters", **self.options)
+        if self.revisions:
+            self.fleet.advance(self.revisions[0], self.tree, self.revisions)
+
+    def commit(self, files):
+        """The status of each cluster that needed a pass."""
+        self.tree = MemoryTree(files)
+        self.revisions.insert(0, hashlib.sha1(f"{self.source} {next(self._numbers)}".encode()).hexdigest())
+        due = self.fleet.advance(self.revisions[0], self.tree, self.revisions)
+        statuses = {name: self.again(name) for name in due}
+        self.fleet.publish()
+        self.fleet.close()
+        return statuses
+
+    def again(self, name):
+        return self.fleet.reconcile(name).status
+
+
+def ids(status):
+    return [each.id for each in status.findings if each.severity == "error"]
