@@ -28,7 +28,7 @@ def cannot_run(trouble):
 
 
 def pytest_configure():
-    """Hide the user's own clusters from every test, fixture and child process, before any import reads them."""
+    """Hide the user's own clusters from tests and their children, before any import reads them."""
     os.environ["KUBECONFIG"] = os.devnull
     for name in ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"):
         os.environ.pop(name, None)

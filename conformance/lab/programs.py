@@ -56,12 +56,14 @@ def succeeds(*command: Word) -> bool:
     return True
 
 
-def wait_until(condition: Callable[[], object], what: str, timeout: float = 300) -> None:
+def wait_until(
+    condition: Callable[[], object], what: str, timeout: float = 300, interval: float = 0.25
+) -> None:
     deadline = time.monotonic() + timeout
     while not condition():
         if time.monotonic() > deadline:
             raise Trouble(f"Waited {timeout:.0f} s for {what}.")
-        time.sleep(0.25)
+        time.sleep(interval)
 
 
 class Server:
@@ -74,13 +76,15 @@ class Server:
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0
             )
 
-    def wait_until(self, condition: Callable[[], object], what: str, timeout: float = 300) -> None:
+    def wait_until(
+        self, condition: Callable[[], object], what: str, timeout: float = 300, interval: float = 0.25
+    ) -> None:
         def holds() -> object:
             if self.process.poll() is not None:
                 raise Trouble(f"{self.name} ended early:\n{last_lines(self.log.read_text(errors='replace'))}")
             return condition()
 
-        wait_until(holds, f"{what} (see {self.log})", timeout)
+        wait_until(holds, f"{what} (see {self.log})", timeout, interval)
 
     def stop(self, grace: float = 30) -> None:
         self.process.terminate()

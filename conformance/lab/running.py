@@ -44,20 +44,30 @@ class Lab:
         return run("kind", "get", "nodes", "--name", CLUSTER).split()
 
     def image(self, release: str | None = None) -> str:
-        """The name of a release's Slurm image in the engine. A pod can use it after `load`."""
-        return images.slurm_image(release or self.release)
+        """The name of a release's Slurm image in the engine, built if need be. Pods need `load` too."""
+        with FileLock(self.folder / "build.lock"):
+            return images.build_slurm(release or self.release, offline=self.offline)
+
+    def build(self, name: str, dockerfile: Path, context: Path) -> str:
+        """Build an image in the engine. With no registry, its bases must be debian:SUITE-slim."""
+        with FileLock(self.folder / "build.lock"):
+            images.build(name, dockerfile, context, offline=self.offline)
+        return name
 
     def load(self, *names: str) -> str:
         """Copy images from the engine to kind's nodes, unless they are there. Returns the first name."""
         with FileLock(self.folder / "load.lock"):
             identity = run("docker", "image", "inspect", "--format={{.Id}}", *names).split()
-            mark = self.folder / f"loaded-{fingerprint(*names, *identity)}"
-            if not mark.exists():
+            marks = [
+                self.folder / f"loaded-{fingerprint(*pair)}" for pair in zip(names, identity, strict=True)
+            ]
+            if not all(mark.exists() for mark in marks):
                 with step(f"Loading {names[0]} into kind"):
                     for node in self.nodes():
                         pipe(
                             ["docker", "save", *names],
                             ["docker", "exec", "-i", node, "ctr", "-n", "k8s.io", "images", "import", "-"],
                         )
-                mark.touch()
+                for mark in marks:
+                    mark.touch()
         return names[0]

@@ -1,6 +1,8 @@
 """Kubernetes' own programs, from conda-forge, so that nothing has to be installed by hand."""
 
 import asyncio
+import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,3 +65,7 @@ async def _install(packages: Sequence[str], prefix: Path) -> None:
             f"conda-forge's packages can't be fetched: {error}.",
             "Check the network; behind a proxy, set HTTPS_PROXY and SSL_CERT_FILE.",
         ) from None
+
+
+if __name__ == "__main__":  # Run one of them: python -m conformance.lab.tools actionlint
+    os.execv(fetch_tools().bin / sys.argv[1], sys.argv[1:])
