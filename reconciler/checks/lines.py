@@ -11,7 +11,25 @@ from reconciler.slurm.keys import RELEASES, Key, canonical, keys_of
 
 KEYED_FILES = ("slurm.conf", "cgroup.conf", "gres.conf", "slurmdbd.conf", "topology.conf")
 _PATCHED_KEYS = ("sunkjobdashboardurl", "sunknodedashboardurl", "slurmjobskipids")
-_LISTS = ("flags", "options", "list", "plugins", "licenses", "rlimits")
+_LISTS = (
+    "flags",
+    "loose-flags",
+    "weights",
+    "site-plugins",
+    "options",
+    "list",
+    "plugins",
+    "licenses",
+    "rlimits",
+)
+_NOT_INHERITED = (
+    "DisableRootJobs",
+    "ExclusiveTopo",
+    "ExclusiveUser",
+    "PowerDownOnIdle",
+    "SelectTypeParameters",
+    "SuspendTime",
+)
 _INSTEAD = {
     "AccountingStoreJobComment": "Use AccountingStoreFlags=job_comment.",
     "FastSchedule": "Remove it. SlurmdParameters=config_overrides does what FastSchedule=2 did.",
@@ -22,7 +40,7 @@ _INSTEAD = {
 
 
 def check_lines(report: Report, files: SlurmFiles, name: str, grammar: str, ignored: str = "") -> Reading:
-    """Check the file `name` and its Includes by the keys of the file `grammar`. Slurm never uses `ignored`."""
+    """Check `name` and its Includes by the keys of `grammar`. Slurm never uses the key `ignored`."""
     reading = read(files, name)
     keys = keys_of(report.release, grammar)
     for included in dict.fromkeys(reading.files):
@@ -43,7 +61,8 @@ def check_lines(report: Report, files: SlurmFiles, name: str, grammar: str, igno
             continue
         syntax.check_dropped_text(report, directive, key)
         if key.type == "line":
-            _check_line_with_options(report, directive, key, grammar)
+            unused = directive.value.upper() == "DEFAULT" and last[lower] is directive
+            _check_line_with_options(report, directive, key, grammar, in_force=not unused)
             continue
         repeatable = lower in REPEATABLE
         in_force = (repeatable or last[lower] is directive) and lower != ignored
@@ -120,7 +139,9 @@ def _check_setting(
             report.add(directive, problem)
 
 
-def _check_line_with_options(report: Report, directive: Directive, line: Key, grammar: str) -> None:
+def _check_line_with_options(
+    report: Report, directive: Directive, line: Key, grammar: str, *, in_force: bool
+) -> None:
     options = keys_of(report.release, line.table)
     file_keys = keys_of(report.release, grammar)
     for problem in value_problems(report, line, directive.value, options, in_force=True):
@@ -134,18 +155,25 @@ def _check_line_with_options(report: Report, directive: Directive, line: Key, gr
         if key is None:
             report.add(directive, _unknown_key(report, typed, line.table))
             continue
-        in_force = last[typed.lower()] == index
-        if not in_force:
+        counts = last[typed.lower()] == index
+        if not counts:
             message = f"{key.name} is on this line twice, and only the last counts."
             report.warning("repeated-key", directive, message, "Keep one.")
+        elif (line.name, directive.value.upper()) == (
+            "PartitionName",
+            "DEFAULT",
+        ) and key.name in _NOT_INHERITED:
+            counts = False
+            message = f"Partitions don't take {key.name} from PartitionName=DEFAULT."
+            report.warning("no-effect", directive, message, "Set it on each partition.")
         neighbours = {**file_keys, **options} if "=" in value else options
-        for problem in value_problems(report, key, value, neighbours, in_force=in_force):
+        for problem in value_problems(report, key, value, neighbours, in_force=in_force and counts):
             report.add(directive, problem)
 
 
 def _check_repeat(report: Report, first: Directive, second: Directive, key: Key) -> None:
     where = f"at {first.origin}" if first.origin else "by default"
-    if key.type in _LISTS or (key.type == "site-plugins" and key.name.endswith("Plugins")):
+    if key.type in _LISTS:
         kept = {item.partition("=")[0].lower() for item in second.value.split(",")}
         lost = [
             item for item in first.value.split(",") if item and item.partition("=")[0].lower() not in kept

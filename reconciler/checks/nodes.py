@@ -1,7 +1,9 @@
 """Node, node set and partition lines, and the names by which they refer to each other."""
 
 from collections.abc import Collection
+from heapq import nsmallest
 
+from reconciler.checks.numbers import integer
 from reconciler.checks.report import Problem, Report, blame, quote
 from reconciler.checks.settings import has_database
 from reconciler.checks.values import TRUE
@@ -19,13 +21,18 @@ _OUTRANKED = (
 
 
 def some_of(names: Collection[str]) -> str:
-    return quote(hostlist.compress(names))
+    shown = nsmallest(20, names)
+    return quote(hostlist.compress(shown)) + (f" (and {len(names) - 20} more)" if len(names) > 20 else "")
 
 
 def check_nodes(report: Report, directives: list[Directive], conf: Effective, *, whole: bool) -> set[str]:
     """Returns the names of the nodes that have a NodeName line."""
     _check_duplicates(report, directives)
     nodes = _static_nodes(report, conf)
+    limit = conf.get("MaxNodeCount")
+    if limit and (most := integer(limit.value)) is not None and most < len(nodes):
+        message = f"MaxNodeCount is below the {len(nodes)} nodes that have NodeName lines."
+        report.error("conflicting-settings", blame(limit, conf.nodes[-1]), message, "Raise MaxNodeCount.")
     for name, node_set in conf.node_sets.items():
         if name in nodes:
             message = f"The node set {quote(name)} has the name of a node."
@@ -112,11 +119,12 @@ def _check_partition(report: Report, line: Directive, conf: Effective, whole: bo
             report.warning(
                 "no-effect", line, f"Slurm ignores {ignored}, since {winner} is set.", "Keep one of the two."
             )
-    if whole and line.option("QOS") and not has_database(conf):
+    qos = [key for key in ("QOS", "AllowQos", "DenyQos") if (line.option(key) or "ALL").upper() != "ALL"]
+    if whole and qos and not has_database(conf):
         fatal = report.release >= "25.11"
         outcome = "slurmctld will not start" if fatal else "this is ignored"
         message = f"Without slurmdbd there is no QOS, so {outcome}."
-        fix = "Turn accounting on, or remove QOS."
+        fix = f"Turn accounting on, or remove {qos[0]}."
         report.add(line, Problem("conflicting-settings", "error" if fatal else "warning", message, fix))
 
 
@@ -126,7 +134,7 @@ def _check_members(report: Report, conf: Effective, nodes: set[str], whole: bool
         members = _members(report, line)
         used |= members & conf.node_sets.keys()
         if whole:
-            _report_unknown(report, line, members - nodes - conf.node_sets.keys(), conf, fatal=True)
+            _report_unknown(report, line, (members - nodes).difference(conf.node_sets), conf, fatal=True)
     for name, line in conf.node_sets.items():
         members = _members(report, line)
         if whole:
@@ -148,5 +156,5 @@ def _report_unknown(
         if line.key.lower() == "nodeset":
             message = f"{some_of(unknown)} has no NodeName line, and a node set can't hold another."
         fix = "Define it, or correct the name. Dynamic nodes are named through a NodeSet's Feature."
-        fix = report.suggest(min(unknown), conf.node_sets.keys() - unknown, fix)
+        fix = report.suggest(min(unknown), (name for name in conf.node_sets if name not in unknown), fix)
         report.add(line, Problem("unknown-node", "error" if fatal else "warning", message, fix))

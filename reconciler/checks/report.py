@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import NamedTuple
 
 from reconciler.findings import Finding, Origin, Severity
@@ -32,7 +33,13 @@ class Problem(NamedTuple):
 
 def quote(text: str) -> str:
     """A user's words go into a message only through this, so that `Report` can find and mask them."""
-    return "`" + _shorten(text, 80).replace("`", "'") + "`"
+    return "`" + _shorten(_without_secret(text), 80).replace("`", "'") + "`"
+
+
+@lru_cache(maxsize=8)  # One long line may have thousands of findings.
+def _without_secret(text: str) -> str:
+    secret = _BEFORE_SECRET.search(text)
+    return f"{text[: secret.end()]}***" if secret else text
 
 
 def _shorten(text: str, length: int) -> str:
@@ -56,10 +63,8 @@ class Report:
     _hosts: int = 0
 
     def add(self, at: Directive, problem: Problem) -> None:
-        text, message, fix = at.text, problem.message, problem.fix
-        if secret := _BEFORE_SECRET.search(text):
-            text = f"{text[: secret.end()]}***"
-        elif at.file == "slurmdbd.conf" and not at.key:
+        text, message, fix = _without_secret(at.text), problem.message, problem.fix
+        if at.file == "slurmdbd.conf" and not at.key:
             text = "***"  # It may be a password that slipped onto a line of its own.
         if text != at.text:
             message, fix = (_mask_quotes(words, text) for words in (message, fix))

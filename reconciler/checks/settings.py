@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from reconciler.checks.numbers import integer, seconds
-from reconciler.checks.report import Problem, Report, blame
+from reconciler.checks.report import Problem, Report, blame, quote
+from reconciler.findings import Severity
 from reconciler.slurm.conf import Effective
 
 _DEFAULT_MAX_JOB_ID = 67_043_328
@@ -55,8 +56,26 @@ def check_settings(report: Report, conf: Effective, *, whole: bool) -> None:
         report.add(
             blame(*lines), Problem("conflicting-settings", "error" if certain else "warning", *clash[1:])
         )
+    if whole:
+        _check_weights(report, conf)
     for clash in _without_effect(conf, whole):
         report.warning("no-effect", blame(*map(conf.get, clash.keys.split())), clash.message, clash.fix)
+
+
+def _check_weights(report: Report, conf: Effective) -> None:
+    tracked = _BUILT_IN_TRES | _words(conf, "AccountingStorageTRES")
+    tracked |= {"gres/gpumem", "gres/gpuutil"} if "gres/gpu" in tracked else set()
+    weights = [(line, line.value) for line in conf.all("PriorityWeightTRES")]
+    weights += [(line, line.option("TRESBillingWeights") or "") for line in conf.partitions.values()]
+    weights += [(line, line.option("TRESWeights") or "") for line in conf.nodes]
+    for line, text in weights:
+        names = [item.partition("=")[0] for item in text.split(",") if "=" in item]
+        if unknown := [name for name in names if name.lower() not in tracked]:
+            message = f"{quote(unknown[0])} has a weight, but is not in AccountingStorageTRES."
+            # The database may know a resource that this cluster doesn't list.
+            severity: Severity = "warning" if has_database(conf) else "error"
+            fix = "List it there, which needs slurmdbd, or remove the weight."
+            report.add(line, Problem("conflicting-settings", severity, message, fix))
 
 
 def _within_lists(conf: Effective, release: str) -> Iterator[_Clash]:
@@ -103,6 +122,21 @@ def _between_keys(conf: Effective) -> Iterator[_Clash]:
             yield _Clash(
                 f"SelectType {key}", f"This {key} does not work with select/linear.", "Use select/cons_tres."
             )
+    resources = _words(conf, "SelectTypeParameters")
+    consumable = any(
+        word.startswith(("cr_cpu", "cr_socket")) or word in ("cr_core", "cr_core_memory")
+        for word in resources
+    )
+    if consumable and linear:
+        message = (
+            "select/linear gives out whole nodes, so SelectTypeParameters can't name CPUs, cores or sockets."
+        )
+        yield _Clash("SelectType SelectTypeParameters", message, "Use select/cons_tres, or CR_Memory.")
+    if resources and not consumable and not linear:
+        message = "select/cons_tres needs SelectTypeParameters to name what jobs consume."
+        yield _Clash(
+            "SelectTypeParameters SelectType", message, "Add CR_Core_Memory, CR_CPU_Memory or the like."
+        )
     if integer(conf.value("SlurmSchedLogLevel", "0")) and not conf.get("SlurmSchedLogFile"):
         yield _Clash(
             "SlurmSchedLogLevel SlurmSchedLogFile",

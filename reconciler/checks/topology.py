@@ -77,6 +77,11 @@ def check_topology_names(report: Report, conf: Effective, names: set[str]) -> No
                 name, names, "Define it in topology.yaml, or remove Topology from this line."
             )
             report.error("unknown-topology", partition, f"There is no topology {quote(name)}.", fix)
+    for line in conf.nodes:
+        places = [item.partition(":") for item in (line.option("Topology") or "").split(",") if item]
+        if unknown := [name for name, _, unit in places if name not in names or not unit]:
+            message = f"{quote(unknown[0])} is not a topology's name with a colon and a unit."
+            report.error("unknown-topology", line, message, "Write Topology=name:switch or name:block.")
 
 
 def kind_in_use(conf: Effective) -> str | None:
@@ -92,10 +97,10 @@ def check_topology_conf(report: Report, reading: Reading, conf: Effective | None
     wanted = kind_in_use(conf) if conf else topology.kind
     if not lines:
         if conf and not reading.missing:
-            message = "topology.conf defines nothing, so slurmctld will not start."
-            report.error(
-                "bad-topology", blame(conf.get("TopologyPlugin")), message, "Add a switch or a block to it."
-            )
+            message = "TopologyPlugin is set, but topology.conf defines nothing."
+            severity: Severity = "error" if report.release >= "25.11" else "warning"
+            problem = Problem("bad-topology", severity, message, "Add a switch or a block to it.")
+            report.add(blame(conf.get("TopologyPlugin")), problem)
         return
     for line in lines:
         if kind_of(line) != wanted:
@@ -135,13 +140,34 @@ def _check_topology(
     if topology.kind == "tree":
         _check_tree(report, topology, place, names)
     placed = _check_placement(report, topology, place, conf, nodes)
+    if report.release == "24.11":
+        _check_filled(report, topology, place, nodes if conf else placed)
     sizes = topology.block_sizes
-    if sizes and not (sizes[0] and all(size in (sizes[0] << level for level in range(16)) for size in sizes)):
-        message = "Each block size must be the first size times a power of two."
+    if sizes and not (
+        0 < sizes[0] < 2**16 and all(size in (sizes[0] << level for level in range(16)) for size in sizes)
+    ):
+        message = "Each block size must be the first (1 to 65535) times a power of two."
         report.error("bad-topology", at, message, "Write sizes such as 18, 36, 72.")
     elif topology.kind == "block" and not sizes and not (placed & nodes if conf else placed):
         message = "No block has a node with a NodeName line, so Slurm can't work out the block size."
         report.error("bad-topology", at, message, "Give the block sizes.")
+
+
+def _check_filled(report: Report, topology: Topology, place: _Place, nodes: set[str]) -> None:
+    """Before 25.05 a unit can't wait for its nodes to come."""
+    least = topology.block_sizes[0] if topology.block_sizes else 0
+    for unit in topology.units:
+        at = place(unit.line)
+        count = len(nodes.intersection(report.hosts(at, unit.nodes) or ()))
+        least = least or count
+        if not unit.nodes and not unit.children:
+            message = f"{quote(unit.name)} is empty, which Slurm 24.11 does not allow."
+            report.error("bad-topology", at, message, "Give it members, or remove it.")
+        elif topology.kind == "block" and count < least:
+            message = (
+                f"{quote(unit.name)} has {count} nodes with NodeName lines, and Slurm 24.11 needs {least}."
+            )
+            report.error("bad-topology", at, message, "Fill the block, or lower the first block size.")
 
 
 def _check_tree(report: Report, topology: Topology, place: _Place, names: set[str]) -> None:
@@ -159,7 +185,7 @@ def _check_tree(report: Report, topology: Topology, place: _Place, names: set[st
             continue
         children[unit.name] = report.hosts(at, unit.children) or []
         if unknown := set(children[unit.name]) - names:
-            fix = report.suggest(min(unknown), names - {unit.name}, "Define it, or take it out of the list.")
+            fix = report.suggest(min(unknown), names, "Define it, or take it out of the list.")
             report.error("bad-topology", at, f"The child switch {some_of(unknown)} is not defined.", fix)
     try:
         TopologicalSorter(children).prepare()

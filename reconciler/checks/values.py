@@ -45,15 +45,18 @@ _PATTERNS = {
         rf"ALL|NONE|[, \t]*+(?:{_RLIMIT}(?:[, \t]++|\Z))*+",
         "ALL, NONE or upper-case limits such as MEMLOCK,NOFILE",
     ),
+    "weights": (
+        r"(?i),*+(?:[^=,]++=[-+.0-9e]++(?:[kmgtp][^,]*+)?,*+)*+",
+        "weights such as CPU=1,Mem=0.25G,GRES/gpu=8",
+    ),
 }
 
 
 def _check_path(key: Key, value: str) -> Iterator[Problem]:
     optional = key.name in ("SrunProlog", "SrunEpilog", "PlugStackConfig")
     if value and not value.startswith("/") and not optional:
-        fatal = key.name in ("PrologSlurmctld", "EpilogSlurmctld")
         message = f"{key.name} needs an absolute path, and {quote(value)} is not one."
-        yield Problem("relative-path", "error" if fatal else "warning", message, "Start the path with /.")
+        yield Problem("relative-path", "warning", message, "Start the path with /.")
 
 
 _RULES: dict[str, Callable[[Key, str], Iterator[Problem]]] = {
@@ -69,9 +72,11 @@ _RULES: dict[str, Callable[[Key, str], Iterator[Problem]]] = {
 _WORD_RULES = {
     "choice": words.check_flags,
     "flags": words.check_flags,
+    "loose-flags": words.check_flags,
     "options": words.check_options,
     "plugin": words.check_plugins,
     "plugins": words.check_plugins,
+    "site-plugin": words.check_plugins,
     "site-plugins": words.check_plugins,
 }
 
@@ -117,7 +122,11 @@ def _typing_slip(report: Report, key: Key, value: str, neighbours: Mapping[str, 
     own = words.option_names(report.release, key) if "=" in value else {}
     for match in re.finditer(r"(?<![\w-])([\w-]++)=", value):
         word = match[1]
-        whole = neighbours.get(word.lower()) if match.start() == 0 and key.type != "list" else None
+        whole = (
+            neighbours.get(word.lower())
+            if match.start() == 0 and key.type not in ("list", "weights")
+            else None
+        )
         glued = whole.name if whole else key_at_end(word, neighbours)
         if glued and word.lower() not in own and not word.startswith("--"):
             message = f"{glued} has become part of the value of {key.name}, so it is not set."

@@ -2,31 +2,27 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from reconciler.checks.report import Problem, Report, quote
 from reconciler.slurm.keys import RELEASES, Key, words_of
 
 # Slurm adds the `task/` or the like to these plugins' names. The others must be given in full.
-_SHORT_NAMES = {
-    "AcctGatherEnergyType",
-    "AuthAltTypes",
-    "CliFilterPlugins",
-    "CredType",
-    "JobSubmitPlugins",
-    "MpiDefault",
-    "NodeFeaturesPlugins",
-    "PrEpPlugins",
-    "TaskPlugin",
-    "TLSType",
-}
+_SHORT_NAMES = (
+    *("AcctGatherEnergyType", "AcctGatherInterconnectType", "AuthAltTypes", "BurstBufferType"),
+    *("CliFilterPlugins", "CredType", "HashPlugin", "JobSubmitPlugins", "MpiDefault", "NamespaceType"),
+    *("NodeFeaturesPlugins", "PrEpPlugins", "TaskPlugin", "TLSType"),
+)
 _FATAL_OPTIONS = {"max_job_bf": "bf_max_job_test"}
 _REPLACED_PLUGINS = {"select/cons_res": "select/cons_tres"}
 
 
 def _items(key: Key, value: str) -> list[str]:
-    return [value] if key.type in ("choice", "plugin") else [item for item in value.split(",") if item]
+    single = key.type in ("choice", "plugin", "site-plugin")
+    return [value] if single else [item for item in value.split(",") if item]
 
 
+@cache
 def option_names(release: str, key: Key) -> dict[str, str]:
     return {word.partition("=")[0].lower(): word.partition("=")[0] for word in words_of(release, key)}
 
@@ -42,13 +38,14 @@ def _fix(report: Report, key: Key, word: str, known: list[str]) -> str:
 
 
 def check_flags(report: Report, key: Key, value: str) -> Iterator[Problem]:
-    """Words of which Slurm refuses any that it doesn't know."""
+    """One unknown word makes Slurm refuse the value or, for loose flags, garble it."""
     known = list(words_of(report.release, key))
     lower = {word.lower() for word in known}
     for item in _items(key, value):
         if item.lower() not in lower:
             message = f"{key.name} can't hold {quote(item)} in Slurm {report.release}."
-            yield Problem("bad-value", "error", message, _fix(report, key, item, known))
+            fix = _fix(report, key, item, known)
+            yield Problem("bad-value", "warning" if key.type == "loose-flags" else "error", message, fix)
 
 
 def check_options(report: Report, key: Key, value: str) -> Iterator[Problem]:
@@ -78,7 +75,10 @@ def check_options(report: Report, key: Key, value: str) -> Iterator[Problem]:
             message = (
                 f"{quote(name)} takes a whole number{span}, so Slurm won't use {quote(argument)} as written."
             )
-            yield Problem("bad-option-value", "warning", message, "Give it plain digits, with no unit.")
+            fatal = re.fullmatch(r"conmgr_\w+_timeout", name.lower()) and argument.startswith("-")
+            yield Problem(
+                "bad-option-value", "error" if fatal else "warning", message, "Give it plain digits."
+            )
 
 
 def _within(argument: str, span: str) -> bool:
@@ -92,7 +92,7 @@ def _within(argument: str, span: str) -> bool:
 def check_plugins(report: Report, key: Key, value: str) -> Iterator[Problem]:
     known = list(words_of(report.release, key))
     accepted = set(known)
-    if key.name in _SHORT_NAMES:
+    if key.table in _SHORT_NAMES:
         accepted |= {plugin.partition("/")[2] for plugin in known}
     if any(plugin.endswith("/none") for plugin in known) and _means_none(key, value):
         return
@@ -103,7 +103,7 @@ def check_plugins(report: Report, key: Key, value: str) -> Iterator[Problem]:
         fix = (
             f"Use {_REPLACED_PLUGINS[item]}." if item in _REPLACED_PLUGINS else _fix(report, key, item, known)
         )
-        if key.type == "site-plugins":  # Sites write their own plugins of these kinds.
+        if key.type.startswith("site-"):  # Sites write their own plugins of these kinds.
             yield Problem("unknown-plugin", "warning", f"{message}, unless your image adds it.", fix)
         else:
             yield Problem("unknown-plugin", "error", f"{message}.", fix)

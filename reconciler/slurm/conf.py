@@ -12,6 +12,7 @@ from reconciler.slurm.files import SlurmFile, SlurmFiles
 SPACE = " \t\n\r\f\v"
 CONF_DIR = "/etc/slurm"
 MAX_INCLUDE_DEPTH = 32
+MAX_PAIRS = 200  # On one line. Slurm has no line with even 50 options.
 MAX_INCLUDES = 1000
 MAX_DIRECTIVES = 200_000  # Past this, no further Include is followed.
 
@@ -81,8 +82,9 @@ def _directive(content: str, line: int, origin: Origin | None, text: str) -> Dir
     if include := _INCLUDE.match(content):
         rest = content[include.end() :].strip(SPACE)
         return Directive(include[1], include[2], (), line, origin, text, rest, is_include=True)
-    pairs, end, operator = [], 0, ""
-    while match := _PAIR.match(content, end):
+    pairs: list[tuple[str, str]] = []
+    end, operator = 0, ""
+    while len(pairs) < MAX_PAIRS and (match := _PAIR.match(content, end)):
         pairs.append((match[1], match[4] if match[3] is None else match[3]))
         operator = operator or match[2]
         end = match.end()
@@ -180,7 +182,7 @@ def effective_of(directives: list[Directive]) -> Effective:
         if key in defaults:
             options = defaults[key] | {name.lower(): (name, value) for name, value in directive.options}
             if directive.value.upper() == "DEFAULT":
-                defaults[key] = options
+                defaults[key] = dict(list(options.items())[:MAX_PAIRS])
             elif key == "nodename":
                 view.nodes.append(replace(directive, options=tuple(options.values())))
             else:

@@ -58,7 +58,7 @@ class _Reader:
                     message = f"Slurm reads no YAML alias, and no nesting over {MAX_DEPTH} deep."
                     self.faults.append(Fault(_line(event), message, "Write the value out plainly."))
                     return None
-            root: Node | None = yaml.compose(text, yaml.CSafeLoader)
+            root: Node | None = next(iter(yaml.compose_all(text, yaml.CSafeLoader)), None)
         except yaml.YAMLError as why:
             mark, problem = (
                 getattr(why, "problem_mark", None),
@@ -83,9 +83,12 @@ class _Reader:
                 Fault(_line(node), "A mapping is needed here.", f"Give it {', '.join(known)}.")
             )
             return {}
-        fields = {}
+        fields: dict[str, Node] = {}
         for key, value in node.value:
             if key.value in known:
+                if first := fields.get(key.value):
+                    fatal = not isinstance(first, ScalarNode)
+                    self.faults.append(Fault(_line(key), f"{key.value} is given twice.", "Keep one.", fatal))
                 fields[key.value] = value
             else:
                 fix = f"The fields here are {', '.join(known)}."
@@ -102,36 +105,38 @@ class _Reader:
     def flag(self, fields: dict[str, Node], name: str) -> bool:
         word = self.text(fields, name).lower()
         if word not in _TRUE + _FALSE:
-            self.faults.append(
-                Fault(_line(fields[name]), f"{name} must be true or false.", "Write one of those.")
-            )
-        return word in _TRUE
+            message = f"Slurm takes this {name} as true."
+            self.faults.append(Fault(_line(fields[name]), message, "Write true or false.", fatal=False))
+        return word not in _FALSE
 
     def topology(self, node: Node) -> Topology | None:
         fields = self.fields(node, ("topology", "cluster_default", *get_args(Kind)))
         kinds: list[Kind] = [kind for kind in get_args(Kind) if self._chooses(fields, kind)]
         name, default = self.text(fields, "topology"), self.flag(fields, "cluster_default")
-        if len(kinds) != 1 or not name:
+        if len(kinds) != 1:
             if isinstance(node, MappingNode):
-                message = "Each entry needs a name under topology, and exactly one kind."
-                self.faults.append(
-                    Fault(_line(node), message, "Give it topology, and tree, block or flat: true.")
-                )
+                message = "Each entry needs exactly one kind."
+                self.faults.append(Fault(_line(node), message, "Give it tree, block or flat: true."))
             return None
+        if not name:
+            self.faults.append(Fault(_line(node), "This entry has no name.", "Set topology.", fatal=False))
         kind = kinds[0]
         if kind not in _UNITS:
             return Topology(name, kind, cluster_default=default, line=_line(node))
         plural, singular = _UNITS[kind]
         body = self.fields(fields[kind], (plural, "block_sizes") if kind == "block" else (plural,))
         units = tuple(self.unit(item, singular) for item in self.items(body.get(plural), plural))
-        sizes = tuple(map(_size, self.items(body.get("block_sizes"), "block_sizes")))
+        listed = body.get("block_sizes")
+        sizes = tuple(map(_size, [listed] if listed and _size(listed) else self.items(listed, "block_sizes")))
         return Topology(name, kind, units, sizes, default, _line(node))
 
     def _chooses(self, fields: dict[str, Node], kind: str) -> bool:
         node = fields.get(kind)
-        return (
-            self.flag(fields, kind) if kind == "flat" and isinstance(node, ScalarNode) else not _is_null(node)
-        )
+        if node is None or _is_null(node):
+            return False
+        if kind == "flat":
+            return self.flag(fields, kind) if isinstance(node, ScalarNode) else True
+        return bool(node.value)
 
     def unit(self, node: Node, singular: str) -> Unit:
         fields = self.fields(
