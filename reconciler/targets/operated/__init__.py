@@ -1,0 +1,1 @@
+"""What the targets share whose slurmctld is run by an operator."""

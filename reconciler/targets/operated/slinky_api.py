@@ -1,0 +1,43 @@
+"""Slinky's API group, and how its operator joins its own lines to a Controller's extraConf."""
+
+from collections.abc import Iterator, Sequence
+
+from reconciler.findings import Finding, Origin, warning
+from reconciler.slurm import conf
+from reconciler.slurm.files import SlurmFile
+
+API = "slinky.slurm.net/v1beta1"
+EXTRA_HEADING = "### EXTRA CONFIG ###"
+# From 1.2, extraConf adds to these lists, where before it replaced them.
+MERGED_KEYS = ("AuthAltParameters", "AuthInfo", "SlurmctldParameters")
+
+Lines = Sequence[tuple[str, Origin | None]]
+
+
+def merged_lines(own: Lines, extra: Lines) -> tuple[list[tuple[str, Origin | None]], list[Finding]]:
+    """The lines that 1.2 appends: sorted, with the user's options in lower case and its own winning."""
+    ours, theirs = (conf.effective_of(conf.parse(SlurmFile.from_lines(each))) for each in (own, extra))
+    lines = []
+    findings: list[Finding] = []
+    for key in MERGED_KEYS:
+        line = theirs.get(key)
+        if line is None or " " in line.value:
+            continue
+        options = {_option_name(each): each for each in ours.items(key)}
+        for each in theirs.items(key):
+            options.setdefault(_option_name(each), each.lower())
+        lines.append((f"{key}={','.join(sorted(options.values()))}", line.origin))
+        findings += _spoilt_paths(line, set(options.values()))
+    return lines, findings
+
+
+def _option_name(option: str) -> str:
+    return option.partition("=")[0].lower()
+
+
+def _spoilt_paths(line: conf.Directive, kept: set[str]) -> Iterator[Finding]:
+    for option in line.value.split(","):
+        name, _, value = option.partition("=")
+        if line.origin and "/" in value and value != value.lower() and option.lower() in kept:
+            message = f"Slinky 1.2 turns {line.key} into lower case, so the path of {name} changes."
+            yield warning("path-lower-cased", line.origin, message, "Use a path with no capitals.")

@@ -1,0 +1,1 @@
+"""Custom resources for Slinky, the open-source Slurm operator."""
