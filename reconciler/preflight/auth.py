@@ -34,10 +34,11 @@ def use_throwaway_auth(scratch: Scratch, image: Image) -> str:
         # The socket that serves auth/slurm's clients has a fixed path in /run, so scontrol gets a token.
         _use(scratch, "slurm")
         scratch.override("AuthInfo", "disable_sack")
+        scratch.extra_files["etc/slurm.key"] = key
         if image.has("auth/jwt"):
             scratch.override("AuthAltTypes", "auth/jwt")
             scratch.override("AuthAltParameters", f"jwt_key={scratch.dir}/key")
-        return f"export SLURM_SACK_KEY={scratch.dir}/key; token={_token(key, image.user)}"
+        return f"token={_token(key, image.user)}"
     raise Trouble(
         "The preflight found no way to authenticate in the image.",
         "Use an image with munge, or with Slurm's auth/slurm and auth/jwt plugins.",

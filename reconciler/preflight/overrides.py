@@ -119,7 +119,9 @@ def _without_database(scratch: Scratch) -> None:
     scratch.drop_items("AccountingStorageTRES", _DATABASE_TRES.fullmatch)
     # Without a database, 24.11 crashes on these.
     scratch.drop_items("PriorityFlags", lambda flag: flag.upper() in {"NO_FAIR_TREE", "DEPTH_OBLIVIOUS"})
-    scratch.overridden |= {"accountingstorageport", "accountingstoragetres", "maxdbdmsgs", "trackwckey"}
+    # What a controller shows for these depends on whether it has a database.
+    scratch.overridden |= {"accountingstorageport", "accountingstoragetres", "accountingstorageuser"}
+    scratch.overridden.add("trackwckey")
 
     # Weights of the TRES just dropped go too. Any other stays, since the live controller would refuse it.
     tracked = {tres.lower() for tres in scratch.config.items("AccountingStorageTRES")} - _BUILT_IN_TRES

@@ -35,7 +35,7 @@ set -e
 {write_files}
 mkfifo pipe
 set +e
-unset token SLURM_CONF_SERVER SLURM_CLUSTERS SLURM_JWT SLURM_SACK_JWKS NOTIFY_SOCKET
+unset token SLURM_CONF_SERVER SLURM_CLUSTERS SLURM_JWT SLURM_SACK_KEY SLURM_SACK_JWKS NOTIFY_SOCKET
 ulimit -c 0
 SLURM_CONF={dir}/etc/slurm.conf timeout -s KILL {seconds} sh ./boot </dev/null >log 2>&1 &
 group=$!

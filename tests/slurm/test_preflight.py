@@ -4,6 +4,7 @@ import pytest
 
 from reconciler.findings import Trouble
 from reconciler.preflight import session
+from reconciler.preflight.image import inspect
 from reconciler.preflight.local import preflight_rendered
 from reconciler.slurm.scontrol import parse_config, parse_records
 from reconciler.targets.rendered import Rendered, WorkerSet
@@ -81,6 +82,10 @@ def test_a_config_that_needs_root_cgroups_gpus_keys_and_a_database_passes_withou
     assert verdict.findings == []
     assert verdict.shown["ProctrackType"] == "proctrack/cgroup"
     assert set(verdict.partitions) == {"all", "gpu"}
+    # A controller with a database shows other values for these.
+    assert not {"AccountingStoragePort", "AccountingStorageTRES", "AccountingStorageUser"} & set(
+        verdict.shown
+    )
 
 
 @pytest.mark.parametrize(
@@ -143,17 +148,16 @@ def test_no_program_of_the_users_is_run_and_no_node_is_looked_up(shells):
     files = files_of(BASE, lines, {"mark": "#!/bin/sh\n: >/tmp/mark\n"})
     assert verdict_on(files, *shells).findings == []
     assert [shell.run("test -e /tmp/mark").code for shell in shells] == [1, 1]
-    image = session.Image("nobody", "65534", frozenset({"auth_none", "cred_none"}), False, True, False)
+    image = inspect(shells[0], "slurmctld")
     assert "far.invalid" not in session.boot_controller(files, shells[0], image, []).log
 
 
 def test_nothing_is_left_after_a_hang_or_a_killed_run(shells, monkeypatch):
     controller = shells[0]
     controller.run("mkdir /tmp/slurmcd-preflight-dead && sh -c 'echo $$' >/tmp/slurmcd-preflight-dead/owner")
-    monkeypatch.setattr(session, "PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(session, "PATIENCE_SECONDS", 1)
     files = files_of(BASE, ["JobSubmitPlugins=lua"], {"job_submit.lua": "io.popen('sleep 99'):read()"})
-    [finding] = verdict_on(files, controller).findings
-    assert "did not start within" in finding.message
+    assert session.boot_controller(files, controller, inspect(controller, "slurmctld"), []).outcome == "hung"
     eventually(lambda: all(shell.run(LEFTOVERS).out == "" for shell in shells))
 
 
@@ -187,6 +191,8 @@ def test_an_image_without_auth_none_gets_a_throwaway_key(image, removed):
     prepare = f"for name in {removed}; do rm /usr/lib/*/slurm*/$name.so; done"
     with idle_container(image, prepare=prepare) as shell:
         assert verdict_on(files_of(BASE), shell).shown["ClusterName"] == "demo"
+        worker = session.boot_worker(files_of(BASE), shell, inspect(shell, "slurmd"), [])
+        assert worker.outcome == "up"
         eventually(lambda: shell.run(LEFTOVERS).out == "")
 
 
