@@ -4,6 +4,7 @@ from reconciler.kube.ref import Object
 
 # Server-side apply is a patch, and needs create too for an object that is new.
 _MANAGE = "get create patch delete"
+_SLINKY = "accountings controllers loginsets nodesets restapis"
 
 
 def _rule(group: str, resources: str, verbs: str, name: str = "") -> Object:
@@ -17,6 +18,7 @@ WATCH = [
     _rule("", "namespaces", "get"),
     _rule("apps", "statefulsets", "list watch"),
     _rule("policy", "poddisruptionbudgets", "list watch"),
+    _rule("slinky.slurm.net", _SLINKY, "list watch"),
 ]
 
 # In the namespaces of the Slurm clusters.
@@ -31,6 +33,9 @@ MANAGE = [
     _rule("apps", "statefulsets", _MANAGE),
     _rule("networking.k8s.io", "networkpolicies", "create delete"),
     _rule("policy", "poddisruptionbudgets", _MANAGE),
+    _rule("slinky.slurm.net", _SLINKY, _MANAGE),
+    # An operator's pods say in their logs why a reconfigure failed.
+    _rule("", "pods/log", "get"),
 ]
 
 

@@ -20,7 +20,10 @@ from reconciler.targets.base import Failure, Target, Waiting, is_refusal, refuse
 
 def converge(run: Run, release: Release, *, restoring: bool = False) -> list[Finding]:
     """Returns warnings once the release is live. `Refusal` and `Hold` mean that nothing was written."""
-    record, target, rendered = run.record, run.target(release.target), release.rendered
+    record, target = run.record, run.target(release.target)
+    if restoring and (fresh := target.refreshed(release.rendered)):
+        release = replace(release, rendered=fresh, shown=None, partitions={})
+    rendered = release.rendered
     is_change = release.digest != record.active or record.pending is not None
     warnings: list[Finding] = []
     if not record.stored:
@@ -28,6 +31,11 @@ def converge(run: Run, release: Release, *, restoring: bool = False) -> list[Fin
         run.save()
     with run.step("plan"):
         planned = target.plan(rendered)
+        # An approval covers what was there when the commit went in, and no later edit.
+        if restoring or not (is_change and run.approved):
+            ours = [each.rendered for key in (record.active, record.pending) if (each := run.release(key))]
+            if found := target.overwrites(rendered, ours):
+                raise Hold(*found)
     if is_change:
         release = _admit(run, target, release, planned, restoring)
     if is_change or run.options.repair_drift or release.digest != record.good:
@@ -77,6 +85,9 @@ def _admit(run: Run, target: Target, release: Release, planned: list[Change], re
                 raise Hold(*found, *look_for_hazards(target, rendered, before)[0])
             guard(run, target, rendered, before, under_way=record.pending == release.digest)
     if record.pending != release.digest:
+        if not (record.good or record.pending) and (as_found := target.as_found()):
+            before = as_found
+            _keep_as_good(run, replace(release, revision="", rendered=as_found, shown=None, partitions={}))
         run.site.kube.apply(packed)
         run.memory.releases[release.digest] = release
         record.pending = release.digest
@@ -91,6 +102,12 @@ def _admit(run: Run, target: Target, release: Release, planned: list[Change], re
         else:
             report(run, State.APPLYING)
     return release
+
+
+def _keep_as_good(run: Run, release: Release) -> None:
+    run.site.kube.apply(pack(run.site, release))
+    run.memory.releases[release.digest] = release
+    run.record.good = release.digest
 
 
 def _apply(run: Run, target: Target, release: Release, planned: list[Change]) -> None:

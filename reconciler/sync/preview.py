@@ -52,5 +52,6 @@ def preview(clients: Clients, shells: Shells, candidate: Candidate, tree: Tree) 
     if not (slurm or objects or effects):
         return Preview()
     holds = prune_hazards(rendered, before, spec.origin)
+    holds += target.overwrites(rendered, [before] if before else [])
     holds += look_for_hazards(target, rendered, before, first_try_failed=bool(record.inventory))[0]
     return Preview(slurm, objects, effects, holds)

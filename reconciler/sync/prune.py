@@ -26,7 +26,7 @@ def prune_hazards(new: Rendered, active: Rendered | None, at: Origin) -> list[Fi
         for ref in doomed
         if ref.kind == "PersistentVolumeClaim"
     ]
-    if len(doomed) * 2 > len(active.objects) or (active.workers and not new.workers):
+    if len(doomed) * 2 > len(active.objects) or (doomed and active.workers and not new.workers):
         what = f"{len(doomed)} of {len(active.objects)} objects" if new.workers else "every node set"
         message = f"This would delete {what}: {', '.join(map(str, doomed[:8]))}."
         found.append(error("render-shrank", at, message, fix))

@@ -79,6 +79,18 @@ class Target(ABC):
         """Slurm's files on a cluster that slurmcd is taking over, for `diff`."""
         return {}
 
+    def as_found(self) -> Rendered | None:
+        """A cluster that slurmcd is taking over, as what to go back to if the first change fails."""
+        return None
+
+    def refreshed(self, rendered: Rendered) -> Rendered | None:
+        """A stored rendering with the parts that are someone else's brought up to date, if they are not."""
+        return None
+
+    def overwrites(self, rendered: Rendered, ours: list[Rendered]) -> list[Finding]:
+        """What people wrote by hand and a write would lose. `ours` is what we may have written ourselves."""
+        return []
+
     def plan(self, rendered: Rendered) -> list[Change]:
         """Dry-run every object. Writes nothing, and raises `Refusal` for what Kubernetes won't take."""
         return [self.plan_object(rendered, wanted) for wanted in rendered.objects]
