@@ -1,0 +1,34 @@
+"""`slurmcd topology`."""
+
+from reconciler.cli.options import Context, Name
+from reconciler.cli.output import printable
+from reconciler.findings import Origin, Trouble
+from reconciler.kube.client import Clients
+from reconciler.kube.shells import Shells
+from reconciler.sync import release
+from reconciler.sync.reading import read_cluster
+from reconciler.targets.base import Site
+from reconciler.topology.drawing import draw
+from reconciler.topology.loaded import topologies_in
+from reconciler.topology.stored import places_in, plan_in
+
+
+def topology(name: Name, context: Context = None) -> None:
+    """Draw the switches and blocks that a cluster's slurmctld has loaded."""
+    kube = Clients().get(context)
+    record = read_cluster(kube, name).record
+    site = Site(
+        kube=kube, shells=Shells(), name=name, namespace=record.namespace, origin=Origin(record.folder)
+    )
+    active = release.fetch(site, record.active) if record.active else None
+    if active is None:
+        raise Trouble(f"No revision of {name} is active yet.", f"`slurmcd status {name}` says why.")
+    rendered = active.rendered
+    if active.target not in ("native", "slinky"):
+        message = f"On the {active.target} target, the topology is not slurmcd's."
+        raise Trouble(message, "Run `scontrol show topology` in the controller's pod.")
+    for line in draw(topologies_in(rendered.files)):
+        print(printable(line))
+    plan = plan_in(rendered.details)
+    if plan and plan.labels and not any(each.path for each in places_in(rendered.details, plan).values()):
+        print(f"\nThere is no tree, since no worker's Node has the label {plan.labels[-1]}.")

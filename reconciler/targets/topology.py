@@ -1,0 +1,161 @@
+"""The generated topology on a live cluster: where the workers are, and keeping slurmctld in step."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from reconciler.findings import Finding, Origin, Trouble, error, warning
+from reconciler.kube import pods
+from reconciler.kube.ref import Object, Ref
+from reconciler.slurm import conf, hostlist
+from reconciler.slurm.files import SlurmFile
+from reconciler.slurm.topology_conf import read_topology_conf
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.targets.base import Target
+from reconciler.targets.controller import Controller, Node
+from reconciler.targets.rendered import Rendered
+from reconciler.topology import stored
+from reconciler.topology.generate import Places, with_file, with_topology
+from reconciler.topology.loaded import topologies_in, unmet
+from reconciler.topology.plan import CONF, NOWHERE, YAML, Plan, etc_config_maps
+
+_WORKER = "slurmd"
+# A worker younger than this is about to register, which no Kubernetes event announces.
+_REGISTER_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Survey:
+    # Empty if no node has a label, so that nodes which come and go then change nothing.
+    places: Places
+    expects_more: bool = False
+
+
+def survey(target: Target, plan: Plan, before: Places) -> Survey:
+    """Slurm places only the nodes that it has when it reads the file, so these are the ones to list.
+
+    A node whose pod is being replaced stays where it was `before`, until the new pod has a Node.
+    """
+    site = target.site
+    workers = {_node_name(pod): pod for pod in site.pods(_WORKER) if pod["spec"].get("nodeName")}
+    hosts = (
+        {each["metadata"]["name"]: _labels(each) for each in site.kube.list("v1", "Node")} if workers else {}
+    )
+    known = dict(before) | {
+        name: plan.place(hosts[pod["spec"]["nodeName"]] | _labels(pod))
+        for name, pod in workers.items()
+        if pod["spec"]["nodeName"] in hosts
+    }
+    if set(known.values()) <= {NOWHERE}:
+        return Survey({})
+    try:
+        controller = target.controller()
+        members = set(controller.nodes() if controller else before)
+    except Trouble:
+        members = set(before)
+    places = {name: known.get(name, NOWHERE) for name in sorted(members)}
+    expects_more = any(name not in members and _is_young(pod) for name, pod in workers.items())
+    return Survey({} if set(places.values()) <= {NOWHERE} else places, expects_more)
+
+
+def _node_name(pod: Object) -> str:
+    return str(pod["spec"].get("hostname") or pod["metadata"]["name"])
+
+
+def _labels(found: Object) -> dict[str, str]:
+    return dict(found["metadata"].get("labels", {}))
+
+
+def _is_young(pod: Object) -> bool:
+    since = pods.started_at(pod, _WORKER)
+    age = time.time() - since if since else pods.age(pod)
+    return age < _REGISTER_SECONDS and not pods.is_leaving(pod)
+
+
+def placed(target: Target, rendered: Rendered, plan: Plan, places: Places) -> Rendered:
+    files = with_topology(rendered.files, plan, places)
+    details = rendered.details | stored.details_of(plan, places)
+    return target.carrying(replace(rendered, files=files, details=details))
+
+
+def with_etc_config_maps(target: Target, spec: ClusterSpec, rendered: Rendered) -> Rendered:
+    """For `complete`: a topology file in controller.etcConfigMap takes the generated one's place."""
+    own: dict[str, SlurmFile] = {}
+    findings = list(rendered.findings)
+    if not (names := etc_config_maps(spec)):
+        return rendered
+    for name in names:
+        at = name.origin or spec.origin
+        found = target.site.kube.get(Ref("v1", "ConfigMap", spec.namespace, name.text))
+        if found is None:
+            message = f"There is no ConfigMap {name.text[:80]} in {spec.namespace} to look for a topology in."
+            findings.append(warning("config-map-missing", at, message, "Make it, or remove its name."))
+        for path, text in (found or {}).get("data", {}).items():
+            if path in (YAML, CONF):
+                own[path] = SlurmFile(text, (at,) * (text.count("\n") + 1))
+    details, plan = rendered.details, stored.plan_in(rendered.details)
+    if plan and not own:
+        files = with_topology(rendered.files, plan, {})
+    else:
+        kind = read_topology_conf(conf.read(own, CONF).directives).kind if CONF in own else None
+        files = with_file(rendered.files, own, kind)
+        details = {key: value for key, value in details.items() if key != stored.KEY}
+    return target.carrying(replace(rendered, files=files, details=details, findings=findings))
+
+
+def _claims(nodes: dict[str, Node]) -> dict[str, list[str]]:
+    """The nodes by each unit that they name. A static node forgets its own at a reconfigure."""
+    claims = defaultdict(list)
+    for node in nodes.values():
+        if node.states & {"DYNAMIC_NORM", "CLOUD"}:
+            for claim in filter(None, node.fields.get("Topology", "").split(",")):
+                claims[claim].append(node.name)
+    return claims
+
+
+def _labels_decide(*releases: Rendered) -> bool:
+    """Not if a node set gives `Topology` itself: its nodes would name the unit again as they register."""
+    declared = (re.search(r"(^| )topology=", each.conf, re.I) for one in releases for each in one.workers)
+    return stored.KEY in releases[0].details and not any(declared)
+
+
+def units_in_use(
+    nodes: dict[str, Node], new: Rendered, active: Rendered | None, at: Origin
+) -> Iterator[Finding]:
+    """The guard's rule. slurmctld can neither reconfigure nor start while a node names a missing unit."""
+    claims = _claims(nodes)
+    if not claims or _labels_decide(new, active or new):
+        return
+    file = new.files.get(YAML) or new.files.get(CONF)
+    for claim in unmet(sorted(claims), topologies_in(new.files)):
+        names = hostlist.compress(claims[claim])
+        message = (
+            f"{claim} would be gone from the topology while it is named by {names}, which stops slurmctld."
+        )
+        fix = (
+            "Keep it beside the new unit, and remove it once the nodes have moved: by their node set, or "
+            f"with `scontrol update NodeName={names} Topology=NAME:UNIT`."
+        )
+        yield error("topology-unit-in-use", (file and file.origin(1)) or at, message, fix)
+
+
+def release_claims(controller: Controller, rendered: Rendered) -> None:
+    """Before a reconfigure: have no node name a unit, as one may after `scontrol update` or under SUNK."""
+    if _labels_decide(rendered) and (claims := _claims(controller.nodes())):
+        names = hostlist.compress(name for some in claims.values() for name in some)
+        controller.scontrol(["update", f"NodeName={names}", "Topology="])
+
+
+def lacks_nodes(controller: Controller, rendered: Rendered, nodes: dict[str, Node]) -> bool:
+    """Whether a listed node was deleted and has registered again, which only a reconfigure makes up for."""
+    plan = stored.plan_in(rendered.details)
+    places = stored.places_in(rendered.details, plan) if plan else {}
+    if plan is None or not places:
+        return False
+    name = "tree" if any(place.path for place in places.values()) else "block"
+    # scontrol can print a topology only if the real files lie beside its slurm.conf.
+    shown = controller.ask(f"unset SLURM_CONF; scontrol show topology {name if plan.as_yaml else ''}")
+    live = {node for hosts in re.findall(r"\bNodes=(\S+)", shown) for node in hostlist.expand(hosts)}
+    return any(each in nodes and not nodes[each].fields.get("Topology") for each in places.keys() - live)
