@@ -31,9 +31,8 @@ def test_an_image_change_rolls_one_worker_at_a_time_and_loses_no_job(cluster, la
     job = cluster.start_job(f"-w {busy}", UNTIL_RELEASED)
     before = cluster.incarnations()
     # Short jobs keep arriving, so that some try to start between any look and what follows it.
-    cluster.sh(
-        "(for i in $(seq 20); do sbatch -o /dev/null --no-requeue --wrap 'sleep 1'; sleep 0.2; done) >/dev/null 2>&1 &"
-    )
+    submit = "sbatch -o /dev/null --no-requeue --wrap 'sleep 1'"
+    cluster.sh(f"(for i in $(seq 20); do {submit}; sleep 0.2; done) >/dev/null 2>&1 &")
 
     revision = cluster.push(values=node_set(image={"repository": repository, "tag": tag}))
     waits_for(cluster, f"job {job} ")

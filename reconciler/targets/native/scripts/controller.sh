@@ -37,16 +37,15 @@ if [ -e "$ETC/..data" ]; then given=$ETC/$(readlink "$ETC/..data"); else given=$
 if boot "$given"; then
     [ -d "$GOOD" ] || remember_as_good
 elif [ -d "$GOOD" ]; then
-    grep -E 'error|fatal' "$LOG" | tail -n 5 >"$RUN/fell-back"
+    last_errors >"$RUN/fell-back"
     say "slurmctld can't start on the given files, so it is starting on the last good config"
     tree=$(new_tree) && cp -Rp "$GOOD/." "$tree" && boot "$tree" || failed=yes
 else
     failed=yes
 fi
 if [ -n "${failed:-}" ]; then
-    grep -E 'error|fatal' "$LOG" | tail -n 5 | tee /dev/termination-log >&2
     rm -f "$ETC/..data"
-    exit 1
+    give_up
 fi
 remove_old_trees
 : >"$RUN/booted"

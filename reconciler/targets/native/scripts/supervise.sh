@@ -48,6 +48,14 @@ stop() {
     exit 0
 }
 
+last_errors() { grep -E 'error|fatal' "$LOG" | tail -n 5; }
+
+# The pod's status then has the cause.
+give_up() {
+    { last_errors; echo "slurmcd: $DAEMON has stopped"; } | tee /dev/termination-log >&2
+    exit 1
+}
+
 follow() {
     misses=0 rounds=0
     while [ $misses -lt 3 ]; do
@@ -57,6 +65,5 @@ follow() {
         # The container's own log has it all by now.
         [ $rounds != 0 ] || [ "$(wc -c <"$LOG")" -lt 50000000 ] || : >"$LOG"
     done
-    say "$DAEMON has stopped"
-    exit 1
+    give_up
 }

@@ -21,6 +21,15 @@ contain_oom >"$RUN/uncontained" 2>/dev/null
 
 if [ ! -e "$ETC/..data" ]; then tree=$(unpack_bundle everywhere) && switch_to "$tree" || exit 1; fi
 start_munge "$BUNDLE/slurm.conf" || exit 1
-slurmd -Z --conf-server "$SLURMCD_CONTROLLER" --conf "$SLURMCD_NODE" &
-wait $! || exit 1
+set -- -Z --conf-server "$SLURMCD_CONTROLLER" --conf "$SLURMCD_NODE"
+slurmd "$@" 2>>"$LOG" || give_up
+# It writes no pid file for as long as it is waiting for the controller.
+until is_alive; do
+    if ! grep -qs '^slurmd' /proc/[0-9]*/comm; then
+        # As a daemon, it says nothing about a failure before it has opened its log.
+        [ -s "$LOG" ] || timeout 5 slurmd -D "$@" 2>>"$LOG"
+        give_up
+    fi
+    nap 0.5
+done
 follow
