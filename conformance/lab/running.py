@@ -43,20 +43,24 @@ class Lab:
         """kind's nodes, each of which is a container of the same name."""
         return run("kind", "get", "nodes", "--name", CLUSTER).split()
 
+    def _lock_on(self, *names: str) -> FileLock:
+        return FileLock(self.folder / f"{fingerprint(*names)}.lock")
+
     def image(self, release: str | None = None) -> str:
         """The name of a release's Slurm image in the engine, built if need be. Pods need `load` too."""
-        with FileLock(self.folder / "build.lock"):
-            return images.build_slurm(release or self.release, offline=self.offline)
+        release = release or self.release
+        with self._lock_on(images.slurm_image(release)):
+            return images.build_slurm(release, offline=self.offline)
 
     def build(self, name: str, dockerfile: Path, context: Path) -> str:
         """Build an image in the engine. With no registry, its bases must be debian:SUITE-slim."""
-        with FileLock(self.folder / "build.lock"):
+        with self._lock_on(name):
             images.build(name, dockerfile, context, offline=self.offline)
         return name
 
     def load(self, *names: str) -> str:
         """Copy images from the engine to kind's nodes, unless they are there. Returns the first name."""
-        with FileLock(self.folder / "load.lock"):
+        with self._lock_on("load", *names):
             identity = run("docker", "image", "inspect", "--format={{.Id}}", *names).split()
             marks = [
                 self.folder / f"loaded-{fingerprint(*pair)}" for pair in zip(names, identity, strict=True)

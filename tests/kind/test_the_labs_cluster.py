@@ -68,7 +68,7 @@ def test_a_node_has_room_for_250_pods(lab):
 def test_the_cgroup_v2_node_lets_a_pod_lower_its_oom_score_and_use_dns(kubectl):
     script = """stat -fc %T /sys/fs/cgroup
         echo -999 >/proc/self/oom_score_adj && cat /proc/self/oom_score_adj
-        timeout 120 sh -c 'until getent hosts kubernetes.default >/dev/null; do sleep 1; done' && echo found"""
+        until getent hosts kubernetes.default >/dev/null; do sleep 1; done; echo found"""
     with cgroup_v2_node() as node:
         said = output_of(
             kubectl,

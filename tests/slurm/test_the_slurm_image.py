@@ -6,12 +6,13 @@ from testcontainers.core.container import DockerContainer
 from conformance.lab.images import RELEASES
 
 ACCOUNTING = """
-mariadb-install-db --user=mysql --datadir=/var/lib/mysql --skip-name-resolve >/dev/null
+mariadb-install-db --user=mysql --datadir=/var/lib/mysql --skip-name-resolve >/dev/null 2>&1
 mariadbd --user=mysql --datadir=/var/lib/mysql --skip-grant-tables >/dev/null 2>&1 &
 mungekey && chown munge /etc/munge/munge.key && runuser -u munge munged
-printf '%s\\n' DbdHost=localhost StorageType=accounting_storage/mysql StorageUser=root >/etc/slurm/slurmdbd.conf
-printf '%s\\n' ClusterName=c SlurmctldHost=localhost AccountingStorageType=slurmdbd >/etc/slurm/slurm.conf
-chmod 600 /etc/slurm/slurmdbd.conf
+cd /etc/slurm
+printf '%s\\n' DbdHost=localhost StorageType=accounting_storage/mysql StorageUser=root >slurmdbd.conf
+printf '%s\\n' ClusterName=c SlurmctldHost=c AccountingStorageType=accounting_storage/slurmdbd >slurm.conf
+chmod 600 slurmdbd.conf
 timeout 120 sh -c 'until mariadb -e ""; do sleep 0.3; done' 2>/dev/null
 slurmdbd
 timeout 120 sh -c 'until sacctmgr -i add account physics; do sleep 0.3; done' >/dev/null 2>&1

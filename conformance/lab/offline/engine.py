@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock
+
 from conformance.lab.cache import cache_dir
 from conformance.lab.offline.debian import base_tree
 from conformance.lab.programs import Server, pipe, run, succeeds
@@ -48,22 +50,25 @@ def private_engine(log: Path) -> Iterator[None]:
 def _remove_all_but_images() -> None:
     if containers := run("docker", "ps", "--all", "--quiet").split():
         succeeds("docker", "rm", "--force", "--volumes", *containers)  # Some may be going already.
+    run("docker", "image", "prune", "--force", "--filter=until=168h")  # Untagged layers, once a week old.
     run("docker", "network", "prune", "--force")
     run("docker", "volume", "prune", "--force", "--all")
+
+
+def _import_base(suite: str, name: str) -> None:
+    tree = base_tree(suite)
+    changes = ["ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 'CMD ["bash"]']
+    if trusted := ssl.get_default_verify_paths().cafile:  # pip in a build must trust what the machine does.
+        shutil.copyfile(trusted, tree / _CERTIFICATES.lstrip("/"))
+        changes.append(f"ENV PIP_CERT={_CERTIFICATES}")
+    importing = ["docker", "import", *(f"--change={change}" for change in changes), "-", name]
+    pipe(["tar", "--create", "--directory", tree, "."], importing)
 
 
 def provide_bases(dockerfile: Path) -> None:
     """Make a stand-in for each debian:SUITE-slim that the Dockerfile names."""
     for suite in sorted(set(re.findall(r"\bdebian:([a-z]+)-slim\b", dockerfile.read_text()))):
         name = f"debian:{suite}-slim"
-        if succeeds("docker", "image", "inspect", name):
-            continue
-        tree = base_tree(suite)
-        changes = ["ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 'CMD ["bash"]']
-        if (
-            trusted := ssl.get_default_verify_paths().cafile
-        ):  # pip in a build must trust what the machine does.
-            shutil.copyfile(trusted, tree / _CERTIFICATES.lstrip("/"))
-            changes.append(f"ENV PIP_CERT={_CERTIFICATES}")
-        importing = ["docker", "import", *(f"--change={change}" for change in changes), "-", name]
-        pipe(["tar", "--create", "--directory", tree, "."], importing)
+        with FileLock(cache_dir() / f"import-{suite}.lock"):
+            if not succeeds("docker", "image", "inspect", name):
+                _import_base(suite, name)
