@@ -1,0 +1,89 @@
+"""Runs the rules of every release on the way, and gathers what they say."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from reconciler.findings import Finding, errors_in, warning
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.load import load_cluster, load_values
+from reconciler.spec.tree import Tree
+from reconciler.upgrade.crossing import Crossing
+from reconciler.upgrade.releases import RULES, is_upgrade, path_between
+from reconciler.upgrade.repository import MAX_CHARACTERS, MAX_FILES, Repository
+from reconciler.upgrade.results import Advice, Conversion, Difference, Result, Step
+from reconciler.upgrade.slurm_difference import slurm_differences
+
+_RANK = {"error": 0, "warning": 1, "info": 2}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A cluster's folder, or else values files in the order of merging."""
+
+    folder: str | None = None
+    files: Sequence[str] = ()
+
+    def load(self, tree: Tree, sunk: str | None = None) -> ClusterSpec:
+        if self.folder is None:
+            return load_values(tree, self.files, sunk=sunk)
+        return load_cluster(tree, self.folder, sunk=sunk)
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    before: ClusterSpec
+    after: ClusterSpec
+    # By release, and within one the gravest first.
+    findings: list[Finding]
+    advice: list[Advice]
+    differences: list[Difference]
+    conversions: list[Conversion]
+    steps: list[Step]
+
+    @property
+    def go(self) -> bool:
+        return not errors_in(self.findings)
+
+
+def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
+    """Raises `Refusal` if the files can't be loaded. They need not render or pass `check`."""
+    specs = [subject.load(tree, release) for release in path_between(old, new)]
+    repository = Repository(tree, specs[0].folder)
+    results: list[Result] = [*slurm_differences(specs[0], specs[-1])]
+    findings: list[Finding] = []
+    for before, after in pairwise(specs):
+        crossing = Crossing(specs[0], before, after, repository)
+        found = [result for rule in RULES[after.sunk] for result in rule(crossing)]
+        findings += sorted(_findings_in(found), key=lambda finding: _RANK[finding.severity])
+        results += found
+    if repository.is_cut_short:
+        message = (
+            f"Only the first {MAX_FILES:,} files or {MAX_CHARACTERS >> 20} MiB of the repository were "
+            "searched for scripts, dashboards and manifests."
+        )
+        findings.append(warning("search-cut-short", specs[0].origin, message, "Search the rest yourself."))
+    return Rehearsal(
+        specs[0],
+        specs[-1],
+        list(dict.fromkeys(findings)),
+        [each for each in results if isinstance(each, Advice)],
+        [each for each in results if isinstance(each, Difference) and each.before != each.after],
+        list(dict.fromkeys(each for each in results if isinstance(each, Conversion))),
+        sorted(
+            dict.fromkeys(each for each in results if isinstance(each, Step)), key=lambda step: step.stage
+        ),
+    )
+
+
+def upgrade_errors(spec: ClusterSpec, tree: Tree, active_sunk: str) -> list[Finding]:
+    """Why a commit that moves a cluster from `active_sunk` to `spec.sunk` must wait. Usually nothing."""
+    if not is_upgrade(active_sunk, spec.sunk):
+        return []
+    return errors_in(rehearse(Subject(spec.folder), tree, active_sunk, spec.sunk).findings)
+
+
+def _findings_in(results: list[Result]) -> Iterator[Finding]:
+    for result in results:
+        if isinstance(result, Advice | Finding):
+            yield result.finding if isinstance(result, Advice) else result

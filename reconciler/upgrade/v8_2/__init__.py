@@ -1,0 +1,41 @@
+"""From 8.1 to 8.2: one module for each change in CoreWeave's release notes."""
+
+from reconciler.upgrade.v8_2 import (
+    chart_order,
+    cluster_affinity,
+    config_schema,
+    empty_sections,
+    empty_values,
+    gpusd_version,
+    kill_wait,
+    leaf_switch_names,
+    login_spread,
+    node_set_edits,
+    own_topology,
+    pods_roll,
+    real_memory,
+    security_context,
+    sys_resource,
+    topology_plugin,
+    user_pods,
+)
+
+RULES = (
+    chart_order.rule,
+    user_pods.rule,
+    topology_plugin.rule,
+    own_topology.rule,
+    leaf_switch_names.rule,
+    sys_resource.rule,
+    security_context.rule,
+    empty_sections.rule,
+    empty_values.rule,
+    config_schema.rule,
+    cluster_affinity.rule,
+    gpusd_version.rule,
+    kill_wait.rule,
+    real_memory.rule,
+    login_spread.rule,
+    node_set_edits.rule,
+    pods_roll.rule,
+)

@@ -1,0 +1,44 @@
+"""GPU Straggler Detection defaults to 1.1.0, which opens one more port."""
+
+import re
+from collections.abc import Iterator
+
+from reconciler.findings import warning
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.defaults import defaults
+from reconciler.upgrade.crossing import Crossing
+from reconciler.upgrade.results import Advice, Difference, Result, ValueEdit
+
+_VERSION = "compute.gpusd.version"
+
+
+def rule(crossing: Crossing) -> Iterator[Result]:
+    yield Difference("Ports", "slurmd, for gpusd", _ports(crossing.today), _ports(crossing.after))
+    if not crossing.is_on("compute.gpusd") or crossing.given(_VERSION).text:
+        return
+    section = crossing.given("compute.gpusd")
+    at = crossing.at(section.get("enabled"), section)
+    message = (
+        "GPU Straggler Detection is enabled and unpinned, so it goes to 1.1.0, and slurmd opens TCP port "
+        "10500 beside 10400-10407."
+    )
+    if _is_enabled(crossing.today):
+        yield Advice(
+            warning("gpusd-version", at, message, f"Allow the port, or set {_VERSION}: 1.0.0."),
+            ValueEdit(("compute", "gpusd", "version"), defaults(crossing.today.sunk).at(_VERSION)),
+        )
+    else:
+        message += f" It is off in {crossing.today.sunk}.x, and on by default in 8.2."
+        yield warning("gpusd-version", at, message, "Allow the ports, or set compute.gpusd.enabled: false.")
+
+
+def _is_enabled(spec: ClusterSpec) -> bool:
+    enabled = spec.given.at("compute.gpusd.enabled")
+    return (defaults(spec.sunk).at("compute.gpusd.enabled") if enabled.is_null else enabled).data is True
+
+
+def _ports(spec: ClusterSpec) -> str:
+    if not _is_enabled(spec):
+        return "none"
+    version = spec.given.at(_VERSION).text or defaults(spec.sunk).at(_VERSION).text
+    return "10400-10407" if re.match(r"v?(0\.|1\.0\b|1$)", version) else "10400-10407, 10500"
