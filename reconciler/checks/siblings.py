@@ -68,7 +68,7 @@ def check_plugstack(report: Report, file: SlurmFile) -> None:
             report.add(at, conflict_marker())
         elif invisible := invisible_character(text.partition("#")[0] if words else ""):
             # Unlike slurm.conf's reader, this one keeps the CR of a CRLF as part of the last word.
-            report.add(at, invisible._replace(fix="Retype the line, and save the file with LF line ends."))
+            report.add(at, invisible._replace(severity="warning", fix="Retype it, and use LF line ends."))
         elif words and (words[0] not in ("required", "optional", "include") or len(words) < 2):
             message = "Slurm skips this line: it needs required, optional or include, and then a path."
             report.warning(

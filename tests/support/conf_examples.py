@@ -136,7 +136,6 @@ EXAMPLES = [
     *_each("error missing-key", 'ClusterName=""'),
     *_each("error bad-include", "Include=x.conf", "Include *.conf"),
     *_each("error missing-include", "Include x.conf"),
-    *_each("error include-loop", "Include slurm.conf"),
     *_each("warning unchecked-include", "Include /dev/null"),
     *_beside("error two-directives", "x.conf", "KillWait=1 WaitTime=2\n", lines="Include x.conf"),
     *_each("warning no-effect", "DefMemPerCPU=1\nDefMemPerNode=2", "PartitionName=DEFAULT ExclusiveUser=YES"),

@@ -62,6 +62,11 @@ def test_a_fragment_is_not_blamed_for_what_the_rest_may_hold():
     assert kinds(findings) == ["warning conflicting-settings"]
 
 
+def test_a_file_that_includes_itself_is_refused():
+    """Not among the examples, since a real slurmctld recurses on it for a minute."""
+    assert kinds(findings_of({"slurm.conf": "Include slurm.conf\n"})) == ["error include-loop"]
+
+
 def test_patched_keys_are_allowed_on_request():
     files = {"slurm.conf": f"{BASE}SUNKNodeDashboardURL=x\nSlurmJobSkipIds=1\n"}
     assert kinds(findings_of(files)) == ["error unknown-key"] * 2
