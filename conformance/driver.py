@@ -1,6 +1,5 @@
 """One cluster, driven as a user would: by git push, a real daemon, `slurmcd status` and kubectl."""
 
-import json
 import os
 import shlex
 import subprocess
@@ -13,7 +12,11 @@ from typing import Any, Self, TypeVar
 import yaml
 
 from reconciler.cli.init import starter_files
+from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
+from reconciler.kube.ref import Ref
+from reconciler.kube.shells import Shells, run_once
+from reconciler.shell import Result
 from reconciler.slurm.scontrol import parse_config, parse_records
 from reconciler.sync.reading import read_clusters
 from reconciler.sync.status import State, Status
@@ -58,7 +61,7 @@ class Cluster:
         self.work, self.remote, self.log = folder / "work", folder / "fleet.git", folder / "daemon.log"
         self.spec = self.work / "clusters" / name
         self._cache, self._flags = folder / "cache", daemon_flags
-        self._kube = Clients().get()
+        self._kube, self._shells = Clients().get(), Shells()
         self.daemon: subprocess.Popen[bytes] | None = None
         run("git", "init", "--bare", "--initial-branch=main", self.remote, env=_GIT)
         run("git", "init", "--initial-branch=main", self.work, env=_GIT)
@@ -70,6 +73,7 @@ class Cluster:
 
     def __exit__(self, *_: object) -> None:
         self.stop_daemon()
+        self._shells.close()
         self.kubectl("delete", "namespace", self.namespace, "--wait=false", "--ignore-not-found")
 
     def git(self, *arguments: str) -> str:
@@ -163,7 +167,7 @@ class Cluster:
         while not (found := look()):
             if (waited := time.monotonic() - start) > timeout:
                 raise AssertionError(f"Waited {timeout:g} s for {what}.\n{self.diagnostics()}")
-            time.sleep(min(0.02 + waited / 20, 1))
+            time.sleep(min(0.03 + waited / 10, 1))
         return found
 
     def diagnostics(self) -> str:
@@ -182,7 +186,21 @@ class Cluster:
 
     def sh(self, script: str, pod: str | None = None, check: bool = True) -> str:
         """In the controller's container, or in another pod's main one."""
-        return self.kubectl("exec", pod or f"{self.name}-controller-0", "--", "sh", "-c", script, check=check)
+        name = pod or f"{self.name}-controller-0"
+        try:
+            found = self._kube.get(Ref("v1", "Pod", self.namespace, name))
+            if found is None:
+                raise Trouble(f"There is no pod {name}.")
+            container = found["spec"]["containers"][0]["name"]
+            if pod:
+                result = run_once(self._kube, found, container, script, 300)
+            else:
+                result = self._shells.get(self._kube, found, container).run(script, 300)
+        except Trouble as trouble:
+            result = Result(1, "", str(trouble))
+        if check and result.code:
+            raise RuntimeError(f"{script} failed in {name}:\n{result.out}{result.err}")
+        return result.out.strip()
 
     def config(self) -> dict[str, str]:
         return parse_config(self.sh("scontrol show config"))
@@ -205,13 +223,11 @@ class Cluster:
 
     def incarnations(self) -> dict[str, tuple[str, int]]:
         """Each Slurm pod's uid and restart count, which stay the same as long as nothing restarts."""
-        pods = json.loads(
-            self.kubectl("get", "pods", "-l", "app.kubernetes.io/name!=preflight", "-o", "json")
-        )
+        pods = self._kube.list("v1", "Pod", self.namespace, labels="app.kubernetes.io/name!=preflight")
         return {
             pod["metadata"]["name"]: (
                 pod["metadata"]["uid"],
                 sum(each["restartCount"] for each in pod["status"].get("containerStatuses", [])),
             )
-            for pod in pods["items"]
+            for pod in pods
         }
