@@ -50,8 +50,9 @@ def enter_lab(command: Sequence[str]) -> int:
         raise Trouble("No lab is ready.", "Start one with `slurmcd lab run`.") from None
     env = {**os.environ, **entry["environment"]}
     env["PATH"] = os.pathsep.join([*entry["programs"], os.environ["PATH"]])
-    joining = isolation.joining() if entry["offline"] else []
-    return run_in_front([*joining, *command], env, _GRACE)
+    if entry["offline"] and not debian.MACHINE_NETWORK.exists():  # That file is seen only from inside.
+        isolation.join()
+    return run_in_front(command, env, _GRACE)
 
 
 @contextmanager

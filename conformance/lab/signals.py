@@ -58,12 +58,16 @@ def run_in_front(
     command: Sequence[Word], env: Mapping[str, str], grace: int, keep: Sequence[int] = ()
 ) -> int:
     """Run a command with our input, output and signals. One that outlasts a signal by `grace` s is killed."""
+    early: list[int] = []  # Signals that come while the child starts.
+    _on_ending(early.append)
     try:
         child = subprocess.Popen(command, env=env, pass_fds=keep)
     except OSError as error:
         raise Trouble(f"{command[0]} can't be run: {error.strerror}.") from None
     signal.signal(signal.SIGALRM, lambda *_: child.kill())
     forward_signals(child.pid, then=lambda: signal.alarm(grace))
+    for number in early:
+        signal.raise_signal(number)
     code = child.wait()
     ignore_signals()
     signal.alarm(0)

@@ -18,8 +18,9 @@ from conformance.lab.programs import run, say, wait_until
 from conformance.lab.signals import forward_signals, run_in_front, shell_status
 from reconciler.findings import Trouble
 
-_CGROUPS = Path("/sys/fs/cgroup")
-_NEW_CGROUP, _NEW_PID = 0x02000000, 0x20000000  # From <sched.h>; os.unshare came with Python 3.12.
+_HIERARCHIES = Path("/sys/fs/cgroup")
+# Namespaces, from <sched.h>: os.unshare and os.setns came with Python 3.12.
+_MOUNT, _CGROUP, _PID, _NETWORK = 0x20000, 0x2000000, 0x20000000, 0x40000000
 
 
 def _hierarchies() -> dict[str, Path]:
@@ -33,9 +34,9 @@ def _hierarchies() -> dict[str, Path]:
 
 
 def _mount_point(controllers: str) -> Path:
-    if (_CGROUPS / "cgroup.controllers").exists() and not controllers:
-        return _CGROUPS
-    return _CGROUPS / (controllers.removeprefix("name=") or "unified")
+    if (_HIERARCHIES / "cgroup.controllers").exists() and not controllers:
+        return _HIERARCHIES
+    return _HIERARCHIES / (controllers.removeprefix("name=") or "unified")
 
 
 def _boxes() -> list[Path]:
@@ -66,13 +67,21 @@ def run_isolated(command: Sequence[str], env: Mapping[str, str], lock: int) -> i
         wait_until(_remove_boxes, "the lab's processes to end", 60)
 
 
-def joining() -> list[str]:
-    """The words that put a command in the running lab's namespaces."""
-    pid = _first_process().read_text()
-    with suppress(OSError):
-        if __name__ in Path(f"/proc/{pid}/cmdline").read_text():
-            return ["nsenter", f"--target={pid}", "--net", "--mount", "--pid", f"--wdns={Path.cwd()}", "--"]
-    raise Trouble("The lab's processes can't be seen from here.", "Start one with `slurmcd lab run`.")
+def join() -> None:
+    """Put the children that this process starts from now on in the running lab's namespaces."""
+    here, first = Path.cwd(), Path("/proc", _first_process().read_text())
+    try:
+        if __name__ not in (first / "cmdline").read_text():
+            raise ProcessLookupError
+        process = os.pidfd_open(int(first.name))
+    except OSError:
+        raise Trouble(
+            "The lab's processes can't be seen from here.", "Start one with `slurmcd lab run`."
+        ) from None
+    if ctypes.CDLL(None).setns(process, _NETWORK | _MOUNT | _PID) != 0:
+        raise Trouble("The lab's namespaces can't be entered.", "Enter as root.")
+    os.close(process)
+    os.chdir(here)
 
 
 def _first_process() -> Path:
@@ -91,10 +100,10 @@ def _enter_boxes() -> None:
 def _mount_cgroups() -> None:
     """Mount each hierarchy afresh, so that the engine takes our cgroup for the root."""
     mounts = {controllers: _mount_point(controllers) for controllers in _hierarchies()}
-    run("umount", "--recursive", _CGROUPS)
+    run("umount", "--recursive", _HIERARCHIES)
     run("mount", "-t", "sysfs", "sysfs", "/sys")
-    if _CGROUPS not in mounts.values():
-        run("mount", "-t", "tmpfs", "tmpfs", _CGROUPS)
+    if _HIERARCHIES not in mounts.values():
+        run("mount", "-t", "tmpfs", "tmpfs", _HIERARCHIES)
     for controllers, folder in mounts.items():
         folder.mkdir(exist_ok=True)
         options = f"none,{controllers}" if controllers.startswith("name=") else controllers
@@ -131,7 +140,7 @@ def _fork_and_wait() -> None:
 
 def _furnish(machine_network: str, *command: str) -> None:
     _enter_boxes()
-    if ctypes.CDLL(None).unshare(_NEW_CGROUP | _NEW_PID) != 0:
+    if ctypes.CDLL(None).unshare(_CGROUP | _PID) != 0:
         raise Trouble("This kernel refuses the lab its cgroup and process namespaces.")
     _fork_and_wait()
     _first_process().write_text(str(Path("/proc/self").readlink()))  # Still the machine's /proc and number.
