@@ -6,6 +6,7 @@ from reconciler.findings import Finding, Refusal, error, errors_in
 from reconciler.spec.tree import Tree
 from reconciler.sync.release import Release
 from reconciler.sync.run import Hold, Run
+from reconciler.upgrade.rehearsal import upgrade_errors
 
 
 def release_for(run: Run, candidate: Candidate, tree: Tree) -> tuple[Release, list[Finding]]:
@@ -25,4 +26,6 @@ def release_for(run: Run, candidate: Candidate, tree: Tree) -> tuple[Release, li
         at = spec.settings.get("target").origin or spec.origin
         message = f"The target would go from {active.target} to {spec.target}, which replaces the cluster."
         raise Hold(error("target-changed", at, message, "If that is meant, say so with `slurmcd approve`."))
+    if active and not run.approved and (found := upgrade_errors(spec, tree, active.sunk)):
+        raise Hold(*found)
     return release, notes
