@@ -18,6 +18,7 @@ from reconciler.targets.rendered import Rendered
 
 # The operator puts this on a pod that it restarts at each change of slurm.conf.
 CONFIG_HASH = "slinky.slurm.net/slurm-config-hash"
+_START_SECONDS = 300
 
 
 class Operated(Target):
@@ -87,7 +88,7 @@ class Operated(Target):
 
     def _why_not_running(self, pod: Object, rendered: Rendered) -> Exception:
         site, name = self.site, pod["metadata"]["name"]
-        if not pods.breakdown(pod):
+        if not pods.breakdown(pod) and pods.age(pod) < _START_SECONDS:
             return Waiting(pods.describe_wait(pod))
         if "fatal:" in (log := recent_logs(site, pod, 600)):
             return Failure(explain(log, rendered.files, site.origin))

@@ -1,0 +1,56 @@
+"""What Slinky's custom resources have in common."""
+
+from reconciler.render.pods import container_settings, pod_metadata, pod_settings
+from reconciler.render.stock import image_of, user_set
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.value import Value
+from reconciler.targets import labels
+from reconciler.targets.native.layout import keys_name
+from reconciler.targets.operated.slinky_api import API
+from reconciler.targets.rendered import Object
+from reconciler.targets.slinky.releases import jwt_field, release_of
+
+_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
+
+
+def resource(spec: ClusterSpec, kind: str, name: str, fields: Object) -> Object:
+    """From 1.1 the operator copies this metadata to the pods, so it holds nothing that ever changes."""
+    metadata = {"name": name, "namespace": spec.namespace, "labels": {labels.CLUSTER: spec.name}}
+    return {"apiVersion": API, "kind": kind, "metadata": metadata, "spec": fields}
+
+
+def key_refs(spec: ClusterSpec) -> Object:
+    jwt = spec.values.at("jwt.existingSecret").text or keys_name(spec.name)
+    return {
+        "slurmKeyRef": {"name": keys_name(spec.name), "key": "slurm.key"},
+        jwt_field(release_of(spec)): {"name": jwt, "key": "jwt.key"},
+    }
+
+
+def container(spec: ClusterSpec, values: Value, component: str) -> Object:
+    """The operator has probes of its own, which only the user's replace."""
+    settings = container_settings(spec, values)
+    unwanted = [key for key in _PROBES if user_set(values.get(key)).is_null]
+    return {
+        "image": image_of(spec, values.get("image"), component),
+        **{key: value for key, value in settings.items() if key not in unwanted},
+    }
+
+
+def sidecar(main: Object) -> Object:
+    """Each needs only a shell or scontrol, so the main container's image saves a pull."""
+    return {key: main[key] for key in ("image", "imagePullPolicy") if key in main}
+
+
+def template(spec: ClusterSpec, values: Value, *, compute: bool = False) -> Object:
+    metadata = pod_metadata(spec, values)
+    metadata["labels"][labels.CLUSTER] = spec.name
+    pod = pod_settings(spec, values, compute=compute)
+    return {"metadata": {key: value for key, value in metadata.items() if value}} | (
+        {"spec": pod} if pod else {}
+    )
+
+
+def names_in(value: Value) -> list[str]:
+    """A value that is one name or a list of them."""
+    return [each.text for each in value.elements or [value] if each.text]
