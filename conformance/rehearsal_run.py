@@ -1,0 +1,173 @@
+"""In the lab: boot the model under the old release, start jobs, and push the upgrade through the daemon."""
+
+import json
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from conformance.driver import Cluster
+from conformance.lab.programs import say, step
+from conformance.lab.running import Lab
+from conformance.lab.signals import unwind_on_signal
+from conformance.rehearsal_model import PARTITION, Model
+from reconciler.findings import Trouble, errors_in
+from reconciler.slurm.scontrol import parse_records
+from reconciler.sync.status import State, Status
+from reconciler.upgrade.live import LiveRun
+
+_PATIENCE = 600
+_BOOT_TRIES = 12
+_JOB_OPTIONS = f"--partition={PARTITION} --mem=16 --no-requeue"
+_UNTIL_RELEASED = "until [ -e /tmp/release ]; do sleep 1; done"
+_ALWAYS_DIFFERENT = ("BOOT_TIME", "HASH_VAL", "NEXT_JOB_ID")
+_NODE_FIELDS = ("RealMemory", "CPUTot", "AvailableFeatures", "Partitions", "Version")
+_ENDED = ("COMPLETED", "FAILED", "CANCELLED", "NODE_FAIL", "TIMEOUT", "OUT_OF_MEMORY", "BOOT_FAIL", "gone")
+
+
+def run_model(model: Model) -> LiveRun:
+    lab = Lab.current()
+    # Whatever the shell points at, only the lab is touched.
+    os.environ["KUBECONFIG"] = str(lab.kubeconfig)
+    for release in dict.fromkeys(model.slurm):
+        lab.load(lab.image(release))
+    with (
+        tempfile.TemporaryDirectory(prefix="slurmcd-rehearsal-") as folder,
+        Cluster(Path(folder), f"rehearsal-{secrets.token_hex(2)}") as cluster,
+    ):
+        try:
+            with step(f"Booting under SUNK {model.sunk[0]}, on Slurm {model.slurm[0]}"):
+                _boot(cluster, model)
+            with step(f"Upgrading to SUNK {model.sunk[1]} and Slurm {model.slurm[1]}, under jobs"):
+                return _upgrade(cluster, model)
+        except (AssertionError, RuntimeError) as problem:
+            say(str(problem))
+            raise Trouble("The live run could not be finished.", "What the lab saw is above.") from None
+
+
+def _boot(cluster: Cluster, model: Model) -> None:
+    for _ in range(_BOOT_TRIES):
+        revision = cluster.push(model.files(upgraded=False))
+        if cluster.daemon is None:
+            cluster.start_daemon()
+        status = _await_verdict(cluster, revision)
+        if status.state is State.LIVE:
+            return
+        if not model.without(errors_in(status.findings)):
+            break
+    raise AssertionError(f"The cluster does not boot even before the upgrade.\n{cluster.diagnostics()}")
+
+
+def _upgrade(cluster: Cluster, model: Model) -> LiveRun:
+    workers = {
+        cluster.start_job(f"{_JOB_OPTIONS} --nodelist={node}", _UNTIL_RELEASED): node
+        for node in cluster.nodes()
+    }
+    queued = cluster.submit(f"{_JOB_OPTIONS} --hold", "true")
+    jobs_before, pods_before, before = cluster.jobs(), cluster.incarnations(), _live_settings(cluster)
+
+    revision = cluster.push(model.files(upgraded=True))
+    # A worker is drained only once the controller has changed, and is replaced only once its job ends.
+    cluster.eventually(
+        _patiently(lambda: _verdict(cluster, revision) or _is_draining(cluster)), "the controller", _PATIENCE
+    )
+    jobs_during = cluster.jobs()
+    ended = {job: _finish(cluster, job, node) for job, node in workers.items()}
+    status = _await_verdict(cluster, revision)
+    cluster.sh(f"scontrol release {queued}", check=False)
+    ended[queued] = _await_end(cluster, queued)
+
+    pods, after = cluster.incarnations(), _live_settings(cluster)
+    names = {pod: pod.removeprefix(f"{cluster.name}-") for pod in pods_before}
+    return LiveRun(
+        slurm_before=model.slurm[0],
+        slurm_after=model.slurm[1],
+        scaled_down=model.notes,
+        state=status.state.value,
+        reasons=[finding.message for finding in errors_in(status.findings)],
+        restarted=[name for pod, name in names.items() if pods.get(pod) != pods_before[pod]],
+        untouched=[name for pod, name in names.items() if pods.get(pod) == pods_before[pod]],
+        jobs=[
+            {
+                "id": job,
+                "before": jobs_before[job],
+                "during": jobs_during.get(job, "gone"),
+                "after": state,
+                "survived": (jobs_during.get(job), state) == (jobs_before[job], "COMPLETED"),
+            }
+            for job, state in ended.items()
+        ],
+        differences=[
+            {"subject": key, "before": before.get(key, "not shown"), "after": after.get(key, "not shown")}
+            for key in before | after
+            if before.get(key) != after.get(key)
+        ],
+    )
+
+
+def _verdict(cluster: Cluster, revision: str) -> Status | None:
+    status = cluster.status()
+    if status is None or status.desired_revision != revision or status.state is State.APPLYING:
+        return None
+    is_passing = status.state is State.DEGRADED and {f.id for f in errors_in(status.findings)} <= {
+        "unreachable"
+    }
+    return None if is_passing else status
+
+
+def _await_verdict(cluster: Cluster, revision: str) -> Status:
+    return cluster.eventually(lambda: _verdict(cluster, revision), "the daemon's verdict", _PATIENCE)
+
+
+def _is_draining(cluster: Cluster) -> bool:
+    return any("DRAIN" in node["State"] for node in cluster.nodes().values())
+
+
+def _patiently(look: Callable[[], object]) -> Callable[[], object]:
+    """While the controller restarts, asking it fails."""
+
+    def once() -> object:
+        with suppress(RuntimeError):
+            return look()
+        return None
+
+    return once
+
+
+def _finish(cluster: Cluster, job: str, node: str) -> str:
+    cluster.sh("touch /tmp/release", pod=node, check=False)
+    return _await_end(cluster, job)
+
+
+def _await_end(cluster: Cluster, job: str) -> str:
+    """The job's last state, even if it never ends."""
+    with suppress(AssertionError):
+        cluster.eventually(_patiently(lambda: cluster.jobs().get(job, "gone") in _ENDED), f"job {job} to end")
+    return cluster.jobs().get(job, "gone")
+
+
+def _live_settings(cluster: Cluster) -> dict[str, str]:
+    settings = {key: value for key, value in cluster.config().items() if key not in _ALWAYS_DIFFERENT}
+    for partition in parse_records(cluster.sh("scontrol -a -o show partitions")):
+        settings |= {
+            f"partition {partition['PartitionName']}: {key}": value for key, value in partition.items()
+        }
+    for name, node in cluster.nodes().items():
+        settings |= {f"node {name}: {key}": node.get(key, "") for key in _NODE_FIELDS}
+    prefix = f"{cluster.name}-"
+    return {key.replace(prefix, ""): value.replace(prefix, "") for key, value in settings.items()}
+
+
+if __name__ == "__main__":  # In a lab that rehearsal.py has started.
+    unwind_on_signal()
+    exchange = Path(sys.argv[1])
+    try:
+        seen = run_model(Model(**json.loads((exchange / "model.json").read_text())))
+    except Trouble as trouble:
+        say(f"{trouble} {trouble.fix}")
+        sys.exit(1)
+    (exchange / "seen.json").write_text(json.dumps(asdict(seen)))

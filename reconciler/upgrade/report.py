@@ -1,0 +1,137 @@
+"""A rehearsal as a reader gets it: sections of a page, which the command writes out, or JSON."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from reconciler.findings import Finding, errors_in
+from reconciler.upgrade.live import CAVEAT, LiveRun
+from reconciler.upgrade.rehearsal import Rehearsal
+from reconciler.upgrade.results import Difference
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    findings: list[Finding] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+    numbered: bool = False
+    # The first row is the heading.
+    table: list[tuple[str, ...]] = field(default_factory=list)
+    code: str = ""
+    language: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    rehearsal: Rehearsal
+    # Set once --fix has run, after which `rehearsal` is of the fixed files.
+    diff: str | None = None
+    live: LiveRun | None = None
+
+    @property
+    def go(self) -> bool:
+        return self.rehearsal.go and (self.live is None or self.live.passed)
+
+    @property
+    def title(self) -> str:
+        before, after = self.rehearsal.before, self.rehearsal.after
+        return f"{after.name}: SUNK {'7.x' if before.sunk == '7' else before.sunk} to {after.sunk}"
+
+    @property
+    def verdict(self) -> str:
+        errors, warnings = self._count("error"), self._count("warning")
+        failed = ", and the live run failed" if self.live and not self.live.passed else ""
+        return f"{'GO' if self.go else 'NO-GO'}: {errors}, {warnings}{failed}."
+
+    @property
+    def differences(self) -> list[Difference]:
+        order = ["Slurm files", "Capabilities", "Ports", "Pods"]
+        return sorted(self.rehearsal.differences, key=lambda each: order.index(each.area))
+
+    def plan(self) -> list[str]:
+        rehearsal = self.rehearsal
+        fixable = {advice.finding for advice in rehearsal.advice} if self.diff is None else set()
+        by_hand = [each for each in rehearsal.findings if each.severity == "warning" and each not in fixable]
+        steps = [
+            ("Correct the errors", errors_in(rehearsal.findings)),
+            ("Run this again with --fix to keep today's behaviour", [*fixable]),
+            ("Decide on the other warnings" if fixable else "Decide on the warnings", by_hand),
+        ]
+        first = [
+            f"{step}: {', '.join(sorted({each.id for each in found}))}." for step, found in steps if found
+        ]
+        return first + [step.text for step in rehearsal.steps]
+
+    def sections(self) -> list[Section]:
+        rows = [(each.area, each.subject, each.before, each.after) for each in self.differences]
+        sections = [Section("Findings", findings=self.rehearsal.findings)]
+        if self.diff is not None:
+            nothing = [] if self.diff else ["Nothing was changed."]
+            sections.append(Section("Changes made by --fix", lines=nothing, code=self.diff, language="diff"))
+        sections += [
+            Section(f"{each.name}, converted from {each.source}", code=each.text, language="yaml")
+            for each in self.rehearsal.conversions
+        ]
+        if rows:
+            sections.append(Section("Before and after", table=[("Area", "What", "Before", "After"), *rows]))
+        sections += _live_sections(self.live) if self.live else []
+        return [*sections, Section("Plan", lines=self.plan(), numbered=True)]
+
+    def to_json(self) -> dict[str, Any]:
+        rehearsal, live = self.rehearsal, self.live
+        return {
+            "name": rehearsal.after.name,
+            "from": rehearsal.before.sunk,
+            "to": rehearsal.after.sunk,
+            "go": self.go,
+            "differences": [asdict(each) for each in self.differences],
+            "conversions": [asdict(each) for each in rehearsal.conversions],
+            "plan": self.plan(),
+            "diff": self.diff,
+            "live": live and _live_json(live),
+        }
+
+    def _count(self, severity: str) -> str:
+        number = sum(finding.severity == severity for finding in self.rehearsal.findings)
+        return f"{number} {severity}{'' if number == 1 else 's'}"
+
+
+def _live_json(live: LiveRun) -> dict[str, Any]:
+    return {
+        "note": CAVEAT,
+        "passed": live.passed,
+        "slurmBefore": live.slurm_before,
+        "slurmAfter": live.slurm_after,
+        "scaledDown": live.scaled_down,
+        "state": live.state,
+        "reasons": live.reasons,
+        "restarted": live.restarted,
+        "untouched": live.untouched,
+        "jobs": live.jobs,
+        "differences": live.differences,
+    }
+
+
+def _live_sections(live: LiveRun) -> list[Section]:
+    lines = [
+        CAVEAT,
+        f"Slurm {live.slurm_before} before, and {live.slurm_after} after.",
+        f"The upgrade's commit is {live.state}.",
+        *live.reasons,
+        f"Restarted: {', '.join(live.restarted) or 'nothing'}.",
+        f"Not restarted: {', '.join(live.untouched) or 'nothing'}.",
+    ]
+    jobs: list[tuple[str, ...]] = [
+        ("Job", "Before", "After the controller's change", "At the end", "Survived")
+    ]
+    jobs += [
+        (*(str(job[key]) for key in ("id", "before", "during", "after")), "yes" if job["survived"] else "NO")
+        for job in live.jobs
+    ]
+    changed: list[tuple[str, ...]] = [("What", "Before", "After")]
+    changed += [(each["subject"], each["before"], each["after"]) for each in live.differences]
+    return [
+        Section("Live run", lines=lines, table=jobs),
+        Section("Live difference", table=changed) if live.differences else Section("No live difference"),
+        Section("Scaled down for the lab", lines=live.scaled_down),
+    ]

@@ -1,0 +1,182 @@
+"""The smallest changes to a YAML file's text that could give one key a new value.
+
+Several are offered, best first, because an anchor or a second document can make one mean something else.
+fixing.py keeps the first that proves right when the file is loaded again.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reconciler.spec.scalars import typed
+from reconciler.spec.value import Value
+from reconciler.upgrade.outline import Node, Outline
+from reconciler.upgrade.results import KeyPath
+
+_PLAIN = re.compile(r"[A-Za-z_][\w./-]*|[0-9]+(\.[0-9]+){2}", re.ASCII)
+
+
+class Splice(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def setting(outline: Outline, path: KeyPath, whole: list[Value]) -> Iterator[Splice]:
+    """`whole` is the wanted value at each step of `path`, since a list can only be overridden as a whole."""
+    maps = [document for document in outline.documents if document.kind == "map"]
+    for document in reversed(maps):
+        yield from _set_below(outline, document, path, whole)
+    if not maps:
+        text = outline.text.lstrip("\ufeff")
+        lead = outline.newline if text and not text.endswith("\n") else ""
+        lines = _block(str(path[0]), _override(path, whole), "", "  ")
+        yield Splice(len(outline.text), len(outline.text), lead + outline.newline.join([*lines, ""]))
+
+
+def removal(outline: Outline, path: KeyPath) -> list[Splice]:
+    """In a block the key is commented out, so that nothing the user wrote is lost."""
+    splices = []
+    for document in outline.documents:
+        if found := _find(document, path):
+            splices += _remove(outline, *found)
+    return splices
+
+
+def _set_below(outline: Outline, node: Node, path: KeyPath, whole: list[Value]) -> Iterator[Splice]:
+    key = path[0]
+    position = key if isinstance(key, int) else node.position_of(key)
+    if position is None:
+        for source in _merged_into(node):
+            if source.position_of(str(key)) is not None:
+                yield from _set_below(outline, source, path, whole)
+        yield _add_key(outline, node, str(key), _override(path, whole))
+    elif position < len(node.values):
+        yield from _set_at(outline, node, position, path, whole)
+
+
+def _set_at(
+    outline: Outline, parent: Node, position: int, path: KeyPath, whole: list[Value]
+) -> Iterator[Splice]:
+    written = parent.values[position]
+    node, wanted = written.target or written, _override(path, whole)
+    if len(path) > 1 and node.kind == ("list" if isinstance(path[1], int) else "map"):
+        yield from _set_below(outline, node, path[1:], whole[1:])
+    elif node.kind == "list" and len(wanted.elements) == len(node.values) + 1:
+        yield _append(outline, node, wanted.elements[-1])
+    if written.target and node.kind == "map":
+        alias = outline.text[written.start : written.end]
+        own = _flow(Value({str(path[1]): whole[1]}) if len(path) > 1 else wanted)
+        yield Splice(written.start, written.end, f"{{<<: {alias}, {own[1:]}")
+    elif written.start == written.end and parent.keys and wanted.entries and not parent.is_flow:
+        margin = _margin(outline, parent)
+        lines = _block("", wanted, margin, _step(outline))[1:]
+        yield _lines_after(outline, written.end, lines)
+    elif written.kind in ("scalar", "alias") or (written.is_flow and not written.values):
+        anchor = f"&{written.anchor} " if written.anchor else ""
+        space = " " if written.start == written.end else ""
+        yield Splice(written.start, written.end, space + anchor + _flow(wanted, _quote_of(written)))
+
+
+def _override(path: KeyPath, whole: list[Value]) -> Value:
+    """The least that must stand at path[0] for the rest of the path to come out right."""
+    if len(path) == 1 or isinstance(path[1], int):
+        return whole[0]
+    return Value({path[1]: _override(path[1:], whole[1:])})
+
+
+def _merged_into(node: Node) -> Iterator[Node]:
+    for key, value in zip(node.keys, node.values, strict=False):
+        if key.text == "<<":
+            yield from (each.target or each for each in (value.values if value.kind == "list" else [value]))
+
+
+def _add_key(outline: Outline, node: Node, key: str, value: Value) -> Splice:
+    if node.is_flow:
+        quote = _quote_of(node.keys[-1]) if node.keys else ""
+        return _add_to_flow(outline, node, _flow(Value({key: value}), quote)[1:-1])
+    return _lines_after(outline, node.end, _block(key, value, _margin(outline, node), _step(outline)))
+
+
+def _append(outline: Outline, node: Node, element: Value) -> Splice:
+    text = _flow(element, _quote_of(node.values[-1]) if node.values else "")
+    if node.is_flow:
+        return _add_to_flow(outline, node, text)
+    return _lines_after(outline, node.end, [outline.before(node.values[-1].start) + text])
+
+
+def _add_to_flow(outline: Outline, node: Node, text: str) -> Splice:
+    if not node.values:
+        return Splice(node.end - 1, node.end - 1, text)
+    end, before = node.values[-1].end, outline.before((node.keys or node.values)[-1].start)
+    rest = outline.text[end : outline.line_end(end)]
+    if before.strip() or node.end <= end + len(rest):
+        return Splice(end, end, f", {text}")
+    # One element a line: the last keeps its comment, and a trailing comma stays a trailing comma.
+    ours, theirs = (",", "") if rest.lstrip().startswith(",") else ("", ",")
+    return Splice(end, end + len(rest), f"{theirs}{rest}{outline.newline}{before}{text}{ours}")
+
+
+def _lines_after(outline: Outline, offset: int, lines: list[str]) -> Splice:
+    end = outline.line_end(offset)
+    return Splice(end, end, "".join(outline.newline + line for line in lines))
+
+
+def _margin(outline: Outline, block: Node) -> str:
+    return " " * len(outline.before(block.keys[0].start))
+
+
+def _step(outline: Outline) -> str:
+    """The file's own indentation."""
+    nested = (value for document in outline.documents for value in document.values)
+    return next((_margin(outline, each) for each in nested if each.keys and not each.is_flow), "") or "  "
+
+
+def _block(key: str, value: Value, margin: str, step: str) -> list[str]:
+    if not value.entries:
+        return [f"{margin}{_string(key, '')}: {_flow(value)}"]
+    below = [line for name, each in value.entries.items() for line in _block(name, each, margin + step, step)]
+    return [f"{margin}{_string(key, '')}:", *below]
+
+
+def _flow(value: Value, quote: str = "") -> str:
+    if isinstance(value.data, dict):
+        pairs = (f"{_string(key, quote)}: {_flow(each, quote)}" for key, each in value.data.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value.data, list):
+        return f"[{', '.join(_flow(each, quote) for each in value.data)}]"
+    return _string(value.data, quote) if isinstance(value.data, str) else value.text or "null"
+
+
+def _string(text: str, quote: str) -> str:
+    if _PLAIN.fullmatch(text) and typed(text) == text:
+        return f"{quote}{text}{quote}"
+    return json.dumps(text)
+
+
+def _quote_of(node: Node) -> str:
+    return node.style if node.style in ('"', "'") else ""
+
+
+def _find(node: Node, path: KeyPath) -> tuple[Node, int] | None:
+    """The map that holds the key, and its position there."""
+    position = node.position_of(str(path[0]))
+    if position is None:
+        return next(filter(None, (_find(source, path) for source in _merged_into(node) if source.keys)), None)
+    below = node.values[position]
+    return (node, position) if len(path) == 1 else _find(below.target or below, path[1:])
+
+
+def _remove(outline: Outline, node: Node, position: int) -> list[Splice]:
+    key, value = node.keys[position], node.values[position]
+    if node.is_flow:
+        if position:
+            return [Splice(node.values[position - 1].end, value.end, "")]
+        return [Splice(key.start, node.keys[1].start if len(node.keys) > 1 else value.end, "")]
+    start, end = outline.line_start(key.start), outline.line_end(value.end)
+    margin = _margin(outline, node)
+    commented = re.sub(rf"(?m)^{margin}(?=[^\r\n])", f"{margin}# ", outline.text[start:end])
+    # A map with no key left would be null, which deletes its defaults.
+    keep = f"{outline.newline}{margin}{{}}" if len(node.keys) == 1 else ""
+    return [Splice(start, end, commented + keep)]
