@@ -103,7 +103,9 @@ def _topology_plugin(spec: ClusterSpec, setting: Setting, findings: list[Finding
     """Without its file, a tree or block plugin makes slurmctld wait for a minute and then exit."""
     if "topology.conf" in spec.files:
         return [setting]
-    if setting.origin is None:
+    # A generated topology brings the line with it.
+    is_generated = spec.values.at("compute.generateTopology").data and "topology.yaml" not in spec.files
+    if setting.origin is None or is_generated:
         return []
     if setting.value in _NEEDS_TOPOLOGY_FILE and ("topology.yaml" not in spec.files or spec.slurm == "24.11"):
         message = f"TopologyPlugin is left out: there is no topology file that Slurm {spec.slurm} reads."
