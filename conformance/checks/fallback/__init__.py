@@ -1,0 +1,1 @@
+"""A broken file leaves the old config running, and you are told its line."""

@@ -1,0 +1,1 @@
+"""A valid commit becomes the running config, and costs no job."""

@@ -1,0 +1,11 @@
+from conformance.subjects.reconciled import Reconciled
+from conformance.suite.check import Scenario
+
+
+def _one_worker(cluster: Reconciled) -> None:
+    cluster.values(compute={"nodes": {"cpu": {"replicas": 1}}})
+
+
+TWO_WORKERS = Scenario("reconfigure")
+# Restarts are slow, so the checks that cause them have a cluster of their own.
+RESTARTING = Scenario("restart", _one_worker)

@@ -1,0 +1,1 @@
+"""Labels on Kubernetes Nodes decide where jobs land, and can change under running jobs."""

@@ -1,0 +1,1 @@
+"""What the checks examine: a cluster that slurmcd runs, and plain Slurm to compare it with."""

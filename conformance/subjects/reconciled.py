@@ -1,0 +1,53 @@
+"""The subject under test: a cluster on Kubernetes that slurmcd runs from a Git repository."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from conformance.driver import Cluster
+from conformance.suite.profiles import Safeguard
+from conformance.suite.settings import Settings
+from reconciler.sync.status import State
+
+
+class Reconciled(Cluster):
+    """The starter spec, on the image and release under test and without the safeguards that are off."""
+
+    def __init__(self, folder: Path, scenario: str, settings: Settings) -> None:
+        flags = ["--no-preflight"] if Safeguard.PREFLIGHT in settings.without else []
+        super().__init__(folder, f"{settings.prefix}-{scenario}", flags)
+        self.settings = settings
+        # For what a scenario sets up outside the namespace. It is undone after the cluster has gone.
+        self.cleanup = ExitStack()
+        self.edit("cluster.yaml", {"slurm": settings.release})
+        self.values(
+            slurmCluster={"spec": {"slurmImage": {"repository": settings.image, "tag": None}}},
+            slurmConfig={"AuthType": f"auth/{settings.auth}", "CredType": f"cred/{settings.auth}"},
+        )
+        if Safeguard.TOPOLOGY in settings.without:
+            self.values(compute={"generateTopology": False})
+
+    def __exit__(self, *_: object) -> None:
+        with self.cleanup:
+            super().__exit__()
+
+    def values(self, **sections: object) -> None:
+        """Merge into values.yaml, for the next commit."""
+        self.edit("values.yaml", sections)
+
+    def tidy(self) -> None:
+        """Cancel jobs, lift drains and undo any commit that did not go live. What went live stays."""
+        status = self.status()
+        assert status and status.live_revision, f"The cluster has never been live.\n{self.diagnostics()}"
+        self.git("read-tree", "--reset", "-u", status.live_revision)
+        self.sh(_EMPTY_THE_QUEUE)
+        if status.state is not State.LIVE:
+            self.deploy()
+
+
+_EMPTY_THE_QUEUE = """timeout 120 sh -ec '
+    jobs=$(squeue -a -h -o %A); [ -z "$jobs" ] || scancel $jobs
+    while [ -n "$(squeue -a -h -o %A)" ]; do sleep 0.2; done
+    for node in $(sinfo -a -h -N -t drain -o %N | sort -u); do
+        scontrol update NodeName=$node State=RESUME
+    done'
+"""

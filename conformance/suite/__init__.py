@@ -1,0 +1,1 @@
+"""What a check is, and how checks are chosen, run and judged."""

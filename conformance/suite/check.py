@@ -1,0 +1,82 @@
+"""The decorators that make a function a check."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NoReturn, Protocol, TypeVar
+
+import pytest
+
+if TYPE_CHECKING:
+    from conformance.subjects.reconciled import Reconciled
+
+Kind = Literal["behaviour", "control"]
+Body = TypeVar("Body", bound=Callable[..., None])
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One cluster, shared by the checks that name it. They run in turn, and scenarios run side by side."""
+
+    name: str
+    # Edits the starter spec before its first commit.
+    prepare: Callable[["Reconciled"], None] = lambda cluster: None
+    # It touches more than its own namespace, so on an existing cluster it must be asked for.
+    disruptive: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    id: str
+    kind: Kind
+    must: str
+    module: str
+    scenario: Scenario | None
+    # The first release of Slurm that can do it. On older ones the check is unsupported.
+    since: str | None
+
+    @property
+    def area(self) -> str:
+        return self.id.partition("-")[0]
+
+    @property
+    def disruptive(self) -> bool:
+        return self.scenario is not None and self.scenario.disruptive
+
+
+class Declaration(Protocol):
+    def __call__(
+        self, id: str, must: str, *, on: Scenario | None = None, since: str | None = None
+    ) -> Callable[[Body], Body]: ...
+
+
+def _declaring(kind: Kind) -> Declaration:
+    def declare(
+        id: str, must: str, *, on: Scenario | None = None, since: str | None = None
+    ) -> Callable[[Body], Body]:
+        def mark(body: Body) -> Body:
+            # __test__ has pytest collect a function whatever its name.
+            vars(body).update(__test__=True, check=Check(id, kind, must, body.__module__, on, since))
+            return body
+
+        return mark
+
+    return declare
+
+
+check = _declaring("behaviour")
+# Shows that the checks in its file can fail: the same question, put to a subject that lacks the behaviour.
+control = _declaring("control")
+
+
+def check_of(body: object) -> Check | None:
+    found = getattr(body, "check", None)
+    return found if isinstance(found, Check) else None
+
+
+class Unsupported(Exception):
+    """The image lacks what the check is about."""
+
+
+def skip(reason: str) -> NoReturn:
+    """The check applies, but can't be run in this place."""
+    pytest.skip(reason)
