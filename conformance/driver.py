@@ -4,24 +4,22 @@ import os
 import shlex
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import yaml
 
+from conformance.subjects.commands import SlurmCommands
 from reconciler.cli.init import starter_files
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
 from reconciler.kube.shells import Shells, run_once
 from reconciler.shell import Result
-from reconciler.slurm.scontrol import parse_config, parse_records
 from reconciler.sync.reading import read_clusters
 from reconciler.sync.status import State, Status
 
-T = TypeVar("T")
 SLURMCD = (sys.executable, "-m", "reconciler")
 # The user's own hooks, signing and identity have no place in a scratch repository.
 _GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"} | {
@@ -53,7 +51,7 @@ def merged(base: Any, over: Any) -> Any:
     return {key: value for key, value in both.items() if value is not None}
 
 
-class Cluster:
+class Cluster(SlurmCommands):
     """Starts as the starter spec, in a namespace of its name, on the Kubernetes that KUBECONFIG names."""
 
     def __init__(self, folder: Path, name: str, daemon_flags: Sequence[str] = ()) -> None:
@@ -162,14 +160,6 @@ class Cluster:
             raise AssertionError(f"The commit is {status.state}, not Live.\n{self.diagnostics()}")
         return status
 
-    def eventually(self, look: Callable[[], T | None], what: str, timeout: float = 180) -> T:
-        start = time.monotonic()
-        while not (found := look()):
-            if (waited := time.monotonic() - start) > timeout:
-                raise AssertionError(f"Waited {timeout:g} s for {what}.\n{self.diagnostics()}")
-            time.sleep(min(0.03 + waited / 10, 1))
-        return found
-
     def diagnostics(self) -> str:
         log = self.log.read_text(encoding="utf-8", errors="replace")[-4000:] if self.log.exists() else ""
         selector = "app.kubernetes.io/name in (slurmctld, slurmd)"
@@ -201,25 +191,6 @@ class Cluster:
         if check and result.code:
             raise RuntimeError(f"{script} failed in {name}:\n{result.out}{result.err}")
         return result.out.strip()
-
-    def config(self) -> dict[str, str]:
-        return parse_config(self.sh("scontrol show config"))
-
-    def nodes(self) -> dict[str, dict[str, str]]:
-        return {each["NodeName"]: each for each in parse_records(self.sh("scontrol -o show nodes"))}
-
-    def submit(self, options: str = "", command: str = "sleep 3600") -> str:
-        return self.sh(f"sbatch --parsable --chdir=/tmp {options} --wrap {shlex.quote(command)}")
-
-    def start_job(self, options: str = "", command: str = "sleep 3600") -> str:
-        job = self.submit(options, command)
-        self.eventually(lambda: self.jobs().get(job) == "RUNNING", f"job {job} to run")
-        return job
-
-    def jobs(self) -> dict[str, str]:
-        """Each job's state, ended ones too."""
-        lines = self.sh("squeue -a -h -t all -o '%i %T'").splitlines()
-        return dict(line.split() for line in lines)
 
     def incarnations(self) -> dict[str, tuple[str, int]]:
         """Each Slurm pod's uid and restart count, which stay the same as long as nothing restarts."""

@@ -4,6 +4,7 @@ from reconciler.candidate import Candidate
 from reconciler.checks.files import check_files
 from reconciler.findings import Finding, Refusal, error, errors_in
 from reconciler.spec.tree import Tree
+from reconciler.sync.follow import followed
 from reconciler.sync.release import Release
 from reconciler.sync.run import Hold, Run
 from reconciler.upgrade.rehearsal import upgrade_errors
@@ -19,6 +20,7 @@ def release_for(run: Run, candidate: Candidate, tree: Tree) -> tuple[Release, li
     if errors_in(notes):
         raise Refusal(*notes)
     release = Release(revision=run.revision, target=spec.target, sunk=spec.sunk, rendered=rendered)
+    release = followed(run, release)
     active = run.release(run.record.active)
     if active and release.digest == run.record.active:
         return active, notes

@@ -10,6 +10,7 @@ from reconciler.findings import Finding, Origin, error
 from reconciler.slurm import conf, hostlist
 from reconciler.targets.controller import Controller, Job, Node, name_jobs
 from reconciler.targets.rendered import Rendered
+from reconciler.targets.topology import units_in_use
 
 _APPROVE = "or accept the loss with `slurmcd approve`"
 _DEFAULT_MAX_JOBS = 10000
@@ -165,6 +166,10 @@ def _unsafe_under_jobs(look: Look) -> Iterator[Finding]:
             yield error("unsafe-under-jobs", look.at(key), message, fix)
 
 
+def _topology_unit_removed(look: Look) -> Iterator[Finding]:
+    return units_in_use(look.nodes, look.new, look.active, look.fallback)
+
+
 RULES: list[Callable[[Look], Iterator[Finding]]] = [
     _partition_removed,
     _node_set_removed,
@@ -173,6 +178,7 @@ RULES: list[Callable[[Look], Iterator[Finding]]] = [
     _too_few_node_records,
     _state_left_behind,
     _unsafe_under_jobs,
+    _topology_unit_removed,
 ]
 
 

@@ -1,7 +1,7 @@
 """One pass for one cluster: try the commit, and keep something good running whatever comes of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from reconciler.candidate import Candidate
@@ -9,6 +9,7 @@ from reconciler.findings import Finding, Refusal, Trouble, error, errors_in, war
 from reconciler.spec.tree import Tree
 from reconciler.sync.admission import release_for
 from reconciler.sync.converge import converge, tidy
+from reconciler.sync.follow import followed
 from reconciler.sync.report import report, status_of
 from reconciler.sync.run import Hold, Run
 from reconciler.sync.status import State, Status
@@ -28,7 +29,10 @@ class Outcome:
 
 
 def reconcile(run: Run, load: Callable[[], Candidate], tree: Tree) -> Outcome:
-    return attempt(run, lambda: _take_commit(run, load, tree))
+    outcome = attempt(run, lambda: _take_commit(run, load, tree))
+    if run.topology_behind:
+        return replace(outcome, again_in=min(outcome.again_in or 1, 1), settled=False)
+    return outcome
 
 
 def attempt(run: Run, work: Callable[[], Outcome]) -> Outcome:
@@ -56,12 +60,16 @@ def _take_commit(run: Run, load: Callable[[], Candidate], tree: Tree) -> Outcome
         candidate = load()
         release, notes = release_for(run, candidate, tree)
     record, memory = run.record, run.memory
-    this_try = f"{run.revision} {release.digest} {record.approved}"
+    # Not the digest, which changes with the topology: that is no reason to try a failed commit again.
+    this_try = f"{run.revision} {record.approved}"
     if memory.failed is None or memory.failed[0] != this_try:
         memory.failed = None
         steady = record.good == record.active == release.digest and record.pending is None
         try:
-            outcome = Outcome(report(run, State.LIVE, notes + converge(run, release)))
+            found = notes + converge(run, release)
+            if run.topology_behind and run.live_revision != run.revision:
+                return _wait(run, State.APPLYING, found, "Waiting for the topology to take in its nodes.")
+            outcome = Outcome(report(run, State.LIVE, found))
             tidy(run)
             return outcome
         except Waiting as waiting:
@@ -80,7 +88,7 @@ def _roll_back(run: Run, causes: list[Finding]) -> Outcome:
     try:
         if good is None:
             raise Trouble("Its stored copy has been deleted.", "Push a good commit.")
-        warnings = converge(run, good, restoring=True)
+        warnings = converge(run, followed(run, good), restoring=True)
     except Waiting as waiting:
         status = run.record.status
         done = status is not None and (status.state, status.desired_revision) == (
@@ -112,7 +120,7 @@ def _keep_running(run: Run, state: State, findings: list[Finding], again_in: flo
         return Outcome(report(run, state, findings), again_in)
     try:
         was_good = record.good
-        findings = findings + converge(run, earlier, restoring=True)
+        findings = findings + converge(run, followed(run, earlier), restoring=True)
         if was_good != record.good:
             run.live_revision = earlier.revision
     except Waiting:

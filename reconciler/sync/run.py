@@ -37,6 +37,8 @@ class Memory:
     # The attempt that was refused by preflight or rolled back, so that it is not repeated at each resync.
     refused: tuple[str, list[Finding]] | None = None
     failed: tuple[str, list[Finding]] | None = None
+    # No change of topology alone is made before this time, on the monotonic clock.
+    topology_due: float = 0
     # The change under way, for its status.
     changes: tuple[str, ...] = ()
     steps: dict[str, float] = field(default_factory=dict)
@@ -53,6 +55,8 @@ class Run:
     live_revision: str | None
     # Whether the branch's tip can say that a commit changed nothing, so that the record need not.
     may_carry: bool = False
+    # Whether a change of topology is put off or about to come, so that another pass is needed soon.
+    topology_behind: bool = False
 
     @property
     def approved(self) -> bool:

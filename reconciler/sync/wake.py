@@ -69,6 +69,7 @@ def _what_matters(found: Object) -> Any:
         statuses = found.get("status", {}).get("containerStatuses", [])
         return [
             spec.get("nodeName"),
+            metadata.get("labels"),
             pods.is_leaving(found),
             [(each["state"], each["ready"]) for each in statuses],
         ]

@@ -75,6 +75,10 @@ class Target(ABC):
         """Add what rendering can't know without I/O, such as Node labels. Writes nothing."""
         return rendered
 
+    def carrying(self, rendered: Rendered) -> Rendered:
+        """With its objects brought in line with its files, after a change of topology."""
+        return rendered
+
     def files_before_us(self) -> SlurmFiles:
         """Slurm's files on a cluster that slurmcd is taking over, for `diff`."""
         return {}

@@ -1,6 +1,7 @@
 """The native target on a live cluster, where slurmcd does what an operator would."""
 
 import time
+from dataclasses import replace
 from functools import cached_property
 
 from reconciler.findings import Finding, Refusal, Trouble, error
@@ -9,7 +10,9 @@ from reconciler.kube.changes import Change
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
-from reconciler.targets import labels
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.tree import Tree
+from reconciler.targets import labels, topology
 from reconciler.targets.base import Failure, Target, Waiting, is_refusal, refused_object
 from reconciler.targets.controller import Controller
 from reconciler.targets.native import arrival, bundle, layout
@@ -36,6 +39,17 @@ class Native(Target):
         if pod is None or not pods.is_running(pod, layout.CONTROLLER):
             return None
         return Controller(self.site.shell(pod, layout.CONTROLLER), f"{layout.RUN}/client.conf")
+
+    def complete(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
+        return topology.with_etc_config_maps(self, spec, rendered)
+
+    def carrying(self, rendered: Rendered) -> Rendered:
+        ours, data = ("ConfigMap", f"{self.site.name}-config"), bundle.config_map_data(rendered.files)
+        objects = [
+            {**each, "data": data} if (each["kind"], each["metadata"]["name"]) == ours else each
+            for each in rendered.objects
+        ]
+        return replace(rendered, objects=objects)
 
     def plan(self, rendered: Rendered) -> list[Change]:
         planned = super().plan(rendered)
@@ -106,6 +120,7 @@ class Native(Target):
         }
         if again or marks.loaded != bundle.digest_of(rendered.files):
             deliver(site, rendered.files, running, keep_old=True)
+            topology.release_claims(controller, rendered)
             marks = reconfigure(site, controller, rendered, set(listeners))
             warnings = warnings and fallback_warning(site, rendered, read_marks(controller))
         await_reload(site, controller, rendered, marks, listeners)
@@ -116,7 +131,8 @@ class Native(Target):
         site = self.site
         crew = Crew(site, self._running_controller(), self._worker_pods)
         registered = [each for each in crew.workers if each.is_registered]
-        if arrival.take_in(site, rendered, registered):
+        is_stale = arrival.take_in(site, rendered, registered)
+        if is_stale or topology.lacks_nodes(crew.controller, rendered, crew.nodes):
             self.activate(rendered, again=True)
         unschedulable = site.kube.list("v1", "Node", fields="spec.unschedulable=true")
         confs = {layout.workers_name(site.name, each.name): each.conf for each in rendered.workers}

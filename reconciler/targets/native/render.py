@@ -12,6 +12,7 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.native import controller, layout, workers
 from reconciler.targets.native.objects import config_maps, main_container
 from reconciler.targets.rendered import Rendered, WorkerSet
+from reconciler.topology.stored import first_topology
 
 # A reconfigure shows a new value for these and goes on with the old one, or leaves the daemons at odds.
 _BOTH_RESTART = ("AuthType", "ClusterName", "CredType", "PluginDir", "StateSaveLocation", "SwitchType")
@@ -42,6 +43,7 @@ def owned_keys(cluster: str) -> dict[str, str | None]:
 def render(spec: ClusterSpec) -> Rendered:
     sets, findings = node_sets(spec)
     files, found = slurm_files(spec, sets, owned_keys(spec.name))
+    files, topology, found_in_topology = first_topology(spec, files)
     view = conf.effective(files)
     cgroup_plugin = conf.effective(files, "cgroup.conf").value("CgroupPlugin")
     worker_keys = digest([cgroup_plugin, *map(view.value, _WORKERS_RESTART)])
@@ -52,6 +54,7 @@ def render(spec: ClusterSpec) -> Rendered:
     max_unavailable = spec.values.at("compute.maxUnavailable").text
     findings += [
         *found,
+        *found_in_topology,
         *_size_errors(spec, files),
         *_state_errors(spec, view, main_container(control_pod)["volumeMounts"]),
         *_count_findings(spec, sets, max_unavailable),
@@ -84,7 +87,7 @@ def render(spec: ClusterSpec) -> Rendered:
             )
             for each, pod in zip(sets, (pool["spec"]["template"]["spec"] for pool in pools), strict=True)
         ],
-        details={"maxUnavailable": max_unavailable, "workerRestartKeys": worker_keys},
+        details={"maxUnavailable": max_unavailable, "workerRestartKeys": worker_keys, **topology},
         findings=findings,
         origins={key: origin for key, origin in origins.items() if origin},
     )
