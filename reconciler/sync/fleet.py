@@ -98,6 +98,8 @@ class Fleet:
             cluster.superseded = cluster.is_live = False
             cluster.inputs = inputs = Inputs(tree)
             folders, place = cluster.folders, cluster.place or cluster.recorded_at or (name, None)
+            for folder in folders:
+                inputs.fingerprint(folder)
         try:
             outcome = self._pass(name, cluster, folders, place, revision, inputs, interrupted)
         except Exception as cause:

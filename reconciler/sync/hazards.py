@@ -62,6 +62,12 @@ class Look:
         line = self.wanted.get(key)
         return (line and line.origin) or self.fallback
 
+    def where_it_was(self, name: str) -> Origin:
+        """The line that defined a partition or node set before this commit."""
+        view = conf.effective(self.active.files if self.active else {})
+        line = view.node_sets.get(name) or view.partitions.get(name)
+        return (line and line.origin) or self.fallback
+
     @property
     def removed_partitions(self) -> list[str]:
         """Those made with scontrol too, which any reconfigure removes."""
@@ -103,7 +109,7 @@ def _partition_removed(look: Look) -> Iterator[Finding]:
         if jobs := [job for job in look.jobs if name in job.partitions]:
             message = f"Partition {name} would be removed, and with it {name_jobs(jobs)}."
             fix = f"Keep the partition until its jobs have ended and MinJobAge has passed, {_APPROVE}."
-            yield error("partition-in-use", look.fallback, message, fix)
+            yield error("partition-in-use", look.where_it_was(name), message, fix)
 
 
 def _node_set_removed(look: Look) -> Iterator[Finding]:
@@ -116,7 +122,7 @@ def _node_set_removed(look: Look) -> Iterator[Finding]:
         ]:
             message = f"Node set {name} would be removed while it is needed by {name_jobs(jobs)}."
             fix = f"Wait for them, or set its replicas to 0 first, which drains it; {_APPROVE}."
-            yield error("node-set-in-use", look.fallback, message, fix)
+            yield error("node-set-in-use", look.where_it_was(name), message, fix)
 
 
 def _node_removed(look: Look) -> Iterator[Finding]:

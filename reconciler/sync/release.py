@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from reconciler.digest import digest
-from reconciler.findings import Refusal, error
+from reconciler.findings import Origin, Refusal, error
 from reconciler.kube.ref import Object, Ref
 from reconciler.slurm.conf import split_comment
 from reconciler.slurm.files import SlurmFile
@@ -65,6 +65,11 @@ def pack(site: Site, release: Release) -> Object:
         **{key: getattr(release, key) for key in ("revision", "target", "sunk", "shown", "partitions")},
         "objects": rendered.objects,
         "files": {name: file.text for name, file in rendered.files.items()},
+        "origins": {
+            name: [each and (each.file, each.line) for each in file.origins]
+            for name, file in rendered.files.items()
+            if name.endswith(".conf")
+        },
         "controllerImage": rendered.controller_image,
         "controllerPod": rendered.controller_pod,
         "workers": [{key: getattr(each, key) for key in _WORKER_KEYS} for each in rendered.workers],
@@ -93,7 +98,10 @@ def fetch(site: Site, key: str) -> Release | None:
     data = json.loads(lzma.decompress(base64.b64decode(found["data"]["release.json.xz"])))
     rendered = Rendered(
         objects=data["objects"],
-        files={name: SlurmFile(text) for name, text in data["files"].items()},
+        files={
+            name: SlurmFile(text, tuple(each and Origin(*each) for each in data["origins"].get(name, ())))
+            for name, text in data["files"].items()
+        },
         controller_image=data["controllerImage"],
         controller_pod=data["controllerPod"],
         workers=[WorkerSet(**each) for each in data["workers"]],

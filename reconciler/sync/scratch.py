@@ -10,7 +10,7 @@ from reconciler.preflight.boot import Worker, preflight
 from reconciler.preflight.scripts import missing_scripts, scripts_in
 from reconciler.sync.release import Release
 from reconciler.sync.run import Run
-from reconciler.sync.scratch_pod import COMPONENT, CONTROLLER, isolation, scratch_for
+from reconciler.sync.scratch_pod import COMPONENT, CONTROLLER, Scratch, isolation, scratch_for
 from reconciler.targets.base import Site, Target, Waiting, is_refusal, refused_object
 from reconciler.targets.rendered import Rendered
 
@@ -56,7 +56,7 @@ def _has_nowhere_to_run(run: Run) -> bool:
 def _boot(site: Site, target: Target, release: Release) -> Release:
     rendered = release.rendered
     scratch = scratch_for(site, rendered)
-    pod = _running(site, scratch.pod)
+    pod = _running(site, scratch)
     workers = [
         Worker(site.shell(pod, name), {each.name: (each.conf, each.origin or site.origin) for each in sets})
         for name, sets in scratch.workers.items()
@@ -74,8 +74,8 @@ def _boot(site: Site, target: Target, release: Release) -> Release:
     return replace(release, shown=verdict.shown, partitions=verdict.partitions)
 
 
-def _running(site: Site, wanted: Object) -> Object:
-    ref = Ref.of(wanted)
+def _running(site: Site, scratch: Scratch) -> Object:
+    wanted, ref = scratch.pod, Ref.of(scratch.pod)
     pod = site.kube.get(ref)
     if pod is None:
         site.kube.create(isolation(site))
@@ -93,8 +93,9 @@ def _running(site: Site, wanted: Object) -> Object:
         site.kube.delete(ref)
         if pod["status"]["phase"] != "Failed":
             message = f"The image can't be run: {why}"
+            at = next((sets[0].origin for name, sets in scratch.workers.items() if name in why), None)
             raise Refusal(
-                error("image-unusable", site.origin, message, "Check its name, tag and pull secret.")
+                error("image-unusable", at or site.origin, message, "Check its name, tag and pull secret.")
             )
     raise Waiting(f"preflight's {pods.describe_wait(pod)}")
 

@@ -74,10 +74,7 @@ HELD = {
     "a new state location": (slurm_config(StateSaveLocation="/var/spool/slurmctld/new"), "state-left-behind"),
     "a new cluster name": (slurm_config(ClusterName="other"), "state-left-behind"),
     "a new auth type": (slurm_config(AuthType="auth/munge"), "unsafe-under-jobs"),
-    "a new select type": (
-        slurm_config(SelectType="select/linear", SelectTypeParameters="CR_Memory"),
-        "unsafe-under-jobs",
-    ),
+    "a new process tracker": (conf("ProctrackType=proctrack/pgid"), "unsafe-under-jobs"),
     "a deleted cluster": ({"files": {"cluster.yaml": None}}, "cluster-removed"),
     "a new namespace": ({"files": {"cluster.yaml": "namespace: elsewhere\n"}}, "cluster-removed"),
 }
