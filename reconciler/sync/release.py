@@ -5,12 +5,11 @@ import json
 import lzma
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from reconciler.digest import digest
 from reconciler.findings import Origin, Refusal, error
 from reconciler.kube.ref import Object, Ref
-from reconciler.slurm.conf import split_comment
+from reconciler.slurm.comments import without_comments
 from reconciler.slurm.files import SlurmFile
 from reconciler.targets.base import Site
 from reconciler.targets.rendered import Rendered, WorkerSet
@@ -36,21 +35,7 @@ class Release:
         """The same for two revisions that differ only in comments."""
         rendered = self.rendered
         files = {name: file.text for name, file in rendered.files.items()}
-        return digest(_without_comments([self.target, self.sunk, rendered.objects, files, rendered.details]))
-
-
-def _without_comments(data: Any, key: str = "") -> Any:
-    if isinstance(data, dict):
-        return {key: _without_comments(below, key) for key, below in data.items()}
-    if isinstance(data, list):
-        return [_without_comments(below) for below in data]
-    if isinstance(data, str) and key.endswith((".conf", "extraConf")):
-        lines = [split_comment(line)[0].rstrip() for line in data.split("\n")]
-        # A blank line matters only where it ends a continued one.
-        return [
-            line for before, line in zip(["", *lines], lines, strict=False) if line or before[-1:] == "\\"
-        ]
-    return data
+        return digest(without_comments([self.target, self.sunk, rendered.objects, files, rendered.details]))
 
 
 def _ref(site: Site, key: str) -> Ref:

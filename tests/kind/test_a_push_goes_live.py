@@ -106,7 +106,8 @@ def test_a_controller_that_restarts_on_a_broken_file_comes_up_on_the_last_good_o
     cluster.kubectl("delete", "pod", f"{cluster.name}-controller-0")
     cluster.eventually(lambda: "UP" in cluster.sh("scontrol ping", check=False), "slurmctld")
     assert (cluster.config()["KillWait"], cluster.jobs()[job]) == ("47 sec", "RUNNING")
-    assert "last good config" in cluster.kubectl("logs", f"{cluster.name}-controller-0")
+    logs = "logs", f"{cluster.name}-controller-0"
+    cluster.eventually(lambda: "last good config" in cluster.kubectl(*logs, check=False), "its log")
 
     cluster.start_daemon()
     cluster.eventually(
