@@ -101,12 +101,19 @@ def _upgrade(cluster: Cluster, model: Model) -> LiveRun:
             }
             for job, state in ended.items()
         ],
-        differences=[
-            {"subject": key, "before": before.get(key, "not shown"), "after": after.get(key, "not shown")}
-            for key in before | after
-            if before.get(key) != after.get(key)
-        ],
+        differences=_differences(before, after),
     )
+
+
+def _differences(before: dict[str, str], after: dict[str, str]) -> list[dict[str, str]]:
+    """Another Slurm shows other keys, and those are gathered in one row."""
+    rows = [(key, old, after[key]) for key, old in before.items() if after.get(key, old) != old]
+    gone, new = (
+        ", ".join(sorted({key.rpartition(": ")[2] for key in one.keys() - other.keys()}))
+        for one, other in ((before, after), (after, before))
+    )
+    rows += [("keys shown on one side only", gone, new)] if gone or new else []
+    return [{"subject": subject, "before": old, "after": now} for subject, old, now in rows]
 
 
 def _verdict(cluster: Cluster, revision: str) -> Status | None:
@@ -152,7 +159,9 @@ def _await_end(cluster: Cluster, job: str) -> str:
 
 def _live_settings(cluster: Cluster) -> dict[str, str]:
     settings = {key: value for key, value in cluster.config().items() if key not in _ALWAYS_DIFFERENT}
-    for partition in parse_records(cluster.sh("scontrol -a -o show partitions")):
+    partitions = parse_records(cluster.sh("scontrol -a -o show partitions"))
+    settings["partitions"] = ", ".join(partition["PartitionName"] for partition in partitions)
+    for partition in partitions:
         settings |= {
             f"partition {partition['PartitionName']}: {key}": value for key, value in partition.items()
         }

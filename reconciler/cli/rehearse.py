@@ -19,6 +19,7 @@ from reconciler.upgrade import releases
 from reconciler.upgrade.draft import Draft
 from reconciler.upgrade.fixing import files_of_upgraded, fixed
 from reconciler.upgrade.live import ENTRY_POINTS, LiveRunner
+from reconciler.upgrade.readable import readable
 from reconciler.upgrade.rehearsal import Subject
 from reconciler.upgrade.rehearsal import rehearse as rehearsal_of
 from reconciler.upgrade.report import Report
@@ -114,7 +115,7 @@ def _reports(
 
 def _start_of(subject: Subject, tree: Tree, old: str | None, new: str) -> str:
     """Plain values in the 7.x layout can only be running on 7.x, whatever --from says."""
-    stated = subject.load(tree).sunk
+    stated = subject.load(readable(tree, subject.load)[0]).sunk
     if releases.is_upgrade(stated, new) and (old is None or subject.folder is None):
         return stated
     return old or releases.RELEASES[releases.RELEASES.index(new) - 1]

@@ -5,6 +5,7 @@ Every result is fresh, so a target may add its own parts to it.
 
 from typing import Any
 
+from reconciler.findings import Finding, warning
 from reconciler.render.quantity import amount_of, quantity_text
 from reconciler.render.stock import user_set
 from reconciler.spec.cluster import ClusterSpec
@@ -24,6 +25,7 @@ _POD_KEYS = (
     "topologySpreadConstraints",
 )
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
+_ALWAYS_APPLIED = ("privileged", "runAsUser", "runAsGroup", "runAsNonRoot", "capabilities")
 PROBE_ACTIONS = {"exec", "grpc", "httpGet", "tcpSocket"}
 # Below these keys the API takes only strings, where YAML makes numbers and booleans of `1` and `on`.
 _TEXT_KEYS = {
@@ -88,6 +90,8 @@ def container_settings(spec: ClusterSpec, component: Value) -> Plain:
     context = component.get("securityContext").entries
     # SUNK's uid 401 fits only some images, so the pod starts as root and Slurm drops to its own user.
     context = {key: value for key, value in context.items() if value.origin or not key.startswith("runAs")}
+    ignored = {id(value) for value in ignored_security_fields(spec).values()}
+    context = {key: value for key, value in context.items() if id(value) not in ignored}
     cluster_policy = spec.values.at("slurmCluster.spec.imagePullPolicy")
     probes = {key: api_value(component.get(key)) or {} for key in _PROBES}
     return _filled(
@@ -103,6 +107,28 @@ def container_settings(spec: ClusterSpec, component: Value) -> Plain:
             **{key: _one_action(component.get(key), probe) for key, probe in probes.items()},
         }
     )
+
+
+def ignored_security_fields(spec: ClusterSpec) -> dict[tuple[str, str], Value]:
+    """By component and field. Before 8.2, SUNK applies only five fields of these components' contexts."""
+    return {
+        (owner, field): value
+        for owner in (("controller", "compute", "munge") if spec.sunk in ("7", "8.1") else ())
+        for field, value in spec.values.get(owner, "securityContext").entries.items()
+        if field not in _ALWAYS_APPLIED and value.data not in ("", {})
+    }
+
+
+def ignored_field_findings(spec: ClusterSpec) -> list[Finding]:
+    return [
+        warning(
+            "no-effect",
+            value.origin or spec.origin,
+            f"{owner}.securityContext.{field} is ignored under the rules of SUNK {spec.sunk}.",
+            'Set `sunk: "8.2"` in cluster.yaml to apply it, or remove it.',
+        )
+        for (owner, field), value in ignored_security_fields(spec).items()
+    ]
 
 
 def resources_of(resources: Value) -> Plain:

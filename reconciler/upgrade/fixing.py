@@ -16,7 +16,7 @@ from reconciler.upgrade.outline import Outline
 from reconciler.upgrade.rehearsal import Rehearsal, Subject
 from reconciler.upgrade.releases import is_upgrade
 from reconciler.upgrade.results import FileEdit, KeyPath, ValueEdit
-from reconciler.upgrade.splices import Splice, removal, setting
+from reconciler.upgrade.splices import Splice, removal, setting, wrapper_of
 
 Change = list[tuple[str, Splice]]
 _ABSENT = object()
@@ -93,7 +93,7 @@ class _Fixer:
             yield [
                 (file, splice)
                 for file, outline in outlines.items()
-                for splice in removal(outline, (*_wrapper(outline), *edit.path))
+                for splice in removal(outline, (*wrapper_of(outline), *edit.path))
             ]
             return
         today, whole = _along(self._spec.given, edit.path), _along(self._wanted, edit.path)
@@ -101,7 +101,7 @@ class _Fixer:
         homes = [value.origin.file for value in reversed(today[-2:]) if value.origin]
         for file in dict.fromkeys(file for file in (*homes, *self._files[-1:]) if file in outlines):
             for path in self._places(edit.path):
-                path = (*_wrapper(outlines[file]), *path)
+                path = (*wrapper_of(outlines[file]), *path)
                 steps = ([NULL] * len(path) + whole)[-len(path) :]
                 yield from ([(file, splice)] for splice in setting(outlines[file], path, steps))
 
@@ -111,14 +111,6 @@ class _Fixer:
             if path[: len(new)] == new and self._spec.written.get(*old).origin:
                 yield (*old, *path[len(new) :])
         yield path
-
-
-def _wrapper(outline: Outline) -> KeyPath:
-    for document in outline.documents:
-        if (position := document.position_of("slurm")) is not None:
-            section = document.values[position]
-            return ("slurm",) if (section.target or section).kind == "map" else ()
-    return ()
 
 
 def _child(value: Value, key: str | int) -> Value:

@@ -8,6 +8,7 @@ import yaml
 
 # All that libyaml counts as the end of a line.
 _LINE_END = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+_COLON = re.compile(r" *:( +[&!]\S+)*")
 _BOM = "\ufeff"
 
 
@@ -26,6 +27,8 @@ class Node:
     keys: "list[Node]" = field(default_factory=list)
     values: "list[Node]" = field(default_factory=list)
     target: "Node | None" = None
+    # For a key's value, the place after the colon and any anchor.
+    opening: int = 0
 
     def position_of(self, key: str) -> int | None:
         """Of a repeated key, the last counts."""
@@ -79,6 +82,8 @@ class Outline:
                     node.keys.append(self._node(inner))
                     inner = self._next()
                 node.values.append(self._node(inner))
+                if is_map and (colon := _COLON.match(self.text, node.keys[-1].end)):
+                    node.values[-1].opening = colon.end()
             node.end = self._offset(inner.end_mark) if node.is_flow else node.values[-1].end
         if event.anchor:
             node.anchor, self._anchors[event.anchor] = event.anchor, node

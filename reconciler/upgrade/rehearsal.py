@@ -9,6 +9,7 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.load import load_cluster, load_values
 from reconciler.spec.tree import Tree
 from reconciler.upgrade.crossing import Crossing
+from reconciler.upgrade.readable import readable
 from reconciler.upgrade.releases import RULES, is_upgrade, path_between
 from reconciler.upgrade.repository import MAX_CHARACTERS, MAX_FILES, Repository
 from reconciler.upgrade.results import Advice, Conversion, Difference, Result, Step
@@ -47,7 +48,8 @@ class Rehearsal:
 
 
 def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
-    """Raises `Refusal` if the files can't be loaded. They need not render or pass `check`."""
+    """Raises `Refusal` if the files can't be read. They need not render or pass `check`."""
+    tree, unreadable = readable(tree, subject.load)
     specs = [subject.load(tree, release) for release in path_between(old, new)]
     repository = Repository(tree, specs[0].folder)
     results: list[Result] = [*slurm_differences(specs[0], specs[-1])]
@@ -66,7 +68,7 @@ def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
     return Rehearsal(
         specs[0],
         specs[-1],
-        list(dict.fromkeys(findings)),
+        list(dict.fromkeys(findings + unreadable)),
         [each for each in results if isinstance(each, Advice)],
         [each for each in results if isinstance(each, Difference) and each.before != each.after],
         list(dict.fromkeys(each for each in results if isinstance(each, Conversion))),

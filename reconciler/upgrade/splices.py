@@ -15,6 +15,7 @@ from reconciler.upgrade.outline import Node, Outline
 from reconciler.upgrade.results import KeyPath
 
 _PLAIN = re.compile(r"[A-Za-z_][\w./-]*|[0-9]+(\.[0-9]+){2}", re.ASCII)
+_COMMA = re.compile(" *, *")
 
 
 class Splice(NamedTuple):
@@ -26,7 +27,7 @@ class Splice(NamedTuple):
 def setting(outline: Outline, path: KeyPath, whole: list[Value]) -> Iterator[Splice]:
     """`whole` is the wanted value at each step of `path`, since a list can only be overridden as a whole."""
     maps = [document for document in outline.documents if document.kind == "map"]
-    for document in reversed(maps):
+    for document in sorted(maps[::-1], key=lambda each: _find(each, path) is None):
         yield from _set_below(outline, document, path, whole)
     if not maps:
         text = outline.text.lstrip("\ufeff")
@@ -42,6 +43,15 @@ def removal(outline: Outline, path: KeyPath) -> list[Splice]:
         if found := _find(document, path):
             splices += _remove(outline, *found)
     return splices
+
+
+def wrapper_of(outline: Outline) -> KeyPath:
+    """The section in which a wrapper chart keeps SUNK's values, if this is one's file."""
+    for document in outline.documents:
+        if (position := document.position_of("slurm")) is not None:
+            section = document.values[position]
+            return ("slurm",) if (section.target or section).kind == "map" else ()
+    return ()
 
 
 def _set_below(outline: Outline, node: Node, path: KeyPath, whole: list[Value]) -> Iterator[Splice]:
@@ -160,9 +170,9 @@ def _quote_of(node: Node) -> str:
 
 
 def _find(node: Node, path: KeyPath) -> tuple[Node, int] | None:
-    """The map that holds the key, and its position there."""
-    position = node.position_of(str(path[0]))
-    if position is None:
+    """The map or list that holds the end of the path, and its position there."""
+    position = path[0] if isinstance(path[0], int) else node.position_of(path[0])
+    if position is None or position >= len(node.values):
         return next(filter(None, (_find(source, path) for source in _merged_into(node) if source.keys)), None)
     below = node.values[position]
     return (node, position) if len(path) == 1 else _find(below.target or below, path[1:])
@@ -171,12 +181,14 @@ def _find(node: Node, path: KeyPath) -> tuple[Node, int] | None:
 def _remove(outline: Outline, node: Node, position: int) -> list[Splice]:
     key, value = node.keys[position], node.values[position]
     if node.is_flow:
-        if position:
-            return [Splice(node.values[position - 1].end, value.end, "")]
-        return [Splice(key.start, node.keys[1].start if len(node.keys) > 1 else value.end, "")]
+        if comma := _COMMA.match(outline.text, value.end):
+            return [Splice(key.start, comma.end(), "")]
+        earlier = node.values[position - 1].end if position else key.start
+        on_one_line = "\n" not in outline.text[earlier : key.start]
+        return [Splice(earlier if on_one_line else key.start, value.end, "")]
     start, end = outline.line_start(key.start), outline.line_end(value.end)
     margin = _margin(outline, node)
     commented = re.sub(rf"(?m)^{margin}(?=[^\r\n])", f"{margin}# ", outline.text[start:end])
     # A map with no key left would be null, which deletes its defaults.
-    keep = f"{outline.newline}{margin}{{}}" if len(node.keys) == 1 else ""
-    return [Splice(start, end, commented + keep)]
+    emptied = [Splice(node.opening, node.opening, " {}")] if len(node.keys) == 1 and node.opening else []
+    return [*emptied, Splice(start, end, commented)]

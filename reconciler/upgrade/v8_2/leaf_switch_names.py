@@ -22,9 +22,9 @@ _PROSE_OR_TOPOLOGY = re.compile(r"\.(md|rst|txt|log)$|(^|/)topology\.(conf|yaml)
 def rule(crossing: Crossing) -> Iterator[Result]:
     if not is_generated(crossing):
         return
-    old, unclear = [], []
-    for at, name, parts in _mentions(crossing):
-        (old if parts < 3 else unclear).append((at, name))
+    mentions = list(_mentions(crossing))
+    old = [(at, name) for at, name, parts in mentions if parts < 3]
+    unclear = [at for at, _, parts in mentions if parts >= 3]
     for at, name in old[:MAX_LINES]:
         message = f"{name[:60]} is written for the old leaf switch names, {OLD}. They become {NEW}."
         yield warning(ID, at, message, "Make it match the superpod too.")
@@ -33,7 +33,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         message += f" {len(old) - MAX_LINES} more lines have old names."
     if unclear:
         message += (
-            f" Names on {len(unclear)} lines, first at {unclear[0][0]}, have three parts or more: they are "
+            f" Names on {len(unclear)} lines, first at {unclear[0]}, have three parts or more: they are "
             "new ones, unless the fabric's own name has a hyphen."
         )
     at = crossing.at(crossing.given("compute.generateTopology"))

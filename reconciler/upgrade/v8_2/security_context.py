@@ -4,37 +4,27 @@ import json
 from collections.abc import Iterator
 
 from reconciler.findings import error, warning
+from reconciler.render.pods import ignored_security_fields
 from reconciler.spec.value import Value
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.results import Advice, Difference, Result, ValueEdit
 
 ID = "security-context"
-_ALWAYS_APPLIED = ("privileged", "runAsUser", "runAsGroup", "runAsNonRoot", "capabilities")
 _PYXIS_PROFILE = "localhost/enroot"
 
 
 def rule(crossing: Crossing) -> Iterator[Result]:
-    for owner in ("controller", "compute", "munge"):
-        for field, value in newly_applied(crossing.given(owner)).items():
-            name = f"{owner}.securityContext.{field}"
-            if name == "compute.securityContext.appArmorProfile" and crossing.is_on("compute.pyxis"):
-                yield from _match_with_pyxis(crossing, value)
-                continue
-            message = f"{name} was ignored, and applies once the pods roll."
-            yield Advice(
-                warning(ID, crossing.at(value), message, "Remove it, unless you know the pods run with it."),
-                ValueEdit((owner, "securityContext", field), None),
-            )
-            yield Difference("Capabilities", name, "ignored", json.dumps(value.plain()))
-
-
-def newly_applied(component: Value) -> dict[str, Value]:
-    fields = component.get("securityContext").entries
-    return {
-        field: value
-        for field, value in fields.items()
-        if field not in _ALWAYS_APPLIED and value.data not in (None, "", {})
-    }
+    for (owner, field), value in ignored_security_fields(crossing.before).items():
+        name = f"{owner}.securityContext.{field}"
+        if name == "compute.securityContext.appArmorProfile" and crossing.is_on("compute.pyxis"):
+            yield from _match_with_pyxis(crossing, value)
+            continue
+        message = f"{name} was ignored, and applies once the pods roll."
+        yield Advice(
+            warning(ID, crossing.at(value), message, "Remove it, unless you know that the pods run with it."),
+            ValueEdit((owner, "securityContext", field), None),
+        )
+        yield Difference("Capabilities", name, "ignored", json.dumps(value.plain()))
 
 
 def _match_with_pyxis(crossing: Crossing, profile: Value) -> Iterator[Result]:

@@ -1,0 +1,114 @@
+import importlib.metadata
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from reconciler.cli.main import app
+from reconciler.findings import Trouble
+from tests.support.rehearsing import PINNED
+
+GROUP = "login:\n  groups:\n    - name: a\n"
+
+
+@pytest.fixture
+def rehearse(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(files, *arguments):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(content)
+        return CliRunner().invoke(app, ["rehearse", "--to", "8.2", *arguments], catch_exceptions=False)
+
+    return run
+
+
+def test_text_ends_with_an_ordered_plan_and_a_go(rehearse):
+    result = rehearse({"v.yaml": GROUP}, "v.yaml", "--from", "8.1.1")
+    assert result.exit_code == 0
+    assert "v.yaml:3: warning: Login group a" in result.stdout
+    plan = result.stdout.partition("Plan:")[2]
+    assert plan.index("--fix") < plan.index("the sunk chart") < plan.index("the slurm chart")
+    assert plan.endswith("\nGO: 0 errors, 2 warnings.\n")
+
+
+def test_an_error_is_a_no_go_and_exits_1(rehearse):
+    files = {"base/v.yaml": "slurmConfig: {KillWait: 1}", "prod/v.yaml": "\nslurmConfig: {KillWait: x}"}
+    result = rehearse(files, *files, "--format", "json")
+    page = json.loads(result.stdout)
+    assert (result.exit_code, page["go"]) == (1, False)
+    assert [page["findings"][0][key] for key in ("id", "file", "line")] == ["kill-wait", "prod/v.yaml", 2]
+    assert page["clusters"][0]["plan"][0] == "Correct the errors: kill-wait."
+
+
+def test_each_cluster_starts_from_its_own_release_and_a_broken_one_stops_no_other(rehearse):
+    files = {
+        f"clusters/{name}/cluster.yaml": text
+        for name, text in zip("abc", ("sunk: '7'", "", "["), strict=True)
+    }
+    page = json.loads(rehearse(files, ".", "--format", "json").stdout)
+    assert [(each["name"], each["from"]) for each in page["clusters"]] == [("a", "7"), ("b", "8.1")]
+    assert (page["go"], page["findings"][0]["id"]) == (False, "yaml-syntax")
+
+
+def test_plain_values_in_the_7x_layout_start_from_7_whatever_from_says(rehearse):
+    result = rehearse({"v.yaml": "moco: {enabled: true}"}, "v.yaml", "--from", "8.1", "--format", "json")
+    assert json.loads(result.stdout)["findings"][0]["id"] == "release-between"
+
+
+def test_markdown_keeps_the_users_words_as_words(rehearse):
+    values = GROUP.replace("a\n", '"<b>|@all\\n# x"\n')
+    page = rehearse({"v.yaml": values}, "v.yaml", "--format", "markdown").stdout
+    assert "Login group \\<b\\>\\|@&#8203;all\\\\n\\# x loses" in page
+    assert page.endswith("**GO: 0 errors, 2 warnings.**\n")
+
+
+def test_fix_shows_its_diff_without_passwords_and_then_has_nothing_to_do(rehearse, tmp_path):
+    values = PINNED + "accounting:\n  config:\n    PurgeJobAfter: ''\n    StoragePass: hunter2\n"
+    (tmp_path / "v.yaml").symlink_to("real.yaml")
+    (tmp_path / "real.yaml").touch(0o640)
+    first = rehearse({"real.yaml": values}, "v.yaml", "--fix").stdout
+    assert "-    PurgeJobAfter: ''\n+    PurgeJobAfter: null\n" in first
+    assert "hunter2" not in first
+    assert "Nothing was changed." in rehearse({}, "v.yaml", "--fix").stdout
+    assert (tmp_path / "real.yaml").read_text() == values.replace("''", "null")
+    assert (tmp_path / "real.yaml").stat().st_mode & 0o777 == 0o640
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["real.yaml", "v.yaml"]
+
+
+def test_fix_leaves_alone_a_base_that_an_upgraded_cluster_reads(rehearse, tmp_path):
+    files = {"clusters/base.yaml": PINNED + GROUP, "clusters/old/values.yaml": "clusterName: old\n"}
+    files["clusters/old/cluster.yaml"] = "{sunk: '8.1', values: [../base.yaml, values.yaml]}"
+    files["clusters/new/cluster.yaml"] = "{sunk: '8.2', values: [../base.yaml]}"
+    rehearse(files, "clusters/old", "--fix")
+    assert (tmp_path / "clusters/base.yaml").read_text() == PINNED + GROUP
+    overridden = "clusterName: old\nlogin:\n  groups: [{name: a, userPods: true}]\n"
+    assert (tmp_path / "clusters/old/values.yaml").read_text() == overridden
+
+
+def test_fix_gives_a_cluster_with_no_values_its_first_file(rehearse, tmp_path):
+    rehearse({"clusters/a/cluster.yaml": ""}, "clusters/a", "--fix")
+    assert (tmp_path / "clusters/a/values.yaml").read_text() == "compute:\n  gpusd:\n    version: 1.0.0\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--from", "8.2"],
+        ["--from", "8.10"],
+        ["--to", "9"],
+        ["--slurm-to", "26.05"],
+        ["clusters"],
+        ["missing"],
+    ],
+)
+def test_a_wrong_call_exits_2(rehearse, arguments):
+    assert rehearse({"v.yaml": "", "clusters/a/cluster.yaml": ""}, "v.yaml", *arguments).exit_code == 2
+
+
+def test_live_without_the_lab_says_how_to_install_it(rehearse, monkeypatch):
+    monkeypatch.setattr(importlib.metadata, "entry_points", lambda **_: [])
+    with pytest.raises(Trouble) as trouble:
+        rehearse({"v.yaml": ""}, "v.yaml", "--live")
+    assert "pip install '.[lab]'" in trouble.value.fix
