@@ -152,10 +152,11 @@ def lacks_nodes(controller: Controller, rendered: Rendered, nodes: dict[str, Nod
     """Whether a listed node was deleted and has registered again, which only a reconfigure makes up for."""
     plan = stored.plan_in(rendered.details)
     places = stored.places_in(rendered.details, plan) if plan else {}
-    if plan is None or not places:
+    # Slurm 24.11 prints the file's lists, whichever nodes it has placed.
+    if plan is None or not plan.as_yaml or not places:
         return False
     name = "tree" if any(place.path for place in places.values()) else "block"
     # scontrol can print a topology only if the real files lie beside its slurm.conf.
-    shown = controller.ask(f"unset SLURM_CONF; scontrol show topology {name if plan.as_yaml else ''}")
+    shown = controller.ask(f"unset SLURM_CONF; scontrol show topology {name}")
     live = {node for hosts in re.findall(r"\bNodes=(\S+)", shown) for node in hostlist.expand(hosts)}
     return any(each in nodes and not nodes[each].fields.get("Topology") for each in places.keys() - live)

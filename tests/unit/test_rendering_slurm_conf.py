@@ -245,6 +245,7 @@ def test_what_the_user_wrote_stands_unless_stock_slurm_could_not_start():
           Epilog: /usr/share/sunk/bin/epilog.sh
           SlurmJobSkipIds: "7"
           TopologyPlugin: topology/tree
+        compute: {generateTopology: false}
     """)
     assert sorted(result.found) == [
         "patched-key-dropped values.yaml:4",
