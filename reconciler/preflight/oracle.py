@@ -6,7 +6,7 @@ from reconciler.preflight.session import Boot
 from reconciler.slurm.scontrol import parse_config, parse_records
 
 # These differ between any two controllers, or with the nodes that have registered.
-_VOLATILE = {"boot_time", "hash_val", "next_job_id", "slurm_conf", "slurm_version", "maxdbdmsgs"}
+_VOLATILE = {"boot_time", "hash_val", "next_job_id", "slurm_conf", "maxdbdmsgs"}
 _BY_NODES = {"partitionname", "nodes", "totalcpus", "totalnodes", "tres"}
 
 

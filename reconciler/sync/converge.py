@@ -83,7 +83,7 @@ def _admit(run: Run, target: Target, release: Release, planned: list[Change], re
         if restoring or not run.approved:
             if not restoring and (found := prune_hazards(rendered, before, run.site.origin)):
                 raise Hold(*found, *look_for_hazards(target, rendered, before)[0])
-            guard(run, target, rendered, before, under_way=record.pending == release.digest)
+            guard(run, target, release, before)
     if record.pending != release.digest:
         if not (record.good or record.pending) and (as_found := target.as_found()):
             before = as_found

@@ -3,6 +3,7 @@
 from reconciler.findings import Finding, Trouble
 from reconciler.slurm import conf
 from reconciler.sync.hazards import Look, blind_hazards, hazards_in
+from reconciler.sync.release import Release
 from reconciler.sync.run import Hold, Run
 from reconciler.targets.base import Target
 from reconciler.targets.rendered import Rendered
@@ -12,7 +13,12 @@ _CLOSED = "DRAIN"
 
 
 def look_for_hazards(
-    target: Target, new: Rendered, active: Rendered | None, *, first_try_failed: bool = False
+    target: Target,
+    new: Rendered,
+    active: Rendered | None,
+    *,
+    first_try_failed: bool = False,
+    version: str | None = None,
 ) -> tuple[list[Finding], dict[str, str]]:
     """The reasons to hold, and the states of the partitions to close if there is none. Writes nothing."""
     origin = target.site.origin
@@ -20,7 +26,7 @@ def look_for_hazards(
     try:
         if controller is None:
             raise Trouble("slurmctld is not running.")
-        look = Look(controller, new, active, origin)
+        look = Look(controller, new, active, origin, version)
         found = hazards_in(look) + target.hazards(new, active)
         states = {name: look.partitions[name]["State"] for name in look.partitions_to_fence()}
     except Trouble as trouble:
@@ -33,9 +39,14 @@ def look_for_hazards(
     return found, {name: state for name, state in states.items() if state in ("UP", "DOWN")}
 
 
-def guard(run: Run, target: Target, new: Rendered, active: Rendered | None, *, under_way: bool) -> None:
-    found, to_close = look_for_hazards(target, new, active, first_try_failed=bool(run.record.inventory))
-    if under_way:
+def guard(run: Run, target: Target, release: Release, active: Rendered | None) -> None:
+    new, pending = release.rendered, run.release(run.record.pending)
+    images = {each.controller_image for each in (new, active, pending and pending.rendered) if each}
+    version = (release.shown or {}).get("SLURM_VERSION") if len(images) > 1 else None
+    found, to_close = look_for_hazards(
+        target, new, active, first_try_failed=bool(run.record.inventory), version=version
+    )
+    if run.record.pending == release.digest:
         # It passed while Slurm could be asked, and may itself be why slurmctld is restarting.
         found = [each for each in found if each.id != "jobs-unknown"]
     if not found and to_close and (controller := target.controller()):

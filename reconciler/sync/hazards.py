@@ -33,6 +33,8 @@ class Look:
     new: Rendered
     active: Rendered | None
     fallback: Origin
+    # Of the Slurm in the new controller's image, where preflight has seen it.
+    version: str | None = None
 
     @cached_property
     def wanted(self) -> conf.Effective:
@@ -164,6 +166,14 @@ def _state_left_behind(look: Look) -> Iterator[Finding]:
         yield error("state-left-behind", look.at(key), message, f"Keep {live}, {_APPROVE}.")
 
 
+def _older_slurm(look: Look) -> Iterator[Finding]:
+    live = look.config.get("SLURM_VERSION", "")
+    if look.version and look.version.split(".")[:2] < live.split(".")[:2]:
+        message = f"Slurm would go back from {live} to {look.version}, which can't read the saved state."
+        fix = "Keep the newer image. To start afresh, also set a new StateSaveLocation, and approve that."
+        yield error("slurm-downgrade", look.fallback, message, fix)
+
+
 def _unsafe_under_jobs(look: Look) -> Iterator[Finding]:
     for key, live, new in look.changed(_UNSAFE_UNDER_JOBS):
         if look.unfinished:
@@ -183,6 +193,7 @@ RULES: list[Callable[[Look], Iterator[Finding]]] = [
     _too_few_job_records,
     _too_few_node_records,
     _state_left_behind,
+    _older_slurm,
     _unsafe_under_jobs,
     _topology_unit_removed,
 ]

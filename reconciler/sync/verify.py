@@ -11,7 +11,8 @@ def mismatches(controller: Controller, release: Release, fallback: Origin) -> li
     wrong = [
         (key, key.partition("[")[0], config.get(key), value)
         for key, value in (release.shown or {}).items()
-        if config.get(key) != value
+        # A tag may name another build on the scratch pod's node.
+        if key != "SLURM_VERSION" and config.get(key) != value
     ]
     for name, fields in release.partitions.items():
         if name not in partitions:

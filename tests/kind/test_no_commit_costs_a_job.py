@@ -123,9 +123,20 @@ def test_a_destructive_commit_is_held(cluster, case):
     commit, id = HELD[case]
     status = cluster.settled(cluster.push(**commit))
     assert (status.state, status.live_revision) == (State.HELD, cluster.good), status
-    (finding,) = [each for each in errors(status) if each.id == id]
+    finding = next(each for each in errors(status) if each.id == id)
     assert id in ("render-shrank", "nodes-exceed-limit") or "(root, running)" in finding.message
     assert set(cluster.sh("sinfo -h -o %a").split()) == {"up"}
+
+
+def test_an_older_slurm_for_the_controller_is_held(cluster, lab):
+    if lab.release != "26.05":
+        pytest.skip("The lab has no older release.")
+    repository, _, tag = lab.load(lab.image("24.11")).rpartition(":")
+    cluster.edit("cluster.yaml", {"slurm": "24.11"})
+    status = cluster.settled(
+        cluster.push(values={"controller": {"image": {"repository": repository, "tag": tag}}})
+    )
+    assert (status.state, [each.id for each in errors(status)]) == (State.HELD, ["slurm-downgrade"])
 
 
 def test_diff_tells_of_a_hold_beforehand(cluster):

@@ -11,7 +11,7 @@ from reconciler.kube.ref import Object
 from reconciler.kube.shells import run_once
 from reconciler.targets.base import Site
 from reconciler.targets.controller import Node
-from reconciler.targets.native import layout
+from reconciler.targets.native import bundle, layout
 from reconciler.targets.native.crew import Worker
 from reconciler.targets.native.delivery import annotate, in_each
 from reconciler.targets.rendered import Rendered
@@ -89,4 +89,5 @@ def register_again(site: Site, worker: Worker) -> None:
     """On SIGHUP slurmd starts itself anew, and so defines its node if Slurm has none of that name."""
     annotate(site, worker.pod, {_REDEFINED: "true"})
     with suppress(Trouble):
-        run_once(site.kube, worker.pod, layout.WORKER, f"kill -HUP $(cat {layout.RUN}/slurmd.pid)")
+        script = f"{bundle.script('files.sh')}\npids_of slurmd && kill -HUP $pids"
+        run_once(site.kube, worker.pod, layout.WORKER, script)

@@ -6,6 +6,7 @@ from functools import cache
 from importlib import resources
 
 from reconciler.digest import digest
+from reconciler.slurm.comments import without_comments
 from reconciler.slurm.files import SlurmFiles
 
 # Workers get these from the controller. A copy in their /etc/slurm would be read first, and go stale.
@@ -22,7 +23,7 @@ def for_workers(files: SlurmFiles) -> SlurmFiles:
 
 
 def digest_of(files: SlurmFiles) -> str:
-    return digest({path: file.text for path, file in files.items()})
+    return digest(without_comments({path: file.text for path, file in files.items()}))
 
 
 def config_map_data(files: SlurmFiles) -> dict[str, str]:

@@ -10,6 +10,7 @@ from reconciler.kube.changes import Change
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
+from reconciler.slurm import conf
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
 from reconciler.targets import labels, topology
@@ -132,7 +133,9 @@ class Native(Target):
         crew = Crew(site, self._running_controller(), self._worker_pods)
         registered = [each for each in crew.workers if each.is_registered]
         is_stale = arrival.take_in(site, rendered, registered)
-        if is_stale or topology.lacks_nodes(crew.controller, rendered, crew.nodes):
+        is_due = is_stale or topology.lacks_nodes(crew.controller, rendered, crew.nodes)
+        # No guard has looked, and a reconfigure ends the jobs of any partition that was made by hand.
+        if is_due and crew.controller.partitions().keys() <= conf.effective(rendered.files).partitions.keys():
             self.activate(rendered, again=True)
         unschedulable = site.kube.list("v1", "Node", fields="spec.unschedulable=true")
         confs = {layout.workers_name(site.name, each.name): each.conf for each in rendered.workers}

@@ -16,7 +16,6 @@ boot() {
     switch_to "$1" && write_client_conf && start_munge "$ETC/slurm.conf" || return
     state=$(setting StateSaveLocation "$ETC/slurm.conf")
     [ -z "$state" ] || { mkdir -p "$state" && give_to_slurm -R "$state"; } || return
-    rm -f "$PIDFILE"
     slurmctld 2>>"$LOG" || return
     # It may yet stop on a bad plugin, or wait a long time for slurmdbd.
     misses=0
@@ -27,7 +26,7 @@ boot() {
     done
 }
 
-prepare
+prepare /etc/jwt
 install_key jwt.key /etc/jwt/jwt.key && give_to_slurm "$LOG" "$RUN" || exit 1
 # slurmctld makes its socket's folder only if it is root.
 mkdir -p /run/slurmctld && give_to_slurm /run/slurmctld
@@ -50,3 +49,4 @@ fi
 remove_old_trees
 : >"$RUN/booted"
 follow
+give_up

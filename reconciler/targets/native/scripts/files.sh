@@ -38,6 +38,17 @@ remember_as_good() {
     rm -rf "$GOOD.new" && cp -Rp "$ETC/..data/" "$GOOD.new" && rm -rf "$GOOD" && mv "$GOOD.new" "$GOOD"
 }
 
+# pids_of DAEMON: sets $pids. A daemon gets a new pid at every reconfigure, and slurmd's pid file can't be
+# trusted: the new process deletes it if the old one still holds its lock.
+pids_of() {
+    pids=
+    for process in /proc/[0-9]*; do
+        read -r name 2>/dev/null <"$process/comm" || continue
+        case $name in "$1" | "$1"-*) pids="$pids ${process#/proc/}" ;; esac
+    done
+    [ -n "$pids" ]
+}
+
 # setting KEY FILE: the last value of a key that has a line to itself.
 setting() {
     grep -i "^$1=" "$2" | tail -n 1 | cut -d= -f2-

@@ -1,12 +1,11 @@
 # Keeps a container alive for as long as its Slurm daemon is.
 #
 # Under -D, a reconfigure with a broken file kills slurmctld or slurmd. As a daemon, each carries on with the old
-# config. But it gets a new pid at every reconfigure, so it is followed by its pid file.
+# config, and so it is not this script's child, and has to be looked for.
 
 . /etc/slurmcd/scripts/files.sh
 
 RUN=/run/slurmcd
-PIDFILE=$RUN/$DAEMON.pid
 LOG=/var/log/slurm/$DAEMON.log
 KEYS=/etc/slurmcd/keys
 
@@ -22,6 +21,8 @@ install_key() {
 # start_munge CONF: only if that slurm.conf asks for it.
 start_munge() {
     case $(setting AuthType "$1") in *munge) ;; *) return 0 ;; esac
+    # With this key in sight, slurmd would ask for its config with auth/slurm.
+    [ "$DAEMON" = slurmctld ] || rm -f "$ETC/slurm.key"
     munge -n >/dev/null 2>&1 && return
     mkdir -p /run/munge && rm -f /run/munge/* && (umask 077 && cat "$KEYS/munge.key" >"$RUN/munge.key") &&
         munged --force --key-file="$RUN/munge.key" --log-file="$RUN/munged.log" \
@@ -29,26 +30,24 @@ start_munge() {
 }
 
 prepare() {
+    # Anyone may write to an emptyDir, and so a job could replace a Prolog that root runs.
+    [ "$(id -u)" != 0 ] || chmod 755 "$ETC" /run "${LOG%/*}" "$@" || exit 1
     rm -rf "$RUN" && mkdir -p "$RUN" && : >"$LOG" && install_key slurm.key "$ETC/slurm.key" || exit 1
     tail -n +1 -F "$LOG" 2>/dev/null &
     trap stop TERM INT
 }
 
-is_alive() {
-    read -r pid 2>/dev/null <"$PIDFILE" && kill -0 "$pid" 2>/dev/null
-}
+is_alive() { { [ -n "${pids:-}" ] && kill -0 $pids 2>/dev/null; } || pids_of $DAEMON; }
 
 nap() { sleep "$1" & wait $!; }
 
 stop() {
-    if is_alive; then
-        kill -TERM "$pid"
-        while kill -0 "$pid" 2>/dev/null; do nap 0.1; done
-    fi
+    if pids_of $DAEMON; then kill -TERM $pids; fi
+    while is_alive; do nap 0.1; done
     exit 0
 }
 
-last_errors() { grep -E 'error|fatal' "$LOG" | tail -n 5; }
+last_errors() { grep -E 'error|fatal' "$LOG" | uniq -f 1 | tail -n 5; }
 
 # The pod's status then has the cause.
 give_up() {
@@ -56,6 +55,7 @@ give_up() {
     exit 1
 }
 
+# Returns when the daemon has gone.
 follow() {
     misses=0 rounds=0
     while [ $misses -lt 3 ]; do
@@ -65,5 +65,4 @@ follow() {
         # The container's own log has it all by now.
         [ $rounds != 0 ] || [ "$(wc -c <"$LOG")" -lt 50000000 ] || : >"$LOG"
     done
-    give_up
 }

@@ -14,7 +14,7 @@ contain_oom() {
     echo -999 >/proc/$$/oom_score_adj || echo "the container lacks SYS_RESOURCE"
 }
 
-prepare
+prepare /var/spool/slurmd
 # Slurm's own cgroup plugin needs this too.
 [ -w /sys/fs/cgroup ] || [ ! -e /sys/fs/cgroup/cgroup.controllers ] || mount -o remount,rw /sys/fs/cgroup 2>/dev/null
 contain_oom >"$RUN/uncontained" 2>/dev/null
@@ -23,13 +23,7 @@ if [ ! -e "$ETC/..data" ]; then tree=$(unpack_bundle everywhere) && switch_to "$
 start_munge "$BUNDLE/slurm.conf" || exit 1
 set -- -Z --conf-server "$SLURMCD_CONTROLLER" --conf "$SLURMCD_NODE"
 slurmd "$@" 2>>"$LOG" || give_up
-# It writes no pid file for as long as it is waiting for the controller.
-until is_alive; do
-    if ! grep -qs '^slurmd' /proc/[0-9]*/comm; then
-        # As a daemon, it says nothing about a failure before it has opened its log.
-        [ -s "$LOG" ] || timeout 5 slurmd -D "$@" 2>>"$LOG"
-        give_up
-    fi
-    nap 0.5
-done
 follow
+# As a daemon, it says nothing about a failure before it has opened its log.
+[ -s "$LOG" ] || timeout 5 slurmd -D "$@" 2>>"$LOG"
+give_up
