@@ -146,6 +146,8 @@ def _check_line_with_options(
     file_keys = keys_of(report.release, grammar)
     for problem in value_problems(report, line, directive.value, options, in_force=True):
         report.add(directive, problem)
+    if line.name == "PowerAction" and not (directive.option("Location") and directive.option("Program")):
+        report.error("missing-key", directive, "A PowerAction needs Location and Program.", "Give it both.")
     last = {typed.lower(): index for index, (typed, _) in enumerate(directive.options)}
     for index, (typed, value) in enumerate(directive.options):
         key = options.get(typed.lower())

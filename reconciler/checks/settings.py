@@ -49,7 +49,12 @@ def _words(conf: Effective, key: str) -> set[str]:
 
 
 def check_settings(report: Report, conf: Effective, *, whole: bool) -> None:
-    for clash in (*_within_lists(conf, report.release), *_between_keys(conf), *_preemption(conf)):
+    for clash in (
+        *_within_lists(conf, report.release),
+        *_between_keys(conf),
+        *_preemption(conf),
+        *_crashes(conf, report.release),
+    ):
         lines = [conf.get(key) for key in clash.keys.split()]
         # What a fragment lacks may be set in the rest of slurm.conf.
         certain = whole or all(lines)
@@ -178,6 +183,16 @@ def _preemption(conf: Effective) -> Iterator[_Clash]:
     if plugin in ("preempt/qos", "preempt/partition_prio") and not preempts:
         fix = "Set PreemptMode to CANCEL, REQUEUE or SUSPEND,GANG."
         yield _Clash("PreemptType PreemptMode", f"{plugin} needs a PreemptMode other than OFF.", fix)
+
+
+def _crashes(conf: Effective, release: str) -> Iterator[_Clash]:
+    without_fair_tree = _words(conf, "PriorityFlags") & {"no_fair_tree", "depth_oblivious"}
+    multifactor = conf.value("PriorityType") != "priority/basic"
+    if release == "24.11" and without_fair_tree and multifactor and not has_database(conf):
+        message = "With this flag and no slurmdbd, slurmctld 24.11.5 crashes just after it starts."
+        yield _Clash(
+            "PriorityFlags AccountingStorageType", message, "Turn accounting on, or remove the flag."
+        )
 
 
 def _without_effect(conf: Effective, whole: bool) -> Iterator[_Clash]:

@@ -14,6 +14,7 @@ _SHORT_NAMES = (
     *("NodeFeaturesPlugins", "PrEpPlugins", "TaskPlugin", "TLSType"),
 )
 _FATAL_OPTIONS = {"max_job_bf": "bf_max_job_test"}
+_FATAL_VALUES = re.compile(r"(?i)(conmgr_\w+_timeout|min_exempt_priority)=-.*|conmgr_max_connections=0")
 _REPLACED_PLUGINS = {"select/cons_res": "select/cons_tres"}
 
 
@@ -75,7 +76,7 @@ def check_options(report: Report, key: Key, value: str) -> Iterator[Problem]:
             message = (
                 f"{quote(name)} takes a whole number{span}, so Slurm won't use {quote(argument)} as written."
             )
-            fatal = re.fullmatch(r"conmgr_\w+_timeout", name.lower()) and argument.startswith("-")
+            fatal = _FATAL_VALUES.fullmatch(item)
             yield Problem(
                 "bad-option-value", "error" if fatal else "warning", message, "Give it plain digits."
             )
@@ -113,4 +114,4 @@ def _means_none(key: Key, value: str) -> bool:
     if key.name == "TopologyPlugin":
         return value.lower().removeprefix("topology/") in ("none", "default")
     exact = key.name in ("AuthType", "AuthAltTypes", "CredType", "PreemptType", "TLSType")
-    return not exact and value.lower().rpartition("/")[2] == "none"
+    return not exact and "none" in value.lower()

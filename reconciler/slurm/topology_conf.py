@@ -22,7 +22,7 @@ def read_topology_conf(directives: Iterable[Directive]) -> Topology:
     for directive in (directive for its_kind, directive in known if its_kind == kind):
         if directive.key.lower() == "blocksizes":
             sizes, line = (
-                [_leading_number(size) for size in directive.value.split(",") if size],
+                [_leading_number(size) for size in directive.value.split(",") if size] or [0],
                 directive.line,
             )
         else:

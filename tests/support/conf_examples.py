@@ -122,6 +122,9 @@ EXAMPLES = [
         "error unknown-plugin", "SelectType=select/cons_res", "SchedulerType=SCHED/BUILTIN", "TaskPlugin=nope"
     ),
     *_each("error unknown-plugin", "TopologyPlugin=topology/flat", release="24.11"),
+    *_each("error bad-option-value", "SlurmctldParameters=conmgr_max_connections=0"),
+    *_each("error conflicting-settings", "PriorityFlags=NO_FAIR_TREE", release="24.11"),
+    *_blocks("error bad-topology", BLOCKS.replace("2,4", '""')),
     *_each("warning unknown-plugin", "JobSubmitPlugins=ours"),
     *_each("warning relative-path", "Prolog=x.sh"),
     *_each("error conflicting-settings", "SelectType=select/linear\nSelectTypeParameters=CR_Core"),
@@ -133,7 +136,7 @@ EXAMPLES = [
     *_each("error unknown-node", "PartitionName=p Nodes=gpus", "NodeSet=s Nodes=m\nPartitionName=p Nodes=s"),
     *_each("error bad-hostlist", "PartitionName=p Nodes=n[2-1]", "NodeName=m[1-70000]"),
     *_each("error bad-node-line", "NodeName=m[1-3] NodeAddr=127.0.0.[1-2]", "NodeName=DEFAULT NodeAddr=a"),
-    *_each("error missing-key", 'ClusterName=""'),
+    *_each("error missing-key", 'ClusterName=""', "PowerAction=off"),
     *_each("error bad-include", "Include=x.conf", "Include *.conf"),
     *_each("error missing-include", "Include x.conf"),
     *_each("warning unchecked-include", "Include /dev/null"),
