@@ -24,6 +24,8 @@ _MOST_NAMED = 8
 class Managed(Operated):
     # The Controller's name, which the first call that is given a rendering learns.
     _name: str | None = None
+    # Only a stored release is ever refreshed by the pass, and going back to one may need a restart.
+    _is_restoring = False
 
     def resource(self, at: Origin | None = None) -> Object:
         site = self.site
@@ -75,6 +77,10 @@ class Managed(Operated):
         return self.as_found().files
 
     def refreshed(self, rendered: Rendered) -> Rendered | None:
+        self._is_restoring = True
+        return self._changed_around(rendered)
+
+    def _changed_around(self, rendered: Rendered) -> Rendered | None:
         now = self._around(self._resource_for(rendered), SlurmFile(rendered.details["section"]))
         return None if _content(now.files) == _content(rendered.files) else now
 
@@ -106,7 +112,9 @@ class Managed(Operated):
 
     def hazards(self, rendered: Rendered, active: Rendered | None) -> list[Finding]:
         resource, workload = self._resource_for(rendered), self.workload()
-        if not (workload and pods.annotation(workload["spec"]["template"], CONFIG_HASH)):
+        if self._is_restoring or not (
+            workload and pods.annotation(workload["spec"]["template"], CONFIG_HASH)
+        ):
             return []
         if says_the_same(sections_of(resource, self.site.origin).user, rendered.details["section"]):
             return []
@@ -123,7 +131,7 @@ class Managed(Operated):
         self._name = rendered.details["controller"]
         warnings = super().activate(rendered, again=again)
         # Verification would otherwise blame the commit for what the operator has just changed.
-        if self.refreshed(rendered):
+        if self._changed_around(rendered):
             raise Waiting("a look at what the operator has just changed")
         return warnings
 

@@ -10,6 +10,7 @@ from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 from reconciler.targets.managed.section import is_marker
+from reconciler.targets.operated.slinky_api import size_errors
 from reconciler.targets.rendered import Rendered
 
 _BY_OPERATOR = "the operator, which sets it from the Controller"
@@ -34,6 +35,7 @@ def render(spec: ClusterSpec) -> Rendered:
     start, *rest = user_section(spec.extra_conf)
     file = SlurmFile.from_lines([start, *((conf_line(each), each.origin) for each in settings), *rest])
     findings += _marker_errors(file, spec.origin)
+    findings += size_errors(file.text, spec.extra_conf.origin(1) or spec.origin)
     for line in parse(file):
         findings += _ownership(line, line.origin or spec.origin)
     for path, each in spec.files.items():

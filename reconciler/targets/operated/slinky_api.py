@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from reconciler.findings import Finding, Origin, warning
+from reconciler.findings import Finding, Origin, error, warning
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile
 
@@ -10,8 +10,17 @@ API = "slinky.slurm.net/v1beta1"
 EXTRA_HEADING = "### EXTRA CONFIG ###"
 # From 1.2, extraConf adds to these lists, where before it replaced them.
 MERGED_KEYS = ("AuthAltParameters", "AuthInfo", "SlurmctldParameters")
+# The operator's ConfigMap holds 1 MiB, its own lines included. Past that it fails, and tells no one.
+_MOST_BYTES = 900 * 1024
 
 Lines = Sequence[tuple[str, Origin | None]]
+
+
+def size_errors(extra_conf: str, at: Origin) -> list[Finding]:
+    if (size := len(extra_conf.encode())) <= _MOST_BYTES:
+        return []
+    message = f"extraConf would take {size >> 10} KiB, and the limit is {_MOST_BYTES >> 10}."
+    return [error("too-large", at, message, "Shorten it, for example with host lists.")]
 
 
 def merged_lines(own: Lines, extra: Lines) -> tuple[list[tuple[str, Origin | None]], list[Finding]]:

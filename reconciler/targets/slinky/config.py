@@ -13,6 +13,7 @@ from reconciler.render.user_section import START, user_settings
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.value import Value
 from reconciler.targets.operated.slinky_api import EXTRA_HEADING, Lines, merged_lines
 from reconciler.targets.slinky.releases import default_keys, owned_keys, release_of
 
@@ -46,7 +47,9 @@ def config_of(
     spec: ClusterSpec, sets: Sequence[NodeSet], borrowed: Borrowed, findings: list[Finding]
 ) -> Config:
     flat, scripts = _flat_files(spec, borrowed, findings)
-    spec = replace(spec, files=flat)
+    # The operator gives each node its place from a Node annotation, so no topology is generated here.
+    compute = Value(spec.values.get("compute").entries | {"generateTopology": Value(False)})
+    spec = replace(spec, files=flat, values=Value(spec.values.entries | {"compute": compute}))
     given = layered(slurm_config(spec, []), user_settings(spec))
     named = find(given, "ClusterName")
     cluster_name = named.value if named else text_of(spec.values.get("clusterName")) or spec.name

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render.node_sets import node_sets
+from reconciler.render.pods import ignored_field_findings
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets import labels
 from reconciler.targets.native.controller import state_volume
+from reconciler.targets.operated.slinky_api import size_errors
 from reconciler.targets.rendered import Object, Rendered, WorkerSet
 from reconciler.targets.slinky import services, workers
 from reconciler.targets.slinky.config import BORROWING, Borrowed, Config, config_of
@@ -53,7 +55,7 @@ def render(spec: ClusterSpec, borrowed: Borrowed | None = None) -> Rendered:
             )
             for pool, each in zip(pools, sets, strict=True)
         ],
-        findings=list(dict.fromkeys([*findings, *_limits(spec, config)])),
+        findings=list(dict.fromkeys([*findings, *_limits(spec, config), *ignored_field_findings(spec)])),
         origins={(each["kind"], each["metadata"]["name"]): at for each, at in sources if at},
     )
 
@@ -103,6 +105,7 @@ def _pod(found: Object, main: str) -> Object:
 
 def _limits(spec: ClusterSpec, config: Config) -> Iterator[Finding]:
     release = release_of(spec)
+    yield from size_errors(config.extra_conf, spec.extra_conf.origin(1) or spec.origin)
     if spec.slurm < OLDEST_SLURM:
         message = f"Slinky {release} needs Slurm {OLDEST_SLURM} or later, and this is {spec.slurm}."
         at = spec.settings.get("slurm").origin or spec.origin
