@@ -11,6 +11,7 @@ import typer
 from conformance.lab.cli import require_extra
 from conformance.suite.profiles import PROFILES, Safeguard
 from reconciler.cli.output import printable
+from reconciler.findings import Trouble
 
 conformance = typer.Typer(name="conformance", add_completion=False)
 _Folder = Annotated[
@@ -66,8 +67,11 @@ def run(
         image or {*releases} <= {*images.RELEASES}, "--slurm", "choose 26.05 or 24.11, or --image."
     )
     _refuse_unless(profile is None or profile in PROFILES, "--profile", f"choose {', '.join(PROFILES)}.")
-    # Both can fail, and should before the minutes that a run takes.
-    selected(only or [])
+    try:
+        selected(only or [])
+    except Trouble as trouble:
+        raise typer.BadParameter(f"{trouble} {trouble.fix}", param_hint="--only") from None
+    # A folder that can't be written is better found before the minutes that a run takes.
     write_schema(report)
     if in_lab and "SLURMCD_LAB" not in os.environ:
         again = [sys.executable, "-P", "-m", "reconciler", *sys.argv[1:]]

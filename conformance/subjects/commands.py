@@ -9,6 +9,8 @@ from typing import TypeVar
 from reconciler.slurm.scontrol import parse_config, parse_records
 
 T = TypeVar("T")
+# What slurmctld logs each time that it has read its config.
+LOADED = "Running as primary controller"
 
 
 class SlurmCommands(ABC):

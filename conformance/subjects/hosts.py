@@ -14,11 +14,7 @@ _IDLE = "trap exit TERM; sleep 3600 & wait"
 
 
 def host_for(image: str, prefix: str, *, in_lab: bool) -> AbstractContextManager[Shell]:
-    return _container(image, prefix) if in_lab else _pod(image, plain_namespace(prefix))
-
-
-def plain_namespace(prefix: str) -> str:
-    return f"{prefix}-plain"
+    return _container(image, prefix) if in_lab else _pod(image, prefix)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from importlib import resources
 
-from conformance.subjects.commands import SlurmCommands
+from conformance.subjects.commands import LOADED, SlurmCommands
 from reconciler.preflight.image import SEARCH_PATH
 from reconciler.shell import Shell
 from reconciler.slurm.scontrol import parse_config
@@ -77,10 +77,10 @@ class Plain(SlurmCommands):
             )
         )
 
-    def spawn(self, name: str) -> None:
+    def spawn(self, name: str, options: str = "") -> None:
         """Start slurmctld, slurmd or the sidecar, with a fresh log."""
         script = resources.files(__package__).joinpath("sidecar.sh").read_text(encoding="utf-8")
-        command = f"sh -c {shlex.quote(script)}" if name == "sidecar" else f"{name} -D"
+        command = f"sh -c {shlex.quote(script)}" if name == "sidecar" else f"{name} -D {options}"
         self.sh(
             f"rm -f {_HOME}/{name}.exit; : >{_HOME}/{name}.log\n"
             f"({command} & echo $! >{_HOME}/{name}.pid; wait $!; echo $? >{_HOME}/{name}.exit)"
@@ -114,10 +114,18 @@ class Plain(SlurmCommands):
 
     def reconfigure(self, lines: str, files: Mapping[str, str] | None = None) -> None:
         """Mount, and have the controller reread its files. Under -D it says yes before it has."""
-        starts = self.log("slurmctld").count("Running as primary")
+        loads = self.loads()
         self.mount(lines, files)
         self.ask("scontrol reconfigure")
-        self.await_log("slurmctld", "Running as primary", starts + 1)
+        self.await_log("slurmctld", LOADED, loads + 1)
+
+    def loads(self) -> int:
+        return self.log("slurmctld").count(LOADED)
+
+    def restart_controller(self, options: str = "") -> None:
+        self.stop("slurmctld")
+        self.spawn("slurmctld", options)
+        self.eventually(self.answers, "slurmctld to answer")
 
     def diagnostics(self) -> str:
         return self.sh(f"tail -n 30 {_HOME}/*.log /etc/slurm/slurm.conf", check=False)

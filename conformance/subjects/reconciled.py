@@ -1,12 +1,16 @@
 """The subject under test: a cluster on Kubernetes that slurmcd runs from a Git repository."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from conformance.driver import Cluster
+from conformance.subjects.commands import LOADED
 from conformance.suite.profiles import Safeguard
 from conformance.suite.settings import Settings
+from reconciler.kube.ref import Object, Ref
 from reconciler.sync.status import State
+from reconciler.targets.native import layout
 
 
 class Reconciled(Cluster):
@@ -33,6 +37,24 @@ class Reconciled(Cluster):
     def values(self, **sections: object) -> None:
         """Merge into values.yaml, for the next commit."""
         self.edit("values.yaml", sections)
+
+    def workers(self) -> dict[str, Object]:
+        """Each worker's pod, by the name that it shares with its Slurm node."""
+        pods = self._kube.list("v1", "Pod", self.namespace, labels="app.kubernetes.io/name=slurmd")
+        return {pod["metadata"]["name"]: pod for pod in pods}
+
+    def label(self, ref: Ref, labels: Mapping[str, str | None]) -> None:
+        self._kube.patch(ref, {"metadata": {"labels": labels}})
+
+    def loads(self) -> int:
+        """How often this container's slurmctld has read its config."""
+        return int(self.sh(f"grep -c '{LOADED}' {layout.LOGS}/slurmctld.log"))
+
+    def await_idle(self) -> None:
+        def are_idle() -> bool:
+            return all(node["State"] == "IDLE+DYNAMIC_NORM" for node in self.nodes().values())
+
+        self.eventually(are_idle, "every node to be idle", 300)
 
     def tidy(self) -> None:
         """Cancel jobs, lift drains and undo any commit that did not go live. What went live stays."""

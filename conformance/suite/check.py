@@ -20,8 +20,6 @@ class Scenario:
     name: str
     # Edits the starter spec before its first commit.
     prepare: Callable[["Reconciled"], None] = lambda cluster: None
-    # It touches more than its own namespace, so on an existing cluster it must be asked for.
-    disruptive: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,29 +31,35 @@ class Check:
     scenario: Scenario | None
     # The first release of Slurm that can do it. On older ones the check is unsupported.
     since: str | None
+    # It touches more than its own namespace, so on an existing cluster it must be asked for.
+    disruptive: bool
 
     @property
     def area(self) -> str:
         return self.id.partition("-")[0]
 
-    @property
-    def disruptive(self) -> bool:
-        return self.scenario is not None and self.scenario.disruptive
-
 
 class Declaration(Protocol):
     def __call__(
-        self, id: str, must: str, *, on: Scenario | None = None, since: str | None = None
+        self,
+        id: str,
+        must: str,
+        *,
+        on: Scenario | None = None,
+        since: str | None = None,
+        disruptive: bool = False,
     ) -> Callable[[Body], Body]: ...
 
 
 def _declaring(kind: Kind) -> Declaration:
     def declare(
-        id: str, must: str, *, on: Scenario | None = None, since: str | None = None
+        id: str, must: str, *, on: Scenario | None = None, since: str | None = None, disruptive: bool = False
     ) -> Callable[[Body], Body]:
         def mark(body: Body) -> Body:
             # __test__ has pytest collect a function whatever its name.
-            vars(body).update(__test__=True, check=Check(id, kind, must, body.__module__, on, since))
+            vars(body).update(
+                __test__=True, check=Check(id, kind, must, body.__module__, on, since, disruptive)
+            )
             return body
 
         return mark

@@ -15,7 +15,7 @@ from docker.errors import DockerException
 from conformance.lab.programs import run, step, succeeds
 from conformance.lab.running import Lab
 from conformance.lab.tools import fetch_tools
-from conformance.subjects.hosts import RUN_LABEL, host_for, plain_namespace
+from conformance.subjects.hosts import RUN_LABEL, host_for
 from reconciler.findings import Trouble
 from reconciler.preflight.image import SEARCH_PATH
 
@@ -66,13 +66,12 @@ def kubernetes_version() -> str:
 
 @contextmanager
 def scratch_space(prefix: str, scenarios: set[str], *, in_lab: bool) -> Iterator[None]:
-    """On the way out, removes whatever a run that was cut short has left."""
-    if not in_lab:
-        run("kubectl", "create", "namespace", plain_namespace(prefix))
+    """The run's own namespace. With it goes whatever a run that was cut short has left."""
+    run("kubectl", "create", "namespace", prefix)
     try:
         yield
     finally:
-        namespaces = [plain_namespace(prefix), *(f"{prefix}-{name}" for name in scenarios)]
+        namespaces = [prefix, *(f"{prefix}-{name}" for name in scenarios)]
         succeeds("kubectl", "delete", "namespace", "--ignore-not-found", "--wait=false", *namespaces)
         if in_lab and (
             left := run("docker", "ps", "--all", "--quiet", f"--filter=label={RUN_LABEL}={prefix}")

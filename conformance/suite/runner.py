@@ -41,7 +41,7 @@ class Request:
 
 def run_suite(request: Request, release: str | None) -> Run:
     started, clock = datetime.now(UTC), time.monotonic()
-    chosen, prefix = selected(request.only), f"cf{secrets.token_hex(2)}"
+    chosen, prefix = selected(request.only), f"cf{secrets.token_hex(3)}"
     name = image = str(request.image)
     if request.in_lab:
         name, image = places.lab_image(request.image, release)
@@ -66,7 +66,8 @@ def run_suite(request: Request, release: str | None) -> Run:
             checks=[each.id for each in to_run],
             results=Path(folder),
         )
-        print(f"Running {len(to_run)} checks on Slurm {found.version}", file=sys.stderr, flush=True)
+        doing = f"Running {len(to_run)} checks on Slurm {found.version}, in the namespaces {prefix}*"
+        print(doing, file=sys.stderr, flush=True)
         for result in results.values():
             _announce(result)
         results |= {each.id: each for each in map(_announce, run_checks(to_run, settings))}
@@ -153,6 +154,8 @@ def _start_pytest(
     # Neither the user's pytest options nor their plugins have a say.
     env = {key: value for key, value in os.environ.items() if not key.startswith("PYTEST_")}
     env |= {VARIABLE: settings.model_dump_json(), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    # The daemons' own records stay out of the namespace of any real one.
+    env["SLURMCD_NAMESPACE"] = settings.prefix
     with log.open("wb") as output:
         return subprocess.Popen(
             command, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0

@@ -1,0 +1,104 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+env:
+  PIP_CONSTRAINT: ${{ github.workspace }}/constraints.txt
+
+jobs:
+  conformance:
+    name: Conformance on ${{ matrix.name }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {name: "26.05", subject: --slurm=26.05}
+          - {name: "24.11", subject: --slurm=24.11}
+          - {name: slurm-docker-cluster, subject: "--image=giovtorres/slurm-docker-cluster:latest"}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install '.[lab]'
+      - run: slurmcd conformance "$SUBJECT" --strict --report conformance-report
+        env:
+          SUBJECT: ${{ matrix.subject }}
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: run-${{ matrix.name }}
+          path: conformance-report
+
+  report:
+    name: Publish one report, and compare it with the last good night's
+    needs: conformance
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      actions: read
+      contents: read
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install .
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: run-*
+          path: runs
+      - run: slurmcd conformance merge runs/*/report.json --report conformance-report
+      - uses: actions/upload-artifact@v4
+        with:
+          name: conformance-report
+          path: conformance-report
+      - name: Compare
+        env:
+          GH_TOKEN: ${{ github.token }}
+        shell: bash
+        run: |
+          last=$(gh run list --workflow nightly.yml --branch "$GITHUB_REF_NAME" --status success --limit 1 \
+            --json databaseId --jq '.[].databaseId')
+          if [ -n "$last" ] && gh run download "$last" --name conformance-report --dir last; then
+            slurmcd conformance compare last conformance-report | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
+          fi
+
+  rehearsal:
+    name: Rehearse the upgrade from SUNK 8.1 to 8.2
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install '.[lab]'
+      - run: slurmcd rehearse clusters/demo --from 8.1 --to 8.2 --live
+
+  chaos:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make chaos

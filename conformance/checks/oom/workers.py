@@ -1,0 +1,85 @@
+"""Two workers on cgroup v2, alike but for containment, which offer jobs more memory than they have."""
+
+from conformance.lab.cgroup_v2 import TOLERATION, cgroup_v2_node
+from conformance.lab.running import Lab
+from conformance.subjects.hosts import host_for
+from conformance.subjects.reconciled import Reconciled
+from conformance.subjects.witness import end_of
+from conformance.suite.check import Scenario, skip
+from conformance.suite.profiles import Safeguard
+from reconciler.findings import Trouble
+
+CONTAINED, UNCONTAINED = "contained", "bare"
+_LIMIT = 160
+# In MiB: what fits in the container, and what does not.
+MODEST, TOO_MUCH = 48, 2 * _LIMIT
+
+
+def _prepare(cluster: Reconciled) -> None:
+    off = {"env": [{"name": "SLURMCD_OOM_CONTAINMENT", "value": "off"}]}
+    worker = {
+        "enabled": True,
+        "replicas": 1,
+        "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": f"{_LIMIT}Mi"}},
+        "config": {"CPUs": 2, "RealMemory": 1024},
+        **_on_cgroup_v2(cluster),
+    }
+    nodes = {
+        "cpu": None,
+        CONTAINED: worker | (off if Safeguard.CONTAINMENT in cluster.settings.without else {}),
+        UNCONTAINED: worker | off,
+    }
+    # Without the starter's own settings, SUNK's apply: its capabilities, and Slurm's cgroup plugins.
+    cluster.values(
+        compute={"securityContext": None, "nodes": nodes},
+        slurmConfig={
+            "cgroupConfig": {"CgroupPlugin": None, "ConstrainSwapSpace": "yes"},
+            "SlurmdTimeout": 600,
+        },
+    )
+
+
+def _on_cgroup_v2(cluster: Reconciled) -> dict[str, object]:
+    settings = cluster.settings
+    if not settings.in_lab:
+        with host_for(settings.image, settings.prefix, in_lab=False) as host:
+            if host.run("test -e /sys/fs/cgroup/cgroup.controllers").code:
+                skip("This cluster's nodes have no cgroup v2.")
+        return {}
+    try:
+        node = cluster.cleanup.enter_context(cgroup_v2_node(settings.image))
+    except Trouble as trouble:
+        # The private engine can always have such a node, so there this is an error.
+        if Lab.current().offline:
+            raise
+        skip(f"{trouble} {trouble.fix}")
+    term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    return {"affinity": {"nodeAffinity": required}, "tolerations": [TOLERATION]}
+
+
+ON_CGROUP_V2 = Scenario("oom", _prepare)
+
+
+def pod_of(cluster: Reconciled, node_set: str) -> str:
+    return f"{cluster.name}-{node_set}-0"
+
+
+def run_hog(cluster: Reconciled, node_set: str, *, asks: int, takes: int) -> str:
+    """The job's final state, or CONTAINER_KILLED."""
+    pod = pod_of(cluster, node_set)
+    before = cluster.incarnations()[pod]
+    # It fills one buffer and ends, so it can do no harm where no limit stops it.
+    hog = f"exec dd if=/dev/zero of=/dev/null bs={takes}M count=1 iflag=fullblock"
+    state = end_of(cluster, cluster.submit(f"--no-requeue --partition={node_set} --mem={asks}", hog))
+    if state not in ("COMPLETED", "OUT_OF_MEMORY", "FAILED"):
+        # Slurm can hear from a new slurmd before Kubernetes has counted the restart.
+        cluster.eventually(lambda: cluster.incarnations()[pod] != before, f"a cause for {state}")
+    return state if cluster.incarnations()[pod] == before else "CONTAINER_KILLED"
+
+
+def oom_kills(cluster: Reconciled, node_set: str) -> int:
+    """How many processes the kernel has killed in this container."""
+    return int(
+        cluster.sh("grep -w oom_kill /sys/fs/cgroup/memory.events", pod_of(cluster, node_set)).split()[1]
+    )

@@ -1,0 +1,34 @@
+"""A job whose process can be shown to be alive. Slurm may say RUNNING for a while after it is not."""
+
+from conformance.subjects.plain import Plain
+from conformance.subjects.reconciled import Reconciled
+
+Subject = Plain | Reconciled
+_UNFINISHED = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING")
+_WITNESS = (
+    "trap 'exit 0' USR1; scontrol update JobId=$SLURM_JOB_ID Comment=listening; sleep 3600 & wait; exit 1"
+)
+
+
+def start_witness(subject: Subject, options: str = "") -> str:
+    job = subject.submit(f"--no-requeue {options}", _WITNESS)
+    subject.eventually(
+        lambda: subject.sh(f"squeue -h -j {job} -o %k") == "listening", f"job {job} to run", 300
+    )
+    return job
+
+
+def end_of(subject: Subject, job: str) -> str:
+    """The state in which a job ends."""
+
+    def final_state() -> str | None:
+        state = subject.jobs().get(job, "FORGOTTEN")
+        return None if state in _UNFINISHED else state
+
+    return subject.eventually(final_state, f"job {job} to end", 300)
+
+
+def has_survived(subject: Subject, witness: str) -> bool:
+    """Only the process that first started answers this signal with exit 0. It ends the job."""
+    subject.sh(f"scancel --batch --signal=USR1 {witness}", check=False)
+    return end_of(subject, witness) == "COMPLETED"
