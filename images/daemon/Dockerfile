@@ -7,14 +7,16 @@ FROM ${BASE} AS dependencies
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       ca-certificates git gpg openssh-client python3-venv tini \
- && rm -rf /var/lib/apt/lists/* \
+ && apt-get clean && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 65532 --user-group --no-log-init --home-dir /tmp slurmcd
 COPY pyproject.toml constraints.txt /src/
 WORKDIR /src
+# Most of the Kubernetes client is generated code that slurmcd never imports, so that part is not compiled.
 RUN python3 -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); \
 print(*p["build-system"]["requires"], *p["project"]["dependencies"], sep="\n")' > requirements.txt \
  && python3 -m venv /opt/slurmcd \
- && /opt/slurmcd/bin/pip install --no-cache-dir -c constraints.txt -r requirements.txt
+ && /opt/slurmcd/bin/pip install --no-cache-dir --no-compile -c constraints.txt -r requirements.txt \
+ && python3 -m compileall -q -x 'kubernetes/(aio|client/api|client/models)/' /opt/slurmcd/lib
 
 FROM dependencies
 COPY README.md /src/
