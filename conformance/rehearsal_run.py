@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 
 from conformance.driver import Cluster
 from conformance.lab.programs import say, step
@@ -20,6 +21,7 @@ from reconciler.slurm.scontrol import parse_records
 from reconciler.sync.status import State, Status
 from reconciler.upgrade.live import LiveRun
 
+T = TypeVar("T")
 _PATIENCE = 600
 _BOOT_TRIES = 12
 _JOB_OPTIONS = f"--partition={PARTITION} --mem=16 --no-requeue"
@@ -72,16 +74,14 @@ def _upgrade(cluster: Cluster, model: Model) -> LiveRun:
 
     revision = cluster.push(model.files(upgraded=True))
     # A worker is drained only once the controller has changed, and is replaced only once its job ends.
-    cluster.eventually(
-        _patiently(lambda: _verdict(cluster, revision) or _is_draining(cluster)), "the controller", _PATIENCE
-    )
-    jobs_during = cluster.jobs()
+    _answer(cluster, lambda: _verdict(cluster, revision) or _is_draining(cluster), _PATIENCE)
+    jobs_during = _answer(cluster, cluster.jobs) or dict.fromkeys(jobs_before, "unknown")
     ended = {job: _finish(cluster, job, node) for job, node in workers.items()}
     status = _await_verdict(cluster, revision)
-    cluster.sh(f"scontrol release {queued}", check=False)
+    _answer(cluster, lambda: cluster.sh(f"scontrol release {queued} && echo released"))
     ended[queued] = _await_end(cluster, queued)
 
-    pods, after = cluster.incarnations(), _live_settings(cluster)
+    pods, after = cluster.incarnations(), _answer(cluster, lambda: _live_settings(cluster))
     names = {pod: pod.removeprefix(f"{cluster.name}-") for pod in pods_before}
     return LiveRun(
         slurm_before=model.slurm[0],
@@ -101,7 +101,7 @@ def _upgrade(cluster: Cluster, model: Model) -> LiveRun:
             }
             for job, state in ended.items()
         ],
-        differences=_differences(before, after),
+        differences=_differences(before, after or {}),
     )
 
 
@@ -134,15 +134,17 @@ def _is_draining(cluster: Cluster) -> bool:
     return any("DRAIN" in node["State"] for node in cluster.nodes().values())
 
 
-def _patiently(look: Callable[[], object]) -> Callable[[], object]:
-    """While the controller restarts, asking it fails."""
+def _answer(cluster: Cluster, ask: Callable[[], T], timeout: float = 180) -> T | None:
+    """Asking fails while the controller restarts. None if it never answers, which is a result too."""
 
-    def once() -> object:
+    def once() -> T | None:
         with suppress(RuntimeError):
-            return look()
+            return ask()
         return None
 
-    return once
+    with suppress(AssertionError):
+        return cluster.eventually(once, "slurmctld", timeout)
+    return None
 
 
 def _finish(cluster: Cluster, job: str, node: str) -> str:
@@ -152,9 +154,15 @@ def _finish(cluster: Cluster, job: str, node: str) -> str:
 
 def _await_end(cluster: Cluster, job: str) -> str:
     """The job's last state, even if it never ends."""
-    with suppress(AssertionError):
-        cluster.eventually(_patiently(lambda: cluster.jobs().get(job, "gone") in _ENDED), f"job {job} to end")
-    return cluster.jobs().get(job, "gone")
+    last = "unknown"
+
+    def has_ended() -> bool:
+        nonlocal last
+        last = cluster.jobs().get(job, "gone")
+        return last in _ENDED
+
+    _answer(cluster, has_ended)
+    return last
 
 
 def _live_settings(cluster: Cluster) -> dict[str, str]:

@@ -7,6 +7,7 @@ from reconciler.render.default_memory import default_memory_findings
 from reconciler.render.global_settings import CONFIGLESS, global_settings
 from reconciler.render.node_sets import NodeSet
 from reconciler.render.partitions import partitions
+from reconciler.render.pods import ignored_field_findings
 from reconciler.render.settings import Setting, conf_line, has_control_character, in_order, text_of
 from reconciler.render.stock import cgroup_settings, user_set
 from reconciler.render.user_section import owned_key_findings, user_section, user_settings, with_option
@@ -44,6 +45,7 @@ def slurm_files(
 
 def node_files(spec: ClusterSpec, sets: Sequence[NodeSet], findings: list[Finding]) -> dict[str, SlurmFile]:
     """Every file but slurm.conf, sorted by path."""
+    findings += ignored_field_findings(spec)
     made = {
         "cgroup.conf": _lines(in_order(cgroup_settings(spec, findings))),
         "gres.conf": _gres(sets),

@@ -20,7 +20,7 @@ TEMPLATED = "__templated__"
 
 _NOT_THE_USERS = re.compile(r"(^|/)(node_modules|site-packages|__pycache__|\.(?!git(hub|lab)/|ci/)[^/]+)/")
 _MANIFEST = re.compile(r"\.(ya?ml|json|tpl)$")
-_ACTION = re.compile(r"\{\{.{0,500}?\}\}")
+_ACTION = re.compile(r"\{\{[^{}]*+\}\}")
 _DOCUMENT_START = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
 
 

@@ -27,7 +27,7 @@ class Splice(NamedTuple):
 def setting(outline: Outline, path: KeyPath, whole: list[Value]) -> Iterator[Splice]:
     """`whole` is the wanted value at each step of `path`, since a list can only be overridden as a whole."""
     maps = [document for document in outline.documents if document.kind == "map"]
-    for document in sorted(maps[::-1], key=lambda each: _find(each, path) is None):
+    for document in reversed([each for each in maps if _find(each, path)] or maps):
         yield from _set_below(outline, document, path, whole)
     if not maps:
         text = outline.text.lstrip("\ufeff")

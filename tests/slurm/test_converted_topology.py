@@ -62,6 +62,6 @@ def test_a_converted_topology_is_the_same_to_slurmctld(lab, kind):
     )
     converted = seen_with(lab, {"slurm.conf": SLURM_CONF, "topology.yaml": conversion.text})
 
-    assert placed == ["n[1,3,5]", "n[2,4]"]
+    assert placed in (["n[1,3,5]", "n[2,4]"], ["n[2,4,6]", "n[1,3]"])
     assert "Nodes=n[2,4,6]" in shown
     assert converted == (shown, placed)

@@ -1,7 +1,8 @@
 import pytest
 
 from reconciler.render.node_sets import node_sets
-from reconciler.render.pods import container_settings, ignored_field_findings
+from reconciler.render.pods import container_settings
+from reconciler.render.slurm_files import slurm_files
 from tests.support.specs import load, places
 
 VALUES = """\
@@ -19,4 +20,4 @@ def test_only_five_fields_of_the_controllers_and_computes_context_apply_before_8
     assert ["procMount" in context for context in contexts] == [applies, applies, True]
     assert contexts[0]["runAsUser"] == 5
     ignored = [("no-effect", "v0.yaml", 1), ("no-effect", "v0.yaml", 2)]
-    assert places(ignored_field_findings(spec)) == ([] if applies else ignored)
+    assert places(slurm_files(spec, [], {})[1]) == ([] if applies else ignored)

@@ -264,3 +264,9 @@ def test_what_8_0_takes_away_is_named_only_on_the_way_from_7(values, words):
     _, loss = found("release-between", f"# a\n{values}", old="7")
     assert (loss.line, words in loss.message) == (2, True)
     assert found("release-between", values) == []
+
+
+def test_a_key_that_a_no_break_space_hides_from_the_rules_is_reported():
+    assert marks(found("unknown-key", "login:\n groups\u00a0: [{name: a}]\n typo: 1\n")) == [
+        "warning v0.yaml:2"
+    ]
