@@ -1,6 +1,7 @@
 """Each line of a file in Slurm's `Key=value` grammar: its shape, its keys and its values."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from reconciler.checks import syntax
 from reconciler.checks.report import Problem, Report, blame, quote
@@ -66,6 +67,9 @@ def check_lines(report: Report, files: SlurmFiles, name: str, grammar: str, igno
             continue
         repeatable = lower in REPEATABLE
         in_force = (repeatable or last[lower] is directive) and lower != ignored
+        if lower in ("prolog", "epilog", "taskprolog", "taskepilog") and directive.value in files:
+            # A configless controller sends its workers a script that is named with no folder.
+            directive = replace(directive, value=f"{CONF_DIR}/{directive.value}")
         _check_setting(report, directive, key, keys, in_force=in_force)
         if lower in earlier and not repeatable:
             _check_repeat(report, earlier[lower], directive, key)

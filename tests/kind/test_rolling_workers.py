@@ -97,13 +97,13 @@ def test_a_scale_down_drains_first_and_a_newer_commit_ends_the_wait(cluster):
 
 def test_no_worker_is_replaced_while_slurm_cant_say_whether_it_is_busy(cluster):
     before = cluster.incarnations()
-    cluster.sh("kill -STOP $(cat /run/slurmcd/slurmctld.pid)")
+    cluster.sh("cp /run/slurmcd/client.conf /tmp && echo Bogus=1 >>/run/slurmcd/client.conf")
     try:
         revision = cluster.push(values=node_set(env=[{"name": "ROUND", "value": "2"}]))
         cluster.reaches(State.DEGRADED, revision)
         assert cluster.incarnations() == before
     finally:
-        cluster.sh("kill -CONT $(cat /run/slurmcd/slurmctld.pid)")
+        cluster.sh("cp /tmp/client.conf /run/slurmcd")
     cluster.reaches(State.LIVE, revision)
     assert cluster.incarnations() != before
 
