@@ -59,7 +59,9 @@ class Cluster(SlurmCommands):
         self.work, self.remote, self.log = folder / "work", folder / "fleet.git", folder / "daemon.log"
         self.spec = self.work / "clusters" / name
         self._cache, self._flags = folder / "cache", daemon_flags
-        self._kube, self._shells = Clients().get(), Shells()
+        self.kube, self._shells = Clients().get(), Shells()
+        self._kube = self.kube
+        self.program: Sequence[str] = SLURMCD
         self.daemon: subprocess.Popen[bytes] | None = None
         run("git", "init", "--bare", "--initial-branch=main", self.remote, env=_GIT)
         run("git", "init", "--initial-branch=main", self.work, env=_GIT)
@@ -105,7 +107,7 @@ class Cluster(SlurmCommands):
 
     def start_daemon(self, *flags: str) -> None:
         command = [
-            *SLURMCD,
+            *self.program,
             "run",
             "--repo",
             str(self.remote),
@@ -128,13 +130,13 @@ class Cluster(SlurmCommands):
             self.daemon = None
 
     def status(self) -> Status | None:
-        return next((each.status for each in read_clusters(self._kube, self.name)), None)
+        return next((each.status for each in read_clusters(self.kube, self.name)), None)
 
     def settled(self, revision: str, timeout: float = 420) -> Status:
         """The status once the commit is Live, Rejected, Held or RolledBack."""
 
         def outcome() -> Status | None:
-            known = read_clusters(self._kube, self.name)
+            known = read_clusters(self.kube, self.name)
             return known[0].outcome_of(revision) if known else None
 
         return self.eventually(outcome, f"an outcome for {revision[:12]}", timeout)
@@ -178,14 +180,14 @@ class Cluster(SlurmCommands):
         """In the controller's container, or in another pod's main one."""
         name = pod or f"{self.name}-controller-0"
         try:
-            found = self._kube.get(Ref("v1", "Pod", self.namespace, name))
+            found = self.kube.get(Ref("v1", "Pod", self.namespace, name))
             if found is None:
                 raise Trouble(f"There is no pod {name}.")
             container = found["spec"]["containers"][0]["name"]
             if pod:
-                result = run_once(self._kube, found, container, script, 300)
+                result = run_once(self.kube, found, container, script, 300)
             else:
-                result = self._shells.get(self._kube, found, container).run(script, 300)
+                result = self._shells.get(self.kube, found, container).run(script, 300)
         except Trouble as trouble:
             result = Result(1, "", str(trouble))
         if check and result.code:
@@ -194,7 +196,7 @@ class Cluster(SlurmCommands):
 
     def incarnations(self) -> dict[str, tuple[str, int]]:
         """Each Slurm pod's uid and restart count, which stay the same as long as nothing restarts."""
-        pods = self._kube.list("v1", "Pod", self.namespace, labels="app.kubernetes.io/name!=preflight")
+        pods = self.kube.list("v1", "Pod", self.namespace, labels="app.kubernetes.io/name!=preflight")
         return {
             pod["metadata"]["name"]: (
                 pod["metadata"]["uid"],

@@ -31,7 +31,7 @@ def with_topology(files: SlurmFiles, plan: Plan, places: Places) -> dict[str, Sl
     if plan.as_yaml:
         kinds = (tree, _blocks(places), Topology("flat", "flat"))
         text = write_topology_yaml(replace(each, cluster_default=each.name == plan.default) for each in kinds)
-        return with_file(files, {YAML: SlurmFile(_HEADER + text)}, plan.default)
+        return with_file(_without_plugin(files), {YAML: SlurmFile(_HEADER + text)}, None)
     if tree.kind == "flat":
         return with_file(files, {}, None)
     return with_file(files, {CONF: SlurmFile(_HEADER + write_topology_conf(tree))}, "tree")
@@ -45,6 +45,13 @@ def with_file(files: SlurmFiles, topology: SlurmFiles, kind: str | None) -> dict
     if kind and not conf.effective(kept).get("TopologyPlugin"):
         lines.insert(1, (f"TopologyPlugin=topology/{kind}{_OUR_PLUGIN_LINE}", None))
     return {**kept, "slurm.conf": SlurmFile.from_lines(lines), **topology}
+
+
+def _without_plugin(files: SlurmFiles) -> SlurmFiles:
+    """Slurm ignores it beside topology.yaml, but a worker still on 24.11 would wait for topology.conf."""
+    lines = files["slurm.conf"].lines()
+    kept = [line for line in lines if line[0].partition("=")[0].strip().lower() != "topologyplugin"]
+    return {**files, "slurm.conf": SlurmFile.from_lines(kept)}
 
 
 def _tree(plan: Plan, places: Places) -> Topology:

@@ -145,6 +145,11 @@ def test_check_knows_the_topologies_before_there_are_nodes(values, name, errors)
     assert [each.id for each in findings] == errors
 
 
+def test_no_plugin_line_stands_beside_a_generated_yaml_for_an_older_worker_to_hang_on():
+    files = with_topology({"slurm.conf": SlurmFile("KillWait=1\ntopologyplugin = topology/tree\n")}, PLAN, {})
+    assert files["slurm.conf"].text == "KillWait=1\n"
+
+
 def test_nodes_without_labels_change_no_file():
     assert with_topology(BASE, PLAN, {"a": NOWHERE}) == with_topology(BASE, PLAN, {})
 
