@@ -51,7 +51,7 @@ class Result(_Model):
 
     @classmethod
     def of(cls, check: "Check", outcome: Outcome, reason: str, **more: Any) -> Self:
-        facts = {"id": check.id, "area": check.area, "kind": check.kind, "must": check.must}
+        facts: dict[str, Any] = {"id": check.id, "area": check.area, "kind": check.kind, "must": check.must}
         return cls(**facts, outcome=outcome, reason=reason, **more)
 
 

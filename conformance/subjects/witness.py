@@ -1,16 +1,14 @@
 """A job whose process can be shown to be alive. Slurm may say RUNNING for a while after it is not."""
 
-from conformance.subjects.plain import Plain
-from conformance.subjects.reconciled import Reconciled
+from conformance.subjects.commands import SlurmCommands
 
-Subject = Plain | Reconciled
 _UNFINISHED = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING")
 _WITNESS = (
     "trap 'exit 0' USR1; scontrol update JobId=$SLURM_JOB_ID Comment=listening; sleep 3600 & wait; exit 1"
 )
 
 
-def start_witness(subject: Subject, options: str = "") -> str:
+def start_witness(subject: SlurmCommands, options: str = "") -> str:
     job = subject.submit(f"--no-requeue {options}", _WITNESS)
     subject.eventually(
         lambda: subject.sh(f"squeue -h -j {job} -o %k") == "listening", f"job {job} to run", 300
@@ -18,7 +16,7 @@ def start_witness(subject: Subject, options: str = "") -> str:
     return job
 
 
-def end_of(subject: Subject, job: str) -> str:
+def end_of(subject: SlurmCommands, job: str) -> str:
     """The state in which a job ends."""
 
     def final_state() -> str | None:
@@ -28,7 +26,7 @@ def end_of(subject: Subject, job: str) -> str:
     return subject.eventually(final_state, f"job {job} to end", 300)
 
 
-def has_survived(subject: Subject, witness: str) -> bool:
+def has_survived(subject: SlurmCommands, witness: str) -> bool:
     """Only the process that first started answers this signal with exit 0. It ends the job."""
     subject.sh(f"scancel --batch --signal=USR1 {witness}", check=False)
     return end_of(subject, witness) == "COMPLETED"

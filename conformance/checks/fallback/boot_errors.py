@@ -16,8 +16,8 @@ from reconciler.sync.status import State
 _BAD_PLUGIN = "SchedulerType=sched/nope"
 _UNKNOWN_NODE = "PartitionName=ghosts Nodes=ghost1"
 _BAD_TOPOLOGY = "- topology: racks\n  cluster_default: true\n  tree: broken\n"
-# No static rule knows this one: it takes a real slurmctld to refuse it.
-_BAD_LICENSES = "Licenses=solver:many"
+# With no job_submit.lua. It takes a real slurmctld to fault this.
+_NO_SCRIPT = "JobSubmitPlugins=lua"
 
 
 @check(
@@ -54,7 +54,7 @@ def bad_topology_file(cluster: Reconciled) -> None:
     on=RUNNING,
 )
 def refused_by_slurm(cluster: Reconciled) -> None:
-    must_be_rejected(cluster, _BAD_LICENSES)
+    must_be_rejected(cluster, _NO_SCRIPT)
 
 
 @check(
@@ -67,7 +67,7 @@ def rolls_back(cluster: Reconciled) -> None:
     cluster.stop_daemon()
     cluster.start_daemon("--no-preflight")
     try:
-        status = cluster.settled(cluster.push({"extra.conf": f"{NEW}{_BAD_LICENSES}\n"}))
+        status = cluster.settled(cluster.push({"extra.conf": f"{NEW}{_NO_SCRIPT}\n"}))
     finally:
         cluster.stop_daemon()
         cluster.start_daemon()
@@ -109,4 +109,4 @@ def sidecar_dies_of_bad_topology(plain: Plain) -> None:
     "Under the polling sidecar, a line that only slurmctld can fault MUST kill it after a reported success.",
 )
 def sidecar_dies_of_refused_line(plain: Plain) -> None:
-    must_die_after_success(plain, "slurmctld", _BAD_LICENSES)
+    must_die_after_success(plain, "slurmctld", _NO_SCRIPT)

@@ -7,13 +7,13 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import check, control
 
-# Slurm takes the second directive for the value of the first.
-_SWALLOWED = "MailDomain= MaxJobCount=20000"
+# A line break has been lost, and Slurm takes the second directive for part of the path.
+_SWALLOWED = "Prolog=/bin/trueMaxJobCount=20000"
 
 
 @check(
     "fallback-swallowed-directive",
-    "A directive that Slurm would read as the value of the one before it MUST be Rejected at its line.",
+    "A directive that Slurm would read as part of the one before it MUST be Rejected at its line.",
     on=RUNNING,
 )
 def swallowed_directive(cluster: Reconciled) -> None:
