@@ -1,4 +1,4 @@
-"""The managed target on a real API server, behind the stand-in operator. No pod runs, so Slurm is left out."""
+"""The managed target on a real API server, behind the stand-in operator. No Slurm runs here."""
 
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier

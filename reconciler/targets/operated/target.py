@@ -88,10 +88,12 @@ class Operated(Target):
 
     def _why_not_running(self, pod: Object, rendered: Rendered) -> Exception:
         site, name = self.site, pod["metadata"]["name"]
+        # The first crash is enough: no job starts while Kubernetes tries again.
+        has_crashed = "terminated" in pods.container_status(pod, "slurmctld").get("state", {})
+        if (has_crashed or pods.breakdown(pod)) and "fatal:" in (log := recent_logs(site, pod, 600)):
+            return Failure(explain(log, rendered.files, site.origin))
         if not pods.breakdown(pod) and pods.age(pod) < _START_SECONDS:
             return Waiting(pods.describe_wait(pod))
-        if "fatal:" in (log := recent_logs(site, pod, 600)):
-            return Failure(explain(log, rendered.files, site.origin))
         message = f"slurmctld can't start: {pods.describe_wait(pod)}."
         fix = f"See `kubectl -n {site.namespace} describe pod {name}`."
         return Failure(error("controller-down", site.origin, message, fix))
