@@ -96,7 +96,8 @@ def model_of(rehearsal: Rehearsal, slurm_before: str, slurm_after: str) -> Model
         f"Workers ({counts}) have 512Mi with 64Mi reserved, and no GPUs, volumes or placement rules.",
         "Capabilities are dropped, SYS_RESOURCE among them, since not every lab can grant them, and cgroups "
         "are off. OOM containment is not exercised.",
-        "Login, accounting, REST, the scheduler, the syncer, sidecars and the topology don't run.",
+        "Login, accounting, REST, the scheduler, the syncer and sidecars don't run.",
+        "The topology is made from the lab's own nodes, not from your fabric.",
         f"The images are the lab's stock Slurm, and the jobs run in an added partition, {PARTITION}.",
     ]
     if dropped:

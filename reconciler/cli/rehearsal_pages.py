@@ -10,7 +10,7 @@ from reconciler.upgrade.report import Report, Section
 # A cell that is wider than this does not push the rest of its column out.
 _WIDEST = 44
 _REFUSED = "NO-GO: these files can't be loaded."
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@!$]")
+_MARKUP = re.compile(r"`[A-Za-z %'-]+`|[\\`*_\[\]<>|&~#@!$]")
 
 
 def as_text(report: Report) -> str:
@@ -70,11 +70,11 @@ def _table(rows: list[tuple[str, ...]]) -> str:
 
 
 def _escaped(text: str) -> str:
-    """The user's words stay words: no markup, HTML or mention. An underscore inside a word is safe."""
+    """No markup, HTML or mention, but for a plain command in backquotes and an underscore inside a word."""
 
     def escape(mark: re.Match[str]) -> str:
         around = mark.string[max(mark.start() - 1, 0) : mark.end() + 1]
-        if re.fullmatch("[A-Za-z0-9]_[A-Za-z0-9]", around):
+        if len(mark[0]) > 1 or re.fullmatch("[A-Za-z0-9]_[A-Za-z0-9]", around):
             return mark[0]
         return "@&#8203;" if mark[0] == "@" else f"\\{mark[0]}"
 

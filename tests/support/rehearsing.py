@@ -8,8 +8,6 @@ from reconciler.upgrade.fixing import fixed
 from reconciler.upgrade.rehearsal import Subject, rehearse
 
 SUBJECT = Subject("demo")
-# Apart from its hyphen, so that rehearsing this repository does not find its own tests.
-LEAF = "LG"
 PINNED = "compute: {gpusd: {version: 1.0.0}}\n"
 
 

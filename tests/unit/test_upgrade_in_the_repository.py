@@ -5,7 +5,7 @@ import yaml
 
 from reconciler.upgrade import repository
 from reconciler.upgrade.rehearsal import upgrade_errors
-from tests.support.rehearsing import LEAF, PINNED, SUBJECT, fix, found, marks, rehearsed, tree_of
+from tests.support.rehearsing import PINNED, SUBJECT, fix, found, marks, rehearsed, tree_of
 
 OWN, NAMES = "own-topology-file", "leaf-switch-names"
 OFF = "compute:\n generateTopology: false\n"
@@ -98,10 +98,10 @@ def test_a_topology_conf_that_is_in_doubt_is_not_converted(text):
 @pytest.mark.parametrize(
     "line",
     [
-        f"scontrol show topology {LEAF}-fab1-07",
-        f'{{"expr": "up{{switch=~\\"{LEAF}-.*\\"}}"}}',
-        f'name = f"{LEAF}-{{fabric}}-{{leaf}}"',
-        f"grep -E '^{LEAF}-[^-]+-[0-9]+$'",
+        "scontrol show topology LG-fab1-07",
+        '{"expr": "up{switch=~\\"LG-.*\\"}"}',
+        'name = f"LG-{fabric}-{leaf}"',
+        "grep -E '^LG-[^-]+-[0-9]+$'",
     ],
 )
 def test_a_line_that_matches_old_leaf_names_is_found(line):
@@ -112,11 +112,12 @@ def test_a_line_that_matches_old_leaf_names_is_found(line):
 
 def test_new_leaf_names_comments_prose_and_other_clusters_are_not():
     files = {
-        "a.sh": f"# {LEAF}-a-1\necho {LEAF}-fab-sp1-07 A{LEAF}-a-1\n",
-        "README.md": f"{LEAF}-a-1",
-        "logo.png": b"\xff" + LEAF.encode() + b"-a-1",
+        "a.sh": "# LG-a-1\necho LG-fab-sp1-07 ALG-a-1\n",
+        "README.md": "LG-a-1",
+        "logo.png": b"\xff LG-a-1",
+        "tests/data.json": "LG-a-1",
         "../other/cluster.yaml": "",
-        "../other/a.sh": f"{LEAF}-a-1",
+        "../other/a.sh": "LG-a-1",
     }
     [note] = found(NAMES, "", files=files)
     assert "slurmctld restarts once" in note.message

@@ -16,5 +16,6 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         yield info("chart-order", crossing.at(enabled), message, "Upgrade the sunk chart first.")
     yield Step(Stage.UPGRADE, "Upgrade the sunk chart to 8.2 first, and wait for the operator.")
     yield Step(Stage.UPGRADE, "Then upgrade the slurm chart to 8.2.")
-    if crossing.after.origin.file not in crossing.after.values_files:
-        yield Step(Stage.UPGRADE, f'Set sunk: "8.2" in {crossing.after.origin.file} in the same commit.')
+    stated = crossing.after.settings.get("sunk")
+    if stated.origin and stated.text != crossing.after.sunk:
+        yield Step(Stage.UPGRADE, f'Set sunk: "8.2" in {stated.origin.file} in the same commit.')

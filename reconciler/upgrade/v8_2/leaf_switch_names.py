@@ -16,7 +16,7 @@ MAX_LINES = 200
 _NAME = re.compile(r"""(?:(?<![\w-])|(?<=\\b))LG\\{0,2}-(?!<)([^\s"'`,|;]{0,200})""")
 _CHARACTER_CLASS = re.compile(r"\[[^\]]*\]")
 _COMMENT = re.compile(r"\s*(#|//)")
-_PROSE_OR_TOPOLOGY = re.compile(r"\.(md|rst|txt|log)$|(^|/)topology\.(conf|yaml)$")
+_NOT_A_SCRIPT = re.compile(r"\.(md|rst|txt|log)$|(^|/)(tests/|topology\.(conf|yaml)$)")
 
 
 def rule(crossing: Crossing) -> Iterator[Result]:
@@ -48,7 +48,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
 def _mentions(crossing: Crossing) -> Iterator[tuple[Origin, str, int]]:
     """For each line that has any, the name with the fewest parts, and how many it has."""
     for path, text in crossing.repository.texts.items():
-        if "LG" not in text or _PROSE_OR_TOPOLOGY.search(path):
+        if "LG" not in text or _NOT_A_SCRIPT.search(path):
             continue
         for number, line in enumerate(text.split("\n"), 1):
             names = [(_CHARACTER_CLASS.sub("x", m[1]).count("-") + 1, m[0]) for m in _NAME.finditer(line)]
