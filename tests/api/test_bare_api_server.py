@@ -23,4 +23,6 @@ def test_an_account_with_no_role_is_forbidden(apiserver, tools, tmp_path):
     run(*admin, "create", "serviceaccount", "roleless")
     token = run(*admin, "create", "token", "roleless").strip()
     with pytest.raises(Trouble, match="Forbidden"):
-        run(tools.kubectl, "--kubeconfig", apiserver.kubeconfig_for(token, tmp_path / "config"), "get", "pods")
+        run(
+            tools.kubectl, "--kubeconfig", apiserver.kubeconfig_for(token, tmp_path / "config"), "get", "pods"
+        )
