@@ -58,11 +58,14 @@ class Kube:
         body: Any = None,
         query: Query = (),
         content_type: str = "application/json",
+        accept: str = "application/json",
         timeout: float = 20,
     ) -> Object:
         if method != "GET":
             self.require_leadership()
-        response = self._send(method, path, query, body, {"Content-Type": content_type}, timeout)
+        response = self._send(
+            method, path, query, body, {"Content-Type": content_type, "Accept": accept}, timeout
+        )
         try:
             answer: Object = json.loads(response.data)
         except (urllib3.exceptions.HTTPError, ValueError) as cause:
@@ -127,13 +130,23 @@ class Kube:
             raise
 
     def list(
-        self, api_version: str, kind: str, namespace: str = "", *, labels: str = "", fields: str = ""
+        self,
+        api_version: str,
+        kind: str,
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
     ) -> list[Object]:
+        accept = "application/json" + (";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1" * metadata_only)
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": "500"}
         found: list[Object] = []
         while True:
-            page = self.request("GET", self.path(api_version, kind, namespace), query=query.items())
-            found += [{"apiVersion": api_version, "kind": kind, **item} for item in page["items"]]
+            page = self.request(
+                "GET", self.path(api_version, kind, namespace), query=query.items(), accept=accept
+            )
+            found += [{**item, "apiVersion": api_version, "kind": kind} for item in page["items"] or ()]
             if not page["metadata"].get("continue"):
                 return found
             query["continue"] = page["metadata"]["continue"]

@@ -35,7 +35,7 @@ def read_text(tree: Tree, path: str, named_at: Origin | None = None) -> str:
         raise _not_text(path, problem.object.count(b"\n", 0, problem.start)) from None
     if "\0" in text:
         raise _not_text(path, text.count("\n", 0, text.index("\0")))
-    return text.replace("\r\n", "\n")
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def _not_text(path: str, lines_before: int) -> Refusal:

@@ -28,6 +28,10 @@ def release_for(run: Run, candidate: Candidate, tree: Tree) -> tuple[Release, li
         at = spec.settings.get("target").origin or spec.origin
         message = f"The target would go from {active.target} to {spec.target}, which replaces the cluster."
         raise Hold(error("target-changed", at, message, "If that is meant, say so with `slurmcd approve`."))
-    if active and not run.approved and (found := upgrade_errors(spec, tree, active.sunk)):
-        raise Hold(*found)
+    if active and active.sunk != spec.sunk and not run.approved:
+        # A rehearsal reads the whole repository, and a held commit is looked at every few seconds.
+        if run.memory.rehearsed is None or run.memory.rehearsed[0] != run.revision:
+            run.memory.rehearsed = run.revision, upgrade_errors(spec, tree, active.sunk)
+        if found := run.memory.rehearsed[1]:
+            raise Hold(*found)
     return release, notes

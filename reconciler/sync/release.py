@@ -98,6 +98,8 @@ def fetch(site: Site, key: str) -> Release | None:
 
 def discard_all_but(site: Site, keys: set[str | None]) -> None:
     kept = {_ref(site, key) for key in keys if key}
-    for found in site.kube.list("v1", "Secret", site.namespace, labels=f"{RELEASE}={site.name}"):
+    for found in site.kube.list(
+        "v1", "Secret", site.namespace, labels=f"{RELEASE}={site.name}", metadata_only=True
+    ):
         if Ref.of(found) not in kept:
             site.kube.delete(Ref.of(found))

@@ -37,6 +37,8 @@ class Memory:
     # The attempt that was refused by preflight or rolled back, so that it is not repeated at each resync.
     refused: tuple[str, list[Finding]] | None = None
     failed: tuple[str, list[Finding]] | None = None
+    # The errors of the upgrade that a revision makes.
+    rehearsed: tuple[str, list[Finding]] | None = None
     # No change of topology alone is made before this time, on the monotonic clock.
     topology_due: float = 0
     # The change under way, for its status.

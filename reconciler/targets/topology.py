@@ -41,7 +41,9 @@ def survey(target: Target, plan: Plan, before: Places) -> Survey:
     site = target.site
     workers = {_node_name(pod): pod for pod in site.pods(_WORKER) if pod["spec"].get("nodeName")}
     hosts = (
-        {each["metadata"]["name"]: _labels(each) for each in site.kube.list("v1", "Node")} if workers else {}
+        {each["metadata"]["name"]: _labels(each) for each in site.kube.list("v1", "Node", metadata_only=True)}
+        if workers
+        else {}
     )
     known = dict(before) | {
         name: plan.place(hosts[pod["spec"]["nodeName"]] | _labels(pod))

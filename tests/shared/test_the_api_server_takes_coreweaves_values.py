@@ -1,0 +1,21 @@
+import shutil
+
+import pytest
+
+from reconciler.candidate import candidates_at
+from reconciler.kube.client import Clients
+from reconciler.sync.record import ensure_namespace
+
+
+@pytest.mark.parametrize("overlay", ["base", "eks", "generic"])
+def test_the_rendered_objects_pass_strict_validation(shared, apiserver, tmp_path, overlay):
+    folder = tmp_path / "clusters" / overlay
+    shutil.copytree(shared / "corpus" / "sunk", folder, copy_function=shutil.copyfile)
+    folder.chmod(0o755)
+    files = dict.fromkeys(f"sunk-anywhere-{each}.yaml" for each in ("base", overlay))
+    (folder / "cluster.yaml").write_text(f"sunk: '7'\nvalues: [{', '.join(files)}]\n")
+    spec, rendered = next(candidates_at(folder)).accepted()
+    kube = Clients(kubeconfig=apiserver.kubeconfig).get()
+    ensure_namespace(kube, spec.namespace)
+    kinds = [kube.apply(each)["kind"] for each in rendered.objects]
+    assert kinds.count("StatefulSet") >= 2

@@ -1,0 +1,42 @@
+import pytest
+
+from reconciler.sync.reading import Known
+from reconciler.sync.record import Record
+from reconciler.sync.status import State, Status
+from reconciler.sync.tip import Tip
+
+NEWEST, MIDDLE, OLDEST = (letter * 40 for letter in "cba")
+
+
+def status(state, desired, live=None):
+    return Status(name="x", namespace="x", state=state, desired_revision=desired, live_revision=live)
+
+
+def outcome(revision, now, history=(), approved=""):
+    record = Record(name="x", namespace="x", history=list(history), approved=approved)
+    found = Known(record, Tip("source", [NEWEST, MIDDLE, OLDEST]), now).outcome_of(revision[:7])
+    return found and found.state
+
+
+@pytest.mark.parametrize("state", [State.APPLYING, State.DEGRADED, State.SUSPENDED])
+def test_a_commit_that_may_yet_go_live_has_no_outcome(state):
+    assert outcome(NEWEST, status(state, NEWEST)) is None
+
+
+def test_a_commit_that_the_cluster_has_not_reached_has_no_outcome_even_if_it_had_one_before():
+    assert outcome(NEWEST, status(State.LIVE, MIDDLE, MIDDLE), [status(State.REJECTED, NEWEST)]) is None
+
+
+def test_a_commit_that_is_still_live_behind_a_rejected_one_is_live():
+    assert outcome(MIDDLE, status(State.REJECTED, NEWEST, MIDDLE)) is State.LIVE
+
+
+def test_an_overtaken_commit_has_its_own_outcome_or_else_the_next_ones():
+    now = status(State.LIVE, NEWEST, NEWEST)
+    assert outcome(MIDDLE, now, [status(State.REJECTED, MIDDLE)]) is State.REJECTED
+    assert outcome(MIDDLE, now) is State.LIVE
+
+
+def test_a_hold_that_has_just_been_approved_is_no_outcome():
+    assert outcome(NEWEST, status(State.HELD, NEWEST)) is State.HELD
+    assert outcome(NEWEST, status(State.HELD, NEWEST), approved=NEWEST) is None
