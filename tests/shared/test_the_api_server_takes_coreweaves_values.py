@@ -12,6 +12,8 @@ def test_the_rendered_objects_pass_strict_validation(shared, apiserver, tmp_path
     folder = tmp_path / "clusters" / overlay
     shutil.copytree(shared / "corpus" / "sunk", folder, copy_function=shutil.copyfile)
     folder.chmod(0o755)
+    template = folder / "sunk-anywhere-generic.yaml"
+    template.write_text(template.read_text().replace("ClassName: REPLACE_ME", "ClassName: standard"))
     files = dict.fromkeys(f"sunk-anywhere-{each}.yaml" for each in ("base", overlay))
     (folder / "cluster.yaml").write_text(f"sunk: '7'\nvalues: [{', '.join(files)}]\n")
     spec, rendered = next(candidates_at(folder)).accepted()
