@@ -1,7 +1,7 @@
 PYTHON ?= python3
 INSTALL = .venv/bin/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test
+.PHONY: demo test chaos benchmarks
 
 demo: .venv/.lab
 	.venv/bin/slurmcd demo
@@ -9,6 +9,15 @@ demo: .venv/.lab
 # Choose tiers with TOXENV, as in `make test TOXENV=lint,unit`.
 test: .venv/.dev
 	.venv/bin/tox run
+
+chaos: .venv/.dev
+	SLURMCD_CHAOS_ROUNDS=200 .venv/bin/slurmcd lab run -- .venv/bin/pytest -s tests/kind/test_chaos.py
+
+benchmarks: .venv/.dev
+	.venv/bin/python -m benchmarks.check
+	.venv/bin/python -m benchmarks.topology
+	.venv/bin/python -m benchmarks.fleet
+	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.push_to_live
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Python 3.11 or newer is needed: name it, as in make PYTHON=python3.11")'
