@@ -9,6 +9,7 @@ from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
 from reconciler.sync.reading import read_cluster
 from reconciler.sync.record import APPROVED, SUSPENDED
+from reconciler.sync.status import State
 
 
 def approve(
@@ -23,6 +24,9 @@ def approve(
     if len(revision) < 7 or not desired.startswith(revision.lower()):
         fix = f"See what it would cost with `slurmcd status {name}`, and approve that one."
         raise Trouble(f"The commit that {name} is waiting with is {desired[:12]}, not {revision}.", fix)
+    # An approval turns the guards off, so it is given only to what they have had their say on.
+    if known.status.state is not State.HELD:
+        raise Trouble(f"{name} is {known.status.state}, not Held, so there is nothing to approve.")
     kube.patch(known.record.ref, {"metadata": {"annotations": {APPROVED: desired}}})
     print(f"{name}: approved {desired[:12]}")
 

@@ -60,9 +60,8 @@ def _take_commit(run: Run, load: Callable[[], Candidate], tree: Tree) -> Outcome
         candidate = load()
         release, notes = release_for(run, candidate, tree)
     record, memory = run.record, run.memory
-    # Not the digest, which changes with the topology: that is no reason to try a failed commit again.
-    this_try = f"{run.revision} {record.approved}"
-    if memory.failed is None or memory.failed[0] != this_try:
+    # By revision and not by digest, which changes with the topology.
+    if memory.failed is None or memory.failed[0] != run.revision:
         memory.failed = None
         steady = record.good == record.active == release.digest and record.pending is None
         try:
@@ -79,7 +78,7 @@ def _take_commit(run: Run, load: Callable[[], Candidate], tree: Tree) -> Outcome
         except Failure as failure:
             if record.good in (None, release.digest):
                 return _degraded(run, failure.findings, "")
-            memory.failed = this_try, failure.findings
+            memory.failed = run.revision, failure.findings
     return _roll_back(run, memory.failed[1])
 
 

@@ -201,6 +201,7 @@ def test_a_commit_whose_reconfigure_failed_once_is_tried_again(cluster, without_
     revision = cluster.push({"extra.conf": "Include /tmp/local.conf\n"})
     assert cluster.settled(revision).state is State.ROLLED_BACK
     write_included(cluster, "KillWait=9", "KillWait=9")
-    cluster.slurmcd("approve", cluster.name, "--revision", revision)
+    cluster.stop_daemon()
+    cluster.start_daemon("--no-preflight")
     cluster.reaches(State.LIVE, revision)
     assert cluster.config()["KillWait"] == "9 sec"
