@@ -40,11 +40,11 @@ class Reconciled(Cluster):
 
     def workers(self) -> dict[str, Object]:
         """Each worker's pod, by the name that it shares with its Slurm node."""
-        pods = self._kube.list("v1", "Pod", self.namespace, labels="app.kubernetes.io/name=slurmd")
+        pods = self.kube.list("v1", "Pod", self.namespace, labels="app.kubernetes.io/name=slurmd")
         return {pod["metadata"]["name"]: pod for pod in pods}
 
     def label(self, ref: Ref, labels: Mapping[str, str | None]) -> None:
-        self._kube.patch(ref, {"metadata": {"labels": labels}})
+        self.kube.patch(ref, {"metadata": {"labels": labels}})
 
     def loads(self) -> int:
         """How often this container's slurmctld has read its config."""

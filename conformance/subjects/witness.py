@@ -16,17 +16,15 @@ def start_witness(subject: SlurmCommands, options: str = "") -> str:
     return job
 
 
-def end_of(subject: SlurmCommands, job: str) -> str:
-    """The state in which a job ends."""
-
-    def final_state() -> str | None:
-        state = subject.jobs().get(job, "FORGOTTEN")
-        return None if state in _UNFINISHED else state
-
-    return subject.eventually(final_state, f"job {job} to end", 300)
+def final_state(subject: SlurmCommands, job: str) -> str | None:
+    """None until the job has ended."""
+    state = subject.jobs().get(job, "FORGOTTEN")
+    return None if state in _UNFINISHED else state
 
 
 def has_survived(subject: SlurmCommands, witness: str) -> bool:
     """Only the process that first started answers this signal with exit 0. It ends the job."""
     subject.sh(f"scancel --batch --signal=USR1 {witness}", check=False)
-    return end_of(subject, witness) == "COMPLETED"
+    return (
+        subject.eventually(lambda: final_state(subject, witness), f"job {witness} to end", 300) == "COMPLETED"
+    )

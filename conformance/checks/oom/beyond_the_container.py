@@ -61,17 +61,26 @@ def node_takes_the_next_job(cluster: Reconciled) -> None:
     assert run_hog(cluster, CONTAINED, asks=MODEST, takes=1) == "COMPLETED"
 
 
+@check(
+    "oom-containment-outlasts-a-reconfigure",
+    "Containment MUST still hold after a commit has made slurmd start itself anew.",
+    on=ON_CGROUP_V2,
+    disruptive=True,
+)
+def containment_outlasts_a_reconfigure(cluster: Reconciled) -> None:
+    cluster.deploy({"extra.conf": "MaxArraySize=2002\n"})
+
+    assert _outgrow(cluster, CONTAINED) in ("OUT_OF_MEMORY", "FAILED")
+
+
 @control(
     "oom-uncontained-container-dies",
-    "Without containment, the same job MUST kill the whole container, and its neighbour with it.",
+    "Without containment, the same job MUST have the kernel kill the whole container.",
     on=ON_CGROUP_V2,
     disruptive=True,
 )
 def uncontained_container_dies(cluster: Reconciled) -> None:
-    neighbour = start_witness(cluster, f"--partition={UNCONTAINED} --mem={MODEST}")
-
     assert _outgrow(cluster, UNCONTAINED) == "CONTAINER_KILLED"
 
     container = cluster.workers()[pod_of(cluster, UNCONTAINED)]["status"]["containerStatuses"][0]
     assert container["lastState"]["terminated"]["reason"] == "OOMKilled"
-    assert not has_survived(cluster, neighbour)

@@ -4,7 +4,7 @@ from conformance.lab.cgroup_v2 import TOLERATION, cgroup_v2_node
 from conformance.lab.running import Lab
 from conformance.subjects.hosts import host_for
 from conformance.subjects.reconciled import Reconciled
-from conformance.subjects.witness import end_of
+from conformance.subjects.witness import final_state
 from conformance.suite.check import Scenario, skip
 from conformance.suite.profiles import Safeguard
 from reconciler.findings import Trouble
@@ -71,11 +71,14 @@ def run_hog(cluster: Reconciled, node_set: str, *, asks: int, takes: int) -> str
     before = cluster.incarnations()[pod]
     # It fills one buffer and ends, so it can do no harm where no limit stops it.
     hog = f"exec dd if=/dev/zero of=/dev/null bs={takes}M count=1 iflag=fullblock"
-    state = end_of(cluster, cluster.submit(f"--no-requeue --partition={node_set} --mem={asks}", hog))
-    if state not in ("COMPLETED", "OUT_OF_MEMORY", "FAILED"):
-        # Slurm can hear from a new slurmd before Kubernetes has counted the restart.
-        cluster.eventually(lambda: cluster.incarnations()[pod] != before, f"a cause for {state}")
-    return state if cluster.incarnations()[pod] == before else "CONTAINER_KILLED"
+    job = cluster.submit(f"--no-requeue --partition={node_set} --mem={asks}", hog)
+
+    def fate() -> str | None:
+        # Slurm goes on calling a job RUNNING for minutes after its container has gone.
+        state = final_state(cluster, job)
+        return state if cluster.incarnations()[pod] == before else "CONTAINER_KILLED"
+
+    return cluster.eventually(fate, f"job {job} to end", 400)
 
 
 def oom_kills(cluster: Reconciled, node_set: str) -> int:
