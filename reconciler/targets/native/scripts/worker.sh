@@ -14,10 +14,21 @@ contain_oom() {
     echo -999 >/proc/$$/oom_score_adj || echo "the container lacks SYS_RESOURCE"
 }
 
+# A cgroup that holds processes can't hand its controllers down. slurmd would empty the container's itself, but
+# it exits if a process, such as a probe, ends while it does so.
+leave_top_cgroup() (
+    grep -qx 0::/ /proc/self/cgroup && cd /sys/fs/cgroup && [ -e cgroup.type ] && mkdir -p system || exit 0
+    for try in 1 2 3 4 5; do
+        for pid in $(cat cgroup.procs); do echo "$pid" >system/cgroup.procs; done
+        sed 's/[^ ][^ ]*/+&/g' cgroup.controllers >cgroup.subtree_control && exit
+    done
+)
+
 prepare /var/spool/slurmd
 # Slurm's own cgroup plugin needs this too.
 [ -w /sys/fs/cgroup ] || [ ! -e /sys/fs/cgroup/cgroup.controllers ] || mount -o remount,rw /sys/fs/cgroup 2>/dev/null
 contain_oom >"$RUN/uncontained" 2>/dev/null
+leave_top_cgroup 2>/dev/null
 
 if [ ! -e "$ETC/..data" ]; then tree=$(unpack_bundle everywhere) && switch_to "$tree" || exit 1; fi
 start_munge "$BUNDLE/slurm.conf" || exit 1
