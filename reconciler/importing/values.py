@@ -1,0 +1,55 @@
+"""SUNK values files as a spec. They are copied with their comments, and without their passwords."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+
+import yaml
+
+from reconciler.findings import Origin
+from reconciler.importing.result import Imported
+from reconciler.spec.layers import read_layers
+from reconciler.spec.legacy import is_plainly_7
+from reconciler.spec.memory import MemoryTree
+from reconciler.spec.passwords import PASSWORD_KEY, holds_password, passwords_in
+from reconciler.spec.settings import CLUSTER_FILE
+from reconciler.spec.yamlfile import parse_yaml
+
+_IN_COMMENT = re.compile(r"(?im)((?:^|[ \t])#.*?(?:password|passwd|token)[\"']?[ \t]*[:=]).+")
+
+
+def from_values(texts: Sequence[tuple[str, str]], slurm: str | None) -> Imported:
+    """Each file's path and text, in the order of merging."""
+    settings: dict[str, Any] = {"target": "native"}
+    imported = Imported({CLUSTER_FILE: settings})
+    copies: dict[str, str] = {}
+    for number, (path, text) in enumerate(texts, 1):
+        name = "values.yaml" if len(texts) == 1 else f"{number}-{PurePath(path).name}"
+        imported.files[name] = copies[name] = _without_passwords(imported, path, text)
+    merged, _ = read_layers(MemoryTree(copies), [(name, None) for name in copies], "native")
+    settings["sunk"] = "7" if is_plainly_7(merged) else "8.2"
+    settings |= {"slurm": slurm} if slurm else {}
+    settings |= {"values": list(copies)} if len(copies) > 1 else {}
+    return imported
+
+
+def _without_passwords(imported: Imported, path: str, text: str) -> str:
+    found = list(passwords_in(parse_yaml(path, text)[0]))
+    for key, value in found:
+        imported.password(value.origin or Origin(path), key)
+    secrets = {value.text for _, value in found}
+    pieces, done, key = [], 0, ""
+    for event in yaml.parse(text, yaml.SafeLoader) if found else ():
+        if not isinstance(event, yaml.ScalarEvent) or not (event.start_mark and event.end_mark):
+            continue
+        # The same word may stand elsewhere as something else, such as the user's name.
+        is_one = event.anchor or key == "value" or PASSWORD_KEY.search(key) or holds_password(event.value)
+        if event.value in secrets and is_one:
+            pieces += [text[done : event.start_mark.index], f'&{event.anchor} ""' if event.anchor else '""']
+            done = event.end_mark.index
+            # A block of text takes its last line break with it.
+            pieces += ["\n"] if event.style in ("|", ">") else []
+        else:
+            key = event.value
+    return _IN_COMMENT.sub(r"\1", "".join([*pieces, text[done:]]))
