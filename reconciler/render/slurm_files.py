@@ -18,7 +18,7 @@ Lines = list[tuple[str, Origin | None]]
 
 _HEADER = ("# Written by slurmcd. Change it in Git: an edit made here is overwritten.", None)
 _KEY_FIX = "Remove it, and treat the key as leaked. slurmcd makes its keys in the cluster."
-_RESERVED_FILES = {
+RESERVED_FILES = {
     "slurm.conf": "Put its lines in extra.conf, or its keys under slurmConfig.",
     "slurmdbd.conf": "Put its keys under accounting.config.",
     **dict.fromkeys(("slurm.key", "slurm.jwks", "jwt.key", "jwt_hs256.key", "munge.key"), _KEY_FIX),
@@ -55,8 +55,8 @@ def node_files(spec: ClusterSpec, sets: Sequence[NodeSet], findings: list[Findin
     for path, file in spec.files.items():
         at = file.origin(1) or spec.origin
         top = path.partition("/")[0]
-        if top in _RESERVED_FILES or (top != path and top in made):
-            fix = _RESERVED_FILES.get(path, "Rename the folder.")
+        if top in RESERVED_FILES or (top != path and top in made):
+            fix = RESERVED_FILES.get(path, "Rename the folder.")
             findings.append(error("reserved-file", at, f"slurmcd makes {top} itself.", fix))
             continue
         if path in _REPLACEABLE and user_set(spec.values.at(_REPLACEABLE[path])).data:

@@ -32,14 +32,15 @@ env: [map]
   valueFrom: map
 s6: {map}
   type script: string
-  timeoutUp timeoutDown: int
-  *: any
+  timeoutUp: int
+  timeoutDown: int @helm
+  *: any @helm
 service: map
   enabled: bool
   type clusterIP externalName externalTrafficPolicy loadBalancerClass: string
   labels annotations: {string}
   additionalPorts: [map]
-  individual: map
+  individual: map @helm
 slurmClient: map
   poolSize: int
   usePersistentConnection: bool
@@ -88,11 +89,22 @@ SETTINGS = read_table(
 namespace context target sunk slurm: string
 values: names
 extraConf: string
-topology: map
+topology: map @native
 charts: list @helm
 slinky: string @slinky
 controller: string @managed
-users groups accounts qos: any
+users: {map} @native
+  uid gid: int
+  groups sshKeys accounts: [string]
+  home shell: string
+  config: {setting}
+groups: {map} @native
+  gid: int
+  sudo: bool
+accounts: {map} @native
+  parent: string
+  config: {setting}
+qos: {{setting}} @native
 """,
     TYPES,
 )
@@ -133,8 +145,9 @@ compute: map @native,slinky,helm
     podNameLabel: string @helm
     nodeSelector: map @none
   labels annotations: {string}
-  generateTopology: bool
-  initialState initialStateReason umask: string
+  generateTopology: bool @native,helm
+  initialState initialStateReason: string
+  umask: string @helm
   maxUnavailable: scalar
   reservedMemory: quantity
   affinity livenessProbe readinessProbe startupProbe: map
@@ -142,8 +155,8 @@ compute: map @native,slinky,helm
   ports tolerations volumes volumeMounts: [map]
   plugstackConfig: [string]
   prologConfigMap epilogConfigMap: names
-  managedPrologConfig managedEpilogConfig: map
-  s6: s6
+  managedPrologConfig managedEpilogConfig: map @native,helm
+  s6: s6 @native,helm
   lowProfileRequests: bool @helm
   cudaVersion externalClusterName: string @helm
   cacheDropper: map @helm
@@ -173,7 +186,7 @@ controller: daemon @native,slinky,helm
     size: quantity
     storageClassName: string
   watch: map @helm
-    enabled: bool
+    enabled: bool @slinky,helm
     interval: int
     livenessProbe readinessProbe startupProbe: map 7
   enabled: bool @helm 7
@@ -192,7 +205,7 @@ slurmCluster: map @native,slinky,helm
 storage: [map] @native,slinky,helm
   name mountPath claimName subPath: string
   readOnly: bool
-munge: map @native,helm
+munge: map @helm
   args: [string]
   resources: resources
   securityContext: securityContext
@@ -201,12 +214,13 @@ jwt: map @native,slinky,helm
   existingSecret: string
 login: map @native,slinky,helm
   enabled: bool
-  common userPods groupPods: loginPods
-  groups: [map]
+  common: loginPods
+  userPods groupPods: loginPods @native,helm
+  groups: [map] @native,helm
     name: string
     userPods groupPods: bool
-  s6: s6
-  sshKeyVolume: map
+  s6: s6 @native,helm
+  sshKeyVolume: map @helm
     enabled: bool
     accessModes: [string]
     size: quantity
@@ -242,7 +256,8 @@ accounting: daemon @native,slinky,helm
   enabled: bool
   config: {setting}
   database: map
-    backend existingSecret storageHost storageLoc storageUser: string
+    backend: string @native,helm
+    existingSecret storageHost storageLoc storageUser: string
     storagePort: int
   externalDB: map 7
     enabled: bool
@@ -260,7 +275,7 @@ database: map @native,helm
       accessModes: [string]
     affinity: map
     nodeSelector: {string}
-    image: image @helm
+    image: image
     replicas: int @helm
     config: text-or-map @helm
     inodeLockFixer: map @helm
@@ -272,9 +287,9 @@ rest: daemon @native,slinky,helm
   env: env
   containers: [map]
   service: service
-cleanupCompleting: job @native,helm
-  enabled deleteInvalidNodes dryRun verbose: bool
-  intervalSeconds timeoutSeconds: int
+cleanupCompleting: job @helm
+  enabled deleteInvalidNodes dryRun verbose: bool @native,helm
+  intervalSeconds timeoutSeconds: int @native,helm
   image: image
   cronJobSchedule: string @helm 7
   nodeSelector: map

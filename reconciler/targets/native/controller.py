@@ -1,38 +1,24 @@
 """The objects that run slurmctld."""
 
-from reconciler.render.pods import api_value
-from reconciler.render.stock import user_set
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.targets import labels
 from reconciler.targets.native import layout
-from reconciler.targets.native.objects import Mount, main_container, named, slurm_pod, slurm_stateful_set
+from reconciler.targets.native.objects import (
+    Mount,
+    claim,
+    cluster_service,
+    main_container,
+    slurm_pod,
+    slurm_stateful_set,
+)
 from reconciler.targets.rendered import Object
 
 
 def state_volume(spec: ClusterSpec) -> Object:
-    """A claim of its own, since one from a StatefulSet's template could never be resized."""
-    values = spec.values.at("controller.stateVolume")
-    storage_class = user_set(values).get("storageClassName").text
-    return {
-        **named(spec, "v1", "PersistentVolumeClaim", f"{spec.name}-state", layout.CONTROLLER),
-        "spec": {
-            "accessModes": api_value(values.get("accessModes")) or ["ReadWriteOnce"],
-            "resources": {"requests": {"storage": values.get("size").text}},
-            **({"storageClassName": storage_class} if storage_class else {}),
-        },
-    }
+    return claim(spec, layout.CONTROLLER, f"{spec.name}-state", spec.values.at("controller.stateVolume"))
 
 
 def service(spec: ClusterSpec) -> Object:
-    return {
-        **named(spec, "v1", "Service", layout.controller_name(spec.name), layout.CONTROLLER),
-        "spec": {
-            "selector": labels.of_component(spec.name, layout.CONTROLLER),
-            "ports": [{"name": "slurmctld", "port": layout.CONTROLLER_PORT}],
-            # Workers retry by themselves, and should not also wait for a probe.
-            "publishNotReadyAddresses": True,
-        },
-    }
+    return cluster_service(spec, layout.CONTROLLER, layout.controller_name(spec.name), layout.CONTROLLER_PORT)
 
 
 def stateful_set(spec: ClusterSpec, restart_keys: str) -> Object:

@@ -1,6 +1,7 @@
 """A spec as Slurm's files and plain Kubernetes objects."""
 
 import re
+from collections import Counter
 
 from reconciler.digest import digest
 from reconciler.findings import Finding, Origin, error, info, warning
@@ -9,9 +10,10 @@ from reconciler.render.slurm_files import slurm_files
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.targets.native import controller, layout, workers
+from reconciler.targets.native import controller, layout, s6, workers
 from reconciler.targets.native.objects import config_maps, main_container
-from reconciler.targets.rendered import Rendered, WorkerSet
+from reconciler.targets.native.parts.render import Parts
+from reconciler.targets.rendered import Object, Rendered, WorkerSet
 from reconciler.topology.stored import first_topology
 
 # A reconfigure shows a new value for these and goes on with the old one, or leaves the daemons at odds.
@@ -42,13 +44,17 @@ def owned_keys(cluster: str) -> dict[str, str | None]:
 
 def render(spec: ClusterSpec) -> Rendered:
     sets, findings = node_sets(spec)
-    files, found = slurm_files(spec, sets, owned_keys(spec.name))
+    parts = Parts(spec, findings)
+    files, found = slurm_files(spec, sets, owned_keys(spec.name), parts.defaults)
     files, topology, found_in_topology = first_topology(spec, files)
+    parts.add_objects(files)
+    files = {**files, **parts.files}
     view = conf.effective(files)
     cgroup_plugin = conf.effective(files, "cgroup.conf").value("CgroupPlugin")
     worker_keys = digest([cgroup_plugin, *map(view.value, _WORKERS_RESTART)])
     control = controller.stateful_set(spec, digest([*map(view.value, _CONTROLLER_RESTARTS)]))
-    pools = [workers.stateful_set(spec, each, worker_keys) for each in sets]
+    s6_script = s6.script(spec.values.at("compute.s6"), spec.origin, findings)
+    pools = [workers.stateful_set(spec, each, worker_keys, s6_script) for each in sets]
     control_pod = control["spec"]["template"]["spec"]
     volume = controller.state_volume(spec)
     max_unavailable = spec.values.at("compute.maxUnavailable").text
@@ -59,21 +65,26 @@ def render(spec: ClusterSpec) -> Rendered:
         *_state_errors(spec, view, main_container(control_pod)["volumeMounts"]),
         *_count_findings(spec, sets, max_unavailable),
     ]
-    origins = {
+    lines = {
+        **parts.origins,
         ("StatefulSet", control["metadata"]["name"]): spec.given.get("controller").origin,
         (volume["kind"], volume["metadata"]["name"]): spec.given.at("controller.stateVolume").origin,
         **{("StatefulSet", layout.workers_name(spec.name, each.name)): each.origin for each in sets},
     }
+    origins = {key: origin for key, origin in lines.items() if origin}
+    objects = [
+        *config_maps(spec, files),
+        *parts.objects,
+        volume,
+        controller.service(spec),
+        control,
+        workers.service(spec),
+        workers.disruption_budget(spec),
+        *pools,
+    ]
+    findings += [*parts.unreached(objects, origins), *_name_errors(spec, objects, origins)]
     return Rendered(
-        objects=[
-            *config_maps(spec, files),
-            volume,
-            controller.service(spec),
-            control,
-            workers.service(spec),
-            workers.disruption_budget(spec),
-            *pools,
-        ],
+        objects=objects,
         files=files,
         controller_image=main_container(control_pod)["image"],
         controller_pod=control_pod,
@@ -87,10 +98,31 @@ def render(spec: ClusterSpec) -> Rendered:
             )
             for each, pod in zip(sets, (pool["spec"]["template"]["spec"] for pool in pools), strict=True)
         ],
-        details={"maxUnavailable": max_unavailable, "workerRestartKeys": worker_keys, **topology},
+        details={
+            "maxUnavailable": max_unavailable,
+            "workerRestartKeys": worker_keys,
+            **topology,
+            **parts.details,
+        },
         findings=findings,
-        origins={key: origin for key, origin in origins.items() if origin},
+        origins=origins,
     )
+
+
+def _name_errors(
+    spec: ClusterSpec, objects: list[Object], origins: dict[tuple[str, str], Origin]
+) -> list[Finding]:
+    counts = Counter(each["metadata"]["name"] for each in objects if each["kind"] == "StatefulSet")
+    return [
+        error(
+            "bad-node-set-name",
+            origins.get(("StatefulSet", name), spec.origin),
+            f"This node set and another part of the cluster would both be named {name}.",
+            "Rename the set.",
+        )
+        for name, count in counts.items()
+        if count > 1
+    ]
 
 
 def _size_errors(spec: ClusterSpec, files: SlurmFiles) -> list[Finding]:
@@ -137,7 +169,8 @@ def _count_findings(spec: ClusterSpec, sets: list[NodeSet], max_unavailable: str
         found.append(
             error("bad-quantity", at, message, "Write a whole number of pods, or a share such as 10%.")
         )
-    if (replicas := spec.values.at("controller.replicas")).origin and replicas.text != "1":
-        message = "The native target always runs one controller."
-        found.append(warning("no-effect", replicas.origin, message, "Remove controller.replicas."))
+    for key in ("controller", "accounting"):
+        if (replicas := spec.values.get(key, "replicas")).origin and replicas.text != "1":
+            message = f"The native target always runs one {key} pod."
+            found.append(warning("no-effect", replicas.origin, message, f"Remove {key}.replicas."))
     return found

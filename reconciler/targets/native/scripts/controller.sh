@@ -26,6 +26,14 @@ boot() {
     done
 }
 
+clean_up_when_due() {
+    [ -e "$ETC/slurmcd/cleanup" ] && read -r interval options <"$ETC/slurmcd/cleanup" || return
+    waited=$((${waited:-0} + 1))
+    [ $waited -ge "$interval" ] || return
+    waited=0
+    timeout 60 sh /etc/slurmcd/scripts/cleanup.sh $options &
+}
+
 prepare /etc/jwt
 install_key jwt.key /etc/jwt/jwt.key && give_to_slurm "$LOG" "$RUN" || exit 1
 # slurmctld makes its socket's folder only if it is root.
@@ -48,5 +56,5 @@ if [ -n "${failed:-}" ]; then
 fi
 remove_old_trees
 : >"$RUN/booted"
-follow
+follow clean_up_when_due
 give_up

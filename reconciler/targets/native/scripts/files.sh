@@ -23,6 +23,36 @@ switch_to() {
         name=${path##*/}
         [ ! -e "$path" ] || [ -e "$ETC/$name" ] || [ -L "$ETC/$name" ] || ln -s "..data/$name" "$ETC/$name"
     done
+    install_people "$1/slurmcd"
+}
+
+# unpack_once SCOPE. After a restart in the same pod, what is in place may be newer than kubelet's ConfigMap.
+unpack_once() {
+    if [ -e "$ETC/..data" ]; then tree=$ETC/$(readlink "$ETC/..data"); else tree=$(unpack_bundle "$1"); fi &&
+        switch_to "$tree" || exit 1
+}
+
+# install_people FOLDER: the declared users and groups, beside the image's own.
+install_people() {
+    { [ -e "$1/passwd" ] || [ -e /etc/passwd.slurmcd ]; } && [ -w /etc ] || return 0
+    merge_lines "$1/group" /etc/group && merge_lines "$1/passwd" /etc/passwd || return
+    if [ -s "$1/sudoers" ] && [ -d /etc/sudoers.d ]; then
+        install -m 440 "$1/sudoers" /etc/sudoers.d/slurmcd || return
+    else
+        rm -f /etc/sudoers.d/slurmcd
+    fi
+    while IFS=: read -r user _ uid gid _ home _; do
+        [ -e "$home" ] || install -d -m 750 -o "$uid" -g "$gid" "$home" || echo "slurmcd: $user has no home" >&2
+    done </etc/passwd.slurmcd
+}
+
+# merge_lines OURS FILE. FILE.slurmcd lists every line that may be ours, however this is cut short. Ours come
+# first, since an image may have a user of its own with uid 1000.
+merge_lines() {
+    ours=$1
+    [ -e "$ours" ] || ours=/dev/null
+    cat "$ours" >>"$2.slurmcd" && { cat "$ours" && grep -vxFf "$2.slurmcd" "$2"; } >"$2.next" &&
+        chmod 644 "$2.next" && mv "$2.next" "$2" && cat "$ours" >"$2.next" && mv "$2.next" "$2.slurmcd"
 }
 
 remove_old_trees() {

@@ -55,11 +55,52 @@ give_up() {
     exit 1
 }
 
-# Returns when the daemon has gone.
+# kubelet has the kernel kill a container whole when it runs out of memory. Undone, and with the daemon out of the
+# killer's sight, one user process dies instead. Prints why not, if it can't be done.
+contain_oom() {
+    # Slurm's own cgroup plugin needs this too.
+    [ -w /sys/fs/cgroup ] || [ ! -e /sys/fs/cgroup/cgroup.controllers ] || mount -o remount,rw /sys/fs/cgroup 2>/dev/null
+    [ "${SLURMCD_OOM_CONTAINMENT:-on}" != off ] || { echo "SLURMCD_OOM_CONTAINMENT is off"; return; }
+    [ -e /sys/fs/cgroup/cgroup.controllers ] || { echo "the node has no cgroup v2"; return; }
+    # A privileged container sees the node's whole tree.
+    own=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)
+    echo 0 >"$own/memory.oom.group" || { echo "the container lacks SYS_ADMIN"; return; }
+    echo -999 >/proc/$$/oom_score_adj || echo "the container lacks SYS_RESOURCE"
+}
+
+keep_running() {
+    while :; do
+        "$@"
+        say "$1 has ended with $?, and is started again"
+        sleep 1
+    done
+}
+
+# oneshot NAME SCRIPT SECONDS and longrun NAME SCRIPT: what $SLURMCD_S6 calls. 0 seconds is no limit.
+oneshot() {
+    save_script "$@"
+    timeout "$3" "$RUN/s6/$1" &
+    wait $! || { say "the s6 script $1 failed with $?"; exit 1; }
+}
+
+longrun() {
+    save_script "$@"
+    keep_running "$RUN/s6/$1" &
+}
+
+save_script() {
+    case $2 in '#!'*) first= ;; *) first='#!/bin/sh\n' ;; esac
+    mkdir -p "$RUN/s6" && printf '%b%s\n' "$first" "$2" >"$RUN/s6/$1" && chmod 755 "$RUN/s6/$1" || exit 1
+}
+
+run_s6_scripts() { eval "${SLURMCD_S6:-}"; }
+
+# follow [COMMAND]: runs COMMAND once a second, and returns when the daemon has gone.
 follow() {
     misses=0 rounds=0
     while [ $misses -lt 3 ]; do
         nap 1
+        "$@"
         if is_alive; then misses=0; else misses=$((misses + 1)); fi
         rounds=$(((rounds + 1) % 60))
         # The container's own log has it all by now.

@@ -3,17 +3,6 @@
 DAEMON=slurmd
 . /etc/slurmcd/scripts/supervise.sh
 
-# kubelet has the kernel kill a container whole when it runs out of memory. Undone, and with slurmd out of the
-# killer's sight, one job process dies instead. Prints why not, if it can't be done.
-contain_oom() {
-    [ "${SLURMCD_OOM_CONTAINMENT:-on}" != off ] || { echo "SLURMCD_OOM_CONTAINMENT is off"; return; }
-    [ -e /sys/fs/cgroup/cgroup.controllers ] || { echo "the node has no cgroup v2"; return; }
-    # A privileged container sees the node's whole tree.
-    own=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)
-    echo 0 >"$own/memory.oom.group" || { echo "the container lacks SYS_ADMIN"; return; }
-    echo -999 >/proc/$$/oom_score_adj || echo "the container lacks SYS_RESOURCE"
-}
-
 # A cgroup that holds processes can't hand its controllers down. slurmd would empty the container's itself, but
 # it exits if a process, such as a probe, ends while it does so.
 leave_top_cgroup() (
@@ -25,13 +14,12 @@ leave_top_cgroup() (
 )
 
 prepare /var/spool/slurmd
-# Slurm's own cgroup plugin needs this too.
-[ -w /sys/fs/cgroup ] || [ ! -e /sys/fs/cgroup/cgroup.controllers ] || mount -o remount,rw /sys/fs/cgroup 2>/dev/null
 contain_oom >"$RUN/uncontained" 2>/dev/null
 leave_top_cgroup 2>/dev/null
 
-if [ ! -e "$ETC/..data" ]; then tree=$(unpack_bundle everywhere) && switch_to "$tree" || exit 1; fi
+unpack_once everywhere
 start_munge "$BUNDLE/slurm.conf" || exit 1
+run_s6_scripts
 set -- -Z --conf-server "$SLURMCD_CONTROLLER" --conf "$SLURMCD_NODE"
 slurmd "$@" 2>>"$LOG" || give_up
 follow
