@@ -1,10 +1,12 @@
+from dataclasses import dataclass
+from functools import cache
+
 from conformance.checks.oom.workers import (
     CONTAINED,
     MODEST,
     ON_CGROUP_V2,
     TOO_MUCH,
     UNCONTAINED,
-    oom_kills,
     pod_of,
     run_hog,
 )
@@ -12,10 +14,42 @@ from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.witness import has_survived, start_witness
 from conformance.suite.check import check, control
 
+_KILLED_ALONE = ("OUT_OF_MEMORY", "FAILED")
+# The kernel's count of kills in the container, then the processes of slurmd and of what copies its log.
+_CENSUS = """grep -w oom_kill /sys/fs/cgroup/memory.events | cut -d' ' -f2
+    grep -lsxE 'slurmd(-wlm)?|tail' /proc/[0-9]*/comm || true"""
+
+
+@dataclass(frozen=True)
+class Incident:
+    fate: str
+    kills: int = 0
+    lost: frozenset[str] = frozenset()
+    neighbour_survived: bool = False
+    node_state: str = ""
+
 
 def _outgrow(cluster: Reconciled, node_set: str) -> str:
     """The job stays within its --mem, so only the container's limit can stop it."""
     return run_hog(cluster, node_set, asks=2 * TOO_MUCH, takes=TOO_MUCH)
+
+
+@cache
+def _incident(cluster: Reconciled) -> Incident:
+    """One for three checks, since an emulated node thrashes for a long while before it kills.
+
+    The worker has been reconfigured first, which starts slurmd anew and must not undo anything.
+    """
+    pod = pod_of(cluster, CONTAINED)
+    cluster.deploy({"extra.conf": "MaxArraySize=2002\n"})
+    neighbour = start_witness(cluster, f"--partition={CONTAINED} --mem={MODEST}")
+    kills_before, *before = cluster.sh(_CENSUS, pod).split()
+    if (fate := _outgrow(cluster, CONTAINED)) not in _KILLED_ALONE:
+        return Incident(fate)
+    kills, *after = cluster.sh(_CENSUS, pod).split()
+    lost = frozenset(before) - frozenset(after)
+    survived = has_survived(cluster, neighbour)
+    return Incident(fate, int(kills) - int(kills_before), lost, survived, cluster.nodes()[pod]["State"])
 
 
 @check(
@@ -25,13 +59,11 @@ def _outgrow(cluster: Reconciled, node_set: str) -> str:
     disruptive=True,
 )
 def job_over_the_container(cluster: Reconciled) -> None:
-    pod = pod_of(cluster, CONTAINED)
-    started, kills = cluster.nodes()[pod]["SlurmdStartTime"], oom_kills(cluster, CONTAINED)
+    incident = _incident(cluster)
 
-    assert _outgrow(cluster, CONTAINED) in ("OUT_OF_MEMORY", "FAILED")
-
-    assert oom_kills(cluster, CONTAINED) > kills
-    assert cluster.nodes()[pod]["SlurmdStartTime"] == started
+    assert incident.fate in _KILLED_ALONE
+    assert incident.kills > 0
+    assert not incident.lost
 
 
 @check(
@@ -41,11 +73,7 @@ def job_over_the_container(cluster: Reconciled) -> None:
     disruptive=True,
 )
 def neighbour_survives(cluster: Reconciled) -> None:
-    neighbour = start_witness(cluster, f"--partition={CONTAINED} --mem={MODEST}")
-
-    assert _outgrow(cluster, CONTAINED) in ("OUT_OF_MEMORY", "FAILED")
-
-    assert has_survived(cluster, neighbour)
+    assert _incident(cluster).neighbour_survived
 
 
 @check(
@@ -55,22 +83,9 @@ def neighbour_survives(cluster: Reconciled) -> None:
     disruptive=True,
 )
 def node_takes_the_next_job(cluster: Reconciled) -> None:
-    assert _outgrow(cluster, CONTAINED) in ("OUT_OF_MEMORY", "FAILED")
-
-    assert "DRAIN" not in cluster.nodes()[pod_of(cluster, CONTAINED)]["State"]
+    assert _incident(cluster).fate in _KILLED_ALONE
+    assert "DRAIN" not in _incident(cluster).node_state
     assert run_hog(cluster, CONTAINED, asks=MODEST, takes=1) == "COMPLETED"
-
-
-@check(
-    "oom-containment-outlasts-a-reconfigure",
-    "Containment MUST still hold after a commit has made slurmd start itself anew.",
-    on=ON_CGROUP_V2,
-    disruptive=True,
-)
-def containment_outlasts_a_reconfigure(cluster: Reconciled) -> None:
-    cluster.deploy({"extra.conf": "MaxArraySize=2002\n"})
-
-    assert _outgrow(cluster, CONTAINED) in ("OUT_OF_MEMORY", "FAILED")
 
 
 @control(

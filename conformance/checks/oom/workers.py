@@ -22,6 +22,8 @@ def _prepare(cluster: Reconciled) -> None:
         "replicas": 1,
         "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": f"{_LIMIT}Mi"}},
         "config": {"CPUs": 2, "RealMemory": 1024},
+        # Each run of SUNK's probe loads Slurm's libraries, which prolongs the thrashing before a kill.
+        "readinessProbe": {"exec": {"command": ["true"]}, "periodSeconds": 120, "timeoutSeconds": 60},
         **_on_cgroup_v2(cluster),
     }
     nodes = {
@@ -79,10 +81,3 @@ def run_hog(cluster: Reconciled, node_set: str, *, asks: int, takes: int) -> str
         return state if cluster.incarnations()[pod] == before else "CONTAINER_KILLED"
 
     return cluster.eventually(fate, f"job {job} to end", 400)
-
-
-def oom_kills(cluster: Reconciled, node_set: str) -> int:
-    """How many processes the kernel has killed in this container."""
-    return int(
-        cluster.sh("grep -w oom_kill /sys/fs/cgroup/memory.events", pod_of(cluster, node_set)).split()[1]
-    )
