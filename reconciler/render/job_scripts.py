@@ -35,7 +35,8 @@ def names_in(value: Value) -> list[Value]:
 
 def job_scripts(spec: ClusterSpec, findings: list[Finding]) -> tuple[dict[str, SlurmFile], dict[str, str]]:
     """The files to add, and the defaults for slurm.conf. A hook with no parts gets neither."""
-    files, defaults = {}, {}
+    files: dict[str, SlurmFile] = {}
+    defaults = {}
     for hook in HOOKS:
         folder = folder_of(hook)
         managed = _managed(spec, hook, findings)

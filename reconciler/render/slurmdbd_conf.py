@@ -17,7 +17,7 @@ def slurmdbd_conf(
     own = [each for each in config if each.origin]
     sunk = settings_in(defaults(spec.sunk).at("accounting.config"), [])
     if (password := find(own, "StoragePass")) and password.origin:
-        fix = "Treat it as leaked. Put a new one in a Secret, and name that in accounting.database.existingSecret."
+        fix = "Treat it as leaked. Keep a new one in the Secret of accounting.database.existingSecret."
         findings.append(error("secret-in-git", password.origin, "StoragePass is a password in Git.", fix))
     for key, value in owned.items():
         theirs, default = find(own, key), find(sunk, key)

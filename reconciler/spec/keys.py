@@ -200,6 +200,7 @@ slurmCluster: map @native,slinky,helm
     imagePullSecrets: [text-or-map]
     imagePullPolicy priorityClassName: string
     slurmImage: image
+      pullPolicy: string @helm
     sunkImage: image @helm
     protocolVersion version: string @helm
 storage: [map] @native,slinky,helm
@@ -378,7 +379,7 @@ moco: map @helm 7
       accessModes: [string]
     affinity: map @native,helm -> database.mysqlCluster.*
     nodeSelector: {string} @native,helm -> database.mysqlCluster.*
-    image: image -> database.mysqlCluster.*
+    image: image @native,helm -> database.mysqlCluster.*
     config: text-or-map -> database.mysqlCluster.*
     inodeLockFixer: map -> database.mysqlCluster.*
       enabled: bool

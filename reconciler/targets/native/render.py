@@ -141,9 +141,10 @@ def _size_errors(spec: ClusterSpec, files: SlurmFiles) -> list[Finding]:
 def _state_errors(spec: ClusterSpec, view: conf.Effective, mounts: list[dict[str, str]]) -> list[Finding]:
     line = view.get("StateSaveLocation")
     lasting = [
-        each["mountPath"]
+        str(each["mountPath"])
         for each in mounts
-        if each["name"] == "slurmcd-state" or not each["name"].startswith("slurmcd-")
+        if each.get("mountPath")
+        and (each.get("name") == "slurmcd-state" or not each.get("name", "").startswith("slurmcd-"))
     ]
     if line and any(f"{line.value}/".startswith(f"{path.rstrip('/')}/") for path in lasting):
         return []

@@ -51,7 +51,7 @@ class LiveParts:
         return replace(rendered, objects=[held if each is wanted else each for each in rendered.objects])
 
     def hazards(self, rendered: Rendered, active: Rendered | None) -> list[Finding]:
-        found = []
+        found: list[Finding] = []
         if active and (controller := self._target.controller()):
             found += removals_in_use(rendered, active, controller.jobs, self._site.origin)
         # If slurmdbd can't be asked now, `before_controller` asks again.

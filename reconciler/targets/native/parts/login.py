@@ -61,7 +61,7 @@ def objects(
     lines, services = _sshd_lines(spec, findings), s6.script(login.get("s6"), spec.origin, findings)
     made = []
     for door in _doors(spec, people, findings):
-        values = over_defaults(login.get(door.section), login.get("common"))
+        values = over_defaults(Value(login.get(door.section).entries), login.get("common"))
         pod = _pod(spec, values.get("pod"))
         add_env(pod, SLURMCD_SSHD_CONFIG="\n".join(filter(None, [door.rule, *lines])), SLURMCD_S6=services)
         replicas = login.get("replicas").data if door.section == "groupPods" else 1

@@ -34,6 +34,7 @@ prepare() {
     [ "$(id -u)" != 0 ] || chmod 755 "$ETC" /run "${LOG%/*}" "$@" || exit 1
     rm -rf "$RUN" && mkdir -p "$RUN" && : >"$LOG" && install_key slurm.key "$ETC/slurm.key" || exit 1
     tail -n +1 -F "$LOG" 2>/dev/null &
+    log_pid=$!
     trap stop TERM INT
 }
 
@@ -65,7 +66,7 @@ contain_oom() {
     # A privileged container sees the node's whole tree.
     own=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)
     echo 0 >"$own/memory.oom.group" || { echo "the container lacks SYS_ADMIN"; return; }
-    echo -999 >/proc/$$/oom_score_adj || echo "the container lacks SYS_RESOURCE"
+    echo -999 >/proc/$$/oom_score_adj && echo -999 >"/proc/$log_pid/oom_score_adj" || echo "the container lacks SYS_RESOURCE"
 }
 
 keep_running() {
