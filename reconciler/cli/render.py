@@ -10,6 +10,8 @@ from reconciler.candidate import candidates_at
 from reconciler.cli.manifests import as_yaml
 from reconciler.cli.output import findings_as_text
 from reconciler.findings import Trouble
+from reconciler.spec.locate import locate
+from reconciler.targets.helm.expand import shown
 
 
 def render(
@@ -20,7 +22,10 @@ def render(
 ) -> None:
     """Print the Kubernetes objects as YAML, or one Slurm file. Needs no cluster."""
     candidates = list(candidates_at(path))
-    clusters = [candidate.accepted() for candidate in candidates]
+    clusters = [
+        (spec, shown(spec, rendered, locate(path).tree) if spec.target == "helm" else rendered)
+        for spec, rendered in (candidate.accepted() for candidate in candidates)
+    ]
     if warnings := [each for one in candidates for each in one.findings if each.severity == "warning"]:
         print(findings_as_text(warnings), file=sys.stderr)
     if file is None:

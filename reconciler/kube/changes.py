@@ -36,7 +36,7 @@ def plan(kube: Kube, wanted: Object, live: Object | None, agreed: Agreed) -> Cha
         return Change("created", wanted, None)
     fields = tuple(_differences(_content(live), _content(answer), ""))
     if not fields and _by_hand(live):
-        fields = ("fields set with kubectl",)
+        fields = ("fields set with kubectl or helm",)
     if fields:
         return Change("configured", wanted, live, fields)
     agreed[identity] = seen
@@ -70,7 +70,8 @@ def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
 
 def _by_hand(live: Object) -> list[Object]:
     managers = live["metadata"].get("managedFields", [])
-    return [each for each in managers if each["manager"].startswith("kubectl") and "subresource" not in each]
+    tools = ("kubectl", "helm")
+    return [each for each in managers if each["manager"].startswith(tools) and "subresource" not in each]
 
 
 def _take_over(kube: Kube, live: Object) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reconciler.findings import Finding, Trouble
+from reconciler.findings import Finding, Refusal, Trouble
 from reconciler.kube.changes import Change
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Ref
@@ -30,7 +30,13 @@ def converge(run: Run, release: Release, *, restoring: bool = False) -> list[Fin
         # This makes the namespace too, without which there can be no dry run.
         run.save()
     with run.step("plan"):
-        planned = target.plan(rendered)
+        try:
+            planned = target.plan(rendered)
+        except Refusal as refusal:
+            # A part of it has been written, such as a CRD without which there could be no dry run.
+            if record.pending == release.digest and not restoring:
+                raise Failure(*refusal.findings) from None
+            raise
         # An approval covers what was there when the commit went in, and no later edit.
         if restoring or not (is_change and run.approved):
             ours = [each.rendered for key in (record.active, record.pending) if (each := run.release(key))]

@@ -26,7 +26,7 @@ def look_for_hazards(
     try:
         if controller is None:
             raise Trouble("slurmctld is not running.")
-        look = Look(controller, new, active, origin, version)
+        look = Look(controller, target.expected(new, active), active, origin, version)
         found = hazards_in(look) + target.hazards(new, active)
         states = {name: look.partitions[name]["State"] for name in look.partitions_to_fence()}
     except Trouble as trouble:

@@ -1,6 +1,7 @@
 """The prune step: delete what we made and no longer want, but never volumes or keys."""
 
 from reconciler.findings import Finding, Origin, error
+from reconciler.kube import pods
 from reconciler.kube.ref import Ref
 from reconciler.sync.run import Run
 from reconciler.targets import labels
@@ -42,6 +43,8 @@ def prune(run: Run, target: Target, rendered: Rendered | None) -> None:
     target.vacate(doomed)
     for ref in reversed(doomed):
         live = None if ref.kind in _KEPT else kube.get(ref)
+        if live is not None and pods.annotation(live, "helm.sh/resource-policy") == "keep":
+            live = None
         if live is not None and live["metadata"].get("labels", {}).get(labels.CLUSTER) == run.site.name:
             kube.delete(ref, uid=live["metadata"]["uid"])
         run.record.inventory.remove(ref)

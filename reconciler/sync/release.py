@@ -12,7 +12,7 @@ from reconciler.kube.ref import Object, Ref
 from reconciler.slurm.comments import without_comments
 from reconciler.slurm.files import SlurmFile
 from reconciler.targets.base import Site
-from reconciler.targets.rendered import Rendered, WorkerSet
+from reconciler.targets.rendered import VOLATILE, Rendered, WorkerSet
 
 FORMAT = 1
 RELEASE = "slurmcd.io/release-of"
@@ -35,7 +35,8 @@ class Release:
         """The same for two revisions that differ only in comments."""
         rendered = self.rendered
         files = {name: file.text for name, file in rendered.files.items()}
-        return digest(without_comments([self.target, self.sunk, rendered.objects, files, rendered.details]))
+        details = {key: value for key, value in rendered.details.items() if key != VOLATILE}
+        return digest(without_comments([self.target, self.sunk, rendered.objects, files, details]))
 
 
 def _ref(site: Site, key: str) -> Ref:

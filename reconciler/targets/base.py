@@ -126,6 +126,10 @@ class Target(ABC):
         """What will restart or drain, in words, for `diff`."""
         return []
 
+    def expected(self, rendered: Rendered, active: Rendered | None) -> Rendered:
+        """For the guards: with what Slurm will also read and the rendering does not hold."""
+        return rendered
+
     def hazards(self, rendered: Rendered, active: Rendered | None) -> list[Finding]:
         """The target's own reasons to hold a change, beside those of Slurm's files."""
         return []

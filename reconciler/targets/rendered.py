@@ -7,6 +7,8 @@ from reconciler.findings import Finding, Origin
 from reconciler.slurm.files import SlurmFiles
 
 Object = dict[str, Any]
+# The key in `details` for what differs at each rendering, and so is no part of a release's digest.
+VOLATILE = "volatile"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -89,5 +89,7 @@ def register_again(site: Site, worker: Worker) -> None:
     """On SIGHUP slurmd starts itself anew, and so defines its node if Slurm has none of that name."""
     annotate(site, worker.pod, {_REDEFINED: "true"})
     with suppress(Trouble):
-        script = f"{bundle.script('files.sh')}\npids_of slurmd && kill -HUP $pids"
+        # Until it has its config it has no handler for the signal, and would die of it.
+        has_started = f"[ -e {layout.WORKER_SPOOL}/conf-cache/slurm.conf ]"
+        script = f"{bundle.script('files.sh')}\n{has_started} && pids_of slurmd && kill -HUP $pids"
         run_once(site.kube, worker.pod, layout.WORKER, script)

@@ -25,9 +25,16 @@ def annotate(site: Site, pod: Object, annotations: dict[str, str]) -> None:
     pod["metadata"].setdefault("annotations", {}).update(annotations)
 
 
-def deliver(site: Site, files: SlurmFiles, running: Iterable[Object], *, keep_old: bool) -> None:
+def deliver(
+    site: Site,
+    files: SlurmFiles,
+    running: Iterable[Object],
+    *,
+    keep_old: bool,
+    pick: Callable[[SlurmFiles], SlurmFiles] = bundle.for_workers,
+) -> None:
     """With `keep_old`, no file is removed: until the reconfigure, the config may still name an old script."""
-    files = bundle.for_workers(files)
+    files = pick(files)
     exact = bundle.digest_of(files)
     enough = (exact, f"{exact}+old") if keep_old else (exact,)
 

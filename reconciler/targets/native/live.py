@@ -20,6 +20,8 @@ from reconciler.targets.native import arrival, bundle, layout
 from reconciler.targets.native.crew import Crew
 from reconciler.targets.native.delivery import deliver
 from reconciler.targets.native.keys import ensure_keys
+from reconciler.targets.native.parts.config_maps import with_config_maps
+from reconciler.targets.native.parts.live import LiveParts
 from reconciler.targets.native.reconfigure import await_reload, fallback_warning, read_marks, reconfigure
 from reconciler.targets.native.restart import START_SECONDS, current_controller, template_of
 from reconciler.targets.native.roll import Roll, shrink
@@ -27,6 +29,10 @@ from reconciler.targets.rendered import Rendered
 
 
 class Native(Target):
+    @cached_property
+    def _parts(self) -> LiveParts:
+        return LiveParts(self)
+
     @cached_property
     def _controller_pod(self) -> Object | None:
         return next(iter(self.site.pods(layout.CONTROLLER)), None)
@@ -42,7 +48,7 @@ class Native(Target):
         return Controller(self.site.shell(pod, layout.CONTROLLER), f"{layout.RUN}/client.conf")
 
     def complete(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
-        return topology.with_etc_config_maps(self, spec, rendered)
+        return with_config_maps(self, spec, topology.with_etc_config_maps(self, spec, rendered))
 
     def carrying(self, rendered: Rendered) -> Rendered:
         ours, data = ("ConfigMap", f"{self.site.name}-config"), bundle.config_map_data(rendered.files)
@@ -53,7 +59,7 @@ class Native(Target):
         return replace(rendered, objects=objects)
 
     def plan(self, rendered: Rendered) -> list[Change]:
-        planned = super().plan(rendered)
+        planned = super().plan(self._parts.staged(rendered))
         for change in planned:
             if _restarts(change):
                 self._try_pod(rendered, change.wanted)
@@ -95,13 +101,18 @@ class Native(Target):
                 found.append(f"{change.ref.name} shrinks to {replicas}, once the other workers have drained")
         return found
 
+    def hazards(self, rendered: Rendered, active: Rendered | None) -> list[Finding]:
+        return self._parts.hazards(rendered, active)
+
     def apply(self, rendered: Rendered, planned: list[Change]) -> None:
         if any(change.verb == "created" or _restarts(change) for change in planned):
             ensure_keys(self.site)
+            self._parts.ensure_secrets(rendered)
         super().apply(rendered, planned)
 
     def activate(self, rendered: Rendered, *, again: bool = False) -> list[Finding]:
         site = self.site
+        self._parts.before_controller(rendered)
         pod = current_controller(site, rendered, self._controller_pod)
         controller = self._running_controller()
         marks = read_marks(controller)
@@ -126,7 +137,7 @@ class Native(Target):
             warnings = warnings and fallback_warning(site, rendered, read_marks(controller))
         await_reload(site, controller, rendered, marks, listeners)
         deliver(site, rendered.files, running, keep_old=False)
-        return warnings
+        return warnings + self._parts.after_controller(rendered)
 
     def settle(self, rendered: Rendered, good: Rendered | None) -> list[Finding]:
         site = self.site
@@ -155,7 +166,7 @@ class Native(Target):
         for roll in rolls:
             roll.step()
         crew.forget_departed({name for roll in rolls for name in roll.names})
-        _wait_for([what for roll in rolls for what in roll.waits])
+        _wait_for([what for roll in rolls for what in roll.waits] + self._parts.settle(rendered, good))
         warnings = [each for roll in rolls for each in roll.warnings]
         return warnings + arrival.containment_warnings(registered, site.origin)
 
@@ -163,6 +174,7 @@ class Native(Target):
         stateful_sets = [ref for ref in doomed if ref.kind == "StatefulSet"]
         if not stateful_sets:
             return
+        _wait_for(self._parts.vacate(stateful_sets))
         try:
             crew = Crew(self.site, self._running_controller(), self._worker_pods)
         except (Trouble, Waiting):
