@@ -60,7 +60,6 @@ class Cluster(SlurmCommands):
         self.spec = self.work / "clusters" / name
         self._cache, self._flags = folder / "cache", daemon_flags
         self.kube, self._shells = Clients().get(), Shells()
-        self._kube = self.kube
         self.program: Sequence[str] = SLURMCD
         self.daemon: subprocess.Popen[bytes] | None = None
         run("git", "init", "--bare", "--initial-branch=main", self.remote, env=_GIT)

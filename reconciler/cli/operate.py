@@ -23,7 +23,9 @@ def approve(
     desired = known.status.desired_revision
     if len(revision) < 7 or not desired.startswith(revision.lower()):
         fix = f"See what it would cost with `slurmcd status {name}`, and approve that one."
-        raise Trouble(f"The commit that {name} is waiting with is {desired[:12]}, not {revision}.", fix)
+        raise Trouble(
+            f"The commit that {name} is waiting with has the id {desired[:12]}, not {revision}.", fix
+        )
     # An approval turns the guards off, so it is given only to what they have had their say on.
     if known.status.state is not State.HELD:
         raise Trouble(f"{name} is {known.status.state}, not Held, so there is nothing to approve.")

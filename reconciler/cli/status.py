@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-import time
 from typing import Annotated
 
 import typer
@@ -11,9 +10,10 @@ import typer
 from reconciler.cli.options import Context, Format, Name, check_name
 from reconciler.cli.output import findings_as_text, printable
 from reconciler.findings import Trouble
-from reconciler.kube.client import Clients, Kube
-from reconciler.sync.reading import Known, read_cluster, read_clusters
+from reconciler.kube.client import Clients
+from reconciler.sync.reading import read_cluster, read_clusters
 from reconciler.sync.status import State, Status
+from reconciler.sync.waiting import await_outcomes
 
 
 def status(
@@ -35,7 +35,7 @@ def status(
         raise typer.BadParameter("give a commit id, as from `git rev-parse HEAD`.", param_hint="--wait")
     kube = Clients().get(context)
     if wait:
-        statuses, finished = _await(kube, name, wait.lower(), timeout)
+        statuses, finished = await_outcomes(kube, name, wait.lower(), timeout, _say)
     else:
         known = [read_cluster(kube, name)] if name else read_clusters(kube)
         statuses, finished = [each.status for each in known], True
@@ -44,9 +44,9 @@ def status(
     else:
         print("\n".join(map(_as_text, statuses)) or "No clusters yet. `slurmcd run --repo URL` applies them.")
     if not finished:
-        raise Trouble(
-            f"{wait} was not settled after {timeout:g} s.", "Is the daemon running, and was it pushed?"
-        )
+        is_seen = any(each.desired_revision.startswith(str(wait).lower()) for each in statuses)
+        fix = "" if is_seen else "Is the daemon running, and was the commit pushed?"
+        raise Trouble(f"{wait} had no outcome after {timeout:g} s.", fix)
     if any(each.state is not State.LIVE for each in statuses):
         raise typer.Exit(1)
 
@@ -62,43 +62,8 @@ def history(name: Name, format: Format = "text", context: Context = None) -> Non
         print(printable(f"{each.since}  {each.desired_revision[:12]}  {each.state:<10}  {what}".rstrip()))
 
 
-def _await(kube: Kube, name: str | None, revision: str, timeout: float) -> tuple[list[Status], bool]:
-    start, said = time.monotonic(), ""
-    known: list[Known] = []
-    while True:
-        try:
-            known = read_clusters(kube, name)
-        except Trouble:
-            # An API server that was there a moment ago is likely to come back.
-            if not said:
-                raise
-        # Of several branches' clusters, those count whose branch has the commit.
-        ours = [
-            each for each in known if any(one.startswith(revision) for one in each.tip.revisions)
-        ] or known
-        outcomes = [each.outcome_of(revision) for each in ours]
-        unseen = (
-            set()
-            if name
-            else {one for each in ours for one in each.tip.clusters} - {each.status.name for each in ours}
-        )
-        if ours and all(outcomes) and not unseen:
-            return [each for each in outcomes if each], True
-        waited = time.monotonic() - start
-        if waited > timeout:
-            return [each.status for each in ours], False
-        open_ones = [each.status for each, outcome in zip(ours, outcomes, strict=True) if not outcome]
-        progress = next(
-            (
-                f"{each.name}: {each.message}"
-                for each in open_ones
-                if each.message and each.desired_revision.startswith(revision)
-            ),
-            f"Waiting for {revision[:12]}.",
-        )
-        if progress != said:
-            print(printable(said := progress), file=sys.stderr)
-        time.sleep(min(0.05 + waited / 20, 1))
+def _say(progress: str) -> None:
+    print(printable(progress), file=sys.stderr)
 
 
 def _as_text(status: Status) -> str:
@@ -111,4 +76,8 @@ def _as_text(status: Status) -> str:
         lines += [printable(f"  {change}") for change in status.changes[:5]]
     if status.findings:
         lines += [f"  {line}" for line in findings_as_text(status.findings).split("\n")]
+    if status.state is State.HELD:
+        lines.append(
+            f"  To accept that: slurmcd approve {status.name} --revision {status.desired_revision[:12]}"
+        )
     return "\n".join(lines)

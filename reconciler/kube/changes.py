@@ -17,7 +17,7 @@ class Change:
     verb: Literal["created", "configured", "unchanged"]
     wanted: Object
     live: Object | None
-    # The paths that differ, such as "spec.replicas". Never their values, which may be secret.
+    # The paths that differ. Of their values only numbers, since text may be secret.
     fields: tuple[str, ...] = ()
 
     @property
@@ -65,7 +65,7 @@ def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from _differences(*pair, f"{path}[{index}]")
     elif old != new:
-        yield path
+        yield f"{path}: {old} -> {new}" if isinstance(old, int) and isinstance(new, int) else path
 
 
 def _by_hand(live: Object) -> list[Object]:

@@ -101,6 +101,7 @@ def _admit(run: Run, target: Target, release: Release, planned: list[Change], re
             run.memory.changes = (
                 *(slurm_changes(before.files, rendered.files) if before else ()),
                 *object_changes(planned, unwanted(record.inventory, rendered)),
+                *target.effects(rendered, planned),
             )
         record.inventory = [*unwanted(record.inventory, rendered), *map(Ref.of, rendered.objects)]
         if restoring:

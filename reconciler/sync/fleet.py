@@ -154,7 +154,7 @@ class Fleet:
         old = cluster.recorded_at
         if not folders or (old and not self._is_same_place(old, place)):
             run = start(old or place)
-            why = "Its namespace or context has changed" if folders else f"{run.record.folder} is gone"
+            why = "Its namespace or context has changed" if folders else f"{run.site.origin.file} is gone"
             outcome = attempt(run, lambda: remove(run, why))
             if outcome.status is not None or not folders:
                 return outcome

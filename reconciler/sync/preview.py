@@ -54,4 +54,4 @@ def preview(clients: Clients, shells: Shells, candidate: Candidate, tree: Tree) 
     holds = prune_hazards(rendered, before, spec.origin)
     holds += target.overwrites(rendered, [before] if before else [])
     holds += look_for_hazards(target, rendered, before, first_try_failed=bool(record.inventory))[0]
-    return Preview(slurm, objects, effects, holds)
+    return Preview(slurm, objects, [] if holds else effects, holds)
