@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from reconciler.findings import Origin
+from reconciler.findings import Origin, Refusal, error
 from reconciler.importing.result import Imported
 from reconciler.render.settings import Setting, conf_line
 from reconciler.slurm import conf
@@ -11,6 +11,7 @@ from reconciler.slurm.files import SlurmFile
 from reconciler.slurm.keys import keys_of
 from reconciler.spec.text import list_files, read_text
 from reconciler.spec.tree import Tree
+from reconciler.spec.yamlfile import NO_BREAK_SPACE
 
 _COPIED = (
     *("acct_gather.conf", "burst_buffer.conf", "helpers.conf", "job_container.conf", "mpi.conf", "oci.conf"),
@@ -52,6 +53,9 @@ class Folder:
         for line in reading.endless:
             imported.left_out(line.origin or at, f"{line.value} includes itself, or is nested too deeply.")
         for line in reading.directives:
+            if NO_BREAK_SPACE in conf.split_comment(line.text)[0]:
+                message = "This line has a no-break space (U+00A0), which Slurm takes for a letter."
+                raise Refusal(error("invisible-character", line.origin or at, message, "Retype its spaces."))
             if line.rest or not line.key:
                 # Not quoted, since it may be a password.
                 what = "the end of this line" if line.key else "this line"

@@ -1,0 +1,1 @@
+"""What `helm template` makes of the user's own charts, applied in order."""
