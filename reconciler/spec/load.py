@@ -31,15 +31,21 @@ from reconciler.spec.value import NULL, Value
 
 
 def find_clusters(tree: Tree, path: str = "clusters") -> list[str]:
-    """The folders at or below `path` that hold a cluster.yaml, other than in a cluster's own files/."""
+    """The folders at or below `path` that hold a cluster.yaml, but not in files/ or a chart's templates/."""
     folders = {
         posixpath.dirname(file) for file in list_files(tree, path) if posixpath.basename(file) == CLUSTER_FILE
     }
 
+    def is_template(folder: str) -> bool:
+        chart, found, _ = f"/{folder}/".rpartition("/templates/")
+        return bool(found) and tree.fingerprint(f"{chart}/Chart.yaml".lstrip("/")) is not None
+
     def is_delivered(parts: list[str]) -> bool:
         return any(part == "files" and "/".join(parts[:depth]) in folders for depth, part in enumerate(parts))
 
-    return sorted(folder for folder in folders if not is_delivered(folder.split("/")))
+    return sorted(
+        folder for folder in folders if not (is_delivered(folder.split("/")) or is_template(folder))
+    )
 
 
 def placement(tree: Tree, folder: str) -> tuple[str, str | None] | None:

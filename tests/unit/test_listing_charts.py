@@ -5,6 +5,7 @@ import pytest
 from reconciler.candidate import candidate_in
 from reconciler.findings import errors_in
 from reconciler.slurm.files import SlurmFile
+from reconciler.spec.load import find_clusters
 from reconciler.spec.memory import MemoryTree
 from reconciler.targets.helm.charts import charts_of
 from reconciler.targets.helm.generated import filled, with_placeholders
@@ -95,3 +96,8 @@ def test_only_a_plain_difference_from_the_controller_is_a_failure(line, live, id
     config = {line.partition("=")[0]: live} if live else {}
     found = compare({"slurm.conf": SlurmFile.from_user("values.yaml", line)}, config, {})
     assert [each.id for each in found] == ids
+
+
+def test_a_charts_template_is_not_taken_for_a_cluster():
+    paths = ("c/cluster.yaml", "c/app/Chart.yaml", "c/app/templates/cluster.yaml", "templates/cluster.yaml")
+    assert find_clusters(MemoryTree(dict.fromkeys(paths, "")), "") == ["c", "templates"]
