@@ -122,7 +122,8 @@ def serve(address: tuple[str, int], secrets: Secrets, board: Board, daemon: Subj
         keepalive_timeout=75,
         shutdown_timeout=1,
     )
-    loop = asyncio.new_event_loop()
+    tasks = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    loop = tasks.get_loop()
     loop.run_until_complete(runner.setup())
     loop.run_until_complete(web.SockSite(runner, listener).start())
     thread = threading.Thread(target=loop.run_forever, name="http", daemon=True)
@@ -135,4 +136,4 @@ def serve(address: tuple[str, int], secrets: Secrets, board: Board, daemon: Subj
         asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
-        loop.close()
+        tasks.close()  # Also cancels any handler that is still draining a refused body.
