@@ -120,7 +120,7 @@ def test_an_unknown_key_warns_with_the_nearest_known_one(text, nearest):
     [
         ("partitions: {a: {config: {Default: YES}}}", "true"),
         ("slurmConfig: {MaxJobCount: 1000000}", "1e+06"),
-        ("compute: {umask: 0027}", "23"),
+        ("compute: {initialStateReason: 0027}", "23"),
         ("compute: {nodes: {a: {realMemory: 2000000}}}", "2e+06"),
         ("compute: {initialStateReason: 24_11}", "2411"),
     ],
@@ -139,7 +139,7 @@ def test_text_that_helm_keeps_gets_no_finding():
 
 
 def test_keys_without_effect_get_one_finding_a_section():
-    text = "compute:\n  umask: '1'\n  gpusd: {enabled: true, version: x}\n  pyxis: {enabled: true}\n"
+    text = "compute:\n  maxUnavailable: 1\n  gpusd: {enabled: true, version: x}\n  pyxis: {enabled: true}\n"
     compute, scheduler = load(text + "scheduler: {enabled: false}\n").findings
     assert (compute.line, compute.severity) == (3, "warning")
     assert compute.message == "compute.gpusd, compute.pyxis have no effect on the native target."
@@ -182,7 +182,7 @@ def test_a_wrapper_charts_section_is_the_values():
 global: {labels: {a: b}}
 slurm:
   rest: {enabled: true}
-  munge: {args: null}
+  controller: {replicas: null}
 rest: {replicas: 9}
 """
     spec = load(text, "rest: {args: [x]}", sunk="7")

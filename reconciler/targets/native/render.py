@@ -47,7 +47,7 @@ def render(spec: ClusterSpec) -> Rendered:
     parts = Parts(spec, findings)
     files, found = slurm_files(spec, sets, owned_keys(spec.name), parts.defaults)
     files, topology, found_in_topology = first_topology(spec, files)
-    parts.add_objects(files)
+    parts.add_objects(files, sets)
     files = {**files, **parts.files}
     view = conf.effective(files)
     cgroup_plugin = conf.effective(files, "cgroup.conf").value("CgroupPlugin")

@@ -6,6 +6,7 @@ from typing import Any
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render.accounts import declared_in, undeclared_qos
 from reconciler.render.job_scripts import job_scripts
+from reconciler.render.node_sets import NodeSet
 from reconciler.render.people import OURS, People, people_files, people_in
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile, SlurmFiles
@@ -48,7 +49,7 @@ class Parts:
             at = spec.files[path].origin(1) or spec.origin
             self.findings.append(error("reserved-file", at, f"slurmcd makes {OURS}/ itself.", "Rename it."))
 
-    def add_objects(self, files: SlurmFiles) -> None:
+    def add_objects(self, files: SlurmFiles, sets: list[NodeSet]) -> None:
         spec, view = self.spec, conf.effective(files)
         has_storage = "slurmdbd" in view.value("AccountingStorageType")
         if has_storage and view.value("AccountingStorageHost") == layout.accounting_name(spec.name):
@@ -57,6 +58,8 @@ class Parts:
             self.findings += _without_accounting(spec)
         for each, origin in login.objects(spec, view, self.people, self.findings):
             self._add([each], origin)
+        if self.people.users:
+            self.findings += _pinning_findings(spec, view, sets)
         self._add(rest.objects(spec, view, self.findings), spec.given.get("rest").origin)
 
     def unreached(self, objects: list[Object], origins: dict[tuple[str, str], Origin]) -> list[Finding]:
@@ -96,6 +99,19 @@ class Parts:
             if user.name not in enrolled:
                 message = f"{user.name} is in no account, so Slurm will refuse their jobs."
                 findings.append(warning("user-without-account", user.origin, message, "List their accounts."))
+
+
+def _pinning_findings(spec: ClusterSpec, view: conf.Effective, sets: list[NodeSet]) -> list[Finding]:
+    """Root's own jobs run without the capability, so a first trial does not show that it is missing."""
+    message = "Without SYS_NICE, task/affinity can't pin a user's task, and every such job is requeued."
+    found = []
+    for each in sets if "affinity" in view.value("TaskPlugin") else []:
+        context = each.values.get("securityContext")
+        added = context.at("capabilities.add")
+        if not context.get("privileged").data and not {"SYS_NICE", "ALL"} & {c.text for c in added.elements}:
+            at = added.origin or each.origin or spec.origin
+            found.append(warning("missing-capability", at, message, "Add SYS_NICE to this list."))
+    return found
 
 
 def _without_accounting(spec: ClusterSpec) -> list[Finding]:

@@ -1,0 +1,1 @@
+"""slurmdbd, its database, the accounts and QoS declared in Git, and the REST API."""

@@ -1,0 +1,1 @@
+"""SUNK's own defaults, with only images, sizes, storage and placement set."""

@@ -1,0 +1,1 @@
+"""People declared in Git log in with ssh, and have the same ids everywhere."""
