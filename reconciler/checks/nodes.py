@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from heapq import nsmallest
 
-from reconciler.checks.numbers import integer
+from reconciler.checks.hardware import check_hardware
+from reconciler.checks.numbers import integer, minutes
 from reconciler.checks.report import Problem, Report, blame, quote
 from reconciler.checks.settings import has_database
 from reconciler.checks.values import TRUE
@@ -29,6 +30,7 @@ def check_nodes(report: Report, directives: list[Directive], conf: Effective, *,
     """Returns the names of the nodes that have a NodeName line."""
     _check_duplicates(report, directives)
     nodes = _static_nodes(report, conf)
+    check_hardware(report, conf, whole=whole)
     limit = conf.get("MaxNodeCount")
     if limit and (most := integer(limit.value)) is not None and most < len(nodes):
         message = f"MaxNodeCount is below the {len(nodes)} nodes that have NodeName lines."
@@ -119,6 +121,10 @@ def _check_partition(report: Report, line: Directive, conf: Effective, whole: bo
             report.warning(
                 "no-effect", line, f"Slurm ignores {ignored}, since {winner} is set.", "Keep one of the two."
             )
+    default, most = (minutes(line.option(key) or "") for key in ("DefaultTime", "MaxTime"))
+    if default is not None and most is not None and default > most:
+        message = "Slurm ignores DefaultTime, since it is above MaxTime. Jobs get MaxTime by default."
+        report.warning("no-effect", line, message, "Lower DefaultTime, or raise MaxTime.")
     qos = [key for key in ("QOS", "AllowQos", "DenyQos") if (line.option(key) or "ALL").upper() != "ALL"]
     if whole and qos and not has_database(conf):
         fatal = report.release >= "25.11"

@@ -63,9 +63,9 @@ def integer(value: str, type: str = "u32") -> int | None:
 def check_integer(key: Key, value: str) -> Iterator[Problem]:
     number = integer(value, key.type)
     if number is None:
-        yield bad_value(
-            key, value, f"a whole number up to {2 ** _BITS[key.type] - 1}", _integer_fix(key, value)
-        )
+        # The limit is worth naming only where the number may be past it.
+        limit = f" up to {2 ** _BITS[key.type] - 1}" if value.isdecimal() and value[0] != "0" else ""
+        yield bad_value(key, value, f"a whole number{limit}", _integer_fix(key, value))
     elif (value.lower() not in _NO_LIMIT and value.lstrip("+0") != str(number).lstrip("0")) or not value:
         message = (
             f"Slurm reads {quote(value)} as {number}: a leading 0 means octal, 0x hexadecimal, and k 1024."
@@ -113,6 +113,14 @@ def seconds(value: str) -> int | None:
     if match[1] or match[4]:
         return days * 86_400 + first * 3600 + second * 60 + third
     return first * 60 + second
+
+
+def minutes(value: str) -> int | None:
+    """A time limit as Slurm keeps it, rounded up."""
+    if value.lower() in (*_NO_LIMIT, "-1"):
+        return _NONE
+    length = seconds(value)
+    return None if length is None else -(-length // 60)
 
 
 def check_time(key: Key, value: str) -> Iterator[Problem]:

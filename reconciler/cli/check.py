@@ -14,6 +14,8 @@ from reconciler.cli.output import findings_as_text, printable
 from reconciler.findings import Finding, Refusal, errors_in
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 
+_EACH_ALONE = "Each values file is checked alone. To layer them, list them in a cluster.yaml's `values`."
+
 
 class Format(StrEnum):
     TEXT = "text"
@@ -25,7 +27,7 @@ def check(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[PATH]...",
+            metavar="PATH",
             exists=True,
             help="A repository, a cluster folder, a values file or a Slurm file. By default, this folder.",
         ),
@@ -46,6 +48,8 @@ def check(
         raise typer.BadParameter(f"choose from {', '.join(RELEASES)}", param_hint="--slurm")
     if preflight and any(map(is_plain, paths)):
         raise typer.BadParameter("it needs a cluster, not a plain Slurm file", param_hint="--preflight")
+    if sum(map(_is_values_file, paths)) > 1:
+        print(_EACH_ALONE, file=sys.stderr)
     findings = list(
         dict.fromkeys(finding for path in paths for finding in _findings_at(path, slurm, preflight))
     )
@@ -62,13 +66,19 @@ def check(
     raise typer.Exit(1 if errors else 0)
 
 
+def _is_values_file(path: Path) -> bool:
+    return not (path.is_dir() or is_plain(path) or path.name == "cluster.yaml")
+
+
 def _findings_at(path: Path, release: str, preflight: bool) -> Iterator[Finding]:
     if is_plain(path):
         yield from check_plain(path, release)
         return
     from reconciler.candidate import candidates_at
+    from reconciler.spec.locate import locate
 
     try:
+        yield from locate(path).misnamed()
         for candidate in candidates_at(path):
             yield from candidate.findings
             if preflight and not errors_in(candidate.findings):

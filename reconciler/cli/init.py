@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from reconciler.cli.options import Name
+from reconciler.cli.options import NewName
 from reconciler.findings import Trouble
 
 
@@ -16,7 +16,7 @@ def starter_files() -> dict[str, str]:
 
 
 def init(
-    name: Name,
+    name: NewName,
     path: Annotated[Path, typer.Option(help="The folder that holds the clusters.")] = Path("clusters"),
 ) -> None:
     """Start a cluster's spec: a controller and two workers, which run in the lab as they are."""

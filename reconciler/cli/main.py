@@ -2,7 +2,7 @@
 
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -51,14 +51,34 @@ class _LazyCommands(TyperGroup):
         single.command(cmd_name)(found)
         return typer.main.get_command(single)
 
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.BadParameter as problem:
+            # Typer passes on pydantic's wording.
+            problem.message = problem.message.removeprefix("Value error, ")
+            raise
+
 
 app = typer.Typer(
     cls=_LazyCommands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
 )
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"slurmcd {version('slurmcd')}")
+        raise typer.Exit
+
+
 @app.callback()
-def slurmcd() -> None:
+def slurmcd(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     """GitOps for Slurm on Kubernetes: push a commit, and it is live, or you are told what stopped it."""
 
 

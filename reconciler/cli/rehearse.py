@@ -13,13 +13,14 @@ from reconciler.cli.rehearsal_files import diff_between, subjects_at, write_all
 from reconciler.cli.rehearsal_pages import as_markdown, as_text, refusal_as_markdown, refusal_as_text
 from reconciler.findings import Finding, Refusal, Trouble
 from reconciler.slurm import keys
+from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.folder import FolderTree
-from reconciler.spec.tree import Tree
 from reconciler.upgrade import releases
 from reconciler.upgrade.draft import Draft
 from reconciler.upgrade.fixing import files_of_upgraded, fixed
 from reconciler.upgrade.live import ENTRY_POINTS, LiveRunner
 from reconciler.upgrade.readable import readable
+from reconciler.upgrade.recognition import refuse_foreign_files
 from reconciler.upgrade.rehearsal import Subject
 from reconciler.upgrade.rehearsal import rehearse as rehearsal_of
 from reconciler.upgrade.report import Report
@@ -38,6 +39,8 @@ def _sunk_release(text: str | None) -> str | None:
     for release in releases.RELEASES:
         if f"{text.removeprefix('v')}.".startswith(f"{release}."):
             return release
+    if f"{text.removeprefix('v')}.".startswith("8.0."):
+        raise typer.BadParameter("use 8.1 for 8.0, as slurmcd has no rules for the step between the two")
     raise typer.BadParameter(f"choose from {', '.join(releases.RELEASES)}")
 
 
@@ -101,7 +104,12 @@ def _reports(
     draft, reports, refused = Draft(tree), [], []
     for subject in subjects:
         try:
-            start = _start_of(subject, draft, old, new)
+            loadable = readable(draft, subject.load)[0]
+            spec = subject.load(loadable)
+            refuse_foreign_files(spec, loadable)
+            start = _start_of(subject, spec, old, new)
+            if old and start != old:
+                print(f"--from {old} is set aside, since these values have the 7.x layout.", file=sys.stderr)
             report = Report(rehearsal_of(subject, draft, start, new))
             if fix:
                 before, draft = draft, fixed(subject, draft, report.rehearsal, off_limits)
@@ -113,11 +121,10 @@ def _reports(
     return reports, refused
 
 
-def _start_of(subject: Subject, tree: Tree, old: str | None, new: str) -> str:
+def _start_of(subject: Subject, spec: ClusterSpec, old: str | None, new: str) -> str:
     """Plain values in the 7.x layout can only be running on 7.x, whatever --from says."""
-    stated = subject.load(readable(tree, subject.load)[0]).sunk
-    if releases.is_upgrade(stated, new) and (old is None or subject.folder is None):
-        return stated
+    if releases.is_upgrade(spec.sunk, new) and (old is None or subject.folder is None):
+        return spec.sunk
     return old or releases.RELEASES[releases.RELEASES.index(new) - 1]
 
 

@@ -29,6 +29,12 @@ from reconciler.spec.text import list_files, path_from, read_files, read_text
 from reconciler.spec.tree import Tree
 from reconciler.spec.value import NULL, Value
 
+_MISPLACED = {
+    "slurm.conf": "Put your own lines in extra.conf, or make a spec of the whole file with `slurmcd import`.",
+    "cgroup.conf": "Put its keys in slurmConfig.cgroupConfig.",
+    **dict.fromkeys(("gres.conf", "plugstack.conf", "topology.conf"), "Move it into files/."),
+}
+
 
 def find_clusters(tree: Tree, path: str = "clusters") -> list[str]:
     """The folders at or below `path` that hold a cluster.yaml, but not in files/ or a chart's templates/."""
@@ -162,6 +168,10 @@ def _passed_over(tree: Tree, spec: ClusterSpec) -> Iterator[Finding]:
         if path not in used and tree.fingerprint(path) is not None:
             message = f"Nothing reads {name}, since `{key}` in cluster.yaml does not name it."
             yield warning("no-effect", Origin(path), message, f"Name it in `{key}`, or remove it.")
+    for name, fix in _MISPLACED.items():
+        path = posixpath.join(spec.folder, name)
+        if path not in used and tree.fingerprint(path) is not None:
+            yield warning("no-effect", Origin(path), f"Nothing reads a {name} in a cluster's folder.", fix)
 
 
 @contextmanager

@@ -1,14 +1,16 @@
 """What a PATH on the command line means: a repository, some clusters or a values file."""
 
 import os
+import posixpath
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from reconciler.findings import Origin, Refusal, error
+from reconciler.findings import Finding, Origin, Refusal, error, warning
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.folder import FolderTree
 from reconciler.spec.load import find_clusters, load_cluster, load_values
 from reconciler.spec.settings import CLUSTER_FILE
+from reconciler.spec.text import list_files
 
 
 @dataclass(frozen=True)
@@ -18,12 +20,26 @@ class Located:
     tree: FolderTree
     folders: tuple[str, ...] = ()
     file: str | None = None
+    # The folder in which `folders` were looked for, if PATH was not itself a cluster or a file.
+    searched: str | None = None
 
     def load(self) -> list[ClusterSpec]:
         """Every spec, or the `Refusal` of the first that is broken."""
         if self.file is not None:
             return [load_values(self.tree, [self.file])]
         return [load_cluster(self.tree, folder) for folder in self.folders]
+
+    def misnamed(self) -> list[Finding]:
+        """Folders that are passed over only for the spelling of their cluster.yaml."""
+        files = [] if self.searched is None else list_files(self.tree, self.searched)
+        clusters = set(map(PurePosixPath, self.folders))
+        message = f"This folder is not a cluster, since only a file called {CLUSTER_FILE} makes one."
+        return [
+            warning("no-effect", Origin(file), message, f"Rename the file to {CLUSTER_FILE}.")
+            for file in files
+            if posixpath.basename(file).lower() in (CLUSTER_FILE, "cluster.yml")
+            and clusters.isdisjoint(PurePosixPath(file).parents)
+        ]
 
 
 def locate(path: Path) -> Located:
@@ -41,12 +57,17 @@ def locate(path: Path) -> Located:
         return Located(tree, file=relative)
     if os.path.lexists(full / CLUSTER_FILE):
         return Located(tree, (relative,))
-    folders = find_clusters(tree, f"{relative}/clusters".lstrip("/")) or find_clusters(tree, relative)
-    if not folders:
-        message = f"There is no {CLUSTER_FILE} in or below this folder."
-        fix = "Run `slurmcd init NAME` to start a cluster, or give the path of a values file."
-        raise Refusal(error("no-clusters", Origin(str(path)), message, fix))
-    return Located(tree, tuple(folders))
+    for searched in (f"{relative}/clusters".lstrip("/"), relative):
+        if folders := find_clusters(tree, searched):
+            return Located(tree, tuple(folders), searched=searched)
+    misnamed = Located(tree, searched=relative).misnamed()
+    fix = "Run `slurmcd init NAME` to start a cluster, or give the path of a values file."
+    if misnamed:
+        fix = f"Rename {misnamed[0].file} to {CLUSTER_FILE}."
+    elif plain := sorted(full.glob("slurm.conf")) or sorted(full.glob("*.conf")):
+        fix = f"To check a plain Slurm file, name it: `slurmcd check {path / plain[0].name}`."
+    message = f"There is no {CLUSTER_FILE} in or below this folder."
+    raise Refusal(error("no-clusters", Origin(str(path)), message, fix))
 
 
 def _root_of(path: Path) -> Path:

@@ -73,11 +73,18 @@ def bad_choice(key: str, text: str, at: Origin) -> list[Finding]:
 def _bad_names(name: str, settings: Value, file: Origin) -> list[Finding]:
     rule = "lower-case letters, digits and inner hyphens"
     findings = []
+    safe = dns_safe(name)
+    is_native = (settings.get("target").text or DEFAULTS["target"]) == "native"
+    example = dns_safe(f"slurm-{safe}") if is_native and safe[0].isdigit() else safe
+    rename = f"Rename the folder, for example to {example}."
     if not is_dns_label(name, MAX_NAME):
         message = f"The folder's name, {name!r}, names the cluster, so it must be at most {MAX_NAME} {rule}."
-        findings.append(
-            error("bad-name", file, message, f"Rename the folder, for example to {dns_safe(name)}.")
+        findings.append(error("bad-name", file, message, rename))
+    elif is_native and name[0].isdigit():
+        message = (
+            f"The folder's name, {name!r}, begins the names of Services, which must start with a letter."
         )
+        findings.append(error("bad-name", file, message, rename))
     namespace = settings.get("namespace")
     if isinstance(namespace.data, str) and not is_dns_label(namespace.text, MAX_NAMESPACE):
         message = f"The namespace {namespace.text[:80]!r} must be at most {MAX_NAMESPACE} {rule}."

@@ -5,6 +5,7 @@ an anchor that is defined twice, which Helm allows.
 """
 
 import base64
+import re
 from typing import Any
 
 import yaml
@@ -26,12 +27,26 @@ NO_BREAK_SPACE = "\u00a0"
 RETYPE_SPACES = "Retype the spaces here: one is a no-break space (U+00A0), which YAML takes for a letter."
 
 _TOO_DEEP = f"Values are nested more than {MAX_DEPTH} levels deep."
+_SLURM_LINE = re.compile(r"[A-Za-z]\w*\s*=|include\s+[^\s:]+$", re.IGNORECASE)
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {f"{_TAG}{name}" for name in ("bool", "int", "float", "null")}
 
 
 def parse_yaml(path: str, text: str) -> tuple[Value, list[Finding]]:
     """The file's top-level map, and warnings."""
+    try:
+        return _parsed(path, text)
+    except Refusal:
+        lines = enumerate(map(str.strip, text.split("\n")), 1)
+        number, first = next(((n, line) for n, line in lines if line and line[0] != "#"), (1, ""))
+        if not _SLURM_LINE.match(first):
+            raise
+    message = "This is written like a slurm.conf, where YAML's `key: value` lines are expected."
+    fix = "`slurmcd check` takes a Slurm file whose name ends in .conf. `slurmcd import` makes it a spec."
+    raise Refusal(error("wrong-type", Origin(path, number), message, fix))
+
+
+def _parsed(path: str, text: str) -> tuple[Value, list[Finding]]:
     reader = _Reader(path, text)
     try:
         return reader.documents(), reader.findings
@@ -84,7 +99,9 @@ class _Reader:
                 continue
             if not isinstance(document.data, dict):
                 message = "The file must hold `key: value` lines, not a list or plain text."
-                raise self._refusal("wrong-type", document.origin, message, "Put a space after each colon.")
+                is_list = isinstance(document.data, list)
+                fix = "Put the list below a key." if is_list else "Put a space after each colon."
+                raise self._refusal("wrong-type", document.origin, message, fix)
             documents.append(document)
             if len(documents) == 2:
                 message = (

@@ -8,9 +8,9 @@ from reconciler.findings import Finding, errors_in, warning
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.load import load_cluster, load_values
 from reconciler.spec.tree import Tree
-from reconciler.spec.yamlfile import RETYPE_SPACES
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.readable import readable
+from reconciler.upgrade.recognition import unseen_keys
 from reconciler.upgrade.releases import RULES, is_upgrade, path_between
 from reconciler.upgrade.repository import MAX_CHARACTERS, MAX_FILES, Repository
 from reconciler.upgrade.results import Advice, Conversion, Difference, Result, Step
@@ -60,8 +60,7 @@ def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
         found = [result for rule in RULES[after.sunk] for result in rule(crossing)]
         findings += sorted(_findings_in(found), key=lambda finding: _RANK[finding.severity])
         results += found
-    # The rules can't see a key that such a space hides.
-    findings += [each for each in specs[-1].findings if each.fix == RETYPE_SPACES]
+    findings += unseen_keys(specs[-1], findings)
     if repository.is_cut_short:
         message = (
             f"Only the first {MAX_FILES:,} files or {MAX_CHARACTERS >> 20} MiB of the repository were "

@@ -41,7 +41,10 @@ class Report:
     def verdict(self) -> str:
         errors, warnings = self._count("error"), self._count("warning")
         failed = ", and the live run failed" if self.live and not self.live.passed else ""
-        return f"{'GO' if self.go else 'NO-GO'}: {errors}, {warnings}{failed}."
+        word = "GO" if self.go else "NO-GO"
+        if self.go and any(each.id == "release-between" for each in self.rehearsal.findings):
+            word += " only after CoreWeave's migration to 8.0, since a plain upgrade deletes data"
+        return f"{word}: {errors}, {warnings}{failed}."
 
     @property
     def differences(self) -> list[Difference]:

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 from typer.testing import CliRunner
@@ -111,3 +112,86 @@ def test_a_plain_file_is_checked_without_the_heavy_libraries(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "reconciler.checks.files" in imported
     assert not imported & {"kubernetes", "git", "yaml"}
+
+
+def test_a_misspelt_cluster_file_is_named(check):
+    assert "Rename clusters/b/cluster.yml to" in check({"clusters/b/cluster.yml": ""}).stdout
+    result = check({"clusters/a/cluster.yaml": "", "clusters/a/files/cluster.yml": ""}, "--format=json")
+    assert (result.exit_code, places(result)) == (0, [("no-effect", "clusters/b/cluster.yml", 1)])
+
+
+def test_a_slurm_conf_in_a_clusters_folder_has_no_effect_unless_it_is_named(check):
+    files = {"clusters/a/cluster.yaml": "", "clusters/a/slurm.conf": "KillWait=60\n"}
+    assert places(check(files, "--format=json")) == [("no-effect", "clusters/a/slurm.conf", 1)]
+    assert places(check({"clusters/a/cluster.yaml": "extraConf: slurm.conf"}, "--format=json")) == []
+
+
+def test_a_folder_of_plain_files_says_to_name_one(check):
+    assert "`slurmcd check slurm.conf`" in check({"cgroup.conf": "", "slurm.conf": ""}, ".").stdout
+
+
+@pytest.mark.parametrize("text", ["# a\nClusterName=a\n# b\nKillWait=1\n", "\nInclude x\nMailDomain=a: b\n"])
+def test_a_slurm_file_of_another_name_is_recognised(check, text):
+    assert (
+        "bak:2: error: This is written like a slurm.conf"
+        in check({"slurm.conf.bak": text}, "slurm.conf.bak").stdout
+    )
+
+
+def test_several_values_files_are_said_to_be_checked_alone(check):
+    assert "checked alone" in check({"a.yaml": "", "b.yaml": ""}, "a.yaml", "b.yaml").stderr
+    assert "checked alone" not in check({"c.conf": ""}, "a.yaml", "c.conf").stderr
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ("GresTypes=gpu\nNodeName=a Gres=gpus:8", "Did you mean gpu?"),
+        ("GresTypes=gpu\nNodeName=DEFAULT Gres=gpu:1,GPU:8\nNodeName=a", "`GPU` is not among GresTypes"),
+        ("ClusterName=c\nSlurmctldHost=h\nNodeName=a Gres=gpu:8", "Add it to GresTypes"),
+        ("NodeName=a CPUs=100 Sockets=2 CoresPerSocket=32 ThreadsPerCore=2", "Slurm takes 128"),
+        ("NodeName=a CPUs=10 CoresPerSocket=4", "Slurm takes 4"),
+        ("PartitionName=p MaxTime=1:00:00 DefaultTime=2:00:00", "ignores DefaultTime"),
+        ("PartitionName=DEFAULT DefaultTime=INFINITE\nPartitionName=p MaxTime=1-0", "ignores DefaultTime"),
+    ],
+)
+def test_what_slurm_accepts_and_changes_is_a_warning(check, lines, words):
+    result = check({"slurm.conf": f"{lines}\n"}, "slurm.conf")
+    assert words in result.stdout
+    assert result.stderr == "0 errors, 1 warning\n"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "GresTypes=gpu,nic\nNodeName=a Gres=gpu:h100:8(S:0,1),nic",
+        "NodeName=a Gres=gpu:8",
+        "NodeName=a CPUs=64 Sockets=2 CoresPerSocket=32 ThreadsPerCore=2",
+        "NodeName=a CPUs=16 Boards=2 SocketsPerBoard=2 CoresPerSocket=4",
+        "NodeName=a CPUs=100 ThreadsPerCore=2",
+        "PartitionName=p MaxTime=0:10 DefaultTime=0:50",
+        "PartitionName=p MaxTime=UNLIMITED DefaultTime=INFINITE",
+    ],
+)
+def test_hardware_and_times_that_agree_are_quiet(check, lines):
+    assert check({"slurm.conf": f"{lines}\n"}, "slurm.conf").stdout == ""
+
+
+def test_a_numbers_limit_is_named_only_when_it_is_passed(check):
+    assert "takes a whole number, not `4G`" in check({"a.conf": "DefMemPerCPU=4G\n"}, "a.conf").stdout
+    assert "up to 65535" in check({"a.conf": "KillWait=70000\n"}, "a.conf").stdout
+
+
+def test_only_a_native_clusters_name_must_start_with_a_letter(check):
+    assert "for example to slurm-1st" in check({"clusters/1st/cluster.yaml": ""}).stdout
+    assert "bad-name" not in check({"clusters/1st/cluster.yaml": "target: managed"}).stdout
+    refused = CliRunner().invoke(app, ["init", "2nd"])
+    assert (refused.exit_code, "must start with a letter" in refused.stderr) == (2, True)
+
+
+def test_a_wrong_choice_is_refused_in_plain_words(check):
+    assert "'--format': 'xml' is not one of" in check({}, "--format=xml").stderr
+
+
+def test_version_is_the_installed_one():
+    assert CliRunner().invoke(app, ["--version"]).stdout == f"slurmcd {version('slurmcd')}\n"

@@ -112,3 +112,53 @@ def test_live_without_the_lab_says_how_to_install_it(rehearse, monkeypatch):
     with pytest.raises(Trouble) as trouble:
         rehearse({"v.yaml": ""}, "v.yaml", "--live")
     assert "pip install '.[lab]'" in trouble.value.fix
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Login:\n  groups: [{name: a}]\nCompute:\n  ssh: {}\n", "apiVersion: v1\nkind: Pod\n", "slurm: {a: 1}"],
+)
+def test_a_file_with_no_known_key_is_refused_even_beside_a_good_one(rehearse, tmp_path, text):
+    result = rehearse({"good.yaml": GROUP, "v.yaml": text}, "good.yaml", "v.yaml", "--fix")
+    assert result.exit_code == 1
+    assert result.stdout.startswith("v.yaml:1: error: No key of this file")
+    assert (tmp_path / "good.yaml").read_text() == GROUP
+
+
+def test_a_file_of_comments_is_the_default_values(rehearse):
+    result = rehearse({"v.yaml": "# nothing\n"}, "v.yaml")
+    assert result.exit_code == 0
+    assert "Detection is enabled by default" in result.stdout
+
+
+def test_a_key_that_the_rules_cannot_see_is_a_warning(rehearse):
+    page = rehearse(
+        {"v.yaml": "compute:\n  gpusd: {enabled: true}\n  securitycontext: {}\n"}, "v.yaml"
+    ).stdout
+    assert "v.yaml:3: warning: compute.securitycontext is not a known key" in page
+    assert "Detection is enabled and" in page
+
+
+def test_a_key_that_the_api_server_drops_is_named_once(rehearse):
+    result = rehearse(
+        {"v.yaml": PINNED + "syncer:\n  config:\n    syncer: {nope: 1}\n"}, "v.yaml", "--format=json"
+    )
+    assert [each["id"] for each in json.loads(result.stdout)["findings"] if each["line"] == 4] == [
+        "config-schema"
+    ]
+
+
+def test_7x_values_get_no_plain_go_and_a_word_about_from(rehearse):
+    result = rehearse({"v.yaml": "moco: {enabled: true}"}, "v.yaml", "--from", "8.1")
+    assert result.exit_code == 0
+    assert result.stdout.splitlines()[-1].startswith("GO only after CoreWeave's migration to 8.0")
+    assert "--from 8.1 is set aside" in result.stderr
+    assert rehearse({}, "v.yaml", "--from", "7.5").stderr == ""
+
+
+def test_from_8_0_says_what_to_use(rehearse):
+    assert "use 8.1" in rehearse({"v.yaml": ""}, "v.yaml", "--from", "8.0.2").stderr
+
+
+def test_a_slurm_conf_is_pointed_to_import(rehearse):
+    assert "slurmcd import" in rehearse({"slurm.conf": "ClusterName=a\n"}, "slurm.conf").stdout

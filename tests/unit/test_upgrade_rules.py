@@ -267,6 +267,6 @@ def test_what_8_0_takes_away_is_named_only_on_the_way_from_7(values, words):
 
 
 def test_a_key_that_a_no_break_space_hides_from_the_rules_is_reported():
-    assert marks(found("unknown-key", "login:\n groups\u00a0: [{name: a}]\n typo: 1\n")) == [
-        "warning v0.yaml:2"
-    ]
+    findings = found("unknown-key", "login:\n groups\u00a0: [{name: a}]\n typo: 1\n")
+    assert marks(findings) == ["warning v0.yaml:2", "warning v0.yaml:3"]
+    assert "no-break space" in findings[0].fix

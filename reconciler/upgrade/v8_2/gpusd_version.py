@@ -18,8 +18,9 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         return
     section = crossing.given("compute.gpusd")
     at = crossing.at(section.get("enabled"), section)
+    enabled = "enabled by default" if section.get("enabled").is_null else "enabled"
     message = (
-        "GPU Straggler Detection is enabled and unpinned, so it goes to 1.1.0, and slurmd opens TCP port "
+        f"GPU Straggler Detection is {enabled} and unpinned, so it goes to 1.1.0, and slurmd opens TCP port "
         "10500 beside 10400-10407."
     )
     if _is_enabled(crossing.today):
@@ -28,7 +29,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
             ValueEdit(("compute", "gpusd", "version"), defaults(crossing.today.sunk).at(_VERSION)),
         )
     else:
-        message += f" It is off in {crossing.today.sunk}.x, and on by default in 8.2."
+        message += f" It is off in {crossing.today.sunk}.x."
         yield warning("gpusd-version", at, message, "Allow the ports, or set compute.gpusd.enabled: false.")
 
 
