@@ -1,7 +1,7 @@
 PYTHON ?= python3
 INSTALL = .venv/bin/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test chaos benchmarks
+.PHONY: demo test test-long chaos benchmarks
 
 demo: .venv/.lab
 	.venv/bin/slurmcd demo
@@ -9,6 +9,9 @@ demo: .venv/.lab
 # Choose tiers with TOXENV, as in `make test TOXENV=lint,unit`.
 test: .venv/.dev
 	.venv/bin/tox run
+
+test-long: .venv/.dev
+	PATH="$(CURDIR)/.venv/bin:$$PATH" slurmcd lab run -- sh -c 'pytest -m long tests/kind && slurmcd conformance --strict'
 
 chaos: .venv/.dev
 	SLURMCD_CHAOS_ROUNDS=200 .venv/bin/slurmcd lab run -- .venv/bin/pytest -s tests/kind/test_chaos.py

@@ -40,6 +40,16 @@ def test_a_pushed_value_is_live_with_the_job_alive_and_no_pod_restarted(cluster)
     cluster.sh(f"scancel {job}")
 
 
+def test_run_once_exits_0_when_the_commit_is_live_and_1_when_it_is_rejected(cluster):
+    cluster.stop_daemon()
+    for line, code in (("KillWait=29", 0), ("KillWait=soon", 1)):
+        cluster.push({"extra.conf": line})
+        cluster.start_daemon("--once")
+        assert cluster.daemon.wait(180) == code
+        assert cluster.config()["KillWait"] == "29 sec"
+    cluster.start_daemon()
+
+
 def test_a_commit_of_comments_writes_nothing_and_reconfigures_nothing(cluster):
     cluster.deploy({"extra.conf": "KillWait=31\n"})
     before = versions(cluster), start_times(cluster), cluster.config()["BOOT_TIME"]

@@ -8,6 +8,8 @@ import pytest
 from conformance.driver import SLURMCD
 from conformance.reporting.model import read_report
 
+pytestmark = pytest.mark.long
+
 # A stand-in for giovtorres/slurm-docker-cluster, with what sets that image apart: uid 990, a munge key of its
 # own, and an entrypoint that waits for ever. auth/slurm is removed, so that only munge can make it work.
 DOCKERFILE = """

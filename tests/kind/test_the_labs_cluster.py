@@ -65,6 +65,7 @@ def test_a_node_has_room_for_250_pods(lab):
     assert lab.kubectl("get", "node", lab.nodes()[0], "-o=jsonpath={.status.capacity.pods}") == "250"
 
 
+@pytest.mark.long
 def test_the_cgroup_v2_node_lets_a_pod_lower_its_oom_score_and_use_dns(kubectl):
     script = """stat -fc %T /sys/fs/cgroup
         echo -999 >/proc/self/oom_score_adj && cat /proc/self/oom_score_adj
