@@ -57,6 +57,7 @@ class Fleet:
         self._wakes = Wakes()
         self._lock = threading.RLock()
         self._clusters: dict[str, _Cluster] = {}
+        self._has_due = False
         self._tip: tuple[str, Tree] | None = None
 
     def advance(self, revision: str, tree: Tree, ancestors: Sequence[str]) -> list[str]:
@@ -87,6 +88,7 @@ class Fleet:
             self._publisher.advance(
                 [revision, *(each for each in ancestors if each != revision)], self._contexts()
             )
+            self._has_due = bool(due)
             return due
 
     def reconcile(self, name: str, interrupted: Callable[[], bool] = lambda: False) -> Outcome:
@@ -194,7 +196,8 @@ class Fleet:
 
     def publish(self) -> None:
         """Record the tip, without waiting for any Kubernetes cluster."""
-        self._publisher.publish()
+        # A pass that is due goes first, and publishes when it ends.
+        self._publisher.publish(delay=0.5 if self._has_due else 0)
 
     def report_source_trouble(self, trouble: Trouble | None) -> None:
         self._publisher.report(str(trouble or ""))

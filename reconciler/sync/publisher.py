@@ -71,11 +71,12 @@ class Publisher:
                     raise
                 state.stored = tip
 
-    def publish(self) -> None:
+    def publish(self, delay: float = 0) -> None:
         for context in set(self._places.values()):
             state = self._of(context)
-            if state.stored is not None and not state.lock.locked():
-                state.thread = threading.Thread(target=self.publish_to, args=(context,), daemon=True)
+            if state.stored is not None:
+                state.thread = threading.Timer(delay, self.publish_to, [context])
+                state.thread.daemon = True
                 state.thread.start()
 
     def close(self) -> None:

@@ -16,7 +16,6 @@ from reconciler.sync.status import State, Status
 
 FORMAT = 1
 TIP = "slurmcd.io/tip"
-_CARRIED = "cluster."
 
 
 @dataclass
@@ -36,17 +35,13 @@ class Tip:
         return replace(status, desired_revision=latest, live_revision=latest)
 
     def to_data(self) -> dict[str, str]:
-        head = {key: getattr(self, key) for key in ("source", "revisions", "clusters", "trouble")}
-        carried = {_CARRIED + name: " ".join(pair) for name, pair in self.carried.items()}
-        return {"tip.json": json.dumps({"format": FORMAT, **head}), **carried}
+        return {"tip.json": json.dumps({"format": FORMAT, **vars(self)})}
 
     @classmethod
     def from_object(cls, found: Object) -> "Tip":
-        data = found["data"]
-        head = json.loads(data["tip.json"])
-        pairs = {key.removeprefix(_CARRIED): data[key].split() for key in data if key.startswith(_CARRIED)}
-        carried = {name: (recorded, latest) for name, (recorded, latest) in pairs.items()}
-        return cls(head["source"], head["revisions"], head["clusters"], head["trouble"], carried)
+        data = json.loads(found["data"]["tip.json"])
+        carried = {name: (recorded, latest) for name, (recorded, latest) in data["carried"].items()}
+        return cls(data["source"], data["revisions"], data["clusters"], data["trouble"], carried)
 
 
 def _ref(source: str) -> Ref:

@@ -78,7 +78,8 @@ class Branch:
         self.revisions.insert(0, hashlib.sha1(f"{self.source} {next(self._numbers)}".encode()).hexdigest())
         due = self.fleet.advance(self.revisions[0], self.tree, self.revisions)
         statuses = {name: self.again(name) for name in due}
-        self.fleet.publish()
+        if not due:
+            self.fleet.publish()
         self.fleet.close()
         return statuses
 
