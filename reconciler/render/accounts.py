@@ -52,8 +52,9 @@ def declared_in(spec: ClusterSpec, findings: list[Finding]) -> Declared:
         for number, account in enumerate(user.get("accounts").elements):
             if _is_name(account.text, account.origin or at, findings):
                 declared.add(Entry("user", name, account.text, options, number == 0), account.origin or at)
+    known = {"", "root", *settings.get("accounts").entries}
     for entry in declared.entries:
-        if entry.account not in ("", "root", *settings.get("accounts").entries):
+        if entry.account not in known:
             message = f"Account {entry.account} is not declared, so it must already be in the database."
             fix = "Add it under accounts, unless it is kept by hand."
             findings.append(warning("undeclared-account", declared.origins[entry.key], message, fix))

@@ -3,6 +3,7 @@
 import base64
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from reconciler.findings import Finding, Origin, error
 from reconciler.slurm.files import SlurmFile
@@ -45,8 +46,15 @@ class People:
     users: list[User]
     groups: list[Group]
 
-    def members(self, group: Group) -> list[str]:
-        return [user.name for user in self.users if group.name in user.groups or user.gid == group.gid]
+    @cached_property
+    def members(self) -> dict[str, list[str]]:
+        """By the name of each group."""
+        names = {group.gid: group.name for group in self.groups}
+        found: dict[str, list[str]] = {group.name: [] for group in self.groups}
+        for user in self.users:
+            for name in {*user.groups, names.get(user.gid, "")} & found.keys():
+                found[name].append(user.name)
+        return found
 
 
 def people_in(spec: ClusterSpec, findings: list[Finding]) -> People:
@@ -84,7 +92,7 @@ def people_files(people: People) -> dict[str, SlurmFile]:
         return {}
     lines = {
         "passwd": [(f"{u.name}:*:{u.uid}:{u.gid}::{u.home}:{u.shell}", u.origin) for u in users],
-        "group": [(f"{g.name}:*:{g.gid}:{','.join(people.members(g))}", g.origin) for g in groups],
+        "group": [(f"{g.name}:*:{g.gid}:{','.join(people.members[g.name])}", g.origin) for g in groups],
         "sudoers": [(f"%#{g.gid} ALL=(ALL:ALL) NOPASSWD: ALL", g.origin) for g in groups if g.sudo],
         "authorized_keys": [(f"{u.name} {key}", u.origin) for u in users for key in u.keys],
     }

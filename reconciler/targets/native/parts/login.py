@@ -85,7 +85,7 @@ def _doors(spec: ClusterSpec, people: People, findings: list[Finding]) -> list[_
     listed = spec.values.at("login.groups").elements
     if not listed:
         return [_Door(f"{spec.name}-login", "groupPods", "", spec.given.get("login").origin)]
-    declared, doors = {group.name: group for group in people.groups}, {}
+    declared, doors = people.members.keys(), {}
     for entry in listed:
         name, at = entry.get("name").text, entry.origin or spec.origin
         if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
@@ -98,7 +98,7 @@ def _doors(spec: ClusterSpec, people: People, findings: list[Finding]) -> list[_
         if entry.get("groupPods").data is not False:
             doors["group", name] = _Door(_name(spec, "login", name), "groupPods", f"AllowGroups {name}", at)
         if entry.get("userPods").data is True and name in declared:
-            for user in people.members(declared[name]):
+            for user in people.members[name]:
                 doors["user", user] = _Door(_name(spec, "user", user), "userPods", f"AllowUsers {user}", at)
     return list(doors.values())
 
