@@ -1,5 +1,7 @@
 """The `slurmcd` command. A command's module is imported only when it is called, so `check` starts fast."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -83,6 +85,10 @@ def slurmcd(
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["check"]:
+        # A short run is mostly imports, in which the collector finds nothing, then or at exit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         app()
     except Refusal as refusal:
