@@ -46,6 +46,10 @@ def run(
         typer.Option("--disruptive", help="On an existing cluster, also label Nodes and cause OOM kills."),
     ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if any check is skipped.")] = False,
+    expect_failure: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Exit 0 if this check fails, and 1 if it does not. Repeatable."),
+    ] = None,
 ) -> None:
     """Prove reconfigure, fallback, topology and OOM behaviour on real Slurm, and write a report."""
     if call.invoked_subcommand:
@@ -53,7 +57,7 @@ def run(
     require_extra()
     from conformance.lab import images, session, signals
     from conformance.reporting.files import write_report, write_schema
-    from conformance.reporting.model import Outcome, Report
+    from conformance.reporting.model import Report
     from conformance.suite.catalogue import selected
     from conformance.suite.places import existing_cluster
     from conformance.suite.runner import Request, run_suite
@@ -68,9 +72,11 @@ def run(
     )
     _refuse_unless(profile is None or profile in PROFILES, "--profile", f"choose {', '.join(PROFILES)}.")
     try:
-        selected(only or [])
+        chosen = {each.id for each in selected(only or [])}
     except Trouble as trouble:
         raise typer.BadParameter(f"{trouble} {trouble.fix}", param_hint="--only") from None
+    for id in expect_failure or []:
+        _refuse_unless(id in chosen, "--expect-failure", f"{id!r} is none of the checks that would run.")
     # A folder that can't be written is better found before the minutes that a run takes.
     write_schema(report)
     if in_lab and "SLURMCD_LAB" not in os.environ:
@@ -92,7 +98,9 @@ def run(
     for each in runs:
         print(f"{each.title}: {each.verdict} ({each.tally}) in {each.seconds:.0f} s")
     print(report / "index.html")
-    if any(each.verdict == "failure" or (strict and each.counts[Outcome.SKIPPED]) for each in runs):
+    for id in expect_failure or []:
+        print(f"{id} was expected to fail.")
+    if not all(each.is_as_expected(expect_failure or [], strict=strict) for each in runs):
         raise typer.Exit(1)
 
 

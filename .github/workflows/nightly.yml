@@ -21,7 +21,8 @@ jobs:
       matrix:
         include:
           - {name: "26.05", subject: --slurm=26.05}
-          - {name: "24.11", subject: --slurm=24.11}
+          # A known fault of Slurm 24.11's own.
+          - {name: "24.11", subject: --slurm=24.11, fails: accounting-running-job-keeps-its-qos}
           - {name: slurm-docker-cluster, subject: "--image=giovtorres/slurm-docker-cluster:latest"}
     steps:
       - uses: actions/checkout@v4
@@ -31,9 +32,10 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install '.[lab]'
-      - run: slurmcd conformance "$SUBJECT" --strict --report conformance-report
+      - run: slurmcd conformance "$SUBJECT" ${FAILS:+"--expect-failure=$FAILS"} --strict --report conformance-report
         env:
           SUBJECT: ${{ matrix.subject }}
+          FAILS: ${{ matrix.fails }}
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
@@ -91,7 +93,12 @@ jobs:
       - run: pip install '.[lab]'
       - run: slurmcd rehearse clusters/demo --from 8.1 --to 8.2 --live
 
-  chaos:
+  make:
+    name: make ${{ matrix.target }}
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [chaos, test-long]
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
@@ -101,4 +108,4 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: make chaos
+      - run: make ${{ matrix.target }}

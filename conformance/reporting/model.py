@@ -1,6 +1,7 @@
 """The report's format. Its JSON Schema is made from these classes."""
 
 from collections import Counter
+from collections.abc import Collection
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -85,6 +86,12 @@ class Run(_Model):
         if any(each.outcome.is_bad for each in self.results) or not self.counts[Outcome.PASSED]:
             return "failure"
         return "partial" if self.only or self.counts[Outcome.SKIPPED] else "success"
+
+    def is_as_expected(self, failures: Collection[str], *, strict: bool) -> bool:
+        """Something passed, exactly these failed, and there was no error, nor if strict a skip."""
+        counts, failed = self.counts, {each.id for each in self.results if each.outcome is Outcome.FAILED}
+        unanswered = counts[Outcome.ERROR] or (strict and counts[Outcome.SKIPPED])
+        return counts[Outcome.PASSED] > 0 and failed == set(failures) and not unanswered
 
     @property
     def title(self) -> str:

@@ -57,6 +57,24 @@ def test_success_takes_a_pass_and_no_skip_failure_or_error(outcomes, verdict):
     assert run_of({each: each for each in outcomes.split()}).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("outcomes", "expected", "strict", "exits_0"),
+    [
+        ("passed skipped", "", False, True),
+        ("passed skipped", "", True, False),
+        ("unsupported", "", False, False),
+        ("passed failed", "", False, False),
+        ("passed failed", "failed", True, True),
+        ("passed failed", "failed passed", False, False),
+        ("passed error", "error", False, False),
+        ("passed failed error", "failed", False, False),
+    ],
+)
+def test_the_exit_code_is_0_only_if_exactly_the_expected_checks_fail(outcomes, expected, strict, exits_0):
+    run = run_of({each: each for each in outcomes.split()})
+    assert run.is_as_expected(expected.split(), strict=strict) == exits_0
+
+
 def test_a_filtered_run_is_partial():
     assert run_of({"oom-a": "passed"}, only=["oom"]).verdict == "partial"
 
@@ -187,6 +205,7 @@ def test_a_file_that_is_no_report_is_refused_with_the_cause(tmp_path, data, caus
         "--without brakes",
         "--kubeconfig absent --image a",
         "--only omm",
+        "--only oom --expect-failure fallback-recovers",
     ],
 )
 def test_a_wrong_call_exits_2_before_anything_starts(tmp_path, arguments):

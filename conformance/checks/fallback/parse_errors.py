@@ -54,7 +54,7 @@ def missing_include(cluster: Reconciled) -> None:
 
 @check(
     "fallback-status-tells",
-    "`slurmcd status` MUST exit 1 and give the file and line of a parse error, while jobs run on.",
+    "The status command MUST exit 1 and give the file and line of a parse error, while jobs run on.",
     on=RUNNING,
 )
 def status_tells(cluster: Reconciled) -> None:

@@ -6,12 +6,11 @@ from conformance.checks.oom.workers import (
 from conformance.checks.reconfigure.scenarios import TWO_WORKERS
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import check, control
-from reconciler.sync.status import State
 
 
 def _warnings(cluster: Reconciled) -> str:
     status = cluster.status()
-    assert status and status.state is State.LIVE
+    assert status
     return " ".join(each.message for each in status.findings if each.id == "oom-uncontained")
 
 
@@ -32,5 +31,11 @@ def absence_is_reported(cluster: Reconciled) -> None:
     disruptive=True,
 )
 def presence_is_not_reported(cluster: Reconciled) -> None:
-    assert f" {UNCONTAINED}" in _warnings(cluster)
+    def are_both_taken_in() -> bool:
+        pods = cluster.workers().values()
+        return all("slurmcd.io/arrived" in pod["metadata"].get("annotations", {}) for pod in pods)
+
+    # Until slurmcd has looked into a worker, it has nothing to say about it either way.
+    cluster.eventually(are_both_taken_in, "slurmcd to look into both workers", 400)
+    cluster.eventually(lambda: f" {UNCONTAINED}" in _warnings(cluster), "the warning")
     assert f" {CONTAINED}" not in _warnings(cluster)

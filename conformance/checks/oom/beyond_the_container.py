@@ -1,3 +1,4 @@
+import shlex
 from dataclasses import dataclass
 from functools import cache
 
@@ -34,6 +35,11 @@ def _outgrow(cluster: Reconciled, node_set: str) -> str:
     return run_hog(cluster, node_set, asks=2 * TOO_MUCH, takes=TOO_MUCH)
 
 
+def _census(cluster: Reconciled) -> list[str]:
+    """Taken by a job, since an emulated kubelet on a busy machine can be too slow for an exec."""
+    return cluster.sh(f"srun --partition={CONTAINED} --mem={MODEST} sh -c {shlex.quote(_CENSUS)}").split()
+
+
 @cache
 def _incident(cluster: Reconciled) -> Incident:
     """One for three checks, since an emulated node thrashes for a long while before it kills.
@@ -43,10 +49,10 @@ def _incident(cluster: Reconciled) -> Incident:
     pod = pod_of(cluster, CONTAINED)
     cluster.deploy({"extra.conf": "MaxArraySize=2002\n"})
     neighbour = start_witness(cluster, f"--partition={CONTAINED} --mem={MODEST}")
-    kills_before, *before = cluster.sh(_CENSUS, pod).split()
+    kills_before, *before = _census(cluster)
     if (fate := _outgrow(cluster, CONTAINED)) not in _KILLED_ALONE:
         return Incident(fate)
-    kills, *after = cluster.sh(_CENSUS, pod).split()
+    kills, *after = _census(cluster)
     lost = frozenset(before) - frozenset(after)
     survived = has_survived(cluster, neighbour)
     return Incident(fate, int(kills) - int(kills_before), lost, survived, cluster.nodes()[pod]["State"])
