@@ -8,6 +8,7 @@ from pathlib import Path
 
 import typer
 
+from reconciler.cli.output import findings_as_text
 from reconciler.findings import Trouble
 from reconciler.spec.folder import FolderTree
 from reconciler.spec.locate import locate
@@ -25,6 +26,9 @@ def subjects_at(paths: list[Path]) -> tuple[FolderTree, list[Subject]]:
     folders = [place.tree.root / folder for place in places for folder in place.folders]
     if files and folders:
         raise typer.BadParameter("give either values files or clusters, not both", param_hint="PATH")
+
+    if misnamed := [finding for place in places for finding in place.misnamed()]:
+        typer.echo(findings_as_text(misnamed), err=True)
 
     def inside(path: Path) -> str:
         return "/".join(path.relative_to(root).parts)

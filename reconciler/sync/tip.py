@@ -39,9 +39,13 @@ class Tip:
 
     @classmethod
     def from_object(cls, found: Object) -> "Tip":
-        data = json.loads(found["data"]["tip.json"])
-        carried = {name: (recorded, latest) for name, (recorded, latest) in data["carried"].items()}
-        return cls(data["source"], data["revisions"], data["clusters"], data["trouble"], carried)
+        """A damaged one reads as empty: the daemon writes it anew, and no cluster's state is in it."""
+        try:
+            data = json.loads(found["data"]["tip.json"])
+            carried = {name: (recorded, latest) for name, (recorded, latest) in data["carried"].items()}
+            return cls(data["source"], data["revisions"], data["clusters"], data["trouble"], carried)
+        except (KeyError, TypeError, ValueError):
+            return cls("")
 
 
 def _ref(source: str) -> Ref:

@@ -7,6 +7,7 @@ from reconciler.kube.client import ApiError, Kube
 from reconciler.kube.ref import Ref
 from reconciler.sync.reading import read_cluster
 from reconciler.sync.record import APPROVED, SUSPENDED, record_ref
+from reconciler.sync.tip import TIP
 from reconciler.targets import labels
 from tests.support.fleet import Branch, config_map, ids, plain_cluster, record_writes, use_plain_objects
 
@@ -74,6 +75,16 @@ def test_a_commit_for_one_cluster_writes_nothing_to_another_and_is_live_on_both(
     assert list(branch.commit(plain_cluster(name, A, B) | other)) == [name]
     assert writes and not [path for _, path in writes if "-other" in path]
     assert read_cluster(kube, f"{name}-other").status.live_revision == branch.revisions[0]
+
+
+def test_a_damaged_tip_stops_neither_status_nor_the_daemon(branch, kube, name):
+    branch.commit(plain_cluster(name, A))
+    for tip in kube.list("v1", "ConfigMap", labels=TIP):
+        kube.patch(Ref.of(tip), {"data": {"tip.json": "{}"}})
+    assert read_cluster(kube, name).status.state == "Live"
+    branch.restart()
+    branch.commit(plain_cluster(name, A) | {"README": ""})
+    assert read_cluster(kube, name).status.live_revision == branch.revisions[0]
 
 
 def test_a_rejected_commit_names_the_last_revision_that_was_live(branch, name):

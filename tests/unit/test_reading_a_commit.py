@@ -54,11 +54,11 @@ def test_what_is_missing_is_told_from_what_is_a_folder(tree_of):
 
 def test_links_that_stay_inside_are_followed(tree_of):
     tree = tree_of(
-        {"shared/base.yaml": "base", "shared/scripts/x.sh": "x"},
-        {"c/values.yaml": "../shared/base.yaml", "c/files": "../shared/scripts", "c/self": "."},
+        {"common/base.yaml": "base", "common/scripts/x.sh": "x"},
+        {"c/values.yaml": "../common/base.yaml", "c/files": "../common/scripts", "c/self": "."},
     )
     assert tree.walk("c") == ["c/files/x.sh", "c/values.yaml"]
-    assert [tree.read(path) for path in ("c/values.yaml", "c/files/x.sh", "c/../shared/base.yaml")] == [
+    assert [tree.read(path) for path in ("c/values.yaml", "c/files/x.sh", "c/../common/base.yaml")] == [
         b"base",
         b"x",
         b"base",
