@@ -28,7 +28,7 @@ compute:
   reservedMemory: 64Mi
   # Not every lab can grant SUNK's default capabilities. Remove this on real nodes, to get OOM containment.
   securityContext:
-    capabilities: {add: []}
+    capabilities: {add: [SYS_NICE]}
   nodes:
     cpu:
       enabled: true

@@ -10,7 +10,6 @@ from reconciler.preflight.image import SEARCH_PATH
 
 _PROGRAMS = "sshd ssh sudo zsh curl sackd slurmdbd slurmrestd mariadbd"
 _SMALL = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}}
-_MAY_PIN = {"capabilities": {"add": ["SYS_NICE"]}}
 _S6 = {
     "first": {"type": "oneshot", "script": "echo $$ >/tmp/first"},
     "then": {
@@ -43,7 +42,7 @@ def _prepare(cluster: Reconciled) -> None:
     require_every_program(cluster.settings)
     turn_everything_on(cluster)
     cluster.values(
-        compute={"nodes": {"cpu": {"replicas": 1}}, "s6": _S6, "securityContext": _MAY_PIN},
+        compute={"nodes": {"cpu": {"replicas": 1}}, "s6": _S6},
         login={"common": {"service": {"type": "ClusterIP"}}},
         # A QoS that a partition names must be there before the controller first starts.
         partitions={"all": {"config": {"QOS": "floor"}}},

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from reconciler.digest import digest
 
 _TRES = "GrpTRES GrpTRESMins GrpTRESRunMins MaxTRESPerJob MaxTRESPerNode MaxTRESMinsPerJob"
-_BOTH = f"Priority GrpJobs GrpJobsAccrue GrpSubmitJobs GrpWall MaxWall MinPrioThreshold {_TRES}"
+_BOTH = f"Priority GrpJobs GrpJobsAccrue GrpSubmitJobs GrpWall MaxWall MinPrioThresh {_TRES}"
 QOS_OPTIONS = f"""{_BOTH} Flags GraceTime LimitFactor MaxJobsAccruePerAccount MaxJobsAccruePerUser
     MaxJobsPerAccount MaxJobsPerUser MaxSubmitJobsPerAccount MaxSubmitJobsPerUser MaxTRESPerAccount
     MaxTRESPerUser MinTRESPerJob Preempt PreemptExemptTime PreemptMode UsageFactor UsageThreshold""".split()
