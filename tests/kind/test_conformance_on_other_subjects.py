@@ -7,6 +7,7 @@ import pytest
 
 from conformance.driver import SLURMCD
 from conformance.reporting.model import read_report
+from conformance.suite.places import lab_image
 
 pytestmark = pytest.mark.long
 
@@ -30,9 +31,7 @@ LIVE, CONTROL, DISRUPTIVE = (
 def image(lab, tmp_path_factory):
     folder = tmp_path_factory.mktemp("image")
     (folder / "Dockerfile").write_text(DOCKERFILE.format(base=lab.image()))
-    return lab.load(
-        lab.build("localhost/stand-in/giovtorres/slurm-docker-cluster:1", folder / "Dockerfile", folder)
-    )
+    return lab.build("localhost/stand-in/giovtorres/slurm-docker-cluster:1", folder / "Dockerfile", folder)
 
 
 def conformance(folder, *arguments, env=None):
@@ -63,11 +62,11 @@ def test_an_image_that_does_not_fit_its_profile_is_refused(lab, tmp_path):
 def test_an_existing_cluster_is_used_with_no_docker_and_nothing_disruptive(lab, image, tmp_path):
     env = {key: value for key, value in os.environ.items() if key != "SLURMCD_LAB"}
     env |= {"KUBECONFIG": os.devnull, "DOCKER_HOST": f"unix://{tmp_path}/none"}
+    # A cluster pulls its images, and the lab's has no registry, so this one is named as its nodes have it.
+    subject = ["--image", lab_image(image, None)[1], "--profile", "slurm-docker-cluster"]
     chosen = [f"--only={each}" for each in (LIVE, CONTROL, DISRUPTIVE)]
 
-    done = conformance(
-        tmp_path, "--kubeconfig", lab.kubeconfig, "--image", image, "--strict", *chosen, env=env
-    )
+    done = conformance(tmp_path, "--kubeconfig", lab.kubeconfig, "--strict", *subject, *chosen, env=env)
 
     (run,) = read_report(tmp_path).runs
     assert outcomes(run) == {LIVE: "passed", CONTROL: "passed", DISRUPTIVE: "skipped"}, done.stderr
