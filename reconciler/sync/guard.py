@@ -8,8 +8,8 @@ from reconciler.sync.run import Hold, Run
 from reconciler.targets.base import Target
 from reconciler.targets.rendered import Rendered
 
-# Queued jobs still start in this state, but no new one is taken.
-_CLOSED = "DRAIN"
+# For each state that takes new jobs, the one that takes none and treats queued jobs alike.
+_CLOSED = {"UP": "DRAIN", "DOWN": "INACTIVE"}
 
 
 def look_for_hazards(
@@ -36,7 +36,7 @@ def look_for_hazards(
         if controller is not None and not first_try_failed:
             raise
         return [], {}
-    return found, {name: state for name, state in states.items() if state in ("UP", "DOWN")}
+    return found, {name: state for name, state in states.items() if state in _CLOSED}
 
 
 def guard(run: Run, target: Target, release: Release, active: Rendered | None) -> None:
@@ -52,7 +52,7 @@ def guard(run: Run, target: Target, release: Release, active: Rendered | None) -
     if not found and to_close and (controller := target.controller()):
         run.record.fenced = to_close | run.record.fenced
         run.save()
-        controller.scontrol(*(["update", f"PartitionName={name}", f"State={_CLOSED}"] for name in to_close))
+        controller.scontrol(*(_set_state(name, _CLOSED[state]) for name, state in to_close.items()))
         found, _ = look_for_hazards(target, new, active)
     if found:
         lift_fence(run, target, active)
@@ -66,12 +66,14 @@ def lift_fence(run: Run, target: Target, loaded: Rendered | None) -> None:
     live = controller.partitions()
     configured = conf.effective(loaded.files).partitions if loaded else {}
 
-    def is_ours(name: str) -> bool:
+    def is_ours(name: str, closed: str) -> bool:
         state = (configured[name].option("State") if name in configured else None) or ""
-        return live.get(name, {}).get("State") == _CLOSED and state.upper() != _CLOSED
+        return live.get(name, {}).get("State") == closed and state.upper() != closed
 
-    fenced = run.record.fenced
-    controller.scontrol(
-        *(["update", f"PartitionName={name}", f"State={fenced[name]}"] for name in fenced if is_ours(name))
-    )
+    fenced = run.record.fenced.items()
+    controller.scontrol(*(_set_state(name, was) for name, was in fenced if is_ours(name, _CLOSED[was])))
     run.record.fenced = {}
+
+
+def _set_state(partition: str, state: str) -> list[str]:
+    return ["update", f"PartitionName={partition}", f"State={state}"]

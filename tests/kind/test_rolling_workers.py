@@ -50,11 +50,11 @@ def test_an_image_change_rolls_one_worker_at_a_time_and_loses_no_job(cluster, la
 
 def test_an_admins_drain_outlasts_a_roll_that_redefines_the_other_node(cluster):
     drained, other = workers(cluster)
-    cluster.sh(f"scontrol update NodeName={drained} State=DRAIN Reason='bad fan'")
+    cluster.sh(f"scontrol update NodeName={drained} State=DRAIN Reason='firmware update'")
     cluster.deploy(values=node_set(resources={"limits": {"memory": "600Mi"}}))
     nodes = cluster.nodes()
     assert "DRAIN" in nodes[drained]["State"]
-    assert nodes[drained]["Reason"].startswith("bad fan")
+    assert nodes[drained]["Reason"].startswith("firmware update")
     assert nodes[other]["RealMemory"] == "536"
     assert cluster.sh("srun hostname") == other
     cluster.sh(f"scontrol update NodeName={drained} State=RESUME")
@@ -134,24 +134,31 @@ def test_a_new_auth_type_restarts_everything_in_order_once_the_queue_is_empty(cl
     assert cluster.sh("srun hostname") == workers(cluster)[0]
 
 
-def test_a_job_submitted_between_the_look_and_the_write_holds_the_commit(cluster, monkeypatch):
-    cluster.deploy({"extra.conf": "PartitionName=spare Nodes=ALL\n"})
+@pytest.mark.parametrize(("state", "while_closed"), [("up", "drain"), ("down", "inact")])
+def test_a_job_submitted_between_the_look_and_the_write_holds_the_commit(
+    cluster, monkeypatch, state, while_closed
+):
+    partitions = {name: f"PartitionName={name}-p Nodes=ALL State={name}\n" for name in ("up", "down")}
+    cluster.deploy({"extra.conf": "".join(partitions.values())})
     cluster.stop_daemon()
-    look, jobs = guard.look_for_hazards, []
+    look, seen = guard.look_for_hazards, []
+
+    def partition_state():
+        return cluster.sh(f"sinfo -h -p {state}-p -o %a")
 
     def look_then_submit(*arguments, **options):
         found = look(*arguments, **options)
-        jobs.append(cluster.sh("sbatch --parsable --hold -p spare --wrap true", check=False))
+        seen.append(
+            (cluster.sh(f"sbatch --parsable -H -p {state}-p --wrap true", check=False), partition_state())
+        )
         return found
 
     monkeypatch.setattr(guard, "look_for_hazards", look_then_submit)
-    cluster.write({"extra.conf": ""})
+    cluster.write({"extra.conf": "".join(line for name, line in partitions.items() if name != state)})
     tree = FolderTree(cluster.work)
-    status = Branch(cluster.name).commit({path: tree.read(path).decode() for path in tree.walk("clusters")})[
-        cluster.name
-    ]
+    files = {path: tree.read(path).decode() for path in tree.walk("clusters")}
+    status = Branch(cluster.name).commit(files)[cluster.name]
 
-    early, late = jobs
-    assert (status.state, late) == (State.HELD, "")
-    assert cluster.jobs()[early] == "PENDING"
-    assert cluster.sh("sinfo -h -p spare -o %a") == "up"
+    (early, _), late = seen
+    assert (status.state, late) == (State.HELD, ("", while_closed))
+    assert (cluster.jobs()[early], partition_state()) == ("PENDING", state)

@@ -9,7 +9,7 @@ from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.targets.base import Failure
 from reconciler.targets.native import arrival, layout
-from reconciler.targets.native.crew import Crew, Worker
+from reconciler.targets.native.crew import Crew, Worker, our_reason
 from reconciler.targets.native.restart import START_SECONDS, is_outdated, replace_pod
 
 UPDATE, SCALE_DOWN, CORDON = "update", "scale down", "Kubernetes node cordoned"
@@ -56,7 +56,7 @@ class Roll:
         limit = self.max_unavailable
         budget = math.floor(self.replicas * int(limit[:-1]) / 100) if limit.endswith("%") else int(limit)
         nodes = self.crew.nodes
-        out = [name for name in self.names if name in nodes and UPDATE in nodes[name].reason]
+        out = [name for name in self.names if name in nodes and our_reason(nodes[name]) == UPDATE]
         out += [each.name for each in self.members() if each.is_running and each.node is None]
         serving = [each for each in outdated if each.is_running and each.node and not each.is_closed]
         serving.sort(key=lambda each: (each.is_working, -each.ordinal))
@@ -124,7 +124,7 @@ class Roll:
 
     def _not_ready(self, what: str, name: str) -> None:
         node = self.crew.nodes.get(name)
-        if self.is_new or (node and UPDATE in node.reason):
+        if self.is_new or (node and our_reason(node) == UPDATE):
             self.waits.append(what)
         else:
             self._unwell(f"Waiting for {what}")
