@@ -20,8 +20,6 @@ ROOT = Path(__file__).parents[2]
 GIT_SERVER = "git init -q --bare /tmp/fleet.git && exec git daemon --export-all --base-path=/tmp"
 SEND_HOOK = """
 import hmac, sys, urllib.request as web
-
-pytestmark = pytest.mark.long
 proof = hmac.new(b"s3cret", b"{}", "sha256").hexdigest()
 web.urlopen(web.Request(sys.argv[1], b"{}", {"X-Hub-Signature-256": "sha256=" + proof}))
 """
