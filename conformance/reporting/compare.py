@@ -14,12 +14,14 @@ class Change:
     before: Outcome | None
     after: Outcome | None
     reason: str
+    # False where the old report has no such run, or another release lacks the feature.
+    is_comparable: bool
 
     @property
     def is_regression(self) -> bool:
         """It no longer passes, for whatever reason, or it has begun to fail."""
         was_bad, is_bad = (bool(each and each.is_bad) for each in (self.before, self.after))
-        return self.before is Outcome.PASSED or (is_bad and not was_bad)
+        return self.is_comparable and (self.before is Outcome.PASSED or (is_bad and not was_bad))
 
     def __str__(self) -> str:
         word = "REGRESSED" if self.is_regression else "fixed" if self.after is Outcome.PASSED else "changed"
@@ -50,16 +52,21 @@ def _pairs(old: Report, new: Report) -> Iterator[tuple[Run | None, Run | None]]:
 
 
 def _column(run: Run) -> object:
-    return run.environment.slurm.split(".")[:2], run.environment.profile, run.environment.without
+    return _release(run), run.environment.profile, run.environment.without
+
+
+def _release(run: Run) -> list[str]:
+    return run.environment.slurm.split(".")[:2]
 
 
 def _between(old: Run | None, new: Run | None) -> Iterator[Change]:
     before, after = ({each.id: each for each in run.results} if run else {} for run in (old, new))
     title = next(run.title for run in (new, old) if run)
+    is_other_release = bool(old and new and _release(old) != _release(new))
     for id in before | after:
         was, now = before.get(id), after.get(id)
-        change = Change(
-            title, id, was.outcome if was else None, now.outcome if now else None, now.reason if now else ""
-        )
+        outcome, reason = (now.outcome, now.reason) if now else (None, "")
+        is_comparable = old is not None and not (is_other_release and outcome is Outcome.UNSUPPORTED)
+        change = Change(title, id, was.outcome if was else None, outcome, reason, is_comparable)
         if change.before != change.after:
             yield change

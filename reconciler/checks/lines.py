@@ -87,9 +87,8 @@ def _check_includes(report: Report, reading: Reading) -> None:
             report.error("bad-include", directive, message, "Give each file its own Include line.")
         elif report.all_files and not path.startswith("/") and directive.origin:
             message = f"{CONF_DIR} will have no {quote(path)}. slurmctld would freeze for 60 s and then exit."
-            report.error(
-                "missing-include", directive, message, "Add the file to the cluster's files/ folder."
-            )
+            fix = "Add the file to the cluster's files/ folder. On the managed target, paste its lines here."
+            report.error("missing-include", directive, message, fix)
         elif directive.origin:
             message = f"{quote(directive.value)} is not here, so it was not checked."
             report.warning("unchecked-include", directive, message, "Make sure that every Slurm host has it.")

@@ -3,9 +3,10 @@
 import json
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +14,9 @@ from reconciler.checks.plain import check_plain, is_plain
 from reconciler.cli.output import findings_as_text, printable
 from reconciler.findings import Finding, Refusal, errors_in
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
+
+if TYPE_CHECKING:
+    from reconciler.candidate import Candidate
 
 _EACH_ALONE = "Each values file is checked alone. To layer them, list them in a cluster.yaml's `values`."
 
@@ -53,6 +57,8 @@ def check(
     findings = list(
         dict.fromkeys(finding for path in paths for finding in _findings_at(path, slurm, preflight))
     )
+    # It explains all the others.
+    findings.sort(key=lambda finding: finding.id != "slinky-values")
     errors = len(errors_in(findings))
     if format is Format.JSON:
         print(json.dumps({"findings": [finding.to_json() for finding in findings]}, indent=2))
@@ -85,8 +91,28 @@ def _findings_at(path: Path, release: str, preflight: bool) -> Iterator[Finding]
                 from reconciler.preflight.local import preflight_candidate
 
                 yield from preflight_candidate(candidate)
+            else:
+                yield from _missing_scripts(candidate)
     except Refusal as refusal:
         yield from refusal.findings
+
+
+def _missing_scripts(candidate: "Candidate") -> list[Finding]:
+    """What preflight would refuse, where the spec alone decides what /etc/slurm holds."""
+    from reconciler.preflight.scripts import missing_from_files, scripts_in
+
+    spec, rendered = candidate.spec, candidate.rendered
+    if spec is None or rendered is None or spec.target != "native":
+        return []
+    borrowing = ("controller.etcConfigMap", "compute.prologConfigMap", "compute.epilogConfigMap")
+    if any(spec.values.at(key).data for key in borrowing):
+        return []
+    reported = {(each.file, each.line) for each in errors_in(candidate.findings)}
+    return [
+        replace(each, severity="warning")
+        for each in missing_from_files(scripts_in(rendered.files), rendered.files, spec.origin)
+        if each.id == "missing-script" and (each.file, each.line) not in reported
+    ]
 
 
 def _count(number: int, noun: str) -> str:

@@ -29,6 +29,12 @@ def render(
     if warnings := [each for one in candidates for each in one.findings if each.severity == "warning"]:
         print(findings_as_text(warnings), file=sys.stderr)
     if file is None:
+        for spec, _ in clusters:
+            if spec.target == "managed":
+                print(
+                    f"{spec.name} has no objects on the managed target. Use `--file slurm.conf`.",
+                    file=sys.stderr,
+                )
         namespaces = [
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
             for name in dict.fromkeys(spec.namespace for spec, rendered in clusters if rendered.objects)

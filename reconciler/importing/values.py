@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 import yaml
 
-from reconciler.findings import Origin
+from reconciler.findings import Origin, Refusal
 from reconciler.importing.result import Imported
+from reconciler.spec.foreign import slinky_values
 from reconciler.spec.layers import read_layers
 from reconciler.spec.legacy import is_plainly_7
 from reconciler.spec.memory import MemoryTree
 from reconciler.spec.passwords import PASSWORD_KEY, holds_password, passwords_in
 from reconciler.spec.settings import CLUSTER_FILE
+from reconciler.spec.value import Value
 from reconciler.spec.yamlfile import parse_yaml
 
 _IN_COMMENT = re.compile(r"(?im)((?:^|[ \t])#.*?(?:password|passwd|token)[\"']?[ \t]*[:=]).+")
@@ -26,7 +29,10 @@ def from_values(texts: Sequence[tuple[str, str]], slurm: str | None) -> Imported
     copies: dict[str, str] = {}
     for number, (path, text) in enumerate(texts, 1):
         name = "values.yaml" if len(texts) == 1 else f"{number}-{PurePath(path).name}"
-        imported.files[name] = copies[name] = _without_passwords(imported, path, text)
+        values, _ = parse_yaml(path, text)
+        if foreign := slinky_values(values) or slinky_values(values.get("slurm")):
+            raise Refusal(replace(foreign[0], severity="error"))
+        imported.files[name] = copies[name] = _without_passwords(imported, path, text, values)
     merged, _ = read_layers(MemoryTree(copies), [(name, None) for name in copies], "native")
     settings["sunk"] = "7" if is_plainly_7(merged) else "8.2"
     settings |= {"slurm": slurm} if slurm else {}
@@ -34,8 +40,8 @@ def from_values(texts: Sequence[tuple[str, str]], slurm: str | None) -> Imported
     return imported
 
 
-def _without_passwords(imported: Imported, path: str, text: str) -> str:
-    found = list(passwords_in(parse_yaml(path, text)[0]))
+def _without_passwords(imported: Imported, path: str, text: str, values: Value) -> str:
+    found = list(passwords_in(values))
     for key, value in found:
         imported.password(value.origin or Origin(path), key)
     secrets = {value.text for _, value in found}

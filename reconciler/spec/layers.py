@@ -7,6 +7,7 @@ from reconciler.findings import Finding, Origin, Refusal, warning
 from reconciler.spec.defaults import defaults
 from reconciler.spec.effect import without_effect
 from reconciler.spec.effective import SLURM_SECTIONS
+from reconciler.spec.foreign import slinky_values
 from reconciler.spec.keys import VALUES
 from reconciler.spec.merge import merge
 from reconciler.spec.text import read_text
@@ -108,10 +109,10 @@ def check_values(
     """The values with the types that keys.py gives them, and warnings."""
     check = TypeCheck(VALUES, files)
     written = check.run(merged)
-    findings = check.findings
+    findings, foreign = check.findings, slinky_values(merged)
     if fatal := [finding for path, finding in check.wrong if path[:2] not in _CHECKED_FROM_8_2]:
-        raise Refusal(*fatal, *(finding for finding in findings if finding.id == "unknown-key"))
+        raise Refusal(*foreign, *fatal, *(finding for finding in findings if finding.id == "unknown-key"))
     findings += [
         replace(each, severity="error" if release == "8.2" else "warning") for _, each in check.wrong
     ]
-    return written, findings + without_effect(written, VALUES, target)
+    return written, foreign + findings + without_effect(written, VALUES, target)

@@ -6,7 +6,7 @@ every known key is absent, null or of the type that keys.py gives it.
 
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from reconciler.findings import Finding, Origin, Refusal, errors_in, info, warning
@@ -86,7 +86,8 @@ def load_cluster(tree: Tree, folder: str, *, sunk: str | None = None) -> Cluster
         spec = replace(spec, files=read_files(tree, posixpath.join(folder, "files")))
     if causes:
         raise Refusal(*_in_order(findings + causes))
-    return replace(spec, findings=_in_order([*findings, *spec.findings, *_passed_over(tree, spec)]))
+    findings += [*spec.findings, *_passed_over(tree, spec), *_missing_charts(tree, spec)]
+    return replace(spec, findings=_in_order(findings))
 
 
 def load_values(
@@ -172,6 +173,19 @@ def _passed_over(tree: Tree, spec: ClusterSpec) -> Iterator[Finding]:
         path = posixpath.join(spec.folder, name)
         if path not in used and tree.fingerprint(path) is not None:
             yield warning("no-effect", Origin(path), f"Nothing reads a {name} in a cluster's folder.", fix)
+
+
+def _missing_charts(tree: Tree, spec: ClusterSpec) -> Iterator[Finding]:
+    for chart in spec.settings.get("charts").elements if spec.target == "helm" else ():
+        given = chart.get("path")
+        # Rendering reports a path that leaves the repository.
+        with suppress(Refusal):
+            if given.text and given.origin:
+                path = path_from(spec.folder, given.text, given.origin)
+                file = path if path.endswith(".tgz") else posixpath.join(path, "Chart.yaml")
+                if tree.fingerprint(file) is None:
+                    fix = "Add the chart, or correct its path, which starts at the cluster's folder."
+                    yield warning("missing-chart", given.origin, f"The repository has no {file}.", fix)
 
 
 @contextmanager

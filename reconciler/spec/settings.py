@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from reconciler.findings import Finding, Origin, Refusal, error
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
+from reconciler.slurm.ledger import ASSOCIATION_OPTIONS
 from reconciler.spec.effect import without_effect
 from reconciler.spec.keys import SETTINGS, VALUES
 from reconciler.spec.shapes import TARGETS
@@ -94,8 +95,13 @@ def _bad_names(name: str, settings: Value, file: Origin) -> list[Finding]:
 
 
 def _with_hint(finding: Finding, settings: Value) -> Finding:
-    """SUNK's values are easily put in the wrong file."""
+    """SUNK's values are easily put in the wrong file, and Slurm's options a level too high."""
     key = finding.message.split(" ")[0]
     if finding.id == "unknown-key" and key in settings.entries and key in VALUES.keys:
         return replace(finding, fix=f"{key} is one of SUNK's values: move it to values.yaml.")
+    section, *below = key.split(".")
+    if finding.id == "unknown-key" and section in ("accounts", "users") and len(below) > 1:
+        options = {each.lower() for each in ASSOCIATION_OPTIONS}
+        if below[-1].lower() in options:
+            return replace(finding, fix=f"{below[-1]} is one of Slurm's options: put it under `config`.")
     return finding

@@ -223,3 +223,20 @@ def test_without_the_extra_the_command_says_how_to_install_it():
 
     assert done.returncode == 1
     assert "slurmcd[lab]" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_run_that_the_old_report_lacks_is_new_even_where_it_fails(tmp_path):
+    good = run_of({"oom-a": "passed"})
+    new = written(tmp_path / "new", good, run_of({"oom-a": "failed"}, "24.11.6"))
+
+    told = call("compare", written(tmp_path / "old", good), new)
+
+    assert (told.stdout.split()[0], told.exit_code) == ("new", 0)
+
+
+@pytest.mark.parametrize(("after", "word"), [("unsupported", "changed"), ("failed", "REGRESSED")])
+def test_what_another_release_does_not_support_has_not_regressed(tmp_path, after, word):
+    old = written(tmp_path / "old", run_of({"oom-a": "passed"}))
+    new = written(tmp_path / "new", run_of({"oom-a": after}, "24.11.6"))
+
+    assert call("compare", old, new).stdout.split()[0] == word

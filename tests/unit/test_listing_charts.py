@@ -17,7 +17,8 @@ REMOTE = "{name: %s, repository: 'oci://registry.example/charts', version: %s}"
 
 def candidate(*entries, values="", more=""):
     settings = "target: helm\ncharts:\n" + "".join(f"  - {each}\n" for each in entries) + more
-    return candidate_in(MemoryTree({"c/cluster.yaml": settings, "c/values.yaml": values}), "c")
+    files = {"c/cluster.yaml": settings, "c/values.yaml": values, "c/slurm/Chart.yaml": "name: slurm"}
+    return candidate_in(MemoryTree(files), "c")
 
 
 def errors(*entries, **rest):
