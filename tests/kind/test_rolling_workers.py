@@ -134,7 +134,7 @@ def test_a_new_auth_type_restarts_everything_in_order_once_the_queue_is_empty(cl
     assert cluster.sh("srun hostname") == workers(cluster)[0]
 
 
-@pytest.mark.parametrize(("state", "while_closed"), [("up", "drain"), ("down", "inact")])
+@pytest.mark.parametrize(("state", "while_closed"), [("up", "drain"), ("down", "inactive")])
 def test_a_job_submitted_between_the_look_and_the_write_holds_the_commit(
     cluster, monkeypatch, state, while_closed
 ):

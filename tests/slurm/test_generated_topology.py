@@ -138,10 +138,12 @@ def test_a_job_can_have_every_node(slurm, places):
 def test_a_node_that_registers_anew_is_placed_only_by_a_reconfigure(with_yaml):
     slurm = with_yaml
     slurm.load(INTERLEAVED)
+    # A slurmd that is still reloading would register again by itself, and its pid file can't be trusted.
+    kill = "for pid in $(pgrep -f '[s]lurmd.* -N n4'); do echo $pid; kill -KILL $pid || true; done"
+    eventually(lambda: not slurm.controller.ask(kill))
     slurm.controller.scontrol(["delete", "NodeName=n4"])
     assert not slurm.lacks_nodes(INTERLEAVED)
-    slurm.controller.ask("kill -HUP $(cat /tmp/n4.pid)")
-    eventually(lambda: "n4" in slurm.controller.nodes())
+    slurm.start_node("n4")
     assert slurm.lacks_nodes(INTERLEAVED)
     slurm.controller.scontrol(["reconfigure"])
     assert not slurm.lacks_nodes(INTERLEAVED)
