@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from reconciler.digest import digest
-from reconciler.kube.client import FIELD_MANAGER, Kube
+from reconciler.kube.client import FIELD_MANAGER, ApiError, Kube
 from reconciler.kube.ref import Object, Ref
 
 # By object: what we wanted and the live resourceVersion, when the two were last seen to agree.
@@ -41,6 +41,18 @@ def plan(kube: Kube, wanted: Object, live: Object | None, agreed: Agreed) -> Cha
         return Change("configured", wanted, live, fields)
     agreed[identity] = seen
     return Change("unchanged", wanted, live)
+
+
+def plan_creation(kube: Kube, wanted: Object) -> Change | None:
+    """By the dry run alone. None if the object is there or is refused, which `plan` then looks into."""
+    try:
+        answer = kube.apply(wanted, dry_run=True)
+    except ApiError as error:
+        if not error.status:
+            raise
+        return None
+    # Only a stored object has a version.
+    return None if "resourceVersion" in answer["metadata"] else Change("created", wanted, None)
 
 
 def apply(kube: Kube, change: Change, agreed: Agreed) -> None:

@@ -7,6 +7,7 @@ doesn't know, `dryRun` among them, so neither is used.
 import json
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -40,11 +41,15 @@ class Kube:
         # Set by a 401: the client never rereads a token file or kubeconfig that has no expiry.
         self.stale = False
         self._may_write = may_write
+        self._credentials: tuple[float, dict[str, str]] = (0, {})
         self._resources: dict[tuple[str, str], tuple[str, bool]] = {}
 
     def headers(self) -> dict[str, str]:
-        """Asked for at each call, since a token may have rotated."""
-        return {auth["key"]: auth["value"] for auth in self.configuration.auth_settings().values()}
+        """A token may rotate, but asking the client for it is slow, so an answer serves for a second."""
+        if self._credentials[0] <= time.monotonic():
+            found = {auth["key"]: auth["value"] for auth in self.configuration.auth_settings().values()}
+            self._credentials = time.monotonic() + 1, found
+        return dict(self._credentials[1])
 
     def require_leadership(self) -> None:
         if not self._may_write():
@@ -162,7 +167,8 @@ class Kube:
             raise
 
     def apply(self, wanted: Object, *, dry_run: bool = False) -> Object:
-        query = [("fieldManager", FIELD_MANAGER), ("force", "true"), ("fieldValidation", "Strict")]
+        # An apply refuses unknown fields even so. Validation would parse it again, only for keys given twice.
+        query = [("fieldManager", FIELD_MANAGER), ("force", "true"), ("fieldValidation", "Ignore")]
         return self.request(
             "PATCH",
             self.path(*Ref.of(wanted)),

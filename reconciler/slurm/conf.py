@@ -54,10 +54,10 @@ def split_comment(line: str) -> tuple[str, str]:
     return line[:end], line[end:]
 
 
-def parse(file: SlurmFile) -> list[Directive]:
+def parse(file: SlurmFile, path: str = "") -> list[Directive]:
     """Every line that is not blank or a comment. Never raises."""
     return [
-        _directive(content, number, file.origin(number), typed)
+        _directive(content, number, file.origin(number), typed, path)
         for number, content, typed in _logical_lines(file)
         if content.strip(SPACE)
     ]
@@ -68,6 +68,9 @@ def _logical_lines(file: SlurmFile) -> Iterator[tuple[int, str, str]]:
     parts: list[str] = []
     typed: list[str] = []
     for number, (text, _) in enumerate(lines, 1):
+        if not parts and "\\" not in text:
+            yield number, text.partition("#")[0], text.removesuffix("\r")
+            continue
         content = split_comment(text)[0]
         trimmed = content.rstrip(SPACE)
         continued = (len(trimmed) - len(trimmed.rstrip("\\"))) % 2 == 1
@@ -78,10 +81,10 @@ def _logical_lines(file: SlurmFile) -> Iterator[tuple[int, str, str]]:
             parts, typed = [], []
 
 
-def _directive(content: str, line: int, origin: Origin | None, text: str) -> Directive:
+def _directive(content: str, line: int, origin: Origin | None, text: str, path: str) -> Directive:
     if include := _INCLUDE.match(content):
         rest = content[include.end() :].strip(SPACE)
-        return Directive(include[1], include[2], (), line, origin, text, rest, is_include=True)
+        return Directive(include[1], include[2], (), line, origin, text, rest, is_include=True, file=path)
     pairs: list[tuple[str, str]] = []
     end, operator = 0, ""
     while len(pairs) < MAX_PAIRS and (match := _PAIR.match(content, end)):
@@ -89,7 +92,8 @@ def _directive(content: str, line: int, origin: Origin | None, text: str) -> Dir
         operator = operator or match[2]
         end = match.end()
     key, value = pairs[0] if pairs else ("", "")
-    return Directive(key, value, tuple(pairs[1:]), line, origin, text, content[end:].strip(SPACE), operator)
+    rest = content[end:].strip(SPACE)
+    return Directive(key, value, tuple(pairs[1:]), line, origin, text, rest, operator, file=path)
 
 
 def include_path(target: str, cluster_name: str = "") -> str:
@@ -115,8 +119,7 @@ def read(files: SlurmFiles, name: str = "slurm.conf") -> Reading:
     def follow(stack: tuple[str, ...]) -> None:
         nonlocal cluster_name
         reading.files.append(stack[-1])
-        for directive in parse(files[stack[-1]]):
-            directive = replace(directive, file=stack[-1])
+        for directive in parse(files[stack[-1]], stack[-1]):
             reading.directives.append(directive)
             if directive.key.lower() == "clustername":
                 cluster_name = directive.value

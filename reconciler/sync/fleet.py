@@ -21,7 +21,7 @@ from reconciler.sync.record import RECORD, Record, read_record, record_objects
 from reconciler.sync.removal import remove
 from reconciler.sync.run import Memory, Options, Run
 from reconciler.sync.status import State, Status
-from reconciler.sync.wake import Wakes, Watch, watches_for
+from reconciler.sync.wake import Wakes, Watch, is_known, owner_of, watches_for
 from reconciler.targets.base import Site
 
 __all__ = ["Fleet", "Outcome", "Watch"]
@@ -43,6 +43,11 @@ class _Cluster:
     record: Record | None = None
     is_live: bool = False
     superseded: bool = False
+    # While a pass runs: the objects that changed, since a write's event can come before its answer.
+    heard: list[Object] | None = None
+
+    def knows(self, found: Object) -> bool:
+        return is_known(found, self.memory.agreed, self.record)
 
 
 class Fleet:
@@ -98,6 +103,7 @@ class Fleet:
                 return Outcome(None)
             revision, tree = self._tip
             cluster.superseded = cluster.is_live = False
+            cluster.heard = heard = []
             cluster.inputs = inputs = Inputs(tree)
             folders, place = cluster.folders, cluster.place or cluster.recorded_at or (name, None)
             for folder in folders:
@@ -109,6 +115,9 @@ class Fleet:
                 log.exception("The pass for %s failed unexpectedly.", name)
             outcome = _out_of_reach(name, cluster, place[0], revision, cause)
         with self._lock:
+            cluster.heard = None
+            if not all(map(cluster.knows, heard)):
+                outcome = replace(outcome, again_in=0)
             if outcome.status is None and not cluster.folders:
                 del self._clusters[name]
                 self._publisher.advance(None, self._contexts())
@@ -142,6 +151,7 @@ class Fleet:
                 origin=Origin(f"{record.folder}/{CLUSTER_FILE}".lstrip("/")),
                 interrupted=lambda: cluster.superseded or interrupted(),
                 agreed=cluster.memory.agreed,
+                is_new=not record.inventory,
             )
             return Run(
                 site=site,
@@ -212,9 +222,20 @@ class Fleet:
         with self._lock:
             if event_type == "ADDED" and RECORD in found["metadata"].get("labels", {}):
                 self._discover(context, found)
-            here = (name for name in self._clusters if self.context_of(name) == context)
-            agreed = {name: self._clusters[name].memory.agreed for name in here}
-            return self._wakes.woken(context, event_type, found, agreed)
+            if not self._wakes.matters(context, event_type, found):
+                return []
+            name = owner_of(found)
+            if not name and "namespace" not in found["metadata"]:
+                return [each for each in self._clusters if self.context_of(each) == context]
+            if name not in self._clusters or self.context_of(name) != context:
+                return []
+            cluster = self._clusters[name]
+            if event_type == "DELETED" or found["kind"] == "Pod":
+                return [name]
+            if cluster.heard is not None:
+                cluster.heard.append(found)
+                return []
+            return [] if cluster.knows(found) else [name]
 
     def close(self) -> None:
         self._publisher.close()

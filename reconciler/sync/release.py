@@ -61,7 +61,11 @@ def pack(site: Site, release: Release) -> Object:
         "workers": [{key: getattr(each, key) for key in _WORKER_KEYS} for each in rendered.workers],
         "details": rendered.details,
     }
-    packed = lzma.compress(json.dumps(data).encode(), preset=2)
+    text = json.dumps(data).encode()
+    # Setting up a dictionary that is larger than the text costs more than compressing it.
+    packed = lzma.compress(
+        text, filters=[{"id": lzma.FILTER_LZMA2, "preset": 2, "dict_size": 4096 + len(text)}]
+    )
     if len(packed) > _MOST_BYTES:
         message = f"The rendered cluster takes {len(packed) >> 10} KiB compressed, and the limit is 1 MiB."
         raise Refusal(error("too-large", site.origin, message, "Move large files to an image or a volume."))

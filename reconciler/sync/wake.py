@@ -1,6 +1,6 @@
 """What to watch in Kubernetes, and which of its events are worth a pass."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -38,24 +38,28 @@ class Wakes:
     def __init__(self) -> None:
         self._seen: dict[tuple[str | None, str], str] = {}
 
-    def woken(
-        self, context: str | None, event_type: str, found: Object, agreed: Mapping[str, Agreed]
-    ) -> list[str]:
-        """`agreed` has every cluster of this context."""
-        metadata = found["metadata"]
-        marks = metadata.get("labels", {})
-        name = marks.get(RECORD) or marks.get(labels.CLUSTER)
-        names = [name] if name in agreed else list(agreed) if "namespace" not in metadata and not name else []
-        key = context, metadata["uid"]
+    def matters(self, context: str | None, event_type: str, found: Object) -> bool:
+        """Whether the object has changed in a way that a pass would notice."""
+        key = context, found["metadata"]["uid"]
         if event_type == "DELETED":
             self._seen.pop(key, None)
-            return names
+            return True
         before, self._seen[key] = self._seen.get(key), digest(_what_matters(found))
-        is_ours = name in agreed and "kind" in found and _is_our_write(found, agreed[name])
-        return names if before != self._seen[key] and not is_ours else []
+        return before != self._seen[key]
 
 
-def _is_our_write(found: Object, agreed: Agreed) -> bool:
+def owner_of(found: Object) -> str:
+    marks = found["metadata"].get("labels", {})
+    return str(marks.get(RECORD) or marks.get(labels.CLUSTER, ""))
+
+
+def is_known(found: Object, agreed: Agreed, record: Record | None) -> bool:
+    """Whether the last pass wrote the object, or read it, as it is now."""
+    if RECORD in found["metadata"].get("labels", {}):
+        requests = pods.annotation(found, APPROVED), pods.annotation(found, SUSPENDED) == "true"
+        return bool(
+            record and record.ref == Ref.of(found) and requests == (record.approved, record.suspended)
+        )
     return bool(agreed.get(Ref.of(found).identity, ("", ""))[1] == found["metadata"]["resourceVersion"])
 
 

@@ -47,6 +47,8 @@ class Site:
     origin: Origin
     interrupted: Callable[[], bool] = lambda: False
     agreed: Agreed = field(default_factory=dict)
+    # slurmcd has written none of the cluster's objects, so most likely none is there.
+    is_new: bool = False
 
     def pods(self, component: str) -> list[Object]:
         selector = labels.selector(labels.of_component(self.name, component))
@@ -102,6 +104,8 @@ class Target(ABC):
     def plan_object(self, rendered: Rendered, wanted: Object) -> Change:
         site, ref = self.site, Ref.of(wanted)
         at = rendered.origins.get((ref.kind, ref.name), site.origin)
+        if site.is_new and (change := changes.plan_creation(site.kube, self.adjust(wanted, None))):
+            return change
         try:
             live = site.kube.get(ref)
             if live is not None and not self.may_claim(live):

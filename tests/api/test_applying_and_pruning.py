@@ -286,3 +286,20 @@ def test_a_pass_killed_at_any_write_is_finished_by_the_next(kube, name, monkeypa
             ("d", "1"),
         ]
     assert 8 < writes < 29
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"ports": [{"port": 80, "nmae": "web"}]}, {"ports": [{"port": 80}], "typ": "NodePort"}],
+    ids=["nested", "top"],
+)
+def test_a_first_commit_with_one_unknown_field_writes_none_of_its_objects(branch, name, present, fields):
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}, "spec": fields}
+    assert (ids(branch.commit(plain_cluster(name, A, service))[name]), present()) == (["object-refused"], [])
+
+
+def test_a_first_commit_reads_none_of_the_objects_that_it_makes(branch, name, monkeypatch):
+    read, get = [], Kube.get
+    monkeypatch.setattr(Kube, "get", lambda self, ref: read.append(ref.name) or get(self, ref))
+    assert branch.commit(plain_cluster(name, A, B))[name].state == "Live"
+    assert read and not {"a", "b"} & set(read)

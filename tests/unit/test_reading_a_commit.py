@@ -6,6 +6,7 @@ import pytest
 from reconciler.git.mirror import Mirror
 from reconciler.git.remote import Remote
 from reconciler.spec.tree import MAX_FILE_BYTES, TreeError
+from reconciler.sync.inputs import Inputs
 from tests.support.repository import Repository, git
 
 
@@ -126,3 +127,14 @@ def test_many_threads_read_at_once(tree_of):
     tree = tree_of(files)
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(tree.read, files)) == list(files.values())
+
+
+@pytest.mark.parametrize(
+    ("changed", "differs"),
+    [("c/x", True), ("c/new", True), ("linked", True), ("c-shared", True), ("d/x", False)],
+)
+def test_a_commit_concerns_a_pass_only_if_it_changes_what_that_read(tree_of, changed, differs):
+    inputs = Inputs(tree_of(dict.fromkeys(["c/x", "d/x", "linked", "c-shared"], "1"), {"c/l": "../linked"}))
+    inputs.walk("c")
+    assert [inputs.read(path) for path in ("c/x", "c/l", "c/../c-shared")] == [b"1"] * 3
+    assert inputs.differ_in(tree_of({changed: "2"})) == differs

@@ -36,7 +36,7 @@ def _host_key() -> bytes:
 
 
 def _ensure(site: Site, name: str, make: Callable[[], dict[str, bytes]]) -> None:
-    if site.kube.get(Ref("v1", "Secret", site.namespace, name)) is None:
+    if site.is_new or site.kube.get(Ref("v1", "Secret", site.namespace, name)) is None:
         data = {key: base64.b64encode(value).decode() for key, value in make().items()}
         metadata = {"name": name, "namespace": site.namespace}
         site.kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
