@@ -103,7 +103,7 @@ class Fleet:
                 return Outcome(None)
             revision, tree = self._tip
             cluster.superseded = cluster.is_live = False
-            cluster.heard = heard = []
+            cluster.heard = []
             cluster.inputs = inputs = Inputs(tree)
             folders, place = cluster.folders, cluster.place or cluster.recorded_at or (name, None)
             for folder in folders:
@@ -115,7 +115,7 @@ class Fleet:
                 log.exception("The pass for %s failed unexpectedly.", name)
             outcome = _out_of_reach(name, cluster, place[0], revision, cause)
         with self._lock:
-            cluster.heard = None
+            heard, cluster.heard = cluster.heard or [], None
             if not all(map(cluster.knows, heard)):
                 outcome = replace(outcome, again_in=0)
             if outcome.status is None and not cluster.folders:
