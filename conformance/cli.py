@@ -13,7 +13,7 @@ from conformance.suite.profiles import PROFILES, Safeguard
 from reconciler.cli.output import printable
 from reconciler.findings import Trouble
 
-conformance = typer.Typer(name="conformance", add_completion=False)
+conformance = typer.Typer(name="conformance", add_completion=False, rich_markup_mode=None)
 _Folder = Annotated[
     Path, typer.Option(metavar="DIR", help="The folder for report.json, junit.xml and index.html.")
 ]

@@ -7,8 +7,10 @@ import typer
 
 from reconciler.findings import Trouble
 
-app = typer.Typer(name="lab", help="Real kind and real Slurm on this machine.", no_args_is_help=True)
-_Command = Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)]
+app = typer.Typer(
+    name="lab", help="Real kind and real Slurm on this machine.", no_args_is_help=True, rich_markup_mode=None
+)
+_Command = Annotated[list[str], typer.Argument(metavar="-- COMMAND", show_default=False)]
 _LEAVE_OPTIONS_TO_COMMAND = {"allow_interspersed_args": False}
 
 

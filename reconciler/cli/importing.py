@@ -34,7 +34,7 @@ def import_(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[FILE]...",
+            metavar="FILE",
             exists=True,
             dir_okay=False,
             help="One slurm.conf, or values files in the order of merging. With none, a live Controller.",

@@ -14,7 +14,7 @@ _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 def install(
     run_options: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- RUN OPTIONS]", help="More options for `slurmcd run`.")
+        list[str] | None, typer.Argument(metavar="-- OPTION", help="More options for `slurmcd run`.")
     ] = None,
     repo: Annotated[
         str | None,

@@ -49,7 +49,7 @@ class _LazyCommands(TyperGroup):
         found = getattr(import_module(module), attribute)
         if isinstance(found, typer.Typer):
             return typer.main.get_group(found)
-        single = typer.Typer(add_completion=False)
+        single = typer.Typer(add_completion=False, rich_markup_mode=None)
         single.command(cmd_name)(found)
         return typer.main.get_command(single)
 
@@ -63,7 +63,13 @@ class _LazyCommands(TyperGroup):
 
 
 app = typer.Typer(
-    cls=_LazyCommands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+    cls=_LazyCommands,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    # Rich's help shows a flag as if it took a value, and wraps errors in boxes.
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
 )
 
 

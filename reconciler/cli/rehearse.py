@@ -59,7 +59,7 @@ def rehearse(
     paths: Annotated[
         list[Path],
         typer.Argument(
-            metavar="PATH...",
+            metavar="PATH",
             exists=True,
             help="A cluster folder, a repository, or values files in the order of Helm's -f.",
         ),

@@ -32,12 +32,8 @@ class Service(StrEnum):
     GITLAB = "gitlab"
 
 
-def _option(panel: str, help: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=panel, **more)
-
-
-def _seconds(panel: str, help: str, least: float = 0.1) -> Any:
-    return _option(panel, help, metavar="SECONDS", min=least, max=86400)
+def _seconds(help: str, least: float = 0.1) -> Any:
+    return typer.Option(help=help, metavar="SECONDS", min=least, max=86400)
 
 
 Branch = Annotated[str, typer.Option(help="The branch to follow.")]
@@ -59,35 +55,35 @@ def run(
     secrets: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Git credentials and tokens, a file for each.")
     ] = None,
-    poll: Annotated[float, _seconds("Git", "Fetch this often, besides on each push that is noticed.")] = 5,
-    git_timeout: Annotated[float, _seconds("Git", "Give up on a fetch after this long.")] = 60,
+    poll: Annotated[float, _seconds("Fetch this often, besides on each push that is noticed.")] = 5,
+    git_timeout: Annotated[float, _seconds("Give up on a fetch after this long.")] = 60,
     cache: Annotated[
         Path | None,
-        _option("Git", "Where the mirror is kept.", metavar="FOLDER", show_default="~/.cache/slurmcd"),
+        typer.Option(help="Where the mirror is kept.", metavar="FOLDER", show_default="~/.cache/slurmcd"),
     ] = None,
     ssh_signers: Annotated[
-        Path | None, _option("Git", "Require a signature by one of these allowed signers.", metavar="FILE")
+        Path | None, typer.Option(help="Require a signature by one of these allowed signers.", metavar="FILE")
     ] = None,
     pgp_keys: Annotated[
-        Path | None, _option("Git", "Require a signature by one of these public keys.", metavar="FILE")
+        Path | None, typer.Option(help="Require a signature by one of these public keys.", metavar="FILE")
     ] = None,
-    resync: Annotated[float, _seconds("Passes", "Compare every cluster with its spec this often.", 1)] = 60,
-    concurrency: Annotated[int, _option("Passes", "Passes at once in each kubeconfig context.", min=1)] = 4,
-    drift: Annotated[Drift, _option("Passes", "What to do about changes made by hand.")] = Drift.REPAIR,
-    preflight: Annotated[bool, _option("Passes", "Boot each change in a scratch slurmctld first.")] = True,
+    resync: Annotated[float, _seconds("Compare every cluster with its spec this often.", 1)] = 60,
+    concurrency: Annotated[int, typer.Option(help="Passes at once in each kubeconfig context.", min=1)] = 4,
+    drift: Annotated[Drift, typer.Option(help="What to do about changes made by hand.")] = Drift.REPAIR,
+    preflight: Annotated[bool, typer.Option(help="Boot each change in a scratch slurmctld first.")] = True,
     listen: Annotated[
         str | None,
-        _option("HTTP", "Serve the status page, metrics, probes and webhooks.", metavar="[HOST:]PORT"),
+        typer.Option(help="Serve the status page, metrics, probes and webhooks.", metavar="[HOST:]PORT"),
     ] = None,
-    commit_status: Annotated[Service | None, _option("HTTP", "Post each commit's outcome there.")] = None,
+    commit_status: Annotated[Service | None, typer.Option(help="Post each commit's outcome there.")] = None,
     api_url: Annotated[
-        str | None, _option("HTTP", "That service's API.", metavar="URL", show_default="from --repo")
+        str | None, typer.Option(help="That service's API.", metavar="URL", show_default="from --repo")
     ] = None,
     leader_elect: Annotated[
-        bool, _option("Replicas", "Write only while holding a Lease.", "--leader-elect")
+        bool, typer.Option("--leader-elect", help="Write only while holding a Lease.")
     ] = False,
-    lease: Annotated[str, _option("Replicas", "The Lease's name.", metavar="[NAMESPACE/]NAME")] = "slurmcd",
-    lease_duration: Annotated[float, _seconds("Replicas", "How long a dead leader is waited for.", 2)] = 15,
+    lease: Annotated[str, typer.Option(help="The Lease's name.", metavar="[NAMESPACE/]NAME")] = "slurmcd",
+    lease_duration: Annotated[float, _seconds("How long a dead leader is waited for.", 2)] = 15,
 ) -> None:
     """Follow a branch, and keep every cluster in it live."""
     from reconciler.daemon.logs import JsonFormatter, log_to_stderr
