@@ -15,8 +15,8 @@ class Key(NamedTuple):
     table: str  # Where its words or its line's options are listed: under its own name, unless shared.
 
 
-def _rows(table: str) -> Iterator[tuple[str, list[str], tuple[str, ...]]]:
-    """Each row's section, its words, and the releases that its last word (`25.05..`, `..25.11`) spans."""
+def _rows(table: str, release: str) -> Iterator[tuple[str, list[str]]]:
+    """Each row's section and words. A last word such as `25.05..` or `..25.11` names its releases."""
     section = ""
     for line in (Path(__file__).parent / "tables" / table).read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
@@ -24,22 +24,22 @@ def _rows(table: str) -> Iterator[tuple[str, list[str], tuple[str, ...]]]:
         elif line and not line.startswith("#"):
             words = line.split()
             first, last = words.pop().split("..") if ".." in words[-1] else ("", "")
-            yield section, words, tuple(r for r in RELEASES if first <= r <= (last or r))
+            if release in RELEASES and first <= release <= (last or release):
+                yield section, words
 
 
 @cache
-def _sections() -> dict[tuple[str, str], dict[str, Key]]:
-    sections: dict[tuple[str, str], dict[str, Key]] = {}
-    for section, (name, type), releases in _rows("keys.txt"):
+def _sections(release: str) -> dict[str, dict[str, Key]]:
+    sections: dict[str, dict[str, Key]] = {}
+    for section, (name, type) in _rows("keys.txt", release):
         type, _, table = type.partition(":")
-        for release in releases:
-            sections.setdefault((section, release), {})[name.lower()] = Key(name, type, table or name)
+        sections.setdefault(section, {})[name.lower()] = Key(name, type, table or name)
     return sections
 
 
 def keys_of(release: str, section: str = "slurm.conf") -> Mapping[str, Key]:
     """By lower-case name. A section is a file, or the key that starts a line, such as "PartitionName"."""
-    return _sections().get((section, release), {})
+    return _sections(release).get(section, {})
 
 
 def canonical(key: str, release: str = DEFAULT_RELEASE, section: str = "slurm.conf") -> str | None:
@@ -49,14 +49,13 @@ def canonical(key: str, release: str = DEFAULT_RELEASE, section: str = "slurm.co
 
 
 @cache
-def _words() -> dict[tuple[str, str], list[str]]:
-    lists: dict[tuple[str, str], list[str]] = {}
-    for section, words, releases in _rows("words.txt"):
-        for release in releases:
-            lists.setdefault((section, release), []).extend(words)
+def _words(release: str) -> dict[str, list[str]]:
+    lists: dict[str, list[str]] = {}
+    for section, words in _rows("words.txt", release):
+        lists.setdefault(section, []).extend(words)
     return lists
 
 
 def words_of(release: str, key: Key) -> Sequence[str]:
     """The flags, options or plugins that the key's value may hold."""
-    return _words().get((key.table, release), [])
+    return _words(release).get(key.table, [])

@@ -12,9 +12,10 @@ from reconciler.spec.keys import VALUES
 from reconciler.spec.merge import replaced
 from reconciler.spec.value import Value
 
+_OLD_ROWS = [(path, shape) for path, shape in VALUES.rows() if shape.old]
 # Deepest first, so that a key leaves its parent before the parent moves.
 _MOVES = sorted(
-    ((path, shape.moved_to) for path, shape in VALUES.rows() if shape.moved_to),
+    ((path, shape.moved_to) for path, shape in _OLD_ROWS if shape.moved_to),
     key=lambda move: -len(move[0]),
 )
 _ONLY_8 = (
@@ -26,7 +27,7 @@ _ONLY_8 = (
     "login.common",
     "login.groups",
 )
-_OLD = [path for path, shape in VALUES.rows() if shape.old and path != ("global",)]
+_OLD = [path for path, _ in _OLD_ROWS if path != ("global",)]
 _PAIR = re.compile(r'([^\s="]+)=("[^"]*"|[^\s"]*)(?:\s+|$)')
 
 

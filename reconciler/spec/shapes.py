@@ -38,7 +38,8 @@ class Shape:
     def rows(self, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], "Shape"]]:
         for key, shape in self.keys.items():
             yield (*path, key), shape
-            yield from shape.rows((*path, key))
+            if shape.keys:
+                yield from shape.rows((*path, key))
 
 
 def read_table(table: str, types: Mapping[str, Shape]) -> Shape:
@@ -65,9 +66,8 @@ def _read_keys(pending: list[str], indent: int, types: Mapping[str, Shape]) -> d
         targets = next((frozenset(mark[1:].split(",")) - {"none"} for mark in marks if mark[0] == "@"), None)
         for name in names.split():
             moved_to = tuple(destination.strip().replace("*", name).split(".")) if destination else ()
-            keys[name] = replace(
-                shape, targets=targets, old="7" in marks or bool(moved_to), moved_to=moved_to
-            )
+            is_old = "7" in marks or bool(moved_to)
+            keys[name] = Shape(shape.kind, shape.label, shape.keys, targets, is_old, moved_to)
     return keys
 
 
@@ -79,6 +79,8 @@ def _type(label: str, types: Mapping[str, Shape]) -> Shape:
 
 def _with_keys(shape: Shape, keys: Mapping[str, Shape]) -> Shape:
     """Rows below a list or a map of something describe that something."""
-    if keys and shape.label[0] in "[{":
+    if not keys:
+        return shape
+    if shape.label[0] in "[{":
         return replace(shape, keys={"*": _with_keys(shape.keys["*"], keys)})
     return replace(shape, keys={**shape.keys, **keys})
