@@ -1,6 +1,5 @@
 import random
 import re
-from pathlib import Path
 
 import pytest
 
@@ -10,8 +9,6 @@ from reconciler.slurm.files import SlurmFile
 from reconciler.slurm.keys import RELEASES
 from tests.support.conf_examples import BASE, EXAMPLES, findings_of
 from tests.support.conf_mutations import SLIPS, VALUES, mutated_files, valid_files, with_plumbing
-
-ROOT = Path(__file__).parents[2]
 
 
 def kinds(findings):
@@ -146,14 +143,3 @@ def test_any_text_gives_findings_on_real_lines_and_no_crash():
             assert 1 <= finding.line <= files[finding.file].count("\n") + 1
             assert finding.fix
             assert len(finding.message + finding.text) < 700
-
-
-def test_the_manual_lists_exactly_the_ids_in_the_code():
-    source = "".join(path.read_text() for path in (ROOT / "reconciler/checks").glob("*.py"))
-    ids = set(re.findall(r'(?:Problem|error|warning|info)\(\s*"([a-z-]+)"', source))
-    assert (
-        set(
-            re.findall(r"(?m)^\| `([a-z-]+)` \| (?:error|warning|info)", (ROOT / "docs/check.md").read_text())
-        )
-        == ids
-    )

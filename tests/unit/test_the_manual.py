@@ -1,0 +1,105 @@
+"""The manual lists the findings that the source gives, and its links lead somewhere."""
+
+import ast
+import re
+from collections import Counter, defaultdict
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SEVERITIES = {"error", "warning", "info"}
+MAKERS = SEVERITIES | {"Finding", "Problem"}
+
+
+def choices(node):
+    return [*choices(node.body), *choices(node.orelse)] if isinstance(node, ast.IfExp) else [node]
+
+
+def names_of(node):
+    return {getattr(each, "id", None) or getattr(each, "attr", None) for each in choices(node)}
+
+
+def passes_an_id_on(function):
+    names = {each.id for each in ast.walk(function) if isinstance(each, ast.Name)}
+    return "id" in [arg.arg for arg in function.args.args[:2]] and bool(names & MAKERS)
+
+
+def ids_in(path):
+    """Each id that a module gives, with the severities that can be read off the call."""
+    module = ast.parse(path.read_text(encoding="utf-8"))
+    constants = {
+        ast.unparse(each.targets[0]): each.value for each in module.body if isinstance(each, ast.Assign)
+    }
+    functions = [each for each in ast.walk(module) if isinstance(each, ast.FunctionDef)]
+    makers = MAKERS | {each.name for each in functions if passes_an_id_on(each)}
+    makers |= {  # As in `report = warning if ... else info`.
+        ast.unparse(each.targets[0])
+        for each in ast.walk(module)
+        if isinstance(each, ast.Assign) and names_of(each.value) <= SEVERITIES
+    }
+    for call in (each for each in ast.walk(module) if isinstance(each, ast.Call)):
+        names = names_of(call.func)
+        given = [each.value for each in call.keywords if each.arg == "id"]
+        if names & makers:
+            given += call.args[:1]
+        elif not names & {"replace", "_replace"}:
+            continue
+        severities = names | {getattr(each, "value", None) for arg in call.args[1:2] for each in choices(arg)}
+        for node in (each for one in given for each in choices(one)):
+            if isinstance(node, ast.Name):
+                node = constants.get(node.id, node)
+            if isinstance(node, ast.Constant):
+                yield node.value, severities & SEVERITIES
+            else:
+                is_passed_on = ast.unparse(node).rpartition(".")[2] == "id"
+                assert is_passed_on, f"{path}:{call.lineno}: give the id as a literal or a module's constant"
+
+
+@cache
+def in_the_source():
+    found = defaultdict(set)
+    for package in ("reconciler", "conformance"):
+        for path in (ROOT / package).rglob("*.py"):
+            for id, severities in ids_in(path):
+                found[id] |= severities
+    return dict(found)
+
+
+def in_the_manual():
+    page = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| `([^`]+)` \| ([^|]*) \|", page)
+    return [(id, set(re.split("[,;] ", severities))) for id, severities in rows]
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """As GitHub makes them: a heading that is repeated gets -1, -2 and so on."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    counts = Counter(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)
+    return {f"{slug}-{n}" if n else slug for slug, count in counts.items() for n in range(count)}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def test_the_findings_page_lists_each_id_of_the_source_once_and_no_other():
+    listed, given = Counter(id for id, _ in in_the_manual()), Counter(in_the_source().keys())
+    assert {"unlisted": [*given - listed], "surplus": [*listed - given]} == {"unlisted": [], "surplus": []}
+
+
+def test_the_findings_page_has_each_severity_that_the_source_names():
+    given = in_the_source()
+    assert [id for id, listed in in_the_manual() if not given.get(id, set()) <= listed <= SEVERITIES] == []
+
+
+def test_every_relative_link_and_anchor_resolves():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!\w+:)([^)\s]+)", prose(page))]
+    assert links
+    assert [f"{page.name}: {link}" for page, link in links if not leads_somewhere(page, link)] == []
