@@ -27,6 +27,7 @@ _GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"} | {
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "slurmcd"), ("EMAIL", "slurmcd@localhost"))
 }
+_COMMIT_SECONDS = 420
 
 
 def run(*command: str | Path, check: bool = True, env: Mapping[str, str] | None = None) -> str:
@@ -131,23 +132,23 @@ class Cluster(SlurmCommands):
     def status(self) -> Status | None:
         return next((each.status for each in read_clusters(self.kube, self.name)), None)
 
-    def settled(self, revision: str, timeout: float = 420) -> Status:
+    def settled(self, revision: str) -> Status:
         """The status once the commit is Live, Rejected, Held or RolledBack."""
 
         def outcome() -> Status | None:
             known = read_clusters(self.kube, self.name)
             return known[0].outcome_of(revision) if known else None
 
-        return self.eventually(outcome, f"an outcome for {revision[:12]}", timeout)
+        return self.eventually(outcome, f"an outcome for {revision[:12]}", _COMMIT_SECONDS)
 
-    def reaches(self, state: State, revision: str, timeout: float = 420) -> Status:
+    def reaches(self, state: State, revision: str) -> Status:
         """Waits through any other state, as for a hold that is going to clear."""
 
         def reached() -> Status | None:
             status = self.status()
             return status if status and (status.state, status.desired_revision) == (state, revision) else None
 
-        return self.eventually(reached, f"{revision[:12]} to be {state}", timeout)
+        return self.eventually(reached, f"{revision[:12]} to be {state}", _COMMIT_SECONDS)
 
     def deploy(
         self, files: Mapping[str, str | None] | None = None, values: Mapping[str, Any] | None = None

@@ -1,7 +1,8 @@
 """What slurmcd tells a user about their files: one shape for every check, step and command."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from difflib import get_close_matches
 from typing import Any, Literal
 
 Severity = Literal["error", "warning", "info"]
@@ -42,12 +43,27 @@ def warning(id: str, at: Origin, message: str, fix: str, text: str = "") -> Find
     return Finding(id, "warning", at.file, at.line, message, fix, text)
 
 
-def info(id: str, at: Origin, message: str, fix: str = "", text: str = "") -> Finding:
-    return Finding(id, "info", at.file, at.line, message, fix, text)
+def info(id: str, at: Origin, message: str, fix: str = "") -> Finding:
+    return Finding(id, "info", at.file, at.line, message, fix)
 
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(items: Sequence[object], most: int) -> str:
+    """Such as "a, b and 3 more"."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
+
+
+def did_you_mean(typed: str, known: Iterable[str], otherwise: str) -> str:
+    close = get_close_matches(typed[:40], known, n=1)
+    return f"Did you mean {close[0]}?" if close else otherwise
 
 
 class Refusal(Exception):

@@ -30,12 +30,11 @@ class Tools:
     helm: Path
     etcd: Path
     kube_apiserver: Path
-    actionlint: Path
 
 
 def fetch_tools() -> Tools:
     folder = conda_programs("tools", _PACKAGES)
-    names = ("kind", "kubectl", "helm", "etcd", "kube-apiserver", "actionlint")
+    names = ("kind", "kubectl", "helm", "etcd", "kube-apiserver")
     return Tools(folder, *(folder / name for name in names))
 
 

@@ -8,10 +8,9 @@ from reconciler.checks.report import Problem, Report, blame, quote
 from reconciler.checks.values import value_problems
 from reconciler.slurm.conf import CONF_DIR, REPEATABLE, Directive, Reading, read
 from reconciler.slurm.files import SlurmFiles
-from reconciler.slurm.keys import RELEASES, Key, canonical, keys_of
+from reconciler.slurm.keys import PATCHED_KEYS, RELEASES, Key, canonical, keys_of
 
 KEYED_FILES = ("slurm.conf", "cgroup.conf", "gres.conf", "slurmdbd.conf", "topology.conf")
-_PATCHED_KEYS = ("sunkjobdashboardurl", "sunknodedashboardurl", "slurmjobskipids")
 _LISTS = (
     "flags",
     "loose-flags",
@@ -57,7 +56,7 @@ def check_lines(report: Report, files: SlurmFiles, name: str, grammar: str, igno
         if not directive.key or directive.is_include:
             continue
         if key is None:
-            if not (report.patched_keys and lower in _PATCHED_KEYS):
+            if not (report.patched_keys and lower in PATCHED_KEYS):
                 report.add(directive, _unknown_key(report, directive.key, grammar))
             continue
         syntax.check_dropped_text(report, directive, key)
@@ -104,7 +103,7 @@ def _unknown_key(report: Report, typed: str, section: str) -> Problem:
         return Problem(
             "bad-include", "error", "Include takes no = sign.", "Write `Include`, a space and the path."
         )
-    if typed.lower() in _PATCHED_KEYS:
+    if typed.lower() in PATCHED_KEYS:
         fix = "Remove it: only CoreWeave's patched Slurm has it."
     elif releases:
         fix = f"Remove it: it exists only in Slurm {', '.join(releases)}."

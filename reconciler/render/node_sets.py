@@ -18,12 +18,12 @@ from reconciler.render.settings import (
     value_of,
 )
 from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.settings import DNS_LABEL
 from reconciler.spec.value import Value
 
 # A StatefulSet labels its pods with its name, a dash and a hash of 10 characters, and a label holds 63.
 MAX_WORKLOAD_NAME = 52
 
-_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 # Nothing that means something in a constraint, such as `&`, `|`, `*` or a bracket.
 FEATURE = re.compile(r"\w[\w.:=/+-]*", re.ASCII)
 _GPUS = re.compile(r"(?:gpu:)?(?:(?P<type>[\w.-]+):)?(?P<count>\d{1,6})", re.ASCII)
@@ -68,7 +68,7 @@ def node_sets(spec: ClusterSpec) -> tuple[list[NodeSet], list[Finding]]:
 
 
 def _name_problem(cluster: str, name: str) -> str | None:
-    if not _DNS_LABEL.fullmatch(name):
+    if not re.fullmatch(DNS_LABEL, name):
         return f"{name!r} can't be in a pod's name, which takes lower-case letters, digits and inner dashes."
     if len(workload := f"{cluster}-{name}") > MAX_WORKLOAD_NAME:
         return f"{workload} has {len(workload)} characters, and Kubernetes has room for {MAX_WORKLOAD_NAME}."

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from reconciler.checks.files import check_files
+from reconciler.checks.values import TRUE
 from reconciler.findings import Finding, Origin, error, errors_in, warning
 from reconciler.render.capacity import sizes_from_limit, unreserved_memory
 from reconciler.render.node_sets import FEATURE, NodeSet
@@ -26,7 +27,6 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 
 _NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
-_YES = ("yes", "up", "true", "1")
 # These would be the same for every partition that shares them.
 _NOT_SHARED = ("partitionname", "nodeset", "nodes", "default")
 
@@ -80,7 +80,7 @@ def partitions(spec: ClusterSpec, sets: Sequence[NodeSet]) -> tuple[list[Partiti
         at = everything.get("enabled").origin or spec.origin
         message = "With `all` disabled there is no partition left, so no job could be submitted."
         findings.append(error("no-partition", at, message, "Enable `all` or another partition."))
-    has_default = any((line.option("Default") or "").lower() in _YES for line in in_user_section.values())
+    has_default = any((line.option("Default") or "").lower() in TRUE for line in in_user_section.values())
     ordered = [_ordered(_blamed(spec, partition, sets)) for _, partition in sorted(made.items())]
     return _with_default(ordered, has_default), findings
 
@@ -209,7 +209,7 @@ def _ordered(partition: Partition) -> Partition:
 
 
 def _with_default(made: list[Partition], has_default: bool) -> list[Partition]:
-    if has_default or any(value_of(each.settings, "Default").lower() in _YES for each in made):
+    if has_default or any(value_of(each.settings, "Default").lower() in TRUE for each in made):
         return made
     return [
         replace(each, settings=(*each.settings[:1], Setting("Default", "YES"), *each.settings[1:]))

@@ -24,7 +24,7 @@ _POD_KEYS = (
     "terminationGracePeriodSeconds",
     "topologySpreadConstraints",
 )
-_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
+PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _ALWAYS_APPLIED = ("privileged", "runAsUser", "runAsGroup", "runAsNonRoot", "capabilities")
 PROBE_ACTIONS = {"exec", "grpc", "httpGet", "tcpSocket"}
 # Below these keys the API takes only strings, where YAML makes numbers and booleans of `1` and `on`.
@@ -93,7 +93,7 @@ def container_settings(spec: ClusterSpec, component: Value) -> Plain:
     ignored = {id(value) for value in ignored_security_fields(spec).values()}
     context = {key: value for key, value in context.items() if id(value) not in ignored}
     cluster_policy = spec.values.at("slurmCluster.spec.imagePullPolicy")
-    probes = {key: api_value(component.get(key)) or {} for key in _PROBES}
+    probes = {key: api_value(component.get(key)) or {} for key in PROBES}
     return _filled(
         {
             "imagePullPolicy": component.at("image.pullPolicy").text or cluster_policy.text,

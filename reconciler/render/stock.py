@@ -10,12 +10,12 @@ from reconciler.findings import Finding, warning
 from reconciler.render.settings import Setting, find, layered, settings_in, text_of, value_of
 from reconciler.render.user_section import user_settings
 from reconciler.slurm.conf import effective
+from reconciler.slurm.keys import PATCHED_KEYS
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import NULL, Value
 
 _REGISTRY = "ghcr.io/slinkyproject"
 _SUNK_SCRIPTS = "/usr/share/sunk/"
-_PATCHED_KEYS = ("sunkjobdashboardurl", "sunknodedashboardurl", "slurmjobskipids")
 # Maps under slurmConfig that stand for files of their own.
 _OTHER_FILES = ("cgroupConfig", "namespaceConfig")
 _DROPPED_DEFAULTS = (
@@ -77,7 +77,7 @@ def stock_settings(spec: ClusterSpec, settings: Sequence[Setting], findings: lis
     kept = []
     for setting in settings:
         name = setting.name
-        if name in _PATCHED_KEYS:
+        if name in PATCHED_KEYS:
             if setting.origin:
                 message = f"{setting.key} exists only in CoreWeave's patched Slurm, so it is left out."
                 findings.append(warning("patched-key-dropped", setting.origin, message, "Remove it."))

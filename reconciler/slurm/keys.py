@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 RELEASES = ("24.11", "25.05", "25.11", "26.05")
 DEFAULT_RELEASE = RELEASES[-1]
+# Only CoreWeave's build of Slurm has these.
+PATCHED_KEYS = ("sunkjobdashboardurl", "sunknodedashboardurl", "slurmjobskipids")
 
 
 class Key(NamedTuple):

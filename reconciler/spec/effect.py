@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reconciler.findings import Finding, info, warning
+from reconciler.findings import Finding, first_few, info, warning
 from reconciler.spec.shapes import Shape
 from reconciler.spec.value import Value
 
@@ -21,10 +21,9 @@ def without_effect(tree: Value, table: Shape, target: str) -> list[Finding]:
         idle = list(_idle(value, shape, (section,), target, True)) if shape else []
         if not idle:
             continue
-        names = [".".join(path) for path, _ in idle[:_LISTED]]
-        more = f" and {len(idle) - _LISTED} more" if len(idle) > _LISTED else ""
+        names = [".".join(path) for path, _ in idle]
         verb, pronoun = ("has", "it") if len(idle) == 1 else ("have", "them")
-        message = f"{', '.join(names)}{more} {verb} no effect on the {target} target."
+        message = f"{first_few(names, _LISTED)} {verb} no effect on the {target} target."
         fix = _MISPLACED.get(section, f"Remove {pronoun}, unless another target reads this file too.")
         live = [each for _, each in idle if not _is_off(each) or section in _MISPLACED]
         if at := (live[0] if live else idle[0][1]).origin:

@@ -90,13 +90,11 @@ def load_cluster(tree: Tree, folder: str, *, sunk: str | None = None) -> Cluster
     return replace(spec, findings=_in_order(findings))
 
 
-def load_values(
-    tree: Tree, paths: Sequence[str], *, sunk: str | None = None, slurm: str | None = None
-) -> ClusterSpec:
+def load_values(tree: Tree, paths: Sequence[str], *, sunk: str | None = None) -> ClusterSpec:
     """A spec for values files that have no cluster.yaml. Without `sunk`, their keys say whether it is 7.x."""
     origin = Origin(paths[-1])
-    chosen = {key: text for key, text in (("sunk", sunk), ("slurm", slurm)) if text}
-    if bad := [finding for key, text in chosen.items() for finding in bad_choice(key, text, origin)]:
+    chosen = {"sunk": sunk} if sunk else {}
+    if sunk and (bad := bad_choice("sunk", sunk, origin)):
         raise Refusal(*bad)
     merged, findings = read_layers(tree, [(path, None) for path in paths], DEFAULTS["target"])
     name = dns_safe(posixpath.splitext(posixpath.basename(paths[-1]))[0])

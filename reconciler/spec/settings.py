@@ -3,9 +3,8 @@
 import posixpath
 import re
 from dataclasses import replace
-from difflib import get_close_matches
 
-from reconciler.findings import Finding, Origin, Refusal, error
+from reconciler.findings import Finding, Origin, Refusal, did_you_mean, error
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 from reconciler.slurm.ledger import ASSOCIATION_OPTIONS
 from reconciler.spec.effect import without_effect
@@ -66,8 +65,8 @@ def read_settings(tree: Tree, folder: str) -> tuple[Value, list[Finding]]:
 def bad_choice(key: str, text: str, at: Origin) -> list[Finding]:
     if text in CHOICES[key]:
         return []
-    close = get_close_matches(text.lower()[:40], CHOICES[key], n=1) if key == "target" else []
-    fix = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(CHOICES[key])}."
+    choices = f"Use one of {', '.join(CHOICES[key])}."
+    fix = did_you_mean(text.lower(), CHOICES[key], choices) if key == "target" else choices
     return [error("bad-setting", at, f"{key} can't be {text[:40]!r}.", fix)]
 
 

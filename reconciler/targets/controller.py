@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from reconciler.findings import Trouble
+from reconciler.findings import Trouble, first_few
 from reconciler.shell import Shell
 from reconciler.slurm import hostlist
 from reconciler.slurm.scontrol import parse_config, parse_records
@@ -69,8 +69,7 @@ class Node:
 
 
 def name_jobs(jobs: list[Job]) -> str:
-    more = f" and {len(jobs) - 8} more" if len(jobs) > 8 else ""
-    return f"job{'s' * (len(jobs) > 1)} {', '.join(map(str, jobs[:8]))}{more}"
+    return f"job{'s' * (len(jobs) > 1)} {first_few(jobs, 8)}"
 
 
 class Controller:

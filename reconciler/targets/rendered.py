@@ -9,6 +9,8 @@ from reconciler.slurm.files import SlurmFiles
 Object = dict[str, Any]
 # The key in `details` for what differs at each rendering, and so is no part of a release's digest.
 VOLATILE = "volatile"
+# Kubernetes' limit, less room for the files' names or an index of them.
+MAX_CONFIG_MAP_BYTES = 1000 * 1024
 
 
 @dataclass(frozen=True, kw_only=True)

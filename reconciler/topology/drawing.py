@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from reconciler.findings import counted
 from reconciler.slurm import hostlist
 from reconciler.slurm.topology import Topology, Unit
 
@@ -34,5 +35,5 @@ def _branches(names: list[str], units: dict[str, Unit], indent: str, drawn: set[
             yield from _branches(children, units, indent + rail, drawn)
         else:
             count = len(hostlist.expand(unit.nodes))
-            yield f"{indent}{joint}{name}  {unit.nodes}{' ' * bool(count)}({count} node{'s' * (count != 1)})"
+            yield f"{indent}{joint}{name}  {unit.nodes}{' ' * bool(count)}({counted(count, 'node')})"
         drawn.add(name)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import NamedTuple
 
-from reconciler.findings import Finding, Origin, error, warning
+from reconciler.findings import Finding, Origin, did_you_mean, error, warning
 from reconciler.render.settings import find, layered
 from reconciler.render.stock import slurm_config
 from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.settings import DNS_LABEL
 from reconciler.spec.value import Value
 
 CONF, YAML = "topology.conf", "topology.yaml"
@@ -57,13 +57,13 @@ PRESETS = {
     "crusoe": (("crusoe.ai/ib.partition.id", "crusoe.ai/pod.id"), ""),
 }
 _KEYS = ("preset", "labels", "blockLabel")
-_DEFAULTS = {
+# The generated topology that each TopologyPlugin makes the default.
+CHOSEN_BY = {
     "topology/tree": "tree",
     "topology/block": "block",
     **dict.fromkeys(("topology/flat", "topology/none", "topology/default", ""), "flat"),
 }
-_DNS_PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_LABEL_KEY = re.compile(rf"({_DNS_PART}(\.{_DNS_PART})*/)?[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?", re.ASCII)
+_LABEL_KEY = re.compile(rf"({DNS_LABEL}(\.{DNS_LABEL})*/)?[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?", re.ASCII)
 _LONGEST_KEY = 253 + 1 + 63
 
 
@@ -104,7 +104,7 @@ def _why_off(spec: ClusterSpec) -> str:
 def _default(spec: ClusterSpec, findings: list[Finding]) -> str:
     plugin = find(layered(slurm_config(spec, [])), "TopologyPlugin")
     value, at = (plugin.value, plugin.origin or spec.origin) if plugin else ("", spec.origin)
-    if value not in _DEFAULTS:
+    if value not in CHOSEN_BY:
         message = f"TopologyPlugin is {value[:60]!r}, which is none of the generated topologies."
         fix = "Use topology/tree, topology/block or topology/flat, or add a files/topology.yaml of your own."
         findings.append(error("bad-topology-plugin", at, message, fix))
@@ -112,7 +112,7 @@ def _default(spec: ClusterSpec, findings: list[Finding]) -> str:
         message = f"Slurm {spec.slurm} can't start while a block lacks a node, and workers come and go."
         fix = "Use topology/tree, or Slurm 25.05 or later."
         findings.append(error("topology-block-unsupported", at, message, fix))
-    return _DEFAULTS.get(value, "flat")
+    return CHOSEN_BY.get(value, "flat")
 
 
 def _labels(settings: Value, fallback: Origin, findings: list[Finding]) -> tuple[tuple[str, ...], str]:
@@ -121,8 +121,7 @@ def _labels(settings: Value, fallback: Origin, findings: list[Finding]) -> tuple
 
     for key, value in settings.entries.items():
         if key not in _KEYS:
-            close = get_close_matches(key[:40], _KEYS, n=1)
-            fix = f"Did you mean {close[0]}?" if close else f"Its keys are {', '.join(_KEYS)}."
+            fix = did_you_mean(key, _KEYS, f"Its keys are {', '.join(_KEYS)}.")
             findings.append(
                 warning("unknown-key", value.origin or fallback, f"topology has no {key[:40]!r}.", fix)
             )

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from reconciler.findings import Finding, errors_in
+from reconciler.findings import Finding, counted, errors_in
 from reconciler.upgrade.live import CAVEAT, LiveRun
 from reconciler.upgrade.rehearsal import Rehearsal
 from reconciler.upgrade.results import Difference
@@ -95,8 +95,7 @@ class Report:
         }
 
     def _count(self, severity: str) -> str:
-        number = sum(finding.severity == severity for finding in self.rehearsal.findings)
-        return f"{number} {severity}{'' if number == 1 else 's'}"
+        return counted(sum(finding.severity == severity for finding in self.rehearsal.findings), severity)
 
 
 def _live_json(live: LiveRun) -> dict[str, Any]:

@@ -133,7 +133,7 @@ def test_bare_values_are_named_after_the_file_and_their_layout_is_detected():
     old = load_values(tree, ["My Values.prod.yaml"])
     assert (old.name, old.sunk) == ("my-values-prod", "7")
     assert load_values(tree, ["new.yaml"]).sunk == "8.2"
-    assert load_values(tree, ["My Values.prod.yaml"], sunk="8.1", slurm="24.11").sunk == "8.1"
+    assert load_values(tree, ["My Values.prod.yaml"], sunk="8.1").sunk == "8.1"
     with pytest.raises(Refusal, match="sunk can't be '6'"):
         load_values(tree, ["new.yaml"], sunk="6")
 

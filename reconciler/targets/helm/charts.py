@@ -4,9 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 
-from reconciler.findings import Finding, Origin, Refusal, error
+from reconciler.findings import Finding, Origin, Refusal, did_you_mean, error
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.settings import DNS_LABEL
 from reconciler.spec.text import path_from
@@ -75,8 +74,7 @@ def _faults(entry: Value, fallback: Origin) -> Iterator[Finding]:
         elif key in _LISTS and not all(isinstance(each.data, str) for each in _items(value)):
             yield _bad(value.origin or at, f"{key} must be a list of names.", f"Write `{key}: [a, b]`.")
         elif key not in (known := [*_TEXTS, *_LISTS]):
-            close = get_close_matches(key[:40], known, n=1)
-            fix = f"Did you mean {close[0]}?" if close else f"Use {', '.join(known)}."
+            fix = did_you_mean(key, known, f"Use {', '.join(known)}.")
             yield _bad(value.origin or at, f"A chart has no key {key[:40]}.", fix)
     sources = keys.keys() & {"path", "repository", "version", "chart"}
     if "name" not in keys or not (sources == {"path"} or sources - {"chart"} == {"repository", "version"}):

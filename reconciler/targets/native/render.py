@@ -13,15 +13,13 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.native import controller, layout, s6, workers
 from reconciler.targets.native.objects import config_maps, main_container
 from reconciler.targets.native.parts.render import Parts
-from reconciler.targets.rendered import Object, Rendered, WorkerSet
+from reconciler.targets.rendered import MAX_CONFIG_MAP_BYTES, Object, Rendered, WorkerSet
 from reconciler.topology.stored import first_topology
 
 # A reconfigure shows a new value for these and goes on with the old one, or leaves the daemons at odds.
 _BOTH_RESTART = ("AuthType", "ClusterName", "CredType", "PluginDir", "StateSaveLocation", "SwitchType")
 _CONTROLLER_RESTARTS = (*_BOTH_RESTART, "SelectType")
 _WORKERS_RESTART = (*_BOTH_RESTART, "JobContainerType", "NamespaceType", "ProctrackType")
-# Kubernetes' limit on a ConfigMap, less room for the index.
-_MOST_BYTES = 1000 * 1024
 
 
 def owned_keys(cluster: str) -> dict[str, str | None]:
@@ -127,13 +125,13 @@ def _name_errors(
 
 def _size_errors(spec: ClusterSpec, files: SlurmFiles) -> list[Finding]:
     sizes = {path: len(file.text.encode()) + 3 * len(path) for path, file in files.items()}
-    if sum(sizes.values()) <= _MOST_BYTES:
+    if sum(sizes.values()) <= MAX_CONFIG_MAP_BYTES:
         return []
     largest = max(sizes, key=sizes.__getitem__)
     origin = next(filter(None, reversed(files[largest].origins)), spec.origin)
     message = (
         f"Slurm's files come to {sum(sizes.values()) >> 10} KiB ({largest} has {sizes[largest] >> 10}), "
-        f"and a ConfigMap holds {_MOST_BYTES >> 10}."
+        f"and a ConfigMap holds {MAX_CONFIG_MAP_BYTES >> 10}."
     )
     return [error("too-large", Origin(origin.file), message, "Move large files to an image or a volume.")]
 

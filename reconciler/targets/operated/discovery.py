@@ -76,8 +76,8 @@ class Projection:
     generated: dict[str, str]
 
 
-def projection_of(kube: Kube, namespace: str, pod_spec: Object, container: str = "slurmctld") -> Projection:
-    mounts = container_of(pod_spec, container).get("volumeMounts", [])
+def projection_of(kube: Kube, namespace: str, pod_spec: Object) -> Projection:
+    mounts = container_of(pod_spec, "slurmctld").get("volumeMounts", [])
     names = [each["name"] for each in mounts if each["mountPath"].rstrip("/") == CONF_DIR]
     volume: Object = next((each for each in pod_spec.get("volumes", []) if each["name"] in names), {})
     files: dict[str, str] = {}

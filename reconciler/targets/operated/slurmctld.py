@@ -37,9 +37,9 @@ done"""
 class Slurmctld:
     """`pod` is running. Nothing here restarts it."""
 
-    def __init__(self, site: Site, pod: Object, container: str = "slurmctld") -> None:
-        self._site, self._pod, self._container = site, pod, container
-        self._shell = site.shell(pod, container)
+    def __init__(self, site: Site, pod: Object) -> None:
+        self._site, self._pod = site, pod
+        self._shell = site.shell(pod, "slurmctld")
 
     @cached_property
     def controller(self) -> Controller:
@@ -90,7 +90,7 @@ class Slurmctld:
             return int(self.controller.config()["BOOT_TIME"])
         except Trouble:
             # Under a supervisor, the container runs on whether or not slurmctld does.
-            since = time.time() - (pods.started_at(self._pod, self._container) or 0)
+            since = time.time() - (pods.started_at(self._pod, "slurmctld") or 0)
             log = recent_logs(self._site, self._pod, 60)
             if "fatal:" in log and since > 10 and not pods.is_ready(self._pod):
                 raise Failure(explain(log, files, self._site.origin)) from None

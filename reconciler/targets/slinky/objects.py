@@ -1,6 +1,6 @@
 """What Slinky's custom resources have in common."""
 
-from reconciler.render.pods import container_settings, pod_metadata, pod_settings
+from reconciler.render.pods import PROBES, container_settings, pod_metadata, pod_settings
 from reconciler.render.stock import image_of, user_set
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
@@ -9,8 +9,6 @@ from reconciler.targets.native.layout import keys_name
 from reconciler.targets.operated.slinky_api import API
 from reconciler.targets.rendered import Object
 from reconciler.targets.slinky.releases import jwt_field, release_of
-
-_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 
 
 def resource(spec: ClusterSpec, kind: str, name: str, fields: Object) -> Object:
@@ -30,7 +28,7 @@ def key_refs(spec: ClusterSpec) -> Object:
 def container(spec: ClusterSpec, values: Value, component: str) -> Object:
     """The operator has probes of its own, which only the user's replace."""
     settings = container_settings(spec, values)
-    unwanted = [key for key in _PROBES if user_set(values.get(key)).is_null]
+    unwanted = [key for key in PROBES if user_set(values.get(key)).is_null]
     return {
         "image": image_of(spec, values.get("image"), component),
         **{key: value for key, value in settings.items() if key not in unwanted},
@@ -49,8 +47,3 @@ def template(spec: ClusterSpec, values: Value, *, compute: bool = False) -> Obje
     return {"metadata": {key: value for key, value in metadata.items() if value}} | (
         {"spec": pod} if pod else {}
     )
-
-
-def names_in(value: Value) -> list[str]:
-    """A value that is one name or a list of them."""
-    return [each.text for each in value.elements or [value] if each.text]

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 from reconciler.findings import Finding, Origin, error, warning
+from reconciler.render.job_scripts import names_in
 from reconciler.render.node_sets import node_sets
 from reconciler.render.pods import ignored_field_findings
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets import labels
 from reconciler.targets.native.controller import state_volume
 from reconciler.targets.operated.slinky_api import size_errors
-from reconciler.targets.rendered import Object, Rendered, WorkerSet
+from reconciler.targets.rendered import MAX_CONFIG_MAP_BYTES, Object, Rendered, WorkerSet
 from reconciler.targets.slinky import services, workers
 from reconciler.targets.slinky.config import BORROWING, Borrowed, Config, config_of
-from reconciler.targets.slinky.objects import container, key_refs, names_in, resource, sidecar, template
+from reconciler.targets.slinky.objects import container, key_refs, resource, sidecar, template
 from reconciler.targets.slinky.releases import OLDEST_SLURM, release_of
 
-_MOST_BYTES = 1000 * 1024
 # Slinky's webhook refuses a longer one.
 _LONGEST_CLUSTER_NAME = 40
 
@@ -77,7 +77,7 @@ def _config_map(spec: ClusterSpec, config: Config) -> Object:
 def _controller(spec: ClusterSpec, config: Config, files: Object, volume: Object) -> Object:
     values = spec.values.get("controller")
     slurmctld = container(spec, values, "slurmctld")
-    borrowed = [name for key in BORROWING for name in names_in(spec.values.at(key))]
+    borrowed = [name.text for key in BORROWING for name in names_in(spec.values.at(key))]
     fields = {
         "clusterName": config.cluster_name,
         **key_refs(spec),
@@ -114,10 +114,11 @@ def _limits(spec: ClusterSpec, config: Config) -> Iterator[Finding]:
         message = f"Slinky takes a ClusterName of at most {_LONGEST_CLUSTER_NAME} characters."
         yield error("bad-name", _at(spec, "clusterName") or spec.origin, message, "Shorten it.")
     sizes = {name: len(text.encode()) for name, text in config.own_files.items()}
-    if sum(sizes.values()) > _MOST_BYTES:
+    if sum(sizes.values()) > MAX_CONFIG_MAP_BYTES:
         largest = config.files[max(sizes, key=sizes.__getitem__)]
         message = (
-            f"The files come to {sum(sizes.values()) >> 10} KiB, and a ConfigMap holds {_MOST_BYTES >> 10}."
+            f"The files come to {sum(sizes.values()) >> 10} KiB, "
+            f"and a ConfigMap holds {MAX_CONFIG_MAP_BYTES >> 10}."
         )
         fix = "Move large files to an image or a volume."
         yield error("too-large", largest.origin(1) or spec.origin, message, fix)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from reconciler.findings import Origin, Refusal, error
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Object, Ref
+from reconciler.render.job_scripts import names_in
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.base import Site
@@ -14,7 +15,6 @@ from reconciler.targets.operated.discovery import not_installed
 from reconciler.targets.operated.slinky_api import API
 from reconciler.targets.rendered import Rendered
 from reconciler.targets.slinky.config import BORROWING, Borrowed
-from reconciler.targets.slinky.objects import names_in
 from reconciler.targets.slinky.releases import release_of
 from reconciler.targets.slinky.services import sssd_name
 
@@ -66,7 +66,7 @@ def borrowed_files(site: Site, spec: ClusterSpec) -> Borrowed:
     for key in BORROWING:
         value = spec.values.at(key)
         for name in names_in(value):
-            borrowed.setdefault(key, {}).update(files_in(site, name, value.origin or site.origin))
+            borrowed.setdefault(key, {}).update(files_in(site, name.text, value.origin or site.origin))
     return borrowed
 
 

@@ -8,10 +8,11 @@ from textwrap import indent
 from reconciler.findings import info, warning
 from reconciler.render.settings import text_of, value_of
 from reconciler.render.user_section import user_settings
+from reconciler.topology.plan import CONF, YAML
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.results import Advice, Conversion, Difference, FileEdit, Result, Stage, Step
 from reconciler.upgrade.v8_2.topology_conversion import converted
-from reconciler.upgrade.v8_2.topology_sources import CONF, YAML, Source, generation_is_off, own_sources
+from reconciler.upgrade.v8_2.topology_sources import Source, generation_is_off, own_sources
 
 ID = "own-topology-file"
 

@@ -5,22 +5,18 @@ from collections.abc import Iterator
 from reconciler.findings import error, info, warning
 from reconciler.render.settings import find, text_of
 from reconciler.render.user_section import user_settings
+from reconciler.topology.plan import CHOSEN_BY
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.results import Difference, Result, Stage, Step
 from reconciler.upgrade.v8_2.topology_sources import is_generated
 
 ID = "topology-plugin"
-_CHOSEN_BY = {
-    "topology/tree": "tree",
-    "topology/block": "block",
-    **dict.fromkeys(("topology/flat", "topology/none", "topology/default", ""), "flat"),
-}
 
 
 def rule(crossing: Crossing) -> Iterator[Result]:
     written = crossing.slurm_setting("TopologyPlugin")
     plugin = text_of(crossing.after.values.at("slurmConfig.TopologyPlugin"))
-    at, kind = crossing.at(written), _CHOSEN_BY.get(plugin)
+    at, kind = crossing.at(written), CHOSEN_BY.get(plugin)
     if kind is None:
         message = (
             f"TopologyPlugin is {plugin[:60]!r}, which fails reconciliation: the SlurmClusterAvailable "
@@ -35,12 +31,12 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     message = (
         f"TopologyPlugin {cause}, so the default topology in the generated topology.yaml is topology/{kind}."
     )
-    if kind == _CHOSEN_BY.get(today):
+    if kind == CHOSEN_BY.get(today):
         yield info(ID, at, message)
     else:
         yield warning(ID, at, f"{message} Today it is {today}.", f"Set TopologyPlugin to {today}.")
     line = find(user_settings(crossing.after), "TopologyPlugin")
-    if line and line.origin and _CHOSEN_BY.get(line.value) != kind:
+    if line and line.origin and CHOSEN_BY.get(line.value) != kind:
         message = f"Slurm ignores this line once topology.yaml exists, and uses topology/{kind}."
         yield warning(ID, line.origin, message, "Set slurmConfig.TopologyPlugin instead.")
     yield Difference(

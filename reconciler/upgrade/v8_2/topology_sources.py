@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from reconciler.findings import Origin
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.value import Value
+from reconciler.topology.plan import CONF, YAML
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.repository import TEMPLATED, Manifest
-
-CONF, YAML = "topology.conf", "topology.yaml"
 
 
 @dataclass(frozen=True)
