@@ -3,9 +3,9 @@
 import shlex
 
 import pytest
-from testcontainers.core.container import DockerContainer
 
 from tests.support.rehearsing import rehearsed
+from tests.support.scratch_slurm import root_shell
 from tests.support.waiting import eventually
 
 SLURM_CONF = """\
@@ -30,14 +30,7 @@ TOPOLOGIES = {
 
 
 def seen_with(lab, files):
-    idle = {"entrypoint": ["sh", "-c", "sleep 900 & wait"], "user": "0"}
-    with DockerContainer(lab.image("26.05")).with_kwargs(**idle) as container:
-
-        def sh(script):
-            done = container.exec(["timeout", "120", "sh", "-ec", script])
-            assert done.exit_code == 0, done.output
-            return done.output.decode()
-
+    with root_shell(lab.image("26.05")) as sh:
         files = {"cgroup.conf": "CgroupPlugin=disabled\n", **files}
         sh(";".join(f"printf %s {shlex.quote(text)} >/etc/slurm/{name}" for name, text in files.items()))
         sh("mkdir /tmp/state; { slurmctld; for n in 1 2 3 4 5 6; do slurmd -N n$n; done; } >/dev/null 2>&1")

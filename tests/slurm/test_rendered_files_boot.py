@@ -3,9 +3,9 @@
 import shlex
 
 import pytest
-from testcontainers.core.container import DockerContainer
 
 from tests.support.rendering import render
+from tests.support.scratch_slurm import root_shell
 from tests.support.waiting import eventually
 
 VALUES = r"""
@@ -52,14 +52,7 @@ def start(slurm, release):
 
 @pytest.fixture(scope="module", params=["26.05", "24.11"])
 def slurm(request, lab):
-    idle = {"entrypoint": ["sh", "-c", "sleep 900 & wait"], "user": "0"}
-    with DockerContainer(lab.image(request.param)).with_kwargs(**idle) as container:
-
-        def run(script):
-            done = container.exec(["timeout", "120", "sh", "-ec", script])
-            assert done.exit_code == 0, done.output
-            return done.output.decode()
-
+    with root_shell(lab.image(request.param)) as run:
         start(run, request.param)
         yield run
 

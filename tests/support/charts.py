@@ -12,7 +12,7 @@ def use_helm(monkeypatch, tools):
     monkeypatch.setenv("PATH", f"{Path(tools.helm).parent}{os.pathsep}{os.environ['PATH']}")
 
 
-def stand_ins(name, values=None, operator=None):
+def stand_ins(name, values=None):
     """By path in the cluster's folder, with `slurm` listed first."""
     charts = [
         {"name": "slurm", "path": "charts/stand-in-slurm"},
@@ -22,7 +22,7 @@ def stand_ins(name, values=None, operator=None):
         **{f"charts/{path.relative_to(CHARTS)}": path.read_text() for path in CHARTS.rglob("*.yaml")},
         "cluster.yaml": yaml.safe_dump({"target": "helm", "charts": charts}),
         "values.yaml": yaml.safe_dump(values or {}),
-        "sunk.yaml": yaml.safe_dump(operator or {}),
+        "sunk.yaml": "{}\n",
     }
 
 

@@ -67,8 +67,8 @@ class Branch:
         self._numbers = itertools.count()
         self.restart()
 
-    def restart(self, clients=None):
-        self.fleet = Fleet(clients or Clients(), self.source, "clusters", **self.options)
+    def restart(self):
+        self.fleet = Fleet(Clients(), self.source, "clusters", **self.options)
         if self.revisions:
             self.fleet.advance(self.revisions[0], self.tree, self.revisions)
 

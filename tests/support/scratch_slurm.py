@@ -12,6 +12,7 @@ from reconciler.shell import Result
 from reconciler.slurm.files import SlurmFile
 
 FALLBACK = Origin("cluster.yaml")
+_IDLE = ["sh", "-c", "sleep 900 & wait"]
 _END = "end of the script's output"
 
 
@@ -35,7 +36,7 @@ class KeptShell:
 @contextmanager
 def idle_container(image, *, user="65534", prepare=":", **options):
     """A shell in a container with no capabilities. `prepare` runs first, as root."""
-    options = {"entrypoint": ["sh", "-c", "sleep 900 & wait"], "cap_drop": ["ALL"], **options}
+    options = {"entrypoint": _IDLE, "cap_drop": ["ALL"], **options}
     with DockerContainer(image).with_kwargs(**options) as container:
         real = container.get_wrapped_container()
         prepared = real.exec_run(["sh", "-ec", prepare], user="0")
@@ -43,6 +44,19 @@ def idle_container(image, *, user="65534", prepare=":", **options):
         command = ["docker", "exec", "--interactive", f"--user={user}", real.id, "sh"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             yield KeptShell(process)
+
+
+@contextmanager
+def root_shell(image):
+    """A function that runs a script as root in an idle container, and gives its output if it succeeds."""
+    with DockerContainer(image).with_kwargs(entrypoint=_IDLE, user="0") as container:
+
+        def sh(script):
+            done = container.exec(["timeout", "120", "sh", "-ec", script])
+            assert done.exit_code == 0, done.output
+            return done.output.decode()
+
+        yield sh
 
 
 def files_of(base, lines=(), others=None):

@@ -17,7 +17,7 @@ def free_port():
 
 
 @contextlib.contextmanager
-def http_server(answer, certificate=None, host="127.0.0.1"):
+def http_server(answer, certificate=None):
     """`answer(request)` gives (status, headers, body). Yields the server's URL."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -37,14 +37,14 @@ def http_server(answer, certificate=None, host="127.0.0.1"):
         def log_message(self, *args):
             pass
 
-    with ThreadingHTTPServer((host, 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*certificate)
             server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield f"{'https' if certificate else 'http'}://{host}:{server.server_port}"
+            yield f"{'https' if certificate else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from reconciler.cli.main import app
+from tests.support.files import write_files
 
 
 @pytest.fixture
@@ -14,9 +15,7 @@ def check(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(files, *arguments):
-        for name, content in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        write_files(tmp_path, files)
         return CliRunner().invoke(app, ["check", *arguments], catch_exceptions=False)
 
     return run

@@ -4,6 +4,7 @@ import pytest
 
 from reconciler.findings import Refusal, Trouble, errors_in
 from reconciler.slurm import conf
+from tests.support.files import write_files
 from tests.support.importing import run_import
 
 SLURM_CONF = """ClusterName=old
@@ -31,9 +32,7 @@ ETC = {
 @pytest.fixture
 def imported(tmp_path):
     def run(files, *given, name="new"):
-        for path, text in files.items():
-            (tmp_path / "etc" / path).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / "etc" / path).write_bytes(text.encode())
+        write_files(tmp_path / "etc", files)
         return run_import(tmp_path, *(tmp_path / "etc" / each for each in given or ["slurm.conf"]), name=name)
 
     return run

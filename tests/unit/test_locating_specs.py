@@ -6,6 +6,7 @@ from reconciler.findings import Refusal
 from reconciler.spec.folder import FolderTree
 from reconciler.spec.locate import locate
 from reconciler.spec.tree import TreeError
+from tests.support.files import write_files
 
 
 @pytest.fixture
@@ -18,9 +19,7 @@ def root(tmp_path):
         "repo/clusters/a/cluster.yaml": "values: ../base.yaml",
         "repo/clusters/b/cluster.yaml": "",
     }
-    for path, text in files.items():
-        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path).write_text(text)
+    write_files(tmp_path, files)
     return tmp_path / "repo"
 
 

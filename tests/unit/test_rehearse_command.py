@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from reconciler.cli.main import app
 from reconciler.findings import Trouble
+from tests.support.files import write_files
 from tests.support.rehearsing import PINNED
 
 GROUP = "login:\n  groups:\n    - name: a\n"
@@ -16,9 +17,7 @@ def rehearse(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(files, *arguments):
-        for name, content in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(content)
+        write_files(tmp_path, files)
         return CliRunner().invoke(app, ["rehearse", "--to", "8.2", *arguments], catch_exceptions=False)
 
     return run

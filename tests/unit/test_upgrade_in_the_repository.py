@@ -124,11 +124,11 @@ def test_new_leaf_names_comments_prose_and_other_clusters_are_not():
     assert "demo/a.sh:2" in note.message
 
 
-def workload(grace, scheduler="slurm-scheduler", namespace="ml"):
+def workload(grace, scheduler="slurm-scheduler"):
     pod = f"      schedulerName: {scheduler}\n" + (
         f"      terminationGracePeriodSeconds: {grace}\n" * bool(grace)
     )
-    return f"a: b\n---\nkind: Job\nmetadata: {{namespace: {namespace}}}\nspec:\n  template:\n    spec:\n{pod}"
+    return f"a: b\n---\nkind: Job\nmetadata: {{namespace: ml}}\nspec:\n  template:\n    spec:\n{pod}"
 
 
 @pytest.mark.parametrize(
