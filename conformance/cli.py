@@ -24,7 +24,8 @@ _DEFAULT_FOLDER = Path("conformance-report")
 def run(
     call: typer.Context,
     slurm: Annotated[
-        list[str] | None, typer.Option(help="26.05 (the default) or 24.11. Give it twice for both.")
+        list[str] | None,
+        typer.Option(metavar="RELEASE", help="26.05 (the default) or 24.11. Give it twice for both."),
     ] = None,
     report: _Folder = _DEFAULT_FOLDER,
     only: Annotated[

@@ -12,7 +12,7 @@ import typer
 
 from reconciler.checks.plain import check_plain, is_plain
 from reconciler.cli.output import findings_as_text, printable
-from reconciler.findings import Finding, Refusal, errors_in
+from reconciler.findings import Finding, Refusal, counted, errors_in
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def check(
                 findings_as_text(findings) if format is Format.TEXT else "\n".join(map(_annotation, findings))
             )
         warnings = sum(finding.severity == "warning" for finding in findings)
-        print(f"{_count(errors, 'error')}, {_count(warnings, 'warning')}", file=sys.stderr)
+        print(f"{counted(errors, 'error')}, {counted(warnings, 'warning')}", file=sys.stderr)
     raise typer.Exit(1 if errors else 0)
 
 
@@ -113,10 +113,6 @@ def _missing_scripts(candidate: "Candidate") -> list[Finding]:
         for each in missing_from_files(scripts_in(rendered.files), rendered.files, spec.origin)
         if each.id == "missing-script" and (each.file, each.line) not in reported
     ]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _annotation(finding: Finding) -> str:

@@ -44,13 +44,14 @@ class Signature:
 
 
 class RateLimit:
-    def __init__(self, per_second: float = 20, burst: float = 100) -> None:
-        self._per_second, self._burst = per_second, burst
-        self._left, self._at = burst, time.monotonic()
+    _PER_SECOND, _BURST = 20.0, 100.0
+
+    def __init__(self) -> None:
+        self._left, self._at = self._BURST, time.monotonic()
 
     def allows(self) -> bool:
         now = time.monotonic()
-        self._left, self._at = min(self._burst, self._left + (now - self._at) * self._per_second), now
+        self._left, self._at = min(self._BURST, self._left + (now - self._at) * self._PER_SECOND), now
         if self._left < 1:
             return False
         self._left -= 1

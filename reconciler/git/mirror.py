@@ -14,10 +14,11 @@ from typing import IO
 
 from reconciler.findings import Trouble
 from reconciler.git.objects import Objects
-from reconciler.git.process import GitRunner, Result
+from reconciler.git.process import GitRunner
 from reconciler.git.remote import Remote
 from reconciler.git.signatures import Signers
 from reconciler.git.tree import CommitTree
+from reconciler.shell import Result
 
 ANCESTORS = 50
 _TIP = "refs/heads/followed"

@@ -6,11 +6,11 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from reconciler.findings import Trouble
+from reconciler.shell import Result
 
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -18,13 +18,6 @@ _NO_PROMPTS = {
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
 }
-
-
-@dataclass(frozen=True)
-class Result:
-    code: int
-    out: str
-    err: str
 
 
 class GitRunner:

@@ -166,6 +166,10 @@ class Kube:
                 return None
             raise
 
+    def ensure_namespace(self, name: str) -> None:
+        if self.get(Ref("v1", "Namespace", "", name)) is None:
+            self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+
     def apply(self, wanted: Object, *, dry_run: bool = False) -> Object:
         # An apply refuses unknown fields even so. Validation would parse it again, only for keys given twice.
         query = [("fieldManager", FIELD_MANAGER), ("force", "true"), ("fieldValidation", "Ignore")]

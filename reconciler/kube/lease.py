@@ -11,6 +11,7 @@ from pathlib import Path
 
 from reconciler.findings import Trouble
 from reconciler.kube.client import ApiError, Kube
+from reconciler.kube.pods import annotation
 from reconciler.kube.ref import Object
 from reconciler.kube.watch import Watcher
 
@@ -118,8 +119,8 @@ class Lease:
             if error.status != 404:
                 raise
             return {"apiVersion": _API_VERSION, "kind": "Lease", "metadata": {"name": self._name}}
-        if _nudge_in(lease) != self._last_nudge:
-            self._last_nudge = _nudge_in(lease)
+        if annotation(lease, NUDGE) != self._last_nudge:
+            self._last_nudge = annotation(lease, NUDGE)
             self._on_nudge()
         return lease
 
@@ -149,7 +150,7 @@ class Lease:
             raise
 
     def _notice(self, event_type: str, lease: Object) -> None:
-        if not lease.get("spec", {}).get("holderIdentity") or _nudge_in(lease) != self._last_nudge:
+        if not lease.get("spec", {}).get("holderIdentity") or annotation(lease, NUDGE) != self._last_nudge:
             self._wake.set()
 
     def _request(self, method: str, body: object = None, content_type: str = "application/json") -> Object:
@@ -157,7 +158,3 @@ class Lease:
         return self._kube.request(
             method, path, body=body, content_type=content_type, timeout=self._duration / 4
         )
-
-
-def _nudge_in(lease: Object) -> str:
-    return str(lease["metadata"].get("annotations", {}).get(NUDGE, ""))

@@ -24,8 +24,6 @@ from reconciler.sync.status import State, Status
 from reconciler.sync.wake import Wakes, Watch, is_known, owner_of, watches_for
 from reconciler.targets.base import Site
 
-__all__ = ["Fleet", "Outcome", "Watch"]
-
 log = logging.getLogger(__name__)
 # A namespace and a kubeconfig context.
 Place = tuple[str, str | None]

@@ -94,17 +94,12 @@ def record_objects(kube: Kube, name: str | None = None) -> list[Object]:
     return kube.list("v1", "ConfigMap", labels=f"{RECORD}={name}" if name else RECORD)
 
 
-def ensure_namespace(kube: Kube, namespace: str) -> None:
-    if kube.get(Ref("v1", "Namespace", "", namespace)) is None:
-        kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
-
-
 def save_record(kube: Kube, record: Record) -> None:
     text = json.dumps(record.to_json())
     if text == record.stored:
         return
     if not record.stored:
-        ensure_namespace(kube, record.namespace)
+        kube.ensure_namespace(record.namespace)
     metadata = {"name": record.ref.name, "namespace": record.namespace, "labels": {RECORD: record.name}}
     kube.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"record.json": text}})
     record.stored = text

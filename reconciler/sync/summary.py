@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from reconciler.findings import first_few
 from reconciler.kube.changes import Change
 from reconciler.kube.ref import Ref
 from reconciler.slurm import conf
@@ -29,8 +30,7 @@ def slurm_changes(old: SlurmFiles, new: SlurmFiles) -> Iterator[str]:
 def object_changes(planned: list[Change], doomed: list[Ref]) -> Iterator[str]:
     for change in planned:
         if change.verb != "unchanged":
-            more = f" and {len(change.fields) - 4} more" if len(change.fields) > 4 else ""
-            fields = f" ({', '.join(change.fields[:4])}{more})" if change.fields else ""
+            fields = f" ({first_few(change.fields, 4)})" if change.fields else ""
             yield f"{change.ref} {change.verb}{fields}"
     yield from (f"{ref} deleted" for ref in doomed)
 

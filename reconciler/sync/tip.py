@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from reconciler.digest import digest
 from reconciler.kube.client import ApiError, Kube
 from reconciler.kube.ref import Object, Ref
-from reconciler.sync.record import ensure_namespace
 from reconciler.sync.status import State, Status
 
 FORMAT = 1
@@ -71,5 +70,5 @@ def save_tip(kube: Kube, tip: Tip) -> None:
     except ApiError as answer:
         if answer.status != 404:
             raise
-        ensure_namespace(kube, ref.namespace)
+        kube.ensure_namespace(ref.namespace)
         kube.apply(wanted)

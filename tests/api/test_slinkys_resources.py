@@ -72,7 +72,7 @@ def test_keys_and_sssd_conf_are_made_once(push, kube, name):
     ("values", "expected"),
     [
         ("accounting: {database: {storageHost: db, existingSecret: absent}}", "missing-secret"),
-        (NODES % "" + "controller: {etcConfigMap: absent}", "missing-config-map"),
+        (NODES % "" + "controller: {etcConfigMap: absent}", "config-map-missing"),
     ],
 )
 def test_nothing_is_written_that_refers_to_what_is_not_there(push, kube, name, values, expected):

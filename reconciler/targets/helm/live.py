@@ -124,8 +124,7 @@ class Helm(Target):
     def _tried(self, rendered: Rendered, stage: list[Change], first: int) -> list[Change]:
         """All of a chart passes its dry run before any of it is written."""
         for name in {each.ref.namespace for each in stage if each.fields == _UNTRIED} - {""}:
-            if self.site.kube.get(Ref("v1", "Namespace", "", name)) is None:
-                self.site.kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+            self.site.kube.ensure_namespace(name)
         try:
             return [
                 self._plan(rendered, number) if change.fields == _UNTRIED else change

@@ -76,7 +76,7 @@ def files_in(site: Site, config_map: str, at: Origin) -> dict[str, SlurmFile]:
         message = (
             f"There is no ConfigMap {config_map} in {site.namespace}, so the controller could not start."
         )
-        raise Refusal(error("missing-config-map", at, message, "Create it first, or correct the name."))
+        raise Refusal(error("config-map-missing", at, message, "Create it first, or correct the name."))
     data = found.get("data", {})
     return {name: SlurmFile(text, (at,) * (text.count("\n") + 1)) for name, text in data.items()}
 
