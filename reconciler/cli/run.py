@@ -68,7 +68,7 @@ def run(
         Path | None, typer.Option(help="Require a signature by one of these public keys.", metavar="FILE")
     ] = None,
     resync: Annotated[float, _seconds("Compare every cluster with its spec this often.", 1)] = 60,
-    concurrency: Annotated[int, typer.Option(help="Passes at once in each kubeconfig context.", min=1)] = 4,
+    concurrency: Annotated[int, typer.Option(help="Passes at once in each kubeconfig context.", min=1)] = 8,
     drift: Annotated[Drift, typer.Option(help="What to do about changes made by hand.")] = Drift.REPAIR,
     preflight: Annotated[bool, typer.Option(help="Boot each change in a scratch slurmctld first.")] = True,
     listen: Annotated[

@@ -37,7 +37,7 @@ class Kube:
         configuration.connection_pool_maxsize = 32
         configuration.retries = False
         self.configuration = configuration
-        self._api = client.ApiClient(configuration)
+        self._pools = client.ApiClient(configuration).rest_client.pool_manager
         # Set by a 401: the client never rereads a token file or kubeconfig that has no expiry.
         self.stale = False
         self._may_write = may_write
@@ -87,13 +87,18 @@ class Kube:
         url = f"{self.configuration.host}{path}?{urlencode(list(query))}".removesuffix("?")
         try:
             headers = {"Accept": "application/json", "User-Agent": FIELD_MANAGER, **headers, **self.headers()}
-            response = self._api.call_api(
-                method, url, headers, body, _request_timeout=(min(timeout, 5), timeout)
-            ).response
+            response = self._pools.urlopen(
+                method,
+                url,
+                headers=headers,
+                body=None if body is None else json.dumps(body),
+                timeout=urllib3.Timeout(connect=min(timeout, 5), read=timeout),
+                preload_content=False,
+            )
             if response.status < 300:
                 return response
             text = response.data.decode(errors="replace")
-        except (urllib3.exceptions.HTTPError, client.ApiException, config.ConfigException, OSError) as cause:
+        except (urllib3.exceptions.HTTPError, config.ConfigException, OSError) as cause:
             raise self._unreachable(cause) from None
         self.stale = response.status == 401
         try:
@@ -169,6 +174,16 @@ class Kube:
     def ensure_namespace(self, name: str) -> None:
         if self.get(Ref("v1", "Namespace", "", name)) is None:
             self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+
+    def store(self, wanted: Object) -> None:
+        """Apply an object of slurmcd's own, making its namespace if need be."""
+        try:
+            self.apply(wanted)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            self.ensure_namespace(wanted["metadata"]["namespace"])
+            self.apply(wanted)
 
     def apply(self, wanted: Object, *, dry_run: bool = False) -> Object:
         # An apply refuses unknown fields even so. Validation would parse it again, only for keys given twice.

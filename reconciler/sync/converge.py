@@ -27,8 +27,8 @@ def converge(run: Run, release: Release, *, restoring: bool = False) -> list[Fin
     is_change = release.digest != record.active or record.pending is not None
     warnings: list[Finding] = []
     if not record.stored:
-        # This makes the namespace too, without which there can be no dry run.
-        run.save()
+        # Without it there can be no dry run.
+        run.site.kube.ensure_namespace(record.namespace)
     with run.step("plan"):
         try:
             planned = target.plan(rendered)

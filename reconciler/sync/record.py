@@ -98,8 +98,6 @@ def save_record(kube: Kube, record: Record) -> None:
     text = json.dumps(record.to_json())
     if text == record.stored:
         return
-    if not record.stored:
-        kube.ensure_namespace(record.namespace)
     metadata = {"name": record.ref.name, "namespace": record.namespace, "labels": {RECORD: record.name}}
-    kube.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"record.json": text}})
+    kube.store({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"record.json": text}})
     record.stored = text

@@ -26,6 +26,8 @@ def rehearsed(run: Run, target: Target, release: Release) -> Release:
     this_try = f"{run.revision} {release.digest}"
     if memory.refused and memory.refused[0] == this_try:
         raise Refusal(*memory.refused[1])
+    # Only by its record is a cluster found again, and its scratch pod removed.
+    run.save()
     try:
         release = _boot(site, target, release)
     except Refusal as refusal:

@@ -9,7 +9,7 @@ import os
 from dataclasses import dataclass, field, replace
 
 from reconciler.digest import digest
-from reconciler.kube.client import ApiError, Kube
+from reconciler.kube.client import Kube
 from reconciler.kube.ref import Object, Ref
 from reconciler.sync.status import State, Status
 
@@ -64,11 +64,4 @@ def read_tips(kube: Kube) -> dict[str, Tip]:
 def save_tip(kube: Kube, tip: Tip) -> None:
     ref = _ref(tip.source)
     metadata = {"name": ref.name, "namespace": ref.namespace, "labels": {TIP: "true"}}
-    wanted = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": tip.to_data()}
-    try:
-        kube.apply(wanted)
-    except ApiError as answer:
-        if answer.status != 404:
-            raise
-        kube.ensure_namespace(ref.namespace)
-        kube.apply(wanted)
+    kube.store({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": tip.to_data()})
