@@ -1,7 +1,6 @@
 """`slurmcd check` as a whole process: against bare imports, and as the number of clusters grows."""
 
 import compileall
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -9,6 +8,7 @@ import time
 from pathlib import Path
 
 import reconciler
+from benchmarks.pairs import report
 from reconciler.cli.init import starter_files
 
 CHECK = (str(Path(sys.executable).with_name("slurmcd")), "check")
@@ -31,10 +31,7 @@ def seconds(command: tuple[str | Path, ...]) -> float:
 
 
 def compare(what: str, ours: tuple[str | Path, ...], baseline: tuple[str | Path, ...], runs: int) -> None:
-    pairs = [(seconds(ours), seconds(baseline)) for _ in range(runs + 1)][1:]
-    first, second = (statistics.median(times) for times in zip(*pairs, strict=True))
-    ratio = statistics.median(one / other for one, other in pairs)
-    print(f"{what}: {first:.3f} s against {second:.3f} s, {ratio:.2f} times ({runs} pairs)")
+    report(what, [(seconds(ours), seconds(baseline)) for _ in range(runs + 1)][1:])
 
 
 def main() -> None:
@@ -42,7 +39,7 @@ def main() -> None:
     compileall.compile_dir(Path(reconciler.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         one, hundred, thousand = (write_fleet(Path(folder, str(count)), count) for count in (1, 100, 1000))
-        compare("One cluster against importing typer, pydantic and yaml", (*CHECK, one), IMPORTS, 15)
+        compare("One cluster against importing typer, pydantic and yaml", (*CHECK, one), IMPORTS, 50)
         compare("1,000 clusters against 100", (*CHECK, thousand), (*CHECK, hundred), 2)
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,15 +13,17 @@ from urllib.error import URLError
 from urllib.request import urlopen
 
 from benchmarks.check import write_fleet
+from benchmarks.pairs import report
 from conformance.driver import SLURMCD, Cluster, run
 from conformance.lab.apiserver import ApiServer
 from conformance.lab.tools import fetch_tools
-from reconciler.kube.client import Clients, Kube
+from reconciler.kube.client import Kube
 from reconciler.kube.ref import Ref
 from tests.support.servers import free_port
 
 CLUSTERS = 200
-PUSHES = 20
+FIRST_APPLIES = 5
+PUSHES = 30
 IDLE_PASSES = 1000
 PROGRAM = (sys.executable, "-m", "benchmarks.without_pods")
 
@@ -47,8 +48,8 @@ def fleet_of(count: int) -> Iterator[Cluster]:
             server.stop()
 
 
-def kubectl_apply(count: int) -> float:
-    with fleet_of(count) as cluster:
+def kubectl_apply() -> float:
+    with fleet_of(CLUSTERS) as cluster:
         manifests = cluster.work / "all.yaml"
         manifests.write_text(run(*SLURMCD, "render", cluster.work))
         start = time.monotonic()
@@ -56,11 +57,12 @@ def kubectl_apply(count: int) -> float:
         return time.monotonic() - start
 
 
-def first_apply(cluster: Cluster) -> float:
-    start = time.monotonic()
-    cluster.start_daemon("--once")
-    assert cluster.daemon and cluster.daemon.wait() == 0
-    return time.monotonic() - start
+def first_apply() -> float:
+    with fleet_of(CLUSTERS) as cluster:
+        start = time.monotonic()
+        cluster.start_daemon("--once")
+        assert cluster.daemon and cluster.daemon.wait() == 0
+        return time.monotonic() - start
 
 
 def versions(kube: Kube) -> dict[Ref, str]:
@@ -89,26 +91,26 @@ def await_passes(port: int, count: float) -> None:
         time.sleep(1)
 
 
-def push_to_applied(cluster: Cluster, count: int) -> float:
-    kube, port = Clients().get(), free_port()
+def follow(cluster: Cluster, count: int) -> None:
+    """Returns with the daemon running and at rest."""
+    port = free_port()
     cluster.start_daemon("--listen", f"127.0.0.1:{port}", "--resync", "3600")
     await_passes(port, count)
     done = 0.0
     while done != (done := passes(port)):
         time.sleep(2)
-    ref, before, times = Ref("v1", "ConfigMap", cluster.name, f"{cluster.name}-config"), versions(kube), []
-    for value in range(30000, 30000 + PUSHES):
-        cluster.write({"extra.conf": f"MaxJobCount={value}\n"})
-        cluster.git("commit", "--all", "--message", str(value))
-        start = time.monotonic()
-        cluster.git("push")
-        while f"MaxJobCount={value}" not in str(kube.get(ref)):
-            time.sleep(0.005)
-        times.append(time.monotonic() - start)
-        time.sleep(0.4)
-    print(f"With {count}: namespaces written to: {written_namespaces(before, versions(kube))}")
-    cluster.stop_daemon()
-    return statistics.median(times)
+
+
+def push_to_applied(cluster: Cluster, value: int) -> float:
+    ref = Ref("v1", "ConfigMap", cluster.name, f"{cluster.name}-config")
+    cluster.write({"extra.conf": f"MaxJobCount={value}\n"})
+    cluster.git("commit", "--all", "--message", str(value))
+    time.sleep(0.6)
+    start = time.monotonic()
+    cluster.git("push")
+    while f"MaxJobCount={value}" not in str(cluster.kube.get(ref)):
+        time.sleep(0.005)
+    return time.monotonic() - start
 
 
 def mebibytes(process: subprocess.Popen[bytes]) -> float:
@@ -117,7 +119,7 @@ def mebibytes(process: subprocess.Popen[bytes]) -> float:
 
 
 def idle(cluster: Cluster) -> None:
-    kube, port = Clients().get(), free_port()
+    kube, port = cluster.kube, free_port()
     before = versions(kube)
     cluster.start_daemon("--listen", f"127.0.0.1:{port}", "--resync", "5")
     assert cluster.daemon
@@ -132,16 +134,18 @@ def idle(cluster: Cluster) -> None:
 
 def main() -> None:
     os.environ["PATH"] = f"{fetch_tools().bin}{os.pathsep}{os.environ['PATH']}"
-    baseline = kubectl_apply(CLUSTERS)
-    with fleet_of(1) as cluster:
-        first_apply(cluster)
-        alone = push_to_applied(cluster, 1)
-    with fleet_of(CLUSTERS) as cluster:
-        ours = first_apply(cluster)
-        print(f"First apply: {ours:.1f} s against kubectl's {baseline:.1f} s, {ours / baseline:.2f} times")
-        among = push_to_applied(cluster, CLUSTERS)
-        print(f"Push to applied: {among:.3f} s against {alone:.3f} s alone, {among / alone:.2f} times")
-        idle(cluster)
+    report("First apply against kubectl", [(first_apply(), kubectl_apply()) for _ in range(FIRST_APPLIES)])
+    with fleet_of(1) as alone:
+        follow(alone, 1)
+        with fleet_of(CLUSTERS) as among:
+            follow(among, CLUSTERS)
+            before = versions(among.kube)
+            values = range(30000, 30000 + PUSHES)
+            pairs = [(push_to_applied(among, value), push_to_applied(alone, value)) for value in values]
+            report(f"Push to applied, one of {CLUSTERS} against one alone", pairs)
+            print(f"Namespaces written to: {written_namespaces(before, versions(among.kube))}")
+            among.stop_daemon()
+            idle(among)
 
 
 if __name__ == "__main__":
