@@ -8,7 +8,7 @@ from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
 from reconciler.kube.shells import Shells
 from reconciler.sync import follow
-from reconciler.sync.record import Record, ensure_namespace
+from reconciler.sync.record import Record
 from reconciler.sync.release import Release
 from reconciler.sync.run import Memory, Options, Run
 from reconciler.targets import labels, render, topology
@@ -23,7 +23,7 @@ class World:
 
     def __init__(self):
         self.name, self.kube = f"t{secrets.token_hex(4)}", Clients().get()
-        ensure_namespace(self.kube, self.name)
+        self.kube.ensure_namespace(self.name)
         self.kube.create(self.named("ServiceAccount", "default"))
         site = Site(kube=self.kube, shells=Shells(), name=self.name, namespace=self.name, origin=None)
         record = Record(name=self.name, namespace=self.name)

@@ -4,7 +4,6 @@ import pytest
 
 from reconciler.candidate import candidates_at
 from reconciler.kube.client import Clients
-from reconciler.sync.record import ensure_namespace
 
 
 @pytest.mark.parametrize("overlay", ["base", "eks", "generic"])
@@ -18,6 +17,6 @@ def test_the_rendered_objects_pass_strict_validation(shared, apiserver, tmp_path
     (folder / "cluster.yaml").write_text(f"sunk: '7'\nvalues: [{', '.join(files)}]\n")
     spec, rendered = next(candidates_at(folder)).accepted()
     kube = Clients(kubeconfig=apiserver.kubeconfig).get()
-    ensure_namespace(kube, spec.namespace)
+    kube.ensure_namespace(spec.namespace)
     kinds = [kube.apply(each)["kind"] for each in rendered.objects]
     assert kinds.count("StatefulSet") >= 2
