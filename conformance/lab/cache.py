@@ -3,10 +3,13 @@
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from filelock import FileLock
+
+_KEPT_SECONDS = 14 * 86400
 
 
 def cache_dir() -> Path:
@@ -38,8 +41,18 @@ def cached(name: str, version: str, build: Callable[[Path], None]) -> Path:
     with FileLock(cache_dir() / f"{name}.lock"):
         if not (complete.exists() and folder.exists()):
             complete.unlink(missing_ok=True)
+            _discard_stale(name)
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             build(folder)
-            complete.touch()
+        complete.touch()
     return folder
+
+
+def _discard_stale(name: str) -> None:
+    """Builds that were cut short, or have long gone unused. One may take gigabytes."""
+    for folder in cache_dir().glob(f"{name}-{'[0-9a-f]' * 12}"):
+        complete = folder.with_name(f"{folder.name}.complete")
+        if not complete.exists() or time.time() - complete.stat().st_mtime > _KEPT_SECONDS:
+            complete.unlink(missing_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)
