@@ -10,11 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
-from reconciler.cli.output import findings_as_text, printable
+from reconciler.cli.output import findings_as_text, last_change, printable
 from reconciler.findings import Finding, Trouble
 from reconciler.sync.status import State, Status
-
-_MOST_CHANGES_SHOWN = 12
 
 
 class LogFormat(StrEnum):
@@ -163,9 +161,7 @@ def _report(status: Status) -> str:
 def _with_details(headline: str, changes: list[str], findings: Sequence[Finding]) -> str:
     for finding in findings:  # A state's message is often its first error, which is about to follow in full.
         headline = headline.removesuffix(f"{finding.file}:{finding.line}: {finding.message}")
-    if len(changes) > _MOST_CHANGES_SHOWN:
-        changes = [*changes[:_MOST_CHANGES_SHOWN], f"and {len(changes) - _MOST_CHANGES_SHOWN} more"]
-    details = [*map(printable, changes), *findings_as_text(findings).splitlines()]
+    details = [*last_change(changes), *findings_as_text(findings).splitlines()]
     return "\n  ".join([printable(headline.rstrip()), *details])
 
 

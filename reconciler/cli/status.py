@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from reconciler.cli.options import Context, Format, Name, check_name
-from reconciler.cli.output import findings_as_text, printable
+from reconciler.cli.output import findings_as_text, last_change, printable
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
 from reconciler.sync.reading import read_cluster, read_clusters
@@ -58,7 +58,7 @@ def history(name: Name, format: Format = "text", context: Context = None) -> Non
         print(json.dumps({"history": [each.to_json() for each in entries]}, indent=2))
         return
     for each in entries:
-        what = each.message or "; ".join(each.changes[:3])
+        what = each.message or "; ".join(each.changes[:3]) + "; and more" * (len(each.changes) > 3)
         print(printable(f"{each.since}  {each.desired_revision[:12]}  {each.state:<10}  {what}".rstrip()))
 
 
@@ -73,7 +73,7 @@ def _as_text(status: Status) -> str:
     if status.message and not any(each.message in status.message for each in status.findings):
         lines.append(printable(f"  {status.message}"))
     if status.state is State.LIVE:
-        lines += [printable(f"  {change}") for change in status.changes[:5]]
+        lines += [f"  {line}" for line in last_change(status.changes)]
     if status.findings:
         lines += [f"  {line}" for line in findings_as_text(status.findings).split("\n")]
     if status.state is State.HELD:

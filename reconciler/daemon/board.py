@@ -112,4 +112,8 @@ class Board:
 
 
 def _gist(status: Status | None) -> object:
-    return status and (status.state, status.message, status.findings, status.changes)
+    if status is None:
+        return None
+    # Only its times tell a repair from the same one before it.
+    times = status.state is State.LIVE and status.steps
+    return status.state, status.message, status.findings, status.changes, times

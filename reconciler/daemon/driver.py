@@ -173,7 +173,7 @@ class Fatal(Trouble):
 
 
 def _log(status: Status, seconds: float) -> None:
-    well = status.state in (State.LIVE, State.APPLYING, State.SUSPENDED)
+    well = status.state in (State.LIVE, State.APPLYING, State.SUSPENDED) and not status.has_drifted
     headline = f"{status.name}: {status.state} at {status.desired_revision[:7]} ({seconds:.2f} s)"
     say(
         "state",

@@ -42,13 +42,17 @@ class _BoardCollector(Collector):
             "slurmcd_cluster_live", "1 if the desired revision is live.", labels=["name"]
         )
         state = GaugeMetricFamily("slurmcd_cluster_state", "1 for its state.", labels=["name", "state"])
+        drifted = GaugeMetricFamily(
+            "slurmcd_cluster_drifted", "1 if a change made by hand has been left.", labels=["name"]
+        )
         steps = GaugeMetricFamily(
             "slurmcd_cluster_step_seconds", "Time in each step of its last change.", labels=["name", "step"]
         )
         for status in fleet.clusters:
             live.add_metric([status.name], status.state is State.LIVE)
+            drifted.add_metric([status.name], status.has_drifted)
             for each in State:
                 state.add_metric([status.name, each.value], status.state is each)
             for step, seconds in status.steps.items():
                 steps.add_metric([status.name, step], seconds)
-        yield from (live, state, steps)
+        yield from (live, state, drifted, steps)

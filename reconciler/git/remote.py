@@ -40,7 +40,7 @@ class Remote:
         if parts is None or parts["scheme"] == "file":
             path = unquote(url.removeprefix("file://").removeprefix("localhost")) if parts else url
             folder = Path(path).expanduser().resolve()
-            return cls(str(folder), branch, local=folder)
+            return cls(str(folder), branch, local=folder, secrets=secrets)
         scheme, rest = parts["scheme"].lower(), parts["rest"]
         username, _, password = (parts["login"] or "").partition(":")
         if scheme in ("http", "https"):

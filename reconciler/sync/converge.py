@@ -1,26 +1,36 @@
 """The steps from plan to prune, for a new revision and for one that is being restored alike."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
-from reconciler.findings import Finding, Refusal, Trouble
+from reconciler import targets
+from reconciler.findings import Finding, Origin, Refusal, Trouble
 from reconciler.kube.changes import Change
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Ref
 from reconciler.sync import scratch
-from reconciler.sync.guard import guard, lift_fence, look_for_hazards
+from reconciler.sync.guard import closed_by_hand, guard, lift_fence, look_for_hazards
 from reconciler.sync.prune import prune, prune_hazards, unwanted
 from reconciler.sync.release import Release, discard_all_but, pack
 from reconciler.sync.report import report
 from reconciler.sync.run import Hold, Run
 from reconciler.sync.status import State
-from reconciler.sync.summary import object_changes, slurm_changes
+from reconciler.sync.summary import object_changes, object_drift, slurm_changes
 from reconciler.sync.verify import mismatches
-from reconciler.targets.base import Failure, Target, Waiting, is_refusal, refused_object
+from reconciler.targets.base import Failure, Target, Waiting, drift, is_refusal, refused_object
 
 
 def converge(run: Run, release: Release, *, restoring: bool = False) -> list[Finding]:
     """Returns warnings once the release is live. `Refusal` and `Hold` mean that nothing was written."""
-    record, target = run.record, run.target(release.target)
+    record = run.record
+    is_steady = record.good == record.active == release.digest and record.pending is None
+    site = replace(
+        run.site,
+        leaves_drift=is_steady and not run.options.repair_drift,
+        closed_by_hand=partial(closed_by_hand, run, release.rendered),
+    )
+    target = targets.live(release.target, site)
     if restoring and (fresh := target.refreshed(release.rendered)):
         release = replace(release, rendered=fresh, shown=None, partitions={})
     rendered = release.rendered
@@ -46,11 +56,11 @@ def converge(run: Run, release: Release, *, restoring: bool = False) -> list[Fin
         release = _admit(run, target, release, planned, restoring)
     if is_change or run.options.repair_drift or release.digest != record.good:
         if not is_change and release.digest == record.good:
-            run.memory.changes = tuple(f"repaired: {line}" for line in object_changes(planned, []))
+            _note_repairs(run, object_drift(planned))
         with run.step("apply"):
             _apply(run, target, release, planned)
     else:
-        warnings += [_drift(run, f"{line} by the next change") for line in object_changes(planned, [])]
+        warnings += [drift(site.origin, f"{line}.") for line in object_drift(planned)]
     with run.step("activate"):
         warnings += target.activate(rendered)
         lift_fence(run, target, rendered)
@@ -128,6 +138,11 @@ def _apply(run: Run, target: Target, release: Release, planned: list[Change]) ->
         raise Failure(refused_object(ref, run.site.origin, answer)) from None
 
 
+def _note_repairs(run: Run, lines: Iterable[str]) -> None:
+    noted = (*run.memory.changes, *(f"repaired: {line}" for line in lines))
+    run.memory.changes = tuple(dict.fromkeys(noted))
+
+
 def _verify(run: Run, target: Target, release: Release, is_change: bool) -> list[Finding]:
     if not release.shown:
         return []
@@ -138,16 +153,11 @@ def _verify(run: Run, target: Target, release: Release, is_change: bool) -> list
     if wrong and not is_change:
         # Someone has used scontrol. A reconfigure undoes that, and must be as safe as any other.
         if not run.options.repair_drift or look_for_hazards(target, release.rendered, release.rendered)[0]:
-            return [replace(_drift(run, each.message), file=each.file, line=each.line) for each in wrong]
+            return [drift(Origin(each.file, each.line), each.message) for each in wrong]
         target.activate(release.rendered, again=True)
-        if wrong := mismatches(controller, release, run.site.origin):
-            raise Trouble(wrong[0].message, wrong[0].fix)
-    if wrong:
+        if still := mismatches(controller, release, run.site.origin):
+            raise Trouble(still[0].message, still[0].fix)
+        _note_repairs(run, (each.message for each in wrong))
+    elif wrong:
         raise Failure(*wrong)
     return []
-
-
-def _drift(run: Run, what: str) -> Finding:
-    at = run.site.origin
-    fix = "Commit the change if it is meant; the next reconfigure or apply undoes it."
-    return Finding("drift", "warning", at.file, at.line, f"Changed outside Git: {what}", fix)

@@ -6,6 +6,7 @@ from reconciler.sync.hazards import Look, blind_hazards, hazards_in
 from reconciler.sync.release import Release
 from reconciler.sync.run import Hold, Run
 from reconciler.targets.base import Target
+from reconciler.targets.controller import Controller, set_state
 from reconciler.targets.rendered import Rendered
 
 # For each state that takes new jobs, the one that takes none and treats queued jobs alike.
@@ -52,7 +53,7 @@ def guard(run: Run, target: Target, release: Release, active: Rendered | None) -
     if not found and to_close and (controller := target.controller()):
         run.record.fenced = to_close | run.record.fenced
         run.save()
-        controller.scontrol(*(_set_state(name, _CLOSED[state]) for name, state in to_close.items()))
+        controller.scontrol(*(set_state(name, _CLOSED[state]) for name, state in to_close.items()))
         found, _ = look_for_hazards(target, new, active)
     if found:
         lift_fence(run, target, active)
@@ -71,9 +72,23 @@ def lift_fence(run: Run, target: Target, loaded: Rendered | None) -> None:
         return live.get(name, {}).get("State") == closed and state.upper() != closed
 
     fenced = run.record.fenced.items()
-    controller.scontrol(*(_set_state(name, was) for name, was in fenced if is_ours(name, _CLOSED[was])))
+    controller.scontrol(*(set_state(name, was) for name, was in fenced if is_ours(name, _CLOSED[was])))
     run.record.fenced = {}
 
 
-def _set_state(partition: str, state: str) -> list[str]:
-    return ["update", f"PartitionName={partition}", f"State={state}"]
+def closed_by_hand(run: Run, new: Rendered, controller: Controller) -> dict[str, str]:
+    """Where the files close a partition, before this change or after it, they decide its state."""
+    live = {name: fields["State"] for name, fields in controller.partitions().items()} | run.record.fenced
+    closed = {name: state for name, state in live.items() if state != "UP"}
+    if not closed:
+        return {}
+    # Those in memory include one that is being rolled back.
+    keys = {run.record.active, run.record.pending, *run.memory.releases}
+    earlier = [each.rendered for key in keys if (each := run.release(key))]
+    views = [conf.effective(each.files).partitions for each in (new, *earlier)]
+    return {
+        name: state
+        for name, state in closed.items()
+        if name in views[0]
+        and all((view[name].option("State") or "UP").upper() == "UP" for view in views if name in view)
+    }

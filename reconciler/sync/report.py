@@ -61,11 +61,13 @@ def report(run: Run, state: State, findings: Sequence[Finding] = (), message: st
             status, since=last.since, steps=last.steps if state is State.APPLYING else status.steps
         )
     record.status = status
+    # A repair or a change of topology comes with no new commit.
+    is_news = not same_turn or (state is State.LIVE and bool(run.memory.changes))
     if state is not State.APPLYING:
         _remember(run, replace(status, changes=run.memory.changes))
         run.memory.changes = ()
     run.save()
-    if not same_turn and state is not State.APPLYING:
+    if is_news and state is not State.APPLYING:
         _announce(run, status)
     return status
 

@@ -33,6 +33,10 @@ class Status:
     # When the state last changed, in RFC 3339.
     since: str = ""
 
+    @property
+    def has_drifted(self) -> bool:
+        return any(finding.id == "drift" for finding in self.findings)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "name": self.name,

@@ -35,6 +35,15 @@ def object_changes(planned: list[Change], doomed: list[Ref]) -> Iterator[str]:
     yield from (f"{ref} deleted" for ref in doomed)
 
 
+def object_drift(planned: list[Change]) -> Iterator[str]:
+    """What was done to the objects, where the plan would undo it."""
+    for change in planned:
+        if change.verb == "created":
+            yield f"{change.ref} was deleted"
+        elif change.verb == "configured":
+            yield f"{change.ref} was edited ({first_few(change.fields, 4)})"
+
+
 def _settings(files: SlurmFiles, name: str) -> dict[str, tuple[str, str | None]]:
     view = conf.effective(files, name)
     found: dict[str, tuple[str, str | None]] = {

@@ -1,12 +1,13 @@
 """The questions that the pass asks of a target. The pass itself is the same for all of them."""
 
+import shlex
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from reconciler.findings import Finding, Origin, Refusal, error
+from reconciler.findings import Finding, Origin, Refusal, error, warning
 from reconciler.kube import changes, pods
 from reconciler.kube.changes import Agreed, Change
 from reconciler.kube.client import ApiError, Kube
@@ -17,7 +18,7 @@ from reconciler.slurm.files import SlurmFiles
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
 from reconciler.targets import labels
-from reconciler.targets.controller import Controller
+from reconciler.targets.controller import Controller, set_state
 from reconciler.targets.rendered import Rendered
 
 T = TypeVar("T")
@@ -49,6 +50,10 @@ class Site:
     agreed: Agreed = field(default_factory=dict)
     # slurmcd has written none of the cluster's objects, so most likely none is there.
     is_new: bool = False
+    # Only what people changed by hand could differ, and that is to be reported and left.
+    leaves_drift: bool = False
+    # The state of each partition that an admin has closed, and that a reconfigure would reopen.
+    closed_by_hand: Callable[[Controller], dict[str, str]] = lambda controller: {}
 
     def pods(self, component: str) -> list[Object]:
         selector = labels.selector(labels.of_component(self.name, component))
@@ -56,6 +61,11 @@ class Site:
 
     def shell(self, pod: Object, container: str) -> Shell:
         return self.shells.get(self.kube, pod, container)
+
+    def reclosing(self, controller: Controller) -> str:
+        """Shell to run straight after a reconfigure, before Slurm next starts jobs."""
+        states = self.closed_by_hand(controller).items()
+        return "".join(f"{shlex.join(['scontrol', *set_state(*each)])} || true\n" for each in states)
 
     def poll(self, look: Callable[[], T | None], seconds: float, what: str) -> T | None:
         """The first answer within `seconds`, for waits too short to leave the pass for."""
@@ -161,6 +171,11 @@ class Target(ABC):
     def vacate(self, doomed: list[Ref]) -> None:
         """Return only when deleting these objects costs no job; until then, drain and raise `Waiting`."""
         return
+
+
+def drift(at: Origin, what: str) -> Finding:
+    fix = "Commit the change if it is meant; the next reconfigure or apply undoes it."
+    return warning("drift", at, f"Changed outside Git: {what}", fix)
 
 
 def is_refusal(answer: ApiError) -> bool:

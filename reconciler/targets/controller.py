@@ -72,6 +72,10 @@ def name_jobs(jobs: list[Job]) -> str:
     return f"job{'s' * (len(jobs) > 1)} {first_few(jobs, 8)}"
 
 
+def set_state(partition: str, state: str) -> list[str]:
+    return ["update", f"PartitionName={partition}", f"State={state}"]
+
+
 class Controller:
     def __init__(self, shell: Shell, client_conf: str | None = None) -> None:
         """`client_conf` is a minimal slurm.conf, with which reads work even while the real one is broken."""

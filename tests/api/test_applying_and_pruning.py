@@ -203,7 +203,7 @@ def test_a_field_added_with_kubectl_is_removed_and_a_deleted_object_comes_back(b
         [*kubectl, "patch", "configmap", "a", "-p", '{"data": {"key": "2", "more": "3"}}'], check=True
     )
     subprocess.run([*kubectl, "delete", "configmap", "b"], check=True)
-    assert branch.again(name).changes[1] == "repaired: ConfigMap/b created"
+    assert branch.again(name).changes[1] == "repaired: ConfigMap/b was deleted"
     assert [kube.get(Ref("v1", "ConfigMap", name, each))["data"] for each in "ab"] == [{"key": "1"}] * 2
 
 

@@ -98,12 +98,37 @@ def test_a_refusal_shows_in_status_and_as_an_event(cluster):
 
 def test_a_value_changed_with_scontrol_is_put_back_and_a_closed_partition_stays_closed(cluster):
     cluster.deploy({"extra.conf": ""})
-    cluster.sh("scontrol update PartitionName=cpu MaxTime=5")
-    cluster.eventually(lambda: "MaxTime=UNLIMITED" in cluster.sh("scontrol show partition cpu"), "the repair")
     cluster.sh("scontrol update PartitionName=cpu State=DOWN")
-    cluster.deploy()
-    assert "State=DOWN" in cluster.sh("scontrol show partition cpu")
-    cluster.sh("scontrol update PartitionName=cpu State=UP")
+    job = cluster.submit("--partition=cpu")
+
+    cluster.sh("scontrol update PartitionName=cpu MaxTime=500")
+    cluster.eventually(lambda: "repaired: MaxTime" in cluster.kubectl("get", "events"), "the repair")
+    assert "repaired: MaxTime of partition cpu" in cluster.slurmcd("status", cluster.name).stdout
+    assert cluster.sh("sinfo -h -p cpu -o '%a %l'") == "down infinite"
+    cluster.deploy({"extra.conf": "KillWait=46"})
+    assert (cluster.sh("sinfo -h -p cpu -o %a"), cluster.jobs()[job]) == ("down", "PENDING")
+
+    cluster.sh(f"scancel {job} && scontrol update PartitionName=cpu State=UP")
+
+
+def test_a_partition_that_git_closed_is_reopened_by_git(cluster):
+    for state, shown in [("State=DOWN", "down"), ("", "up")]:
+        cluster.deploy({"extra.conf": f"PartitionName=spare Nodes=ALL {state}"})
+        assert cluster.sh("sinfo -h -p spare -o %a") == shown
+
+
+def test_workers_added_by_hand_stay_while_drift_is_only_reported(cluster):
+    cluster.stop_daemon()
+    cluster.start_daemon("--drift=report")
+    cluster.kubectl("scale", "statefulset", f"{cluster.name}-cpu", "--replicas=3")
+    cluster.eventually(lambda: len(cluster.nodes()) == 3, "the third worker")
+    cluster.eventually(lambda: "more than 2 workers" in cluster.slurmcd("status").stdout, "the warning")
+    assert cluster.deploy().has_drifted
+    assert not [node for node in cluster.nodes().values() if "DRAIN" in node["State"]]
+
+    cluster.stop_daemon()
+    cluster.start_daemon()
+    cluster.eventually(lambda: len(cluster.nodes()) == 2, "the repair")
 
 
 def test_a_controller_that_restarts_on_a_broken_file_comes_up_on_the_last_good_one_and_says_so(cluster):

@@ -198,3 +198,9 @@ def test_only_the_given_pgp_keys_count_and_not_the_users_keyring(repo, fetch, tm
         (tmp_path / "keys.asc").write_text("not a key")
         with pytest.raises(Trouble, match="holds no PGP public key"):
             fetch(repo.url, signers)
+
+
+@pytest.mark.parametrize("url", ["/srv/f", "file:///srv/f", "git@host:f", "ssh://host/f", "https://host/f"])
+def test_the_folder_of_secrets_serves_every_kind_of_address(url, credentials):
+    secrets = Secrets(credentials)
+    assert Remote.parse(url, "main", secrets).secrets is secrets

@@ -19,6 +19,7 @@ from reconciler.daemon.webhook import MAX_BODY_BYTES
 from reconciler.findings import Origin, Trouble, error
 from reconciler.git.secrets import Secrets
 from reconciler.sync.status import State, Status
+from reconciler.targets.base import drift
 from tests.support.programs import require
 
 OLD, NEW = "a" * 40, "b" * 40
@@ -141,6 +142,14 @@ def test_metrics_say_not_live_from_the_commit_until_its_own_pass_says_so(site):
     assert metrics(site)["slurmcd_cluster_live", "a"] == 1
     board.record("a", board.ticket(), None)
     assert not [key for key in metrics(site) if "a" in key]
+
+
+def test_drift_that_is_left_has_a_metric_and_a_repeated_repair_is_news(site):
+    site.board.advance(NEW, ["a", "b"])
+    record(site.board, "a", State.LIVE, NEW, findings=(drift(Origin("a"), "a value."),))
+    repairs = [{"changes": ("repaired",), "steps": {"plan": seconds}} for seconds in (0.1, 0.1, 0.2)]
+    assert [record(site.board, "b", State.LIVE, NEW, **each) for each in repairs] == [True, False, True]
+    assert [metrics(site)["slurmcd_cluster_drifted", name] for name in "ab"] == [1, 0]
 
 
 def test_the_example_alerts_use_metrics_that_exist(site):

@@ -75,7 +75,7 @@ def await_leaves(cluster: Reconciled, leaves: str) -> None:
         # There is nothing to wait for once slurmcd has said that it will not follow the labels.
         status = cluster.status()
         said = [each.message for each in status.findings if "No topology" in each.message] if status else []
-        assert not said, f"Slurm has the leaves {found}, not {leaves}. {said[0]}"
+        assert not said, f"{said[0]} Node by node, the leaves are {found!r} and not {leaves!r}."
         return False
 
     cluster.eventually(are_live, f"Slurm to have the leaves {leaves}")

@@ -28,6 +28,7 @@ seen=$(wc -c <$log)
 rm -f {run}/loaded
 switch_to "$tree"
 if scontrol reconfigure; then
+    {reclosing}
     printf %s {unreloaded} >{run}/unreloaded
     cp "$tree/..digest" {run}/loaded
     cmp -s "$GOOD/..digest" "$tree/..digest" || rm -f {run}/fell-back
@@ -75,7 +76,7 @@ def fallback_warning(site: Site, rendered: Rendered, marks: Marks) -> list[Findi
 
 def reconfigure(site: Site, controller: Controller, rendered: Rendered, listeners: set[str]) -> Marks:
     """`listeners` are the workers that must reload."""
-    nodes = controller.nodes()
+    reclosing, nodes = site.reclosing(controller), controller.nodes()
     before = {name: nodes[name].started for name in listeners if name in nodes and nodes[name].responds}
     # Start times are whole seconds, so a reload in the same second as the last could not be told from none.
     if str(int(now := time.time())) in before.values():
@@ -83,6 +84,7 @@ def reconfigure(site: Site, controller: Controller, rendered: Rendered, listener
     asked_at = time.time()
     script = bundle.script("files.sh") + _RECONFIGURE.format(
         write_tree=bundle.write_tree(rendered.files),
+        reclosing=reclosing,
         logs=layout.LOGS,
         run=layout.RUN,
         unreloaded=shlex.quote(json.dumps([asked_at, before])),

@@ -4,10 +4,10 @@ import math
 import time
 from dataclasses import dataclass, field
 
-from reconciler.findings import Finding, Origin, error, warning
+from reconciler.findings import Finding, Origin, counted, error, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
-from reconciler.targets.base import Failure
+from reconciler.targets.base import Failure, drift
 from reconciler.targets.native import arrival, layout
 from reconciler.targets.native.crew import Crew, Worker, our_reason
 from reconciler.targets.native.restart import START_SECONDS, is_outdated, replace_pod
@@ -44,7 +44,13 @@ class Roll:
         return [each for each in self.crew.workers if each.name in self.names]
 
     def step(self) -> None:
-        self.waits += shrink(self.crew, Ref.of(self.wanted), self.replicas)
+        ref = Ref.of(self.wanted)
+        surplus = _surplus(self.crew, ref, self.replicas)
+        # A drain of ours is the end of a rollback, which goes on.
+        if surplus and self.crew.site.leaves_drift and all(each.our_reason != SCALE_DOWN for each in surplus):
+            self.warnings.append(drift(self.at, f"{ref} has more than {counted(self.replicas, 'worker')}."))
+        else:
+            self.waits += shrink(self.crew, ref, self.replicas)
         current = [each for each in self.members() if not is_outdated(each.pod, self.wanted)]
         for worker in current:
             self._tend(worker)
@@ -145,10 +151,14 @@ class Roll:
             self.crew.site.kube.patch(Ref.of(worker.pod), {"metadata": {"labels": labels}})
 
 
+def _surplus(crew: Crew, stateful_set: Ref, replicas: int) -> list[Worker]:
+    ours = [each for each in crew.workers if each.name.rpartition("-")[0] == stateful_set.name]
+    return [each for each in ours if each.ordinal >= replicas]
+
+
 def shrink(crew: Crew, stateful_set: Ref, replicas: int) -> list[str]:
     """Drain the pods past `replicas`, and lower the count past the empty ones. Returns what is awaited."""
-    ours = [each for each in crew.workers if each.name.rpartition("-")[0] == stateful_set.name]
-    surplus = [each for each in ours if each.ordinal >= replicas]
+    surplus = _surplus(crew, stateful_set, replicas)
     if not surplus:
         return []
     crew.drain(surplus, SCALE_DOWN)

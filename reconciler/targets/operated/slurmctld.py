@@ -102,7 +102,8 @@ class Slurmctld:
         """Through the real slurm.conf, so that scontrol refuses one that it can't parse."""
         start = time.monotonic()
         # The first try may have met the sidecar's own reconfigure.
-        result = self._shell.run("scontrol reconfigure || { sleep 1; scontrol reconfigure; }", 150)
+        script = "scontrol reconfigure || { sleep 1; scontrol reconfigure; } || exit\n"
+        result = self._shell.run(script + self._site.reclosing(self.controller), 150)
         if result.code:
             log = recent_logs(self._site, self._pod, int(time.monotonic() - start) + 2)
             said = result.err if "fatal:" in result.err else f"{result.err}\n{log}"
