@@ -23,7 +23,9 @@ def status_of(run: Run, state: State, findings: Sequence[Finding] = (), message:
     if errors and not message:
         message = f"{errors[0].file}:{errors[0].line}: {errors[0].message}"
     last = run.record.status
-    changed = bool(run.memory.changes) or last is None
+    # What was rolled back is not the last change of any later state.
+    is_undone = last is not None and last.state is State.ROLLED_BACK and state is not State.ROLLED_BACK
+    changed = bool(run.memory.changes) or last is None or is_undone
     return Status(
         name=run.site.name,
         namespace=run.site.namespace,

@@ -169,6 +169,8 @@ def test_a_write_that_is_refused_after_the_dry_run_is_rolled_back(branch, kube, 
     status = branch.commit(plain_cluster(name, config_map("a", key="2"), B, C))[name]
     assert (status.state, status.live_revision, present()) == ("RolledBack", branch.revisions[1], ["a"])
     assert kube.get(Ref("v1", "ConfigMap", name, "a"))["data"] == {"key": "1"}
+    assert status.changes
+    assert branch.commit(plain_cluster(name, A))[name].changes == ()
 
 
 def test_someone_elses_object_survives_even_with_our_labels(branch, kube, name, present):
