@@ -24,7 +24,10 @@ def final_state(subject: SlurmCommands, job: str) -> str | None:
 
 def has_survived(subject: SlurmCommands, witness: str) -> bool:
     """Only the process that first started answers this signal with exit 0. It ends the job."""
-    subject.sh(f"scancel --batch --signal=USR1 {witness}", check=False)
-    return (
-        subject.eventually(lambda: final_state(subject, witness), f"job {witness} to end", 300) == "COMPLETED"
-    )
+
+    def fate() -> str | None:
+        # Slurm drops a signal that meets a reconfigure, so it is sent until the job has ended.
+        subject.sh(f"scancel --batch --signal=USR1 {witness}; sleep 0.3", check=False)
+        return final_state(subject, witness)
+
+    return subject.eventually(fate, f"job {witness} to end", 300) == "COMPLETED"

@@ -53,7 +53,7 @@ def run_a_job(cluster: Reconciled, tmp_path: Path) -> None:
 
         pods = stock.incarnations()
         hog = f"dd if=/dev/zero of=/dev/null bs={2 * _LOGIN_MIB}M count=1 iflag=fullblock; echo $?"
-        assert whole.ssh(stock, "ada", hog).split()[-1] == "137"
+        assert whole.ssh(stock, "ada", f"exec 2>/dev/null; {hog}") == "137"
         assert whole.ssh(stock, "ada", "cat /proc/self/oom_score_adj") == "1000"
         assert stock.incarnations() == pods
 
