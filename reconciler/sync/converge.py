@@ -24,10 +24,9 @@ from reconciler.targets.base import Failure, Target, Waiting, drift, is_refusal,
 def converge(run: Run, release: Release, *, restoring: bool = False) -> list[Finding]:
     """Returns warnings once the release is live. `Refusal` and `Hold` mean that nothing was written."""
     record = run.record
-    is_steady = record.good == record.active == release.digest and record.pending is None
     site = replace(
         run.site,
-        leaves_drift=is_steady and not run.options.repair_drift,
+        leaves_drift=record.rests_on(release.digest) and not run.options.repair_drift,
         closed_by_hand=partial(closed_by_hand, run, release.rendered),
     )
     target = targets.live(release.target, site)

@@ -63,7 +63,7 @@ def _take_commit(run: Run, load: Callable[[], Candidate], tree: Tree) -> Outcome
     # By revision and not by digest, which changes with the topology.
     if memory.failed is None or memory.failed[0] != run.revision:
         memory.failed = None
-        steady = record.good == record.active == release.digest and record.pending is None
+        steady = record.rests_on(release.digest)
         try:
             found = notes + converge(run, release)
             if run.topology_behind and run.live_revision != run.revision:

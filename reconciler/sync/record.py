@@ -43,6 +43,10 @@ class Record:
     def ref(self) -> Ref:
         return record_ref(self.name, self.namespace)
 
+    def rests_on(self, release: str) -> bool:
+        """Whether that release has worked in full, and no other is on its way."""
+        return self.good == self.active == release and self.pending is None
+
     @classmethod
     def from_object(cls, found: Object) -> "Record":
         name, namespace = found["metadata"]["labels"][RECORD], found["metadata"]["namespace"]
