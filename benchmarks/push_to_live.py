@@ -26,7 +26,7 @@ StateSaveLocation=/tmp
 MaxNodeCount=10
 MaxJobCount={}
 """
-_ARRIVED = "until grep -q MaxJobCount={} /etc/slurm/slurm.conf; do sleep {}; done"
+_TAKEN_IN = "until grep -q MaxJobCount={} /etc/slurm/slurm.conf; do sleep {}; done"
 _SHOWN = "until scontrol show config | grep -q '^MaxJobCount *= {}$'; do sleep 0.02; done"
 
 
@@ -51,7 +51,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def reconfigure_on_arrival(value: int, poll: float) -> str:
-    return f"{_ARRIVED.format(value, poll)}; scontrol reconfigure; {_SHOWN.format(value)}"
+    return f"{_TAKEN_IN.format(value, poll)}; scontrol reconfigure; {_SHOWN.format(value)}"
 
 
 def by_sidecar(cluster: Cluster, name: str) -> float:
@@ -84,7 +84,7 @@ def by_push(cluster: Cluster, value: int) -> tuple[float, float]:
     revision = cluster.git("rev-parse", "HEAD")
     start = time.monotonic()
     cluster.git("push")
-    cluster.sh(f"{_ARRIVED.format(value, 0.02)}; {_SHOWN.format(value)}")
+    cluster.sh(f"{_TAKEN_IN.format(value, 0.02)}; {_SHOWN.format(value)}")
     shown = time.monotonic() - start
     cluster.settled(revision)
     return shown, time.monotonic() - start

@@ -2,8 +2,8 @@
 
 from reconciler.cli.main import main
 from reconciler.findings import Finding
+from reconciler.render.rendered import Rendered
 from reconciler.targets.native import live
-from reconciler.targets.rendered import Rendered
 
 
 class WithoutPods(live.Native):

@@ -17,8 +17,8 @@ from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
 from reconciler.kube.shells import Shells, run_once
 from reconciler.shell import Result
-from reconciler.sync.reading import read_clusters
-from reconciler.sync.status import State, Status
+from reconciler.state.queries import read_clusters
+from reconciler.state.status import State, Status
 
 SLURMCD = (sys.executable, "-m", "reconciler")
 # The user's own hooks, signing and identity have no place in a scratch repository.

@@ -18,7 +18,7 @@ from conformance.lab.signals import unwind_on_signal
 from conformance.rehearsal_model import PARTITION, Model
 from reconciler.findings import Trouble, errors_in
 from reconciler.slurm.scontrol import parse_records
-from reconciler.sync.status import State, Status
+from reconciler.state.status import State, Status
 from reconciler.upgrade.live import LiveRun
 
 T = TypeVar("T")

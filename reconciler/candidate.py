@@ -7,13 +7,13 @@ from pathlib import Path
 
 from reconciler.checks.files import check_files
 from reconciler.findings import Finding, Refusal, errors_in
+from reconciler.render.rendered import Rendered
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.load import load_cluster, load_values
 from reconciler.spec.locate import locate
 from reconciler.spec.settings import cluster_name
 from reconciler.spec.tree import Tree
 from reconciler.targets import render
-from reconciler.targets.rendered import Rendered
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from conformance.subjects.commands import LOADED
 from conformance.suite.profiles import Safeguard
 from conformance.suite.settings import Settings
 from reconciler.kube.ref import Object, Ref
-from reconciler.sync.status import State
-from reconciler.targets.native import layout
+from reconciler.state.status import State
+from reconciler.workloads import layout
 
 
 class Reconciled(Cluster):

@@ -7,9 +7,9 @@ import typer
 from reconciler.cli.options import Context, Name
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
-from reconciler.sync.reading import read_cluster
-from reconciler.sync.record import APPROVED, SUSPENDED
-from reconciler.sync.status import State
+from reconciler.state.queries import read_cluster
+from reconciler.state.record import APPROVED, SUSPENDED
+from reconciler.state.status import State
 
 
 def approve(

@@ -12,7 +12,7 @@ import typer
 
 from reconciler.cli.output import findings_as_text, last_change, printable
 from reconciler.findings import Finding, Trouble
-from reconciler.sync.status import State, Status
+from reconciler.state.status import State, Status
 
 
 class LogFormat(StrEnum):

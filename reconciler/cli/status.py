@@ -11,9 +11,9 @@ from reconciler.cli.options import Context, Format, Name, check_name
 from reconciler.cli.output import findings_as_text, last_change, printable
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
-from reconciler.sync.reading import read_cluster, read_clusters
-from reconciler.sync.status import State, Status
-from reconciler.sync.waiting import await_outcomes
+from reconciler.state.outcomes import await_outcomes
+from reconciler.state.queries import read_cluster, read_clusters
+from reconciler.state.status import State, Status
 
 
 def status(

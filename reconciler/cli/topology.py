@@ -5,8 +5,8 @@ from reconciler.cli.output import printable
 from reconciler.findings import Origin, Trouble
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
-from reconciler.sync import release
-from reconciler.sync.reading import read_cluster
+from reconciler.state import release
+from reconciler.state.queries import read_cluster
 from reconciler.targets.base import Site
 from reconciler.topology.drawing import draw
 from reconciler.topology.loaded import topologies_in

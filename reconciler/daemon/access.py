@@ -40,7 +40,7 @@ MANAGE = [
 
 
 def at_home(lease: str) -> list[Object]:
-    """In its own namespace: the Lease, and the record of the branch's tip."""
+    """In its own namespace: the Lease, and the record of the branch's head."""
     return [
         _rule("coordination.k8s.io", "leases", "create"),
         _rule("coordination.k8s.io", "leases", "get list watch update patch", lease),

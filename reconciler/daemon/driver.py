@@ -6,31 +6,31 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from reconciler.daemon.board import Board
-from reconciler.daemon.chore import Chore
+from reconciler.daemon.background_task import BackgroundTask
 from reconciler.daemon.logs import Complaint, say
 from reconciler.daemon.queue import WorkQueue
 from reconciler.daemon.settings import Settings
+from reconciler.daemon.status_cache import StatusCache
 from reconciler.findings import Refusal, Trouble
+from reconciler.fleet.fleet import Fleet
+from reconciler.fleet.watches import Watch
 from reconciler.git.mirror import Commit
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Object
 from reconciler.kube.watch import Watcher
-from reconciler.sync.fleet import Fleet
-from reconciler.sync.status import State, Status
-from reconciler.sync.wake import Watch
+from reconciler.state.status import State, Status
 
 
 class Driver:
     def __init__(
         self,
         settings: Settings,
-        board: Board,
+        status_cache: StatusCache,
         leading: Callable[[], bool],
         on_news: Callable[[Status], None],
         on_pass: Callable[[], None],
     ) -> None:
-        self._settings, self._board, self._leading = settings, board, leading
+        self._settings, self._status_cache, self._leading = settings, status_cache, leading
         self._on_news, self._on_pass = on_news, on_pass
         self._stopping = self._closed = False
         self._clients = Clients(may_write=self.in_charge)
@@ -47,7 +47,7 @@ class Driver:
         self._unsettled: set[str] = set()
         self._watchers: dict[Watch, Watcher] = {}
         # Apart from the main loop, because finding out what to watch may wait on a dead context.
-        self._tending = Chore("watch", self._tend_watches)
+        self._tending = BackgroundTask("watch", self._tend_watches)
         self._watches_failing = False
         self._watch_complaint = Complaint("watch", "Every watch works again.")
 
@@ -64,7 +64,7 @@ class Driver:
             raise Trouble(f"In commit {commit.revision[:7]}, {cause.message}", cause.fix) from None
         if not self._revision and not any(map(self._fleet.context_of, names)):
             self._require_kubeconfig()
-        self._board.advance(commit.revision, names)
+        self._status_cache.advance(commit.revision, names)
         if names or self._fleet.names():
             listed = ", ".join(names) if len(names) <= 5 else f"{len(names)} clusters"
             message = f"Commit {commit.revision[:7]} concerns {listed or 'no cluster'}."
@@ -115,10 +115,10 @@ class Driver:
         for watcher in self._watchers.values():
             watcher.ensure_running()
         failing = sorted(f"{watch.path}: {w.problem}" for watch, w in self._watchers.items() if w.problem)
-        self._board.set_problem("watch", f"Can't watch {failing[0]}" if failing else None)
+        self._status_cache.set_problem("watch", f"Can't watch {failing[0]}" if failing else None)
         if bool(failing) != self._watches_failing and not self._stopping:
             self._watches_failing = bool(failing)
-            self._watch_complaint.update(self._board.problem("watch"))
+            self._watch_complaint.update(self._status_cache.problem("watch"))
 
     def _require_kubeconfig(self) -> None:
         try:
@@ -127,18 +127,18 @@ class Driver:
             raise Fatal(str(trouble), trouble.fix) from None
 
     def _pass(self, name: str) -> float | None:
-        ticket, began = self._board.ticket(), time.monotonic()
+        ticket, began = self._status_cache.ticket(), time.monotonic()
         self._visited.add(name)
 
         def interrupted() -> bool:
-            return self._stopping or not self._leading() or self._board.superseded(name, ticket)
+            return self._stopping or not self._leading() or self._status_cache.superseded(name, ticket)
 
         outcome = self._fleet.reconcile(name, interrupted)
         if not self.in_charge():
             return None
         status, seconds = outcome.status, time.monotonic() - began
-        self._board.count("pass", status.state.value if status else "Gone", seconds)
-        if self._board.record(name, ticket, status):
+        self._status_cache.count("pass", status.state.value if status else "Gone", seconds)
+        if self._status_cache.record(name, ticket, status):
             if status:
                 _log(status, seconds)
                 self._on_news(status)

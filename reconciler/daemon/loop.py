@@ -9,16 +9,16 @@ import time
 from queue import Empty, SimpleQueue
 from types import FrameType
 
-from reconciler.daemon.board import Board
 from reconciler.daemon.driver import Driver, Fatal
 from reconciler.daemon.logs import Complaint, say, sentence
 from reconciler.daemon.notices import CommitStatuses, Notifications
 from reconciler.daemon.settings import Election, Settings
 from reconciler.daemon.source import Fetched, Source
+from reconciler.daemon.status_cache import StatusCache
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
 from reconciler.kube.lease import Lease, own_namespace
-from reconciler.sync.status import Status
+from reconciler.state.status import Status
 
 # With the Lease's release and the last notices, this fits the 30 s that Kubernetes gives a pod to stop.
 _GRACE = 10.0
@@ -29,10 +29,10 @@ _STUCK = 1800.0
 class Daemon:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._board = Board(str(settings.remote))
-        self._source = Source(settings, self._board, self._wake)
-        self._notifications = Notifications(settings.remote.secrets, self._board.source)
-        self._statuses = CommitStatuses(settings, self._board) if settings.commit_status else None
+        self._status_cache = StatusCache(str(settings.remote))
+        self._source = Source(settings, self._status_cache, self._wake)
+        self._notifications = Notifications(settings.remote.secrets, self._status_cache.source)
+        self._statuses = CommitStatuses(settings, self._status_cache) if settings.commit_status else None
         self._lease: Lease | None = None
         self._driver: Driver | None = None
         self._term: int | None = None
@@ -57,7 +57,7 @@ class Daemon:
                 from reconciler.daemon.web import serve  # Slow to import, and most runs don't listen.
 
                 stack.enter_context(
-                    serve(self._settings.listen, self._settings.remote.secrets, self._board, self)
+                    serve(self._settings.listen, self._settings.remote.secrets, self._status_cache, self)
                 )
             if self._settings.election:
                 stack.callback(self._stand(self._settings.election).release)
@@ -65,7 +65,7 @@ class Daemon:
             while not self.interrupted and not self._finished():
                 self._sleep()
                 self._round()
-        return self._board.snapshot().clusters
+        return self._status_cache.overview().clusters
 
     def hint(self) -> None:
         """The branch may have moved."""
@@ -114,13 +114,13 @@ class Daemon:
         self._last_round = time.monotonic()
         if self._lease:
             self._lease_complaint.update(self._lease.problem)
-            self._board.set_problem("lease", self._lease.problem)
+            self._status_cache.set_problem("lease", self._lease.problem)
         if self._current_term() != self._term:
             self._change_term()
         trouble = self._follow()
         problem = sentence(trouble) if trouble else None
         self._source_complaint.update(problem)
-        self._board.set_problem("source", problem)
+        self._status_cache.set_problem("source", problem)
         if self._driver is None:
             return
         self._driver.report_source(trouble)
@@ -152,7 +152,7 @@ class Daemon:
     def _change_term(self) -> None:
         if self._driver:
             self._step_down(grace=0)
-            self._board.reset(leading=False)
+            self._status_cache.reset(leading=False)
             say("standby", "The Lease was not renewed in time. Standing by.")
         self._term = term = self._current_term()
         if term is None:
@@ -161,10 +161,10 @@ class Daemon:
             say("leading", "This replica now leads.")
             self._leading_since = time.monotonic()
             self._source.wake()
-        self._board.reset(leading=True)
+        self._status_cache.reset(leading=True)
         self._driver = Driver(
             self._settings,
-            self._board,
+            self._status_cache,
             leading=lambda: self._current_term() == term,
             on_news=self._notifications.send,
             on_pass=self._wake,

@@ -1,4 +1,4 @@
-"""The board, as Prometheus metrics. They are made at each scrape, so a removed cluster leaves none behind."""
+"""The status cache as Prometheus metrics, made at each scrape so that a removed cluster leaves none."""
 
 from collections.abc import Iterator
 
@@ -6,25 +6,25 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from reconciler.daemon.board import Board
-from reconciler.sync.status import State
+from reconciler.daemon.status_cache import StatusCache
+from reconciler.state.status import State
 
 
-def registry_of(board: Board) -> CollectorRegistry:
+def registry_of(status_cache: StatusCache) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_BoardCollector(board))
+    registry.register(_Collector(status_cache))
     ProcessCollector(registry=registry)
     return registry
 
 
-class _BoardCollector(Collector):
-    def __init__(self, board: Board) -> None:
-        self._board = board
+class _Collector(Collector):
+    def __init__(self, status_cache: StatusCache) -> None:
+        self._status_cache = status_cache
 
     def collect(self) -> Iterator[Metric]:
         yield from self._fleet()
         for what, plural in [("pass", "passes"), ("fetch", "fetches"), ("webhook", "webhooks")]:
-            counts, seconds = self._board.totals(what)
+            counts, seconds = self._status_cache.totals(what)
             total = CounterMetricFamily(f"slurmcd_{plural}", f"How many {plural}.", labels=["result"])
             for result, count in counts.items():
                 total.add_metric([result], count)
@@ -33,10 +33,10 @@ class _BoardCollector(Collector):
                 yield CounterMetricFamily(f"slurmcd_{what}_seconds", f"Time spent in {plural}.", seconds)
 
     def _fleet(self) -> Iterator[Metric]:
-        fleet = self._board.snapshot()
+        fleet = self._status_cache.overview()
         yield GaugeMetricFamily("slurmcd_leader", "1 on the replica that runs passes.", fleet.leading)
-        following, watching = (self._board.problem(topic) is None for topic in ("source", "watch"))
-        yield GaugeMetricFamily("slurmcd_source_up", "0 if the branch's tip can't be followed.", following)
+        following, watching = (self._status_cache.problem(topic) is None for topic in ("source", "watch"))
+        yield GaugeMetricFamily("slurmcd_source_up", "0 if the branch's head can't be followed.", following)
         yield GaugeMetricFamily("slurmcd_watches_up", "0 if any Kubernetes watch is failing.", watching)
         live = GaugeMetricFamily(
             "slurmcd_cluster_live", "1 if the desired revision is live.", labels=["name"]

@@ -9,12 +9,12 @@ from html import escape
 from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
-from reconciler.daemon.board import Board, Snapshot
-from reconciler.daemon.chore import Chore
+from reconciler.daemon.background_task import BackgroundTask
 from reconciler.daemon.settings import Settings
+from reconciler.daemon.status_cache import Overview, StatusCache
 from reconciler.findings import Trouble, errors_in
 from reconciler.git.secrets import Secrets
-from reconciler.sync.status import State, Status
+from reconciler.state.status import State, Status
 
 _TIMEOUT = 10
 _LAST_WORDS = 4  # Seconds that a stopping daemon waits for each kind of notice.
@@ -44,7 +44,7 @@ def summary(status: Status) -> str:
     return " ".join(f"{status.name} is {status.state}{': ' if cause else '.'}{cause}".split())
 
 
-def verdict_on(fleet: Snapshot) -> Verdict:
+def verdict_on(fleet: Overview) -> Verdict:
     """One for the whole fleet: a status for each of 200 clusters would meet GitHub's rate limit."""
     states = Counter(status.state for status in fleet.clusters)
     well = (State.LIVE, State.APPLYING, State.SUSPENDED)
@@ -78,8 +78,8 @@ def statuses_url(service: str, repository: str, api_url: str | None) -> str:
 
 
 class CommitStatuses:
-    def __init__(self, settings: Settings, board: Board) -> None:
-        self._board, self._remote = board, settings.remote
+    def __init__(self, settings: Settings, status_cache: StatusCache) -> None:
+        self._status_cache, self._remote = status_cache, settings.remote
         self._service = settings.commit_status or ""
         self._url = statuses_url(self._service, settings.remote.url, settings.api_url)
         if not self._remote.secrets.text("status-token"):
@@ -90,20 +90,20 @@ class CommitStatuses:
         self._sent: Verdict | None = None
         self._refusal: Verdict | None = None
         self._sent_refusal: Verdict | None = None
-        self._chore = Chore("commit-status", self._send)
-        board.on_change.append(self._chore.request)
+        self._task = BackgroundTask("commit-status", self._send)
+        status_cache.on_change.append(self._task.request)
 
     def refuse(self, revision: str, reason: str) -> None:
         """For a commit that never reaches the clusters."""
         if self._refusal is None or self._refusal.revision != revision:
             self._refusal = Verdict(revision, "failure", reason)
-            self._chore.request()
+            self._task.request()
 
     def finish(self) -> None:
-        self._chore.finish(_LAST_WORDS)
+        self._task.finish(_LAST_WORDS)
 
     def _send(self) -> None:
-        fleet = self._board.snapshot()
+        fleet = self._status_cache.overview()
         if fleet.revision and (verdict := verdict_on(fleet)) != self._sent:
             self._post(verdict)
             before, self._sent = self._sent, verdict
@@ -137,7 +137,7 @@ class Notifications:
         self._started = time.time()
         self._seen: set[str] = set()
         self._outbox: deque[Status] = deque(maxlen=_MOST_QUEUED)
-        self._chore = Chore("notification", self._drain)
+        self._task = BackgroundTask("notification", self._drain)
 
     def send(self, status: Status) -> None:
         first = status.name not in self._seen
@@ -146,10 +146,10 @@ class Notifications:
         old = first and status.since and datetime.fromisoformat(status.since).timestamp() < self._started - 1
         if status.state is not State.APPLYING and not old and self._secrets.text("notify-url"):
             self._outbox.append(status)
-            self._chore.request()
+            self._task.request()
 
     def finish(self) -> None:
-        self._chore.finish(_LAST_WORDS)
+        self._task.finish(_LAST_WORDS)
 
     def _drain(self) -> None:
         while self._outbox:

@@ -4,9 +4,9 @@ from collections import Counter
 from html import escape
 from importlib.resources import files
 
-from reconciler.daemon.board import Snapshot
+from reconciler.daemon.status_cache import Overview
 from reconciler.findings import Finding
-from reconciler.sync.status import State, Status
+from reconciler.state.status import State, Status
 
 _STYLE = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
 
@@ -21,7 +21,7 @@ def _tag(name: str, *children: str, **attributes: str) -> _Html:
     return _Html(f"<{name}{marks}>{inner}</{name}>")
 
 
-def render_page(fleet: Snapshot) -> str:
+def render_page(fleet: Overview) -> str:
     clusters = sorted(fleet.clusters, key=lambda status: status.state is State.LIVE)
     counts = Counter(status.state for status in clusters)
     tally = ", ".join(f"{counts[state]} {state}" for state in State if counts[state])

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from reconciler.daemon.board import Board
 from reconciler.daemon.logs import crashed, say
 from reconciler.daemon.settings import Settings
+from reconciler.daemon.status_cache import StatusCache
 from reconciler.findings import Trouble
 from reconciler.git.local import RefWatcher
 from reconciler.git.mirror import Commit, Mirror
@@ -25,7 +25,7 @@ class Fetched:
     began: float = -math.inf
     # The newest commit that may be applied.
     commit: Commit | None = None
-    # Why the branch's tip is not that commit, and the tip itself if it was fetched and then refused.
+    # Why the branch's head is not that commit, and the head itself if it was fetched and then refused.
     trouble: Trouble | None = None
     refused: str = ""
 
@@ -35,9 +35,9 @@ class Fetched:
 
 
 class Source:
-    def __init__(self, settings: Settings, board: Board, on_fetch: Callable[[], None]) -> None:
+    def __init__(self, settings: Settings, status_cache: StatusCache, on_fetch: Callable[[], None]) -> None:
         self.latest = Fetched()
-        self._settings, self._board, self._on_fetch = settings, board, on_fetch
+        self._settings, self._status_cache, self._on_fetch = settings, status_cache, on_fetch
         remote = settings.remote
         self._mirror = Mirror(remote, settings.cache, settings.git_timeout, settings.signers)
         self._refs = RefWatcher(remote.local, remote.branch, self.wake) if remote.local else None
@@ -75,7 +75,7 @@ class Source:
             if self._closed:
                 return
             self.latest = fetched
-            self._board.count(
+            self._status_cache.count(
                 "fetch", "failed" if fetched.trouble else "ok", time.monotonic() - fetched.began
             )
             self._on_fetch()
@@ -86,17 +86,17 @@ class Source:
                     self._mirror.tidy()
 
     def _fetch(self) -> Fetched:
-        began, trusted, tip = time.monotonic(), self.latest.commit, None
+        began, trusted, head = time.monotonic(), self.latest.commit, None
         try:
-            tip = self._mirror.fetch()
-            if trusted is None or tip.revision != trusted.revision:
-                self._mirror.verify(tip)
+            head = self._mirror.fetch()
+            if trusted is None or head.revision != trusted.revision:
+                self._mirror.verify(head)
         except Trouble as trouble:
-            return Fetched(began, trusted, trouble.with_traceback(None), tip.revision if tip else "")
+            return Fetched(began, trusted, trouble.with_traceback(None), head.revision if head else "")
         except Exception as error:
             crashed("The fetch")
             return Fetched(began, trusted, Trouble(f"The fetch failed: {type(error).__name__}."))
-        return Fetched(began, tip)
+        return Fetched(began, head)
 
     def _watch_refs(self) -> None:
         if self._refs is None or self._settings.once:

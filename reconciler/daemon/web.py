@@ -11,10 +11,10 @@ from typing import Protocol
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from reconciler.daemon.board import Board
 from reconciler.daemon.logs import say
 from reconciler.daemon.metrics import registry_of
 from reconciler.daemon.page import render_page
+from reconciler.daemon.status_cache import StatusCache
 from reconciler.daemon.webhook import MAX_BODY_BYTES, RateLimit, Signature
 from reconciler.findings import Trouble
 from reconciler.git.secrets import Secrets
@@ -41,9 +41,9 @@ class Subject(Protocol):
 
 
 class _Routes:
-    def __init__(self, secrets: Secrets, board: Board, daemon: Subject) -> None:
-        self._secrets, self._board, self._daemon = secrets, board, daemon
-        self._registry = registry_of(board)
+    def __init__(self, secrets: Secrets, status_cache: StatusCache, daemon: Subject) -> None:
+        self._secrets, self._status_cache, self._daemon = secrets, status_cache, daemon
+        self._registry = registry_of(status_cache)
         self._rate = RateLimit()
 
     def application(self) -> web.Application:
@@ -56,7 +56,7 @@ class _Routes:
         return application
 
     async def _page(self, request: web.Request) -> web.Response:
-        page = render_page(self._board.snapshot()).encode(errors="replace")
+        page = render_page(self._status_cache.overview()).encode(errors="replace")
         return web.Response(body=page, content_type="text/html", charset="utf-8", headers=_PAGE_HEADERS)
 
     async def _health(self, request: web.Request) -> web.Response:
@@ -72,7 +72,7 @@ class _Routes:
 
     async def _webhook(self, request: web.Request) -> web.Response:
         result = await self._judge(request)
-        self._board.count("webhook", result)
+        self._status_cache.count("webhook", result)
         if result == "accepted":
             self._daemon.hint()
         code, text = _WEBHOOK_ANSWERS[result]
@@ -103,7 +103,9 @@ def _probe(problems: list[str]) -> web.Response:
 
 
 @contextlib.contextmanager
-def serve(address: tuple[str, int], secrets: Secrets, board: Board, daemon: Subject) -> Iterator[str]:
+def serve(
+    address: tuple[str, int], secrets: Secrets, status_cache: StatusCache, daemon: Subject
+) -> Iterator[str]:
     """Serves on a thread of its own, and yields the URL."""
     host, port = address
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
@@ -115,7 +117,7 @@ def serve(address: tuple[str, int], secrets: Secrets, board: Board, daemon: Subj
     # aiohttp logs a traceback, with the request's own bytes, for every malformed request.
     quiet = logging.Logger("http", logging.CRITICAL)
     runner = web.AppRunner(
-        _Routes(secrets, board, daemon).application(),
+        _Routes(secrets, status_cache, daemon).application(),
         access_log=None,
         logger=quiet,
         auto_decompress=False,

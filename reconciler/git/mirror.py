@@ -21,7 +21,7 @@ from reconciler.git.tree import CommitTree
 from reconciler.shell import Result
 
 ANCESTORS = 50
-_TIP = "refs/heads/followed"
+_HEAD = "refs/heads/followed"
 _SETTINGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsync=none", "-c", "gc.autoDetach=false")
 _FETCH = (
     "fetch",
@@ -60,7 +60,7 @@ class Mirror:
         self.git_dir = self._folder / "0.git"
 
     def fetch(self) -> Commit:
-        """The branch's tip as it is now, or `Trouble`."""
+        """The branch's head as it is now, or `Trouble`."""
         with self._lock:
             ancestors = self._update()
         return Commit(ancestors[0], CommitTree(self._objects, ancestors[0], self._mend), ancestors)
@@ -124,11 +124,11 @@ class Mirror:
         return tuple(result.out.split())
 
     def _try_fetch(self) -> Result:
-        refspec = f"+refs/heads/{self.remote.branch}:{_TIP}"
+        refspec = f"+refs/heads/{self.remote.branch}:{_HEAD}"
         fetched = self._ask_remote(self.git_dir, *_FETCH, "--", self.remote.url, refspec)
         if fetched.code != 0:
             return fetched
-        return self._git.run(self.git_dir, "rev-list", f"--max-count={ANCESTORS}", _TIP, "--")
+        return self._git.run(self.git_dir, "rev-list", f"--max-count={ANCESTORS}", _HEAD, "--")
 
     def _require_branch(self) -> None:
         ref = f"refs/heads/{self.remote.branch}"

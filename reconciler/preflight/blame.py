@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 
 from reconciler.findings import Finding, Origin, Trouble, warning
-from reconciler.preflight import explain
 from reconciler.preflight.image import is_unseen
 from reconciler.preflight.scratch import DIR_PREFIX, without
 from reconciler.preflight.session import PATIENCE_SECONDS, Boot
-from reconciler.slurm import conf
+from reconciler.slurm import conf, errors
 from reconciler.slurm.conf import Directive
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 
@@ -25,22 +24,20 @@ def blame(
 ) -> Finding:
     control = boot(_KNOWN_GOOD)
     if control.outcome != "up":
-        cause = (
-            "; ".join(explain.complaints(control.log)) or control.log.strip()[-300:] or "it did not answer"
-        )
+        cause = "; ".join(errors.complaints(control.log)) or control.log.strip()[-300:] or "it did not answer"
         raise Trouble(
             f"The preflight's {daemon} does not start even on a minimal configuration: {cause}",
             "Check the image and the scratch container.",
         )
-    said = explain.complaints(failed.log) if failed.outcome == "exited" else []
-    line = explain.named_line(said, files)
+    said = errors.complaints(failed.log) if failed.outcome == "exited" else []
+    line = errors.named_line(said, files)
     if line is None and failed.outcome != "hung":
-        line = _find_line(failed, boot, files, explain.likeliest_line(said, files))
+        line = _find_line(failed, boot, files, errors.likeliest_line(said, files))
     what = {
         "crashed": f"{daemon} crashes just after it starts",
         "hung": f"{daemon} did not start within {PATIENCE_SECONDS} s",
     }.get(failed.outcome, f"{daemon} does not start")
-    finding = explain.finding_at(line, said, files, fallback, what)
+    finding = errors.finding_at(line, said, files, fallback, what)
 
     paths = re.findall(r"(?<![\w.])/[\w./-]+", " ".join(filter(_CANNOT_OPEN.search, said)))
     needs_volume = any(is_unseen(path, unseen) and not path.startswith(DIR_PREFIX) for path in paths)
@@ -81,5 +78,5 @@ def _find_line(failed: Boot, boot: Booter, files: SlurmFiles, guess: Directive |
 
 
 def _symptom(boot: Boot) -> tuple[str, list[str]]:
-    said = explain.complaints(boot.log) if boot.outcome == "exited" else []
+    said = errors.complaints(boot.log) if boot.outcome == "exited" else []
     return boot.outcome, [re.sub(rf"{DIR_PREFIX}\w+", "", text) for text in said[-1:]]

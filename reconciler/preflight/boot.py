@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from reconciler.findings import Finding, Origin, Trouble, error, errors_in
-from reconciler.preflight import explain, oracle, session
+from reconciler.preflight import expected, session
 from reconciler.preflight.blame import Booter, blame, incomplete
 from reconciler.preflight.image import Image, inspect, is_unseen, with_included
 from reconciler.preflight.plugins import missing_plugins
 from reconciler.preflight.scripts import Place, missing_from_files, missing_scripts, not_shipped, scripts_in
 from reconciler.shell import Shell
-from reconciler.slurm import conf
+from reconciler.slurm import conf, errors
 from reconciler.slurm.files import SlurmFiles
 
 NodeSets = Mapping[str, tuple[str, Origin]]
@@ -82,14 +82,14 @@ def _try_controller(
     findings = list(trial.findings)
     for number, (name, (_, origin)) in enumerate(node_sets.items()):
         if answer := result.answers.get(f"node{number}"):
-            said = explain.complaints(result.log.partition("Running as primary")[2]) or answer.strip().split(
+            said = errors.complaints(result.log.partition("Running as primary")[2]) or answer.strip().split(
                 "\n"
             )
-            finding = explain.finding_at(None, said, files, origin, f"slurmctld refuses the nodes of {name}")
+            finding = errors.finding_at(None, said, files, origin, f"slurmctld refuses the nodes of {name}")
             findings += _if_sure(finding, trial)
     if not trial.is_whole:
         return Verdict(findings)
-    return Verdict(findings, oracle.shown(result), oracle.partitions(result))
+    return Verdict(findings, expected.shown(result), expected.partitions(result))
 
 
 def _try_worker(files: SlurmFiles, worker: Worker, fallback: Origin, unseen: Sequence[str]) -> list[Finding]:
@@ -107,8 +107,8 @@ def _try_worker(files: SlurmFiles, worker: Worker, fallback: Origin, unseen: Seq
             continue
         plain = _on_a_free_port(boot, trial.files) if text else result
         if plain.outcome == "up":
-            said = explain.complaints(result.log)
-            finding = explain.finding_at(None, said, files, origin, "slurmd refuses these nodes' settings")
+            said = errors.complaints(result.log)
+            finding = errors.finding_at(None, said, files, origin, "slurmd refuses these nodes' settings")
         else:
             finding = blame(plain, boot, trial.files, daemon="slurmd", fallback=fallback, unseen=unseen)
         return [*trial.findings, *_if_sure(finding, trial)]

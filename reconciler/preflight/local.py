@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from reconciler.findings import Finding, Origin, Trouble, info
 from reconciler.preflight.boot import NodeSets, Worker, preflight
 from reconciler.preflight.image import SEARCH_PATH
+from reconciler.render.rendered import Rendered
 from reconciler.shell import Result
-from reconciler.targets.rendered import Rendered
 
 if TYPE_CHECKING:
     from reconciler.candidate import Candidate

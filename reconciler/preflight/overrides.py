@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from reconciler.preflight.image import Image, is_unseen
-from reconciler.preflight.scratch import Scratch, line_text, pairs_of
+from reconciler.preflight.scratch import Scratch, line_text
 from reconciler.slurm import conf, hostlist
 from reconciler.slurm.files import SlurmFile
 
@@ -97,7 +97,7 @@ def _isolate(scratch: Scratch, image: Image) -> int:
     scratch.drop("DownNodes", "AccountingStorageExternalHost")
     for line in scratch.reading.directives:
         if line.key.lower() == "nodename":
-            pairs = [pair for pair in pairs_of(line) if pair[0].lower() != "state"]
+            pairs = [pair for pair in line.pairs if pair[0].lower() != "state"]
             scratch.put_pairs(line, [*pairs, ("State", "FUTURE")])
 
     for key in ("BurstBufferType", "CertmgrType", "JobCompType", "SwitchType", "TLSType"):
@@ -137,7 +137,7 @@ def _without_database(scratch: Scratch) -> None:
         if line.key.lower() != "partitionname":
             continue
         pairs = []
-        for key, value in pairs_of(line):
+        for key, value in line.pairs:
             if key.lower() in {"qos", "allowqos", "denyqos"}:
                 scratch.overridden_in_partitions |= {"qos", "allowqos", "denyqos"}
             elif key.lower() == "tresbillingweights" and any(map(needs_database, value.split(","))):
@@ -165,7 +165,7 @@ def _without_devices(scratch: Scratch) -> None:
         if line.is_include or not line.key:
             continue
         pairs = []
-        for key, value in pairs_of(line):
+        for key, value in line.pairs:
             if key.lower() in {"file", "files", "multiplefiles"}:
                 pairs.append((key, _stand_ins(scratch, value)))
             elif key.lower() == "autodetect" and value.lower() in {"nvml", "rsmi", "oneapi", "nrt", "nvidia"}:

@@ -102,10 +102,6 @@ class Scratch:
         self.put(directive, f"Include .image{path} {directive.rest}" if path in self.files else "")
 
 
-def pairs_of(directive: Directive) -> list[tuple[str, str]]:
-    return [(directive.key, directive.value), *directive.options]
-
-
 def line_text(pairs: Iterable[tuple[str, str]], rest: str = "") -> str:
     words = []
     for key, value in pairs:

@@ -8,7 +8,7 @@ from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render.settings import text_of
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
-from reconciler.slurm.ledger import ASSOCIATION_OPTIONS, QOS_OPTIONS, Entry, Key
+from reconciler.slurm.sacctmgr import ASSOCIATION_OPTIONS, QOS_OPTIONS, Entry, Key
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from reconciler.findings import Finding, Origin, Refusal, did_you_mean, error
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
-from reconciler.slurm.ledger import ASSOCIATION_OPTIONS
+from reconciler.slurm.sacctmgr import ASSOCIATION_OPTIONS
 from reconciler.spec.effect import without_effect
 from reconciler.spec.keys import SETTINGS, VALUES
 from reconciler.spec.shapes import TARGETS

@@ -4,8 +4,8 @@ from reconciler.candidate import Candidate
 from reconciler.checks.files import check_files
 from reconciler.findings import Finding, Refusal, error, errors_in
 from reconciler.spec.tree import Tree
+from reconciler.state.release import Release
 from reconciler.sync.follow import followed
-from reconciler.sync.release import Release
 from reconciler.sync.run import Hold, Run
 from reconciler.upgrade.rehearsal import upgrade_errors
 

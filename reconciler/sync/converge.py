@@ -9,13 +9,13 @@ from reconciler.findings import Finding, Origin, Refusal, Trouble
 from reconciler.kube.changes import Change
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Ref
+from reconciler.state.release import Release, discard_all_but, pack
+from reconciler.state.status import State
 from reconciler.sync import scratch
 from reconciler.sync.guard import closed_by_hand, guard, lift_fence, look_for_hazards
 from reconciler.sync.prune import prune, prune_hazards, unwanted
-from reconciler.sync.release import Release, discard_all_but, pack
 from reconciler.sync.report import report
 from reconciler.sync.run import Hold, Run
-from reconciler.sync.status import State
 from reconciler.sync.summary import object_changes, object_drift, slurm_changes
 from reconciler.sync.verify import mismatches
 from reconciler.targets.base import Failure, Target, Waiting, drift, is_refusal, refused_object

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from reconciler.sync.release import Release
+from reconciler.state.release import Release
 from reconciler.sync.run import Run
 from reconciler.targets import topology
 from reconciler.topology import stored

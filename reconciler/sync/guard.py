@@ -1,13 +1,13 @@
 """The guard step: hold a change that would cost jobs, and let no job slip in between looking and acting."""
 
+from reconciler.cluster.controller import Controller, set_state
 from reconciler.findings import Finding, Trouble
+from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf
+from reconciler.state.release import Release
 from reconciler.sync.hazards import Look, blind_hazards, hazards_in
-from reconciler.sync.release import Release
 from reconciler.sync.run import Hold, Run
 from reconciler.targets.base import Target
-from reconciler.targets.controller import Controller, set_state
-from reconciler.targets.rendered import Rendered
 
 # For each state that takes new jobs, the one that takes none and treats queued jobs alike.
 _CLOSED = {"UP": "DRAIN", "DOWN": "INACTIVE"}

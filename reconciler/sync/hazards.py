@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reconciler.checks.numbers import integer
+from reconciler.cluster.controller import Controller, Job, Node, name_jobs
 from reconciler.findings import Finding, Origin, error
+from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf, hostlist
-from reconciler.targets.controller import Controller, Job, Node, name_jobs
-from reconciler.targets.rendered import Rendered
 from reconciler.targets.topology import units_in_use
 
 _APPROVE = "or accept the loss with `slurmcd approve`"

@@ -9,10 +9,10 @@ from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
 from reconciler.kube.shells import Shells
 from reconciler.spec.tree import Tree
+from reconciler.state.record import read_record
 from reconciler.sync.admission import release_for
 from reconciler.sync.guard import look_for_hazards
 from reconciler.sync.prune import prune_hazards, unwanted
-from reconciler.sync.record import read_record
 from reconciler.sync.run import Hold, Memory, Options, Run
 from reconciler.sync.summary import object_changes, slurm_changes
 from reconciler.targets.base import Site

@@ -3,10 +3,10 @@
 from reconciler.findings import Finding, Origin, error
 from reconciler.kube import pods
 from reconciler.kube.ref import Ref
+from reconciler.render import labels
+from reconciler.render.rendered import Rendered
 from reconciler.sync.run import Run
-from reconciler.targets import labels
 from reconciler.targets.base import Target
-from reconciler.targets.rendered import Rendered
 
 # Deleting one of these loses data, so it only leaves the inventory.
 _KEPT = {"CustomResourceDefinition", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "Secret"}

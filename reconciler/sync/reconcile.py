@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from reconciler.candidate import Candidate
 from reconciler.findings import Finding, Refusal, Trouble, error, errors_in, warning
 from reconciler.spec.tree import Tree
+from reconciler.state.status import State, Status
 from reconciler.sync.admission import release_for
 from reconciler.sync.converge import converge, tidy
 from reconciler.sync.follow import followed
 from reconciler.sync.report import report, status_of
 from reconciler.sync.run import Hold, Run
-from reconciler.sync.status import State, Status
 from reconciler.targets.base import Failure, Waiting
 
 _HELD_AGAIN_IN = 3.0

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 
+from reconciler.cluster.controller import name_jobs
 from reconciler.findings import Trouble, error
-from reconciler.sync import release, scratch
+from reconciler.state import release
+from reconciler.sync import scratch
 from reconciler.sync.prune import prune
 from reconciler.sync.reconcile import Outcome
 from reconciler.sync.run import Hold, Run
 from reconciler.targets.base import Target
-from reconciler.targets.controller import name_jobs
 
 
 def remove(run: Run, why: str) -> Outcome:

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from reconciler.candidate import in_order
 from reconciler.findings import Finding, errors_in
 from reconciler.kube.client import ApiError
+from reconciler.state.status import State, Status
 from reconciler.sync.run import Run
-from reconciler.sync.status import State, Status
 
 # These keep the record well below the 1 MiB that a ConfigMap holds.
 _MOST_HISTORY = 30

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from reconciler import targets
 from reconciler.findings import Finding
 from reconciler.kube.changes import Agreed
-from reconciler.sync import release
-from reconciler.sync.record import Record, save_record
-from reconciler.sync.release import Release
+from reconciler.state import release
+from reconciler.state.record import Record, save_record
+from reconciler.state.release import Release
 from reconciler.targets.base import Site, Target
 
 

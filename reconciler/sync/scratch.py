@@ -7,12 +7,12 @@ from reconciler.kube import pods
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.preflight.boot import Worker, preflight
+from reconciler.preflight.pod import COMPONENT, CONTROLLER, Scratch, isolation, scratch_for
 from reconciler.preflight.scripts import missing_scripts, scripts_in
-from reconciler.sync.release import Release
+from reconciler.render.rendered import Rendered
+from reconciler.state.release import Release
 from reconciler.sync.run import Run
-from reconciler.sync.scratch_pod import COMPONENT, CONTROLLER, Scratch, isolation, scratch_for
 from reconciler.targets.base import Site, Target, Waiting, is_refusal, refused_object
-from reconciler.targets.rendered import Rendered
 
 
 def rehearsed(run: Run, target: Target, release: Release) -> Release:

@@ -1,9 +1,9 @@
 """The verify step: the live controller must show what the scratch one showed for the same files."""
 
+from reconciler.cluster.controller import Controller
 from reconciler.findings import Finding, Origin, error
 from reconciler.slurm import conf
-from reconciler.sync.release import Release
-from reconciler.targets.controller import Controller
+from reconciler.state.release import Release
 
 
 def mismatches(controller: Controller, release: Release, fallback: Origin) -> list[Finding]:

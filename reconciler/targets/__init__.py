@@ -7,8 +7,8 @@ A target is a package with two halves. `render.py` is pure and has `render(spec)
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from reconciler.render.rendered import Rendered
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.targets.rendered import Rendered
 
 if TYPE_CHECKING:
     from reconciler.targets.base import Site, Target

@@ -7,19 +7,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from reconciler.cluster.controller import Controller, set_state
 from reconciler.findings import Finding, Origin, Refusal, error, warning
 from reconciler.kube import changes, pods
 from reconciler.kube.changes import Agreed, Change
 from reconciler.kube.client import ApiError, Kube
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import Shells
+from reconciler.render import labels
+from reconciler.render.rendered import Rendered
 from reconciler.shell import Shell
 from reconciler.slurm.files import SlurmFiles
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
-from reconciler.targets import labels
-from reconciler.targets.controller import Controller, set_state
-from reconciler.targets.rendered import Rendered
 
 T = TypeVar("T")
 

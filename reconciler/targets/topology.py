@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from reconciler.cluster.controller import Controller, Node
 from reconciler.findings import Finding, Origin, Trouble, error, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
+from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf, hostlist
 from reconciler.slurm.files import SlurmFile
 from reconciler.slurm.topology_conf import read_topology_conf
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.base import Target
-from reconciler.targets.controller import Controller, Node
-from reconciler.targets.rendered import Rendered
 from reconciler.topology import stored
 from reconciler.topology.generate import Places, with_file, with_topology
 from reconciler.topology.loaded import topologies_in, unmet

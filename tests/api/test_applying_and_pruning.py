@@ -5,10 +5,10 @@ import pytest
 
 from reconciler.kube.client import ApiError, Kube
 from reconciler.kube.ref import Ref
-from reconciler.sync.reading import read_cluster
-from reconciler.sync.record import APPROVED, SUSPENDED, record_ref
-from reconciler.sync.tip import TIP
-from reconciler.targets import labels
+from reconciler.render import labels
+from reconciler.state.branch import TIP
+from reconciler.state.queries import read_cluster
+from reconciler.state.record import APPROVED, SUSPENDED, record_ref
 from tests.support.fleet import Branch, config_map, ids, plain_cluster, record_writes, use_plain_objects
 
 A, B, C, D = (config_map(each, key="1") for each in "abcd")

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from reconciler.kube.ref import Ref
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from reconciler.targets.helm import program
 from reconciler.targets.helm.output import output_of
 from tests.support.charts import CHARTS, in_folder, one_chart, stand_ins, template, use_helm

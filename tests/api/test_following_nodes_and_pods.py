@@ -7,11 +7,12 @@ import pytest
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
 from reconciler.kube.shells import Shells
+from reconciler.render import labels
+from reconciler.state.record import Record
+from reconciler.state.release import Release
 from reconciler.sync import follow
-from reconciler.sync.record import Record
-from reconciler.sync.release import Release
 from reconciler.sync.run import Memory, Options, Run
-from reconciler.targets import labels, render, topology
+from reconciler.targets import render, topology
 from reconciler.targets.base import Site
 from reconciler.topology.plan import Place
 from reconciler.topology.stored import places_in, plan_in

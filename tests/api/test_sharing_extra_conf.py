@@ -12,8 +12,8 @@ from reconciler.findings import Origin, error
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
 from reconciler.spec.memory import MemoryTree
+from reconciler.state.status import State
 from reconciler.sync.preview import Preview, preview
-from reconciler.sync.status import State
 from reconciler.targets import base
 from reconciler.targets.base import Failure, Waiting
 from reconciler.targets.managed.live import Managed

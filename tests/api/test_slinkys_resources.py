@@ -4,7 +4,7 @@ import pytest
 
 from fixtures.stand_in_operator import crds
 from reconciler.kube.ref import Ref
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from reconciler.targets.slinky.live import Slinky
 from tests.support.fleet import Branch, ids
 

@@ -3,7 +3,7 @@ import pytest
 from reconciler.kube.client import Kube
 from reconciler.kube.ref import Ref
 from reconciler.spec.memory import MemoryTree
-from reconciler.sync.record import SUSPENDED, record_ref
+from reconciler.state.record import SUSPENDED, record_ref
 from tests.support.fleet import Branch, config_map, plain_cluster, use_plain_objects
 
 

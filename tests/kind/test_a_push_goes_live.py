@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from tests.support.clusters import new_cluster
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from conformance.driver import run
 from conformance.lab.running import CONTROL_PLANE
-from reconciler.sync.status import State
-from reconciler.targets import labels
+from reconciler.render import labels
+from reconciler.state.status import State
 from tests.support.clusters import new_cluster
 from tests.support.doomed_daemon import POINTS
 

@@ -2,7 +2,7 @@
 
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from tests.support.charts import stand_ins, use_helm
 from tests.support.clusters import errors, new_cluster
 

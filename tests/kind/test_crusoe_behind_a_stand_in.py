@@ -12,7 +12,7 @@ from fixtures.stand_in_operator.loop import StandInOperator
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
 from reconciler.slurm.scontrol import parse_config
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
 from tests.support.operated import CONTROLLER, extra_conf, provision, set_extra_conf
 

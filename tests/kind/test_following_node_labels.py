@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
 
 OWN_FILE = "[{topology: tree, cluster_default: true, tree: {switches: [{switch: mine}]}}]\n"

@@ -1,10 +1,10 @@
-"""One cluster's life: it gets its parts while a job runs, and then a new release of Slurm."""
+"""One cluster's life: it gets its components while a job runs, and then a new release of Slurm."""
 
 import json
 
 import pytest
 
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from tests.support.clusters import new_cluster
 
 SMALL = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}}

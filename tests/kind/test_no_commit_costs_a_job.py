@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster, node_set
 
 SMALL = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "512Mi"}}

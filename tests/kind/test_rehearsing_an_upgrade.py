@@ -2,7 +2,7 @@ import json
 import subprocess
 
 from conformance.driver import SLURMCD
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
 
 VALUES = """\

@@ -4,8 +4,8 @@ import pytest
 
 from conformance.driver import run
 from reconciler.spec.folder import FolderTree
+from reconciler.state.status import State
 from reconciler.sync import guard
-from reconciler.sync.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 from tests.support.fleet import Branch
 

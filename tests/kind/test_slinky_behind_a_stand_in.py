@@ -4,7 +4,7 @@ import pytest
 
 from fixtures.stand_in_operator.loop import StandInOperator
 from reconciler.kube.client import Clients
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 
 

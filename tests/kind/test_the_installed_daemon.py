@@ -12,7 +12,7 @@ from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
 from reconciler.kube.shells import run_once
-from reconciler.sync.status import State
+from reconciler.state.status import State
 from tests.support.clusters import new_cluster, node_set
 from tests.support.waiting import eventually
 

@@ -9,8 +9,8 @@ from reconciler.findings import Refusal
 from reconciler.kube.client import ApiError, Clients
 from reconciler.kube.shells import Shells
 from reconciler.targets.base import Site
+from reconciler.targets.slinky.prerequisites import require_release
 from reconciler.targets.slinky.render import render
-from reconciler.targets.slinky.surroundings import require_release
 from tests.support.slinky_values import EVERYTHING, slinky_spec
 from tests.support.waiting import eventually
 

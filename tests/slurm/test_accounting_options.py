@@ -4,7 +4,7 @@ import pytest
 from testcontainers.core.container import DockerContainer
 
 from conformance.lab.images import RELEASES
-from reconciler.slurm.ledger import ASSOCIATION_OPTIONS, QOS_OPTIONS, Entry, Ledger, queries
+from reconciler.slurm.sacctmgr import ASSOCIATION_OPTIONS, QOS_OPTIONS, Catalog, Entry, queries
 from tests.slurm.test_the_slurm_image import ACCOUNTING
 
 SAMPLES = {"Flags": "DenyOnLimit", "PreemptMode": "requeue", "QOS": "normal"}
@@ -34,8 +34,8 @@ def test_every_option_is_set_and_then_cleared(lab, release):
             return output.decode()
 
         def keep(declared):
-            ledger = Ledger("c", *(run("sacctmgr", "-nP", *words) for words in queries("c")))
-            for step in [*ledger.additions(declared), *ledger.settings(declared)]:
+            catalog = Catalog("c", *(run("sacctmgr", "-nP", *words) for words in queries("c")))
+            for step in [*catalog.additions(declared), *catalog.settings(declared)]:
                 # The account that a user is first added to is their default already.
                 if not step.words[-1].startswith("DefaultAccount"):
                     run("sacctmgr", "-i", *step.words)

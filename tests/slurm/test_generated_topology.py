@@ -5,13 +5,13 @@ import shlex
 import pytest
 from testcontainers.core.container import DockerContainer
 
+from reconciler.cluster.controller import Controller
 from reconciler.findings import Origin
+from reconciler.render.rendered import Rendered
 from reconciler.shell import Result
 from reconciler.slurm import hostlist
 from reconciler.slurm.files import SlurmFile
 from reconciler.targets import topology
-from reconciler.targets.controller import Controller
-from reconciler.targets.rendered import Rendered
 from reconciler.topology.generate import with_topology
 from reconciler.topology.plan import NOWHERE, Place, Plan
 from reconciler.topology.stored import details_of

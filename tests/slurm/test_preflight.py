@@ -6,8 +6,8 @@ from reconciler.findings import Trouble
 from reconciler.preflight import session
 from reconciler.preflight.image import inspect
 from reconciler.preflight.local import preflight_rendered
+from reconciler.render.rendered import Rendered, WorkerSet
 from reconciler.slurm.scontrol import parse_config, parse_records
-from reconciler.targets.rendered import Rendered, WorkerSet
 from tests.support.scratch_slurm import FALLBACK, files_of, idle_container, verdict_on
 from tests.support.waiting import eventually
 

@@ -8,12 +8,12 @@ import itertools
 import json
 
 from reconciler import candidate, targets
+from reconciler.fleet.fleet import Fleet
 from reconciler.kube.client import Clients, Kube
+from reconciler.render import labels
+from reconciler.render.rendered import Rendered
 from reconciler.spec.memory import MemoryTree
-from reconciler.sync.fleet import Fleet
-from reconciler.targets import labels
 from reconciler.targets.base import Target
-from reconciler.targets.rendered import Rendered
 
 
 class PlainObjects(Target):

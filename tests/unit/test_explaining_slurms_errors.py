@@ -1,7 +1,7 @@
 import pytest
 
 from reconciler.findings import Origin
-from reconciler.preflight.explain import explain
+from reconciler.slurm.errors import explain
 from reconciler.slurm.files import SlurmFile
 
 FALLBACK = Origin("cluster.yaml")

@@ -3,8 +3,8 @@ import pytest
 from reconciler.findings import Origin, Trouble
 from reconciler.preflight.local import ProcessShell, preflight_rendered
 from reconciler.preflight.scripts import missing_from_files, missing_scripts, scripts_in
+from reconciler.render.rendered import Rendered
 from reconciler.slurm.files import SlurmFile
-from reconciler.targets.rendered import Rendered
 
 FALLBACK = Origin("cluster.yaml")
 DELIVERED = {"a.sh": "#!/bin/sh\n", "prolog.d/a": "#!/bin/sh\n", "plain.d/b": "echo\n"}

@@ -4,7 +4,7 @@ import pytest
 
 from reconciler.preflight import overrides
 from reconciler.preflight.image import Image, is_unseen
-from reconciler.preflight.scratch import Scratch, line_text, pairs_of, unscratch
+from reconciler.preflight.scratch import Scratch, line_text, unscratch
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile
 
@@ -66,7 +66,7 @@ def test_a_rewritten_line_reads_as_the_original_did():
         values = ["".join(rng.choices("a ,=#\\'$", k=rng.randrange(6))) for _ in range(3)]
         pairs = list(zip(["NodeName", "Reason", "Feature"], values, strict=True))
         [line] = conf.parse(SlurmFile(line_text(pairs)))
-        assert pairs_of(line) == pairs
+        assert list(line.pairs) == pairs
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-from reconciler.slurm.ledger import Entry, Ledger
+from reconciler.slurm.sacctmgr import Catalog, Entry
 
 ROOT = "root|||||\nroot|root||||\n"
 OURS = "slurmcd c 0"
@@ -10,17 +10,17 @@ def commands(steps):
 
 def test_only_qos_are_added_before_the_controller_has_registered():
     entries = [Entry("qos", "high"), Entry("account", "a", "root")]
-    assert [step.key[0] for step in Ledger("c", "", "").additions(entries)] == ["qos"]
-    assert [step.key[0] for step in Ledger("c", "", ROOT).additions(entries)] == ["qos", "account"]
+    assert [step.key[0] for step in Catalog("c", "", "").additions(entries)] == ["qos"]
+    assert [step.key[0] for step in Catalog("c", "", ROOT).additions(entries)] == ["qos", "account"]
 
 
 def test_an_entry_is_set_once_and_what_leaves_git_is_cleared():
     before = [Entry("qos", "q", options={"MaxWall": "60", "GrpTRES": "cpu=4,gres/gpu:a100=1"})]
-    [step] = Ledger("c", "q||by hand", ROOT).settings(before)
-    ledger = Ledger("c", f"q||{step.words[-1].removeprefix('Description=')}", ROOT)
-    assert list(ledger.settings(before)) == []
+    [step] = Catalog("c", "q||by hand", ROOT).settings(before)
+    catalog = Catalog("c", f"q||{step.words[-1].removeprefix('Description=')}", ROOT)
+    assert list(catalog.settings(before)) == []
 
-    cleared, _ = ledger.settings([Entry("qos", "q", options={"GrpTRES": "cpu=4"})])
+    cleared, _ = catalog.settings([Entry("qos", "q", options={"GrpTRES": "cpu=4"})])
 
     assert cleared.words[5:] == ["grptres=gres/gpu:a100=-1", "maxwall=-1"]
 
@@ -29,7 +29,7 @@ def test_only_this_clusters_entries_go_and_children_first():
     qos = f"mine||{OURS}\nhand||hand\nother||slurmcd c2 0"
     rows = f"a|||root||{OURS}\nb|||a||{OURS}\na|ada||||{OURS}\nb|ada||||{OURS}\nhand|||root||\n"
 
-    steps, kept = Ledger("c", qos, ROOT + rows).removals([])
+    steps, kept = Catalog("c", qos, ROOT + rows).removals([])
 
     assert kept == {}
     assert commands(steps) == [
@@ -43,12 +43,12 @@ def test_only_this_clusters_entries_go_and_children_first():
 def test_what_a_hand_made_entry_needs_stays():
     rows = f"a|||root|+q|{OURS}\nb|||a||{OURS}\nb|guest||||\n"
 
-    steps, kept = Ledger("c", f"q||{OURS}", ROOT + rows).removals([])
+    steps, kept = Catalog("c", f"q||{OURS}", ROOT + rows).removals([])
 
     assert steps == []
     assert [key[1] for key in kept] == ["b", "a", "q"]
 
 
 def test_the_normal_qos_is_cleared_and_never_deleted():
-    steps, _ = Ledger("c", f"normal||{OURS} priority", ROOT).removals([])
+    steps, _ = Catalog("c", f"normal||{OURS} priority", ROOT).removals([])
     assert commands(steps) == ["modify qos where name=normal set priority=-1 Description=normal"]

@@ -5,8 +5,8 @@ import pytest
 
 from reconciler.git.mirror import Mirror
 from reconciler.git.remote import Remote
+from reconciler.spec.inputs import Inputs
 from reconciler.spec.tree import MAX_FILE_BYTES, TreeError
-from reconciler.sync.inputs import Inputs
 from tests.support.repository import Repository, git
 
 

@@ -10,7 +10,7 @@ from conformance.lab.images import project_folder
 from reconciler.candidate import candidate_of, candidates_at
 from reconciler.cli.init import starter_files
 from reconciler.slurm.conf import effective
-from reconciler.targets.native import bundle
+from reconciler.workloads import bundle
 from tests.support.rendering import spec_of
 
 NODES = "compute:\n  nodes: {cpu: {enabled: true, replicas: 1}}\n"
@@ -161,14 +161,14 @@ def test_slurmrestd_mounts_no_secret():
 
 
 def test_a_login_group_gets_one_pod_and_its_users_get_theirs_only_if_asked():
-    def doors(group):
+    def login_sets(group):
         made = rendered(f"login: {{groups: [{group}]}}", settings=TEAM)
         names = [name for name in of_kind(made, "StatefulSet") if name.startswith(("lab-login", "lab-user"))]
         assert set(names) <= of_kind(made, "Service").keys()
         return {name[:12]: env(made, name)["SLURMCD_SSHD_CONFIG"].partition("\n")[0] for name in names}
 
-    assert doors("{name: lab}") == {"lab-login-la": "AllowGroups lab"}
-    assert doors("{name: lab, groupPods: false, userPods: true}") == {
+    assert login_sets("{name: lab}") == {"lab-login-la": "AllowGroups lab"}
+    assert login_sets("{name: lab, groupPods: false, userPods: true}") == {
         "lab-user-ada": "AllowUsers ada",
         "lab-user-b-c": "AllowUsers b.c",
     }

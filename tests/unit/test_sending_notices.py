@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from reconciler.daemon.board import Board
 from reconciler.daemon.notices import CommitStatuses, Notifications, statuses_url, verdict_on
+from reconciler.daemon.status_cache import StatusCache
 from reconciler.findings import Origin, Trouble, error
 from reconciler.git.remote import Remote
 from reconciler.git.secrets import Secrets
-from reconciler.sync.status import State, Status
+from reconciler.state.status import State, Status
 from tests.support.servers import http_server
 from tests.support.waiting import eventually
 
@@ -51,11 +51,13 @@ def reporting(service, monkeypatch):
 
     def reporting(kind):
         remote = Remote.parse("git@git.example:hpc/fleet.git", "main")
-        board = Board(str(remote))
+        status_cache = StatusCache(str(remote))
         made.append(
-            CommitStatuses(SimpleNamespace(remote=remote, commit_status=kind, api_url=service.url), board)
+            CommitStatuses(
+                SimpleNamespace(remote=remote, commit_status=kind, api_url=service.url), status_cache
+            )
         )
-        return board, made[-1]
+        return status_cache, made[-1]
 
     yield reporting
     for each in made:
@@ -93,10 +95,10 @@ def test_a_local_repository_has_no_commit_status():
 
 
 def test_github_is_told_the_failing_file_and_line(service, reporting):
-    board, _ = reporting("github")
-    board.advance(NEW, ["demo"])
+    status_cache, _ = reporting("github")
+    status_cache.advance(NEW, ["demo"])
     assert service.post(1).json["state"] == "pending"
-    board.record("demo", board.ticket(), status(State.REJECTED, findings=(TYPO,)))
+    status_cache.record("demo", status_cache.ticket(), status(State.REJECTED, findings=(TYPO,)))
     post = service.post(2)
     assert (post.path, post.headers["Authorization"]) == (
         f"/repos/hpc/fleet/statuses/{NEW}",
@@ -110,14 +112,14 @@ def test_github_is_told_the_failing_file_and_line(service, reporting):
 
 
 def test_gitlab_hears_of_success_and_no_overtaken_commit_stays_running(service, reporting):
-    board, statuses = reporting("gitlab")
+    status_cache, statuses = reporting("gitlab")
     service.answers.append((400, {}, b'{"message":"Cannot transition status via :run from :running"}'))
-    board.advance(OLD, ["demo"])
+    status_cache.advance(OLD, ["demo"])
     service.post(1)
-    board.advance(NEW, ["demo", "other"])
+    status_cache.advance(NEW, ["demo", "other"])
     service.post(3)
-    board.record("demo", board.ticket(), status(State.LIVE))
-    board.record("other", board.ticket(), status(State.LIVE, "other"))
+    status_cache.record("demo", status_cache.ticket(), status(State.LIVE))
+    status_cache.record("other", status_cache.ticket(), status(State.LIVE, "other"))
     assert service.post(4).json["description"] == "Live in 2 of 2 clusters."
     statuses.finish()
     root = "/projects/hpc%2Ffleet/statuses/"
@@ -126,12 +128,12 @@ def test_gitlab_hears_of_success_and_no_overtaken_commit_stays_running(service, 
 
 
 def test_the_status_names_what_the_commit_broke_before_what_was_broken_already():
-    board = Board("fleet.git#main")
-    board.record("a", board.ticket(), status(State.HELD, "a"))
-    board.record("b", board.ticket(), status(State.LIVE, "b"))
-    board.advance(NEW, ["b"])
-    board.record("b", board.ticket(), status(State.ROLLED_BACK, "b"))
-    assert verdict_on(board.snapshot()).description == "b is RolledBack. (and 1 more)"
+    status_cache = StatusCache("fleet.git#main")
+    status_cache.record("a", status_cache.ticket(), status(State.HELD, "a"))
+    status_cache.record("b", status_cache.ticket(), status(State.LIVE, "b"))
+    status_cache.advance(NEW, ["b"])
+    status_cache.record("b", status_cache.ticket(), status(State.ROLLED_BACK, "b"))
+    assert verdict_on(status_cache.overview()).description == "b is RolledBack. (and 1 more)"
 
 
 def test_an_unsigned_commit_is_marked_failed(service, reporting):
@@ -141,12 +143,12 @@ def test_an_unsigned_commit_is_marked_failed(service, reporting):
 
 
 def test_a_service_that_hangs_and_fails_blocks_nothing_and_gets_the_last_word(service, reporting, caplog):
-    board, _ = reporting("github")
+    status_cache, _ = reporting("github")
     service.open.clear()
     service.answers.append((502, {}, b"bad token hunter2"))
-    board.advance(NEW, ["demo"])
+    status_cache.advance(NEW, ["demo"])
     service.post(1)
-    board.record("demo", board.ticket(), status(State.LIVE))
+    status_cache.record("demo", status_cache.ticket(), status(State.LIVE))
     service.open.set()
     assert service.post(2).json["state"] == "success"
     assert "HTTP 502" in caplog.text

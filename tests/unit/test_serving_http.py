@@ -13,12 +13,12 @@ import requests
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from reconciler.daemon.board import Board
+from reconciler.daemon.status_cache import StatusCache
 from reconciler.daemon.web import serve
 from reconciler.daemon.webhook import MAX_BODY_BYTES
 from reconciler.findings import Origin, Trouble, error
 from reconciler.git.secrets import Secrets
-from reconciler.sync.status import State, Status
+from reconciler.state.status import State, Status
 from reconciler.targets.base import drift
 from tests.support.programs import require
 
@@ -37,20 +37,20 @@ SIGNED = {
 def site(tmp_path):
     (tmp_path / "webhook-secret").write_text(f"{SECRET}\n")
     site = SimpleNamespace(
-        board=Board("https://git.example/fleet.git#main"), hints=[], faults=[], obstacles=[]
+        status_cache=StatusCache("https://git.example/fleet.git#main"), hints=[], faults=[], obstacles=[]
     )
     daemon = SimpleNamespace(
         hint=lambda: site.hints.append(1), faults=lambda: site.faults, obstacles=lambda: site.obstacles
     )
-    with serve(("127.0.0.1", 0), Secrets(tmp_path), site.board, daemon) as site.url:
+    with serve(("127.0.0.1", 0), Secrets(tmp_path), site.status_cache, daemon) as site.url:
         site.hook = lambda headers, body=BODY: requests.post(f"{site.url}/webhook", body, headers=headers)
         site.port = int(site.url.rpartition(":")[2])
         yield site
 
 
-def record(board, name, state, revision, **more):
+def record(status_cache, name, state, revision, **more):
     status = Status(name=name, namespace=name, state=state, desired_revision=revision, **more)
-    return board.record(name, board.ticket(), status)
+    return status_cache.record(name, status_cache.ticket(), status)
 
 
 def metrics(site):
@@ -128,32 +128,36 @@ def test_a_port_in_use_is_one_message(site):
 
 
 def test_metrics_say_not_live_from_the_commit_until_its_own_pass_says_so(site):
-    board = site.board
-    board.advance(OLD, ["a", "b"])
-    record(board, "b", State.LIVE, OLD, live_revision=OLD)
-    early = board.ticket()
-    board.advance(NEW, ["a"])
-    assert (board.superseded("a", early), board.superseded("b", early)) == (True, False)
-    board.record("a", early, Status(name="a", namespace="a", state=State.LIVE, desired_revision=OLD))
+    status_cache = site.status_cache
+    status_cache.advance(OLD, ["a", "b"])
+    record(status_cache, "b", State.LIVE, OLD, live_revision=OLD)
+    early = status_cache.ticket()
+    status_cache.advance(NEW, ["a"])
+    assert (status_cache.superseded("a", early), status_cache.superseded("b", early)) == (True, False)
+    status_cache.record("a", early, Status(name="a", namespace="a", state=State.LIVE, desired_revision=OLD))
     assert [metrics(site)["slurmcd_cluster_live", name] for name in "ab"] == [0, 1]
-    assert board.snapshot().clusters[1].live_revision == NEW
-    assert record(board, "a", State.LIVE, NEW)
-    assert not record(board, "a", State.LIVE, NEW)
+    assert status_cache.overview().clusters[1].live_revision == NEW
+    assert record(status_cache, "a", State.LIVE, NEW)
+    assert not record(status_cache, "a", State.LIVE, NEW)
     assert metrics(site)["slurmcd_cluster_live", "a"] == 1
-    board.record("a", board.ticket(), None)
+    status_cache.record("a", status_cache.ticket(), None)
     assert not [key for key in metrics(site) if "a" in key]
 
 
 def test_drift_that_is_left_has_a_metric_and_a_repeated_repair_is_news(site):
-    site.board.advance(NEW, ["a", "b"])
-    record(site.board, "a", State.LIVE, NEW, findings=(drift(Origin("a"), "a value."),))
+    site.status_cache.advance(NEW, ["a", "b"])
+    record(site.status_cache, "a", State.LIVE, NEW, findings=(drift(Origin("a"), "a value."),))
     repairs = [{"changes": ("repaired",), "steps": {"plan": seconds}} for seconds in (0.1, 0.1, 0.2)]
-    assert [record(site.board, "b", State.LIVE, NEW, **each) for each in repairs] == [True, False, True]
+    assert [record(site.status_cache, "b", State.LIVE, NEW, **each) for each in repairs] == [
+        True,
+        False,
+        True,
+    ]
     assert [metrics(site)["slurmcd_cluster_drifted", name] for name in "ab"] == [1, 0]
 
 
 def test_the_example_alerts_use_metrics_that_exist(site):
-    site.board.advance(NEW, ["a"])
+    site.status_cache.advance(NEW, ["a"])
     [group] = yaml.safe_load((Path(__file__).parents[2] / "docs/alerts.yaml").read_text())["groups"]
     used = {name for rule in group["rules"] for name in re.findall(r"slurmcd_\w+", rule["expr"])}
     assert "slurmcd_cluster_live" in used
@@ -163,12 +167,25 @@ def test_the_example_alerts_use_metrics_that_exist(site):
 def test_a_browser_shows_the_fleet_and_keeps_users_text_as_text(site, tmp_path):
     markup = '</pre><img src=x><script>document.title="ran"</script>'
     finding = error("two-directives", Origin("clusters/b/extra.conf", 3), markup, markup, markup)
-    site.board.reset(leading=True)
-    site.board.advance(NEW, ["a", 'b"><img>'])
-    site.board.set_problem("source", markup)
-    record(site.board, "a", State.LIVE, NEW, changes=("MaxJobCount: 1 -> 2", markup), steps={"apply": 0.25})
+    site.status_cache.reset(leading=True)
+    site.status_cache.advance(NEW, ["a", 'b"><img>'])
+    site.status_cache.set_problem("source", markup)
     record(
-        site.board, 'b"><img>', State.REJECTED, NEW, live_revision=OLD, message=markup, findings=(finding,)
+        site.status_cache,
+        "a",
+        State.LIVE,
+        NEW,
+        changes=("MaxJobCount: 1 -> 2", markup),
+        steps={"apply": 0.25},
+    )
+    record(
+        site.status_cache,
+        'b"><img>',
+        State.REJECTED,
+        NEW,
+        live_revision=OLD,
+        message=markup,
+        findings=(finding,),
     )
     browser = [require("chromium", "chromium"), "--headless", "--no-sandbox", f"--user-data-dir={tmp_path}"]
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]

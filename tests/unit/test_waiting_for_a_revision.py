@@ -1,9 +1,9 @@
 import pytest
 
-from reconciler.sync.reading import Known
-from reconciler.sync.record import Record
-from reconciler.sync.status import State, Status
-from reconciler.sync.tip import Tip
+from reconciler.state.branch import Tip
+from reconciler.state.queries import Known
+from reconciler.state.record import Record
+from reconciler.state.status import State, Status
 
 NEWEST, MIDDLE, OLDEST = (letter * 40 for letter in "cba")
 

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from reconciler.daemon.chore import Chore
+from reconciler.daemon.background_task import BackgroundTask
 from reconciler.daemon.queue import OVERFLOW, WorkQueue
 from reconciler.findings import Trouble
 from tests.support.waiting import eventually
@@ -122,10 +122,10 @@ def test_a_chore_in_trouble_is_tried_again_and_complains_once(caplog):
         if len(tries) < 3:
             raise Trouble(f"No answer after {len(tries)} ms.")
 
-    chore = Chore("errand", work)
-    chore.request()
+    task = BackgroundTask("errand", work)
+    task.request()
     eventually(lambda: tries)
-    chore.request()
+    task.request()
     eventually(lambda: len(tries) == 3)
-    chore.finish(60)
+    task.finish(60)
     assert caplog.text.count("No answer") == 1

@@ -2,7 +2,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.whole import WHOLE, declare, shown
 from conformance.suite.check import check, control
-from reconciler.sync.status import State
+from reconciler.state.status import State
 
 
 @check(

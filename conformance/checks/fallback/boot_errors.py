@@ -10,7 +10,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.witness import has_survived, start_witness
 from conformance.suite.check import check, control
-from reconciler.sync.status import State
+from reconciler.state.status import State
 
 # scontrol can parse all of these, so nothing stops the sidecar from passing them on.
 _BAD_PLUGIN = "SchedulerType=sched/nope"

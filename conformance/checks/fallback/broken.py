@@ -6,7 +6,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import Scenario
 from reconciler.findings import errors_in
-from reconciler.sync.status import State, Status
+from reconciler.state.status import State, Status
 
 OLD, NEW = "MaxArraySize=1111\n", "MaxArraySize=2222\n"
 

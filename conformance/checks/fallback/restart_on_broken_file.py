@@ -7,7 +7,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.witness import has_survived, start_witness
 from conformance.suite.check import check, control
-from reconciler.targets.native import layout
+from reconciler.workloads import layout
 
 _FAULT = "MaxJobCount=20000 Prolog=/bin/true"
 

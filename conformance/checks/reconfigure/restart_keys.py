@@ -3,7 +3,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.witness import start_witness
 from conformance.suite.check import check, control
-from reconciler.sync.status import State
+from reconciler.state.status import State
 
 
 @check(

@@ -11,7 +11,7 @@ from conformance.checks.topology.racks import (
 from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import check, control
-from reconciler.sync.status import State
+from reconciler.state.status import State
 
 
 @check(

@@ -6,20 +6,20 @@ from typing import Any
 
 from reconciler.findings import Finding, Origin, Refusal, error, errors_in
 from reconciler.kube.ref import Object, Ref
-from reconciler.preflight.explain import redact
+from reconciler.render import labels
+from reconciler.render.rendered import VOLATILE, Rendered
+from reconciler.slurm.errors import redact
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.passwords import passwords_in
 from reconciler.spec.text import read_text
 from reconciler.spec.tree import Tree
 from reconciler.spec.value import Value
 from reconciler.spec.yamlfile import parse_yaml
-from reconciler.targets import labels
 from reconciler.targets.helm.charts import Chart, charts_of
 from reconciler.targets.helm.output import output_of
 from reconciler.targets.helm.program import Job
 from reconciler.targets.helm.settings import files_from_chart
 from reconciler.targets.helm.sources import files_of
-from reconciler.targets.rendered import VOLATILE, Rendered
 
 CRD = "CustomResourceDefinition"
 # By these Helm knows a release's objects, so a release can be handed back to it.

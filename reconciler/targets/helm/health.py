@@ -4,8 +4,8 @@ from reconciler.findings import Origin, error
 from reconciler.kube import pods
 from reconciler.kube.client import Kube
 from reconciler.kube.ref import Object, Ref
-from reconciler.preflight.explain import redact
-from reconciler.targets import labels
+from reconciler.render import labels
+from reconciler.slurm.errors import redact
 from reconciler.targets.base import Failure
 from reconciler.targets.helm.expand import CRD
 

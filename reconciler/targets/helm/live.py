@@ -4,23 +4,23 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
+from reconciler.cluster.controller import Controller, Job, name_jobs
 from reconciler.findings import Finding, Origin, Refusal, error
 from reconciler.kube import changes, pods
 from reconciler.kube.changes import Change
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Object, Ref
+from reconciler.render import labels
+from reconciler.render.rendered import VOLATILE, Rendered
 from reconciler.slurm.files import SlurmFiles
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
-from reconciler.targets import labels
 from reconciler.targets.base import Failure, Target, Waiting
-from reconciler.targets.controller import Controller, Job, name_jobs
 from reconciler.targets.helm import health, slurm
 from reconciler.targets.helm.expand import CRD, RELEASE, defined_kinds, expand, kind_of
 from reconciler.targets.helm.generated import filled
 from reconciler.targets.helm.output import HOOK
 from reconciler.targets.operated.discovery import container_of
-from reconciler.targets.rendered import VOLATILE, Rendered
 
 _CHART = "helm.sh/chart"
 _UNTRIED = ("no dry run yet",)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from reconciler.findings import Finding, Origin, Refusal, error, info, warning
-from reconciler.preflight.explain import redact
+from reconciler.render.rendered import Object
+from reconciler.slurm.errors import redact
 from reconciler.spec.passwords import passwords_in
 from reconciler.spec.yamlfile import parse_yaml
 from reconciler.targets.helm.charts import Chart
 from reconciler.targets.helm.generated import NotRepeatable, as_stored, with_placeholders
 from reconciler.targets.helm.program import HelmSaysNo, Job, template_twice
-from reconciler.targets.rendered import Object
 
 HOOK = "helm.sh/hook"
 _ON_THE_WAY_IN = {"pre-install", "post-install", "pre-upgrade", "post-upgrade"}

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from reconciler.findings import Finding, Origin, warning
 from reconciler.render.node_sets import NodeSet, node_sets
 from reconciler.render.partitions import partitions
+from reconciler.render.rendered import Rendered, WorkerSet
 from reconciler.render.settings import Setting, conf_line, in_order, layered, setting_of, settings_in
 from reconciler.render.stock import slurm_config
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.helm.charts import charts_of
-from reconciler.targets.rendered import Rendered, WorkerSet
 
 _HEADER = ("# slurmcd's reading of the values. The chart or its operator writes the real file.", None)
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from reconciler.findings import Finding, Origin, error, info, warning
+from reconciler.render.rendered import Object
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile, SlurmFiles
-from reconciler.targets.rendered import Object
 
 # Helm prints YES as true.
 _SYNONYMS = {"true": "yes", "false": "no"}

@@ -8,14 +8,14 @@ from reconciler.findings import Finding, errors_in
 from reconciler.kube import pods
 from reconciler.kube.client import FIELD_MANAGER
 from reconciler.kube.ref import Object, Ref
+from reconciler.render import labels
+from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile, SlurmFiles
-from reconciler.targets import labels
 from reconciler.targets.base import Failure, Site, Waiting
 from reconciler.targets.helm.settings import compare, missing_from, not_live
 from reconciler.targets.operated.discovery import container_of, projection_of
 from reconciler.targets.operated.slurmctld import Slurmctld
-from reconciler.targets.rendered import Rendered
 
 # How long an operator may take to pass a change on. SUNK's watcher looks once a minute.
 OPERATOR_SECONDS = 300

@@ -5,8 +5,9 @@ from reconciler.kube import pods
 from reconciler.kube.changes import Change
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Object, Ref
-from reconciler.preflight.explain import redact
+from reconciler.render.rendered import Rendered, WorkerSet
 from reconciler.slurm import conf
+from reconciler.slurm.errors import redact
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
@@ -16,7 +17,6 @@ from reconciler.targets.managed.whole import whole_files
 from reconciler.targets.managed.writing import sections_of, write_section
 from reconciler.targets.operated import discovery
 from reconciler.targets.operated.target import CONFIG_HASH, Operated
-from reconciler.targets.rendered import Rendered, WorkerSet
 
 _MOST_NAMED = 8
 

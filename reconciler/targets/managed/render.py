@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from reconciler.findings import Finding, Origin, error, warning
+from reconciler.render.rendered import Rendered
 from reconciler.render.settings import conf_line, in_order, layered, settings_in
 from reconciler.render.user_section import user_section
 from reconciler.slurm.conf import Directive, parse
@@ -11,7 +12,6 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 from reconciler.targets.managed.section import is_marker
 from reconciler.targets.operated.slinky_api import size_errors
-from reconciler.targets.rendered import Rendered
 
 _BY_OPERATOR = "the operator, which sets it from the Controller"
 # Crusoe's guide lists these.

@@ -1,8 +1,9 @@
 """The objects that run slurmctld."""
 
+from reconciler.render.rendered import Object
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.targets.native import layout
-from reconciler.targets.native.objects import (
+from reconciler.workloads import layout
+from reconciler.workloads.objects import (
     Mount,
     claim,
     cluster_service,
@@ -10,7 +11,6 @@ from reconciler.targets.native.objects import (
     slurm_pod,
     slurm_stateful_set,
 )
-from reconciler.targets.rendered import Object
 
 
 def state_volume(spec: ClusterSpec) -> Object:

@@ -4,34 +4,36 @@ import time
 from dataclasses import replace
 from functools import cached_property
 
+from reconciler.cluster.controller import Controller
+from reconciler.components.live import LiveComponents
 from reconciler.findings import Finding, Refusal, Trouble, error
 from reconciler.kube import pods
 from reconciler.kube.changes import Change
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
+from reconciler.render import labels
+from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
-from reconciler.targets import labels, topology
+from reconciler.targets import topology
 from reconciler.targets.base import Failure, Target, Waiting, is_refusal, refused_object
-from reconciler.targets.controller import Controller
-from reconciler.targets.native import arrival, bundle, layout
-from reconciler.targets.native.crew import Crew
-from reconciler.targets.native.delivery import deliver
-from reconciler.targets.native.keys import ensure_keys
-from reconciler.targets.native.parts.config_maps import with_config_maps
-from reconciler.targets.native.parts.live import LiveParts
+from reconciler.targets.native.config_maps import with_config_maps
 from reconciler.targets.native.reconfigure import await_reload, fallback_warning, read_marks, reconfigure
 from reconciler.targets.native.restart import START_SECONDS, current_controller, template_of
-from reconciler.targets.native.roll import Roll, shrink
-from reconciler.targets.rendered import Rendered
+from reconciler.workers import registration
+from reconciler.workers.pool import Pool
+from reconciler.workers.rolling_update import RollingUpdate, shrink
+from reconciler.workloads import bundle, layout
+from reconciler.workloads.delivery import deliver
+from reconciler.workloads.keys import ensure_keys
 
 
 class Native(Target):
     @cached_property
-    def _parts(self) -> LiveParts:
-        return LiveParts(self)
+    def _components(self) -> LiveComponents:
+        return LiveComponents(self)
 
     @cached_property
     def _controller_pod(self) -> Object | None:
@@ -59,7 +61,7 @@ class Native(Target):
         return replace(rendered, objects=objects)
 
     def plan(self, rendered: Rendered) -> list[Change]:
-        planned = super().plan(self._parts.staged(rendered))
+        planned = super().plan(self._components.staged(rendered))
         for change in planned:
             if _restarts(change):
                 self._try_pod(rendered, change.wanted)
@@ -102,17 +104,17 @@ class Native(Target):
         return found
 
     def hazards(self, rendered: Rendered, active: Rendered | None) -> list[Finding]:
-        return self._parts.hazards(rendered, active)
+        return self._components.hazards(rendered, active)
 
     def apply(self, rendered: Rendered, planned: list[Change]) -> None:
         if any(change.verb == "created" or _restarts(change) for change in planned):
             ensure_keys(self.site)
-            self._parts.ensure_secrets(rendered)
+            self._components.ensure_secrets(rendered)
         super().apply(rendered, planned)
 
     def activate(self, rendered: Rendered, *, again: bool = False) -> list[Finding]:
         site = self.site
-        self._parts.before_controller(rendered)
+        self._components.before_controller(rendered)
         pod = current_controller(site, rendered, self._controller_pod)
         controller = self._running_controller()
         marks = read_marks(controller)
@@ -137,22 +139,22 @@ class Native(Target):
             warnings = warnings and fallback_warning(site, rendered, read_marks(controller))
         await_reload(site, controller, rendered, marks, listeners)
         deliver(site, rendered.files, running, keep_old=False)
-        return warnings + self._parts.after_controller(rendered)
+        return warnings + self._components.after_controller(rendered)
 
     def settle(self, rendered: Rendered, good: Rendered | None) -> list[Finding]:
         site = self.site
-        crew = Crew(site, self._running_controller(), self._worker_pods)
-        registered = [each for each in crew.workers if each.is_registered]
-        is_stale = arrival.take_in(site, rendered, registered)
-        is_due = is_stale or topology.lacks_nodes(crew.controller, rendered, crew.nodes)
+        pool = Pool(site, self._running_controller(), self._worker_pods)
+        registered = [each for each in pool.workers if each.is_registered]
+        is_stale = registration.take_in(site, rendered, registered)
+        is_due = is_stale or topology.lacks_nodes(pool.controller, rendered, pool.nodes)
         # No guard has looked, and a reconfigure ends the jobs of any partition that was made by hand.
-        if is_due and crew.controller.partitions().keys() <= conf.effective(rendered.files).partitions.keys():
+        if is_due and pool.controller.partitions().keys() <= conf.effective(rendered.files).partitions.keys():
             self.activate(rendered, again=True)
         unschedulable = site.kube.list("v1", "Node", fields="spec.unschedulable=true")
         confs = {layout.workers_name(site.name, each.name): each.conf for each in rendered.workers}
         rolls = [
-            Roll(
-                crew,
+            RollingUpdate(
+                pool,
                 wanted,
                 confs[wanted["metadata"]["name"]],
                 rendered.details["maxUnavailable"],
@@ -165,18 +167,18 @@ class Native(Target):
         ]
         for roll in rolls:
             roll.step()
-        crew.forget_departed({name for roll in rolls for name in roll.names})
-        _wait_for([what for roll in rolls for what in roll.waits] + self._parts.settle(rendered, good))
+        pool.forget_departed({name for roll in rolls for name in roll.names})
+        _wait_for([what for roll in rolls for what in roll.waits] + self._components.settle(rendered, good))
         warnings = [each for roll in rolls for each in roll.warnings]
-        return warnings + arrival.containment_warnings(registered, site.origin)
+        return warnings + registration.containment_warnings(registered, site.origin)
 
     def vacate(self, doomed: list[Ref]) -> None:
         stateful_sets = [ref for ref in doomed if ref.kind == "StatefulSet"]
         if not stateful_sets:
             return
-        _wait_for(self._parts.vacate(stateful_sets))
+        _wait_for(self._components.vacate(stateful_sets))
         try:
-            crew = Crew(self.site, self._running_controller(), self._worker_pods)
+            pool = Pool(self.site, self._running_controller(), self._worker_pods)
         except (Trouble, Waiting):
             if all(ref.name != layout.controller_name(self.site.name) for ref in stateful_sets):
                 raise
@@ -188,7 +190,7 @@ class Native(Target):
                 ]
             )
             return
-        _wait_for([what for ref in stateful_sets for what in shrink(crew, ref, 0)])
+        _wait_for([what for ref in stateful_sets for what in shrink(pool, ref, 0)])
 
     def _has_steps(self, pod: Object) -> bool:
         """With the controller down no job can start, and each one that runs has a socket here."""

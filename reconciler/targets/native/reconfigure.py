@@ -5,15 +5,15 @@ import shlex
 import time
 from dataclasses import dataclass
 
+from reconciler.cluster.controller import Controller
 from reconciler.findings import Finding, Trouble, error, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.kube.shells import run_once
-from reconciler.preflight.explain import complaints, explain, redact
+from reconciler.render.rendered import Rendered
+from reconciler.slurm.errors import complaints, explain, redact
 from reconciler.targets.base import Failure, Site, Waiting
-from reconciler.targets.controller import Controller
-from reconciler.targets.native import bundle, layout
-from reconciler.targets.rendered import Rendered
+from reconciler.workloads import bundle, layout
 
 _RELOAD_SECONDS = 40
 

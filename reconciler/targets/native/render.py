@@ -3,18 +3,19 @@
 import re
 from collections import Counter
 
+from reconciler.components.render import Components
 from reconciler.digest import digest
 from reconciler.findings import Finding, Origin, error, info, warning
 from reconciler.render.node_sets import NodeSet, node_sets
+from reconciler.render.rendered import MAX_CONFIG_MAP_BYTES, Object, Rendered, WorkerSet
 from reconciler.render.slurm_files import slurm_files
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.targets.native import controller, layout, s6, workers
-from reconciler.targets.native.objects import config_maps, main_container
-from reconciler.targets.native.parts.render import Parts
-from reconciler.targets.rendered import MAX_CONFIG_MAP_BYTES, Object, Rendered, WorkerSet
+from reconciler.targets.native import controller, workers
 from reconciler.topology.stored import first_topology
+from reconciler.workloads import layout, s6
+from reconciler.workloads.objects import config_maps, main_container
 
 # A reconfigure shows a new value for these and goes on with the old one, or leaves the daemons at odds.
 _BOTH_RESTART = ("AuthType", "ClusterName", "CredType", "PluginDir", "StateSaveLocation", "SwitchType")
@@ -42,11 +43,11 @@ def owned_keys(cluster: str) -> dict[str, str | None]:
 
 def render(spec: ClusterSpec) -> Rendered:
     sets, findings = node_sets(spec)
-    parts = Parts(spec, findings)
-    files, found = slurm_files(spec, sets, owned_keys(spec.name), parts.defaults)
+    components = Components(spec, findings)
+    files, found = slurm_files(spec, sets, owned_keys(spec.name), components.defaults)
     files, topology, found_in_topology = first_topology(spec, files)
-    parts.add_objects(files, sets)
-    files = {**files, **parts.files}
+    components.add_objects(files, sets)
+    files = {**files, **components.files}
     view = conf.effective(files)
     cgroup_plugin = conf.effective(files, "cgroup.conf").value("CgroupPlugin")
     worker_keys = digest([cgroup_plugin, *map(view.value, _WORKERS_RESTART)])
@@ -64,7 +65,7 @@ def render(spec: ClusterSpec) -> Rendered:
         *_count_findings(spec, sets, max_unavailable),
     ]
     lines = {
-        **parts.origins,
+        **components.origins,
         ("StatefulSet", control["metadata"]["name"]): spec.given.get("controller").origin,
         (volume["kind"], volume["metadata"]["name"]): spec.given.at("controller.stateVolume").origin,
         **{("StatefulSet", layout.workers_name(spec.name, each.name)): each.origin for each in sets},
@@ -72,7 +73,7 @@ def render(spec: ClusterSpec) -> Rendered:
     origins = {key: origin for key, origin in lines.items() if origin}
     objects = [
         *config_maps(spec, files),
-        *parts.objects,
+        *components.objects,
         volume,
         controller.service(spec),
         control,
@@ -80,7 +81,7 @@ def render(spec: ClusterSpec) -> Rendered:
         workers.disruption_budget(spec),
         *pools,
     ]
-    findings += [*parts.unreached(objects, origins), *_name_errors(spec, objects, origins)]
+    findings += [*components.unreached(objects, origins), *_name_errors(spec, objects, origins)]
     return Rendered(
         objects=objects,
         files=files,
@@ -100,7 +101,7 @@ def render(spec: ClusterSpec) -> Rendered:
             "maxUnavailable": max_unavailable,
             "workerRestartKeys": worker_keys,
             **topology,
-            **parts.details,
+            **components.details,
         },
         findings=findings,
         origins=origins,

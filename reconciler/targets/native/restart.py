@@ -6,11 +6,11 @@ from contextlib import suppress
 from reconciler.findings import Trouble, error
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
-from reconciler.preflight.explain import explain
+from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf
+from reconciler.slurm.errors import explain
 from reconciler.targets.base import Failure, Site, Waiting
-from reconciler.targets.native import layout
-from reconciler.targets.rendered import Rendered
+from reconciler.workloads import layout
 
 # While slurmctld is down no job is lost, but none starts. An autoscaler or a volume may need this long.
 _UNSCHEDULABLE_SECONDS = 45

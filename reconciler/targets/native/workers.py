@@ -1,10 +1,11 @@
 """The objects that run slurmd."""
 
+from reconciler.render import labels
 from reconciler.render.node_sets import NodeSet
+from reconciler.render.rendered import Object
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.targets import labels
-from reconciler.targets.native import layout
-from reconciler.targets.native.objects import (
+from reconciler.workloads import layout
+from reconciler.workloads.objects import (
     Mount,
     add_env,
     named,
@@ -12,7 +13,6 @@ from reconciler.targets.native.objects import (
     slurm_pod,
     slurm_stateful_set,
 )
-from reconciler.targets.rendered import Object
 
 
 def service(spec: ClusterSpec) -> Object:

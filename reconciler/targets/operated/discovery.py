@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from reconciler.findings import Origin, Refusal, error
 from reconciler.kube.client import ApiError, Kube
 from reconciler.kube.ref import Object, Ref
+from reconciler.render import labels
 from reconciler.slurm.conf import CONF_DIR
-from reconciler.targets import labels
 from reconciler.targets.operated.slinky_api import API
 
 

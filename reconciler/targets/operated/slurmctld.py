@@ -6,15 +6,15 @@ import time
 from collections.abc import Mapping
 from functools import cached_property
 
+from reconciler.cluster.controller import Controller, Node
 from reconciler.findings import Finding, Trouble, error, warning
 from reconciler.kube import pods
 from reconciler.kube.client import ApiError
 from reconciler.kube.ref import Object, Ref
-from reconciler.preflight.explain import complaints, explain, redact
 from reconciler.slurm.conf import CONF_DIR
+from reconciler.slurm.errors import complaints, explain, redact
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.targets.base import Failure, Site, Waiting
-from reconciler.targets.controller import Controller, Node
 from reconciler.targets.operated.discovery import container_of
 
 # Both go on the pod. On the Controller, either would restart it.

@@ -4,17 +4,17 @@ import hashlib
 from abc import abstractmethod
 from functools import cached_property
 
+from reconciler.cluster.controller import Controller
 from reconciler.findings import Finding, error
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
-from reconciler.preflight.explain import explain
+from reconciler.render.rendered import Rendered
+from reconciler.slurm.errors import explain
 from reconciler.targets.base import Failure, Target, Waiting
-from reconciler.targets.controller import Controller
 from reconciler.targets.operated import discovery
 from reconciler.targets.operated.discovery import Projection
 from reconciler.targets.operated.slinky_api import EXTRA_HEADING
 from reconciler.targets.operated.slurmctld import Slurmctld, recent_logs
-from reconciler.targets.rendered import Rendered
 
 # The operator puts this on a pod that it restarts at each change of slurm.conf.
 CONFIG_HASH = "slinky.slurm.net/slurm-config-hash"

@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from reconciler.cluster.controller import name_jobs
 from reconciler.findings import Finding, error, warning
 from reconciler.kube import pods
 from reconciler.kube.changes import Change
 from reconciler.kube.client import FIELD_MANAGER
 from reconciler.kube.ref import Object, Ref
+from reconciler.render.rendered import Rendered
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
 from reconciler.targets.base import Failure, Waiting
-from reconciler.targets.controller import name_jobs
-from reconciler.targets.native.crew import Crew, Worker
 from reconciler.targets.operated import discovery
 from reconciler.targets.operated.slinky_api import API
 from reconciler.targets.operated.target import Operated
-from reconciler.targets.rendered import Rendered
-from reconciler.targets.slinky import surroundings
+from reconciler.targets.slinky import prerequisites
 from reconciler.targets.slinky.render import render
+from reconciler.workers.pool import Pool, Worker
 
 # The fields of a resource that its pods are made of.
 _POD_FIELDS = {
@@ -34,14 +34,14 @@ class Slinky(Operated):
         return self.site.kube.get(Ref(API, "Controller", self.site.namespace, self.site.name))
 
     def complete(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
-        surroundings.require_release(self.site, spec)
-        borrowed = surroundings.borrowed_files(self.site, spec)
+        prerequisites.require_release(self.site, spec)
+        borrowed = prerequisites.borrowed_files(self.site, spec)
         return render(spec, borrowed) if borrowed else rendered
 
     def refreshed(self, rendered: Rendered) -> Rendered | None:
         files = dict(rendered.files)
         for ref in _of_kind(rendered, "Controller")[0]["spec"]["configFileRefs"][1:]:
-            files |= surroundings.files_in(self.site, ref["name"], self.site.origin)
+            files |= prerequisites.files_in(self.site, ref["name"], self.site.origin)
         is_same = all(
             name in rendered.files and rendered.files[name].text == files[name].text for name in files
         )
@@ -51,7 +51,7 @@ class Slinky(Operated):
         planned = super().plan(rendered)
         for change in planned:
             if change.verb != "unchanged":
-                surroundings.require_secrets(self.site, rendered, change.wanted)
+                prerequisites.require_secrets(self.site, rendered, change.wanted)
         return planned
 
     def adjust(self, wanted: Object, live: Object | None) -> Object:
@@ -99,7 +99,7 @@ class Slinky(Operated):
         return [error("rest-api-not-ready", site.origin, message, fix)]
 
     def apply(self, rendered: Rendered, planned: list[Change]) -> None:
-        surroundings.ensure_secrets(self.site, {each.ref.kind for each in planned if each.verb == "created"})
+        prerequisites.ensure_secrets(self.site, {each.ref.kind for each in planned if each.verb == "created"})
         super().apply(rendered, planned)
 
     def let_restart(self, pod: Object, workload: Object) -> None:
@@ -111,9 +111,9 @@ class Slinky(Operated):
 
     def settle(self, rendered: Rendered, good: Rendered | None) -> list[Finding]:
         site, node_sets = self.site, _of_kind(rendered, "NodeSet")
-        crew = self._crew([each["metadata"]["name"] for each in node_sets])
+        pool = self._pool([each["metadata"]["name"] for each in node_sets])
         # A removal that was called off.
-        crew.resume([each for each in crew.workers if each.our_reason == _LEAVING])
+        pool.resume([each for each in pool.workers if each.our_reason == _LEAVING])
         warnings: list[Finding] = []
         waits: list[str] = []
         for wanted in rendered.objects:
@@ -130,7 +130,7 @@ class Slinky(Operated):
                     raise Failure(error("pod-not-running", at, message, fix))
                 warnings.append(warning("pod-not-running", at, message, fix))
             if live and is_new:
-                waits += _awaited(live, [crew.now(pod) for pod in found])
+                waits += _awaited(live, [pool.now(pod) for pod in found])
             if live and "replicas" in wanted["spec"] and (scaler := _autoscaler_of(live)):
                 message = f"The replicas of {ref} are left to {scaler}, which has scaled it."
                 fix = "Remove replicas from the values, or take it back with one `kubectl scale`."
@@ -144,19 +144,19 @@ class Slinky(Operated):
         names = [ref.name for ref in doomed if ref.kind == "NodeSet"]
         if not any(pods.is_running(pod, "slurmd") for pod in self._pods("slurmd", names)):
             return
-        crew = self._crew(names)
-        crew.drain(crew.workers, _LEAVING)
-        if waits := [crew.describe_drain(each) for each in crew.workers if not crew.is_empty(each)]:
+        pool = self._pool(names)
+        pool.drain(pool.workers, _LEAVING)
+        if waits := [pool.describe_drain(each) for each in pool.workers if not pool.is_empty(each)]:
             raise Waiting("; ".join(waits[:3]))
 
     def _pods(self, component: str, owners: list[str]) -> list[Object]:
         return discovery.pods_of(self.site.kube, self.site.namespace, component, owners)
 
-    def _crew(self, node_sets: list[str]) -> Crew:
+    def _pool(self, node_sets: list[str]) -> Pool:
         controller = self.controller()
         if controller is None:
             raise Waiting("slurmctld to start")
-        return Crew(self.site, controller, self._pods("slurmd", node_sets))
+        return Pool(self.site, controller, self._pods("slurmd", node_sets))
 
 
 def _of_kind(rendered: Rendered, kind: str) -> list[Object]:

@@ -1,14 +1,14 @@
 """What Slinky's custom resources have in common."""
 
+from reconciler.render import labels
 from reconciler.render.pods import PROBES, container_settings, pod_metadata, pod_settings
+from reconciler.render.rendered import Object
 from reconciler.render.stock import image_of, user_set
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
-from reconciler.targets import labels
-from reconciler.targets.native.layout import keys_name
 from reconciler.targets.operated.slinky_api import API
-from reconciler.targets.rendered import Object
 from reconciler.targets.slinky.releases import jwt_field, release_of
+from reconciler.workloads.layout import keys_name
 
 
 def resource(spec: ClusterSpec, kind: str, name: str, fields: Object) -> Object:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from reconciler.findings import Finding, Origin, error, warning
+from reconciler.render import labels
 from reconciler.render.job_scripts import names_in
 from reconciler.render.node_sets import node_sets
 from reconciler.render.pods import ignored_field_findings
+from reconciler.render.rendered import MAX_CONFIG_MAP_BYTES, Object, Rendered, WorkerSet
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.targets import labels
 from reconciler.targets.native.controller import state_volume
 from reconciler.targets.operated.slinky_api import size_errors
-from reconciler.targets.rendered import MAX_CONFIG_MAP_BYTES, Object, Rendered, WorkerSet
 from reconciler.targets.slinky import services, workers
 from reconciler.targets.slinky.config import BORROWING, Borrowed, Config, config_of
 from reconciler.targets.slinky.objects import container, key_refs, resource, sidecar, template

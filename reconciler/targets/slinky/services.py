@@ -2,11 +2,11 @@
 
 from reconciler.findings import Finding, error, warning
 from reconciler.render.pods import api_value
+from reconciler.render.rendered import Object
 from reconciler.render.settings import conf_line, has_control_character, in_order, settings_in, text_of
 from reconciler.render.stock import user_set
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
-from reconciler.targets.rendered import Object
 from reconciler.targets.slinky.objects import container, key_refs, resource, sidecar, template
 
 _OWNED_IN_SLURMDBD = ("dbdhost", "dbdport", "slurmuser", "logfile", "pidfile")

@@ -4,10 +4,10 @@ import re
 
 from reconciler.findings import Finding, error
 from reconciler.render.node_sets import NodeSet
+from reconciler.render.rendered import Object
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.targets.native.layout import workers_name
-from reconciler.targets.rendered import Object
 from reconciler.targets.slinky.objects import container, resource, sidecar, template
+from reconciler.workloads.layout import workers_name
 
 _REASON = re.compile(r'(?<=\bReason=)("[^"]*"|\S+)')
 

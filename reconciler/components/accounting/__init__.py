@@ -1,0 +1,1 @@
+"""slurmdbd, its database, and the accounts and QoS in it."""

@@ -1,0 +1,111 @@
+"""Keeping the accounting database as Git declares it, through sacctmgr beside slurmdbd."""
+
+import shlex
+from functools import cached_property
+
+from reconciler.components.render import origin_key
+from reconciler.findings import Finding, Origin, error, warning
+from reconciler.render.accounts import undeclared_qos
+from reconciler.render.rendered import Rendered
+from reconciler.shell import Shell
+from reconciler.slurm import conf
+from reconciler.slurm.sacctmgr import Catalog, Entry, Key, Step, describe, queries
+from reconciler.targets.base import Failure, Site, Waiting
+
+# Between the answers of one script.
+_APART = "\n-- slurmcd --\n"
+_STEPS_AT_ONCE = 50
+
+
+def entries_of(rendered: Rendered | None) -> list[Entry]:
+    return [Entry(**each) for each in (rendered.details.get("ledger", []) if rendered else [])]
+
+
+class Entries:
+    def __init__(self, site: Site, shell: Shell, rendered: Rendered) -> None:
+        self._site, self._shell, self._rendered = site, shell, rendered
+        self._entries = entries_of(rendered)
+        self._cluster = conf.effective(rendered.files).value("ClusterName").lower()
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        commands = [shlex.join(["sacctmgr", "-nP", *words]) for words in queries(self._cluster)]
+        result = self._shell.run(f" && printf {shlex.quote(_APART)} && ".join(commands), 60)
+        if result.code:
+            raise Waiting("slurmdbd to answer")
+        return Catalog(self._cluster, *result.out.split(_APART, 1))
+
+    def missing_qos(self) -> list[Finding]:
+        """Slurm 26.05 can neither start nor reconfigure while a partition names one."""
+        origins = {each.key: self._origin(each.key) for each in self._entries}
+        named = undeclared_qos(self._rendered.files, self._entries, origins, self._site.origin)
+        fix = "Add it under qos in cluster.yaml, or with sacctmgr."
+        return [
+            error("unknown-qos", at, f"QoS {name[:64]} is neither declared nor kept in the database.", fix)
+            for name, at in named.items()
+            if name not in self.catalog.lasting_qos()
+        ]
+
+    def open(self) -> None:
+        """Before the controller loads the files that may name the entries."""
+        if found := self.missing_qos():
+            raise Failure(*found)
+        self._insist(self.catalog.additions(self._entries))
+        # A limit on a resource that only the new slurm.conf tracks has to wait for `close`.
+        self._run(list(self.catalog.settings(self._entries)))
+
+    def close(self) -> list[Finding]:
+        """After the controller has loaded them. Returns warnings."""
+        if not self.catalog.has_cluster:
+            del self.catalog
+            if not self.catalog.has_cluster:
+                raise Waiting("slurmctld to register with slurmdbd")
+        self._insist(self.catalog.additions(self._entries))
+        self._insist(list(self.catalog.settings(self._entries)))
+        steps, kept = self.catalog.removals(self._entries)
+        causes = {key: f"{describe(user)} needs it" for key, user in kept.items()} | self._run(steps)
+        fix = "It goes once nothing needs it. Declare it again if it is meant to stay."
+        return [
+            warning("entry-kept", self._site.origin, f"The undeclared {describe(key)} stays: {why}.", fix)
+            for key, why in sorted(causes.items())
+        ]
+
+    def _insist(self, steps: list[Step]) -> None:
+        if refused := self._run(steps):
+            # An outage raises Waiting here, and so is not blamed on the commit.
+            _ = self.catalog
+            raise Failure(
+                *(
+                    error("entry-refused", self._origin(key), f"{describe(key)}: {why}.", "Correct it.")
+                    for key, why in list(refused.items())[:20]
+                )
+            )
+
+    def _run(self, steps: list[Step]) -> dict[Key, str]:
+        """What sacctmgr said to each entry that it refused. That entry's later steps are not run."""
+        refused: dict[Key, str] = {}
+        numbers = {step.key: number for number, step in enumerate(steps)}
+        for start in range(0, len(steps), _STEPS_AT_ONCE):
+            self.__dict__.pop("catalog", None)
+            script = [_STEP]
+            for step in steps[start : start + _STEPS_AT_ONCE]:
+                if step.key not in refused:
+                    script.append(shlex.join(["step", str(numbers[step.key]), *step.words]))
+            for line in self._shell.run("\n".join(script), 300).out.splitlines():
+                number, _, said = line.partition(" ")
+                refused[steps[int(number)].key] = f"sacctmgr says: {said[-300:].rstrip('.')}"
+        return refused
+
+    def _origin(self, key: Key) -> Origin:
+        return self._rendered.origins.get(origin_key(key), self._site.origin)
+
+
+_STEP = """set -f
+step() {
+    number=$1; shift
+    [ "$number" != "${failed:-}" ] || return
+    said=$(sacctmgr -i "$@" 2>&1) && return
+    case $said in *'Nothing modified'*) return ;; esac
+    failed=$number
+    echo "$number" $said
+}"""

@@ -1,0 +1,184 @@
+"""The components on a live cluster. For a cluster that has none, nothing here asks Kubernetes anything."""
+
+import shlex
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from reconciler.components.accounting.entries import Entries
+from reconciler.components.hazards import removals_in_use
+from reconciler.findings import Finding, Trouble, error
+from reconciler.kube import pods
+from reconciler.kube.ref import Object, Ref
+from reconciler.kube.shells import run_once
+from reconciler.render import labels
+from reconciler.render.rendered import Rendered
+from reconciler.slurm import conf
+from reconciler.targets.base import Failure, Target, Waiting
+from reconciler.targets.native.restart import START_SECONDS, is_outdated, replace_pod
+from reconciler.workloads import bundle, keys, layout
+from reconciler.workloads.delivery import annotate, deliver
+
+# On slurmdbd's pod: the declared QoS are in the database, so a controller can start.
+_OPENED = "slurmcd.io/opened"
+_COMPONENTS = (layout.DATABASE, layout.ACCOUNTING, layout.LOGIN, layout.REST)
+
+
+class LiveComponents:
+    def __init__(self, target: Target) -> None:
+        self._target, self._site = target, target.site
+        self._entries: Entries | None = None
+
+    @cached_property
+    def _pods(self) -> dict[str, Object]:
+        selector = f"{labels.CLUSTER}={self._site.name},{labels.NAME} in ({','.join(_COMPONENTS)})"
+        found = self._site.kube.list("v1", "Pod", self._site.namespace, labels=selector)
+        return {pod["metadata"]["name"]: pod for pod in found}
+
+    @property
+    def _slurmdbd(self) -> Object | None:
+        return self._pods.get(f"{layout.accounting_name(self._site.name)}-0")
+
+    def staged(self, rendered: Rendered) -> Rendered:
+        """A first controller is kept back until the QoS that its partitions name are there."""
+        if not _sets(rendered, layout.ACCOUNTING) or pods.annotation(self._slurmdbd or _NONE, _OPENED):
+            return rendered
+        [wanted] = _sets(rendered, layout.CONTROLLER)
+        if (live := self._site.kube.get(Ref.of(wanted))) and live["spec"]["replicas"]:
+            return rendered
+        held = {**wanted, "spec": {**wanted["spec"], "replicas": 0}}
+        return replace(rendered, objects=[held if each is wanted else each for each in rendered.objects])
+
+    def hazards(self, rendered: Rendered, active: Rendered | None) -> list[Finding]:
+        found: list[Finding] = []
+        if active and (controller := self._target.controller()):
+            found += removals_in_use(rendered, active, controller.jobs, self._site.origin)
+        # If slurmdbd can't be asked now, `before_controller` asks again.
+        if _sets(rendered, layout.ACCOUNTING) and (pod := self._slurmdbd) and _is_up(pod):
+            with suppress(Waiting, Trouble):
+                found += Entries(self._site, self._site.shell(pod, layout.ACCOUNTING), rendered).missing_qos()
+        return found
+
+    def ensure_secrets(self, rendered: Rendered) -> None:
+        if _sets(rendered, layout.DATABASE):
+            keys.ensure_password(self._site)
+        if _sets(rendered, layout.LOGIN):
+            keys.ensure_host_key(self._site)
+
+    def before_controller(self, rendered: Rendered) -> None:
+        """Returns once slurmdbd is current, which an upgrade of Slurm needs first."""
+        if not _sets(rendered, layout.ACCOUNTING):
+            return
+        for component in (layout.DATABASE, layout.ACCOUNTING):
+            for wanted in _sets(rendered, component):
+                if waits := self._advance(rendered, wanted):
+                    raise Waiting(waits[0])
+        pod = self._pods[f"{layout.accounting_name(self._site.name)}-0"]
+        deliver(self._site, rendered.files, [pod], keep_old=False)
+        self._entries = Entries(self._site, self._site.shell(pod, layout.ACCOUNTING), rendered)
+        self._entries.open()
+        if not pods.annotation(pod, _OPENED):
+            if not self._entries.catalog.has_cluster:
+                self._forget_cluster_id(rendered)
+            annotate(self._site, pod, {_OPENED: "true"})
+
+    def after_controller(self, rendered: Rendered) -> list[Finding]:
+        """Returns warnings."""
+        warnings = self._entries.close() if self._entries else []
+        if clients := _sets(rendered, layout.LOGIN, layout.REST):
+            names = [name for wanted in clients for name in _pod_names(wanted)]
+            found = [self._pods[name] for name in names if name in self._pods]
+            running = [pod for pod in found if pods.is_running(pod, _component(pod))]
+            deliver(self._site, rendered.files, running, keep_old=False, pick=bundle.for_clients)
+        return warnings
+
+    def settle(self, rendered: Rendered, good: Rendered | None) -> list[str]:
+        """Returns what is awaited. Only a new template is blamed for a pod that does not start."""
+        return [
+            what
+            for wanted in _sets(rendered, layout.LOGIN, layout.REST)
+            for what in self._advance(rendered, wanted, is_new=good is None or wanted not in good.objects)
+        ]
+
+    def vacate(self, doomed: list[Ref]) -> list[str]:
+        """Returns what is awaited."""
+        names = {ref.name for ref in doomed}
+        found = [
+            pod for pod in self._pods.values() if pod["metadata"]["labels"].get(layout.LOGIN_SET) in names
+        ]
+        return [_sessions(pod) for pod in found if self._holds_jobs(pod)]
+
+    def _advance(self, rendered: Rendered, wanted: Object, *, is_new: bool = True) -> list[str]:
+        waits = []
+        for name in _pod_names(wanted):
+            pod = self._pods.get(name)
+            if pod is None or pods.is_leaving(pod):
+                waits.append(f"pod {name}")
+            elif is_outdated(pod, wanted) and self._holds_jobs(pod):
+                waits.append(_sessions(pod))
+            elif is_outdated(pod, wanted):
+                replace_pod(self._site, pod, wanted)
+                waits.append(f"{name} to restart")
+            elif not _is_up(pod):
+                if is_new and (why := self._hopeless(pod)):
+                    at = rendered.origins.get(("StatefulSet", wanted["metadata"]["name"]), self._site.origin)
+                    fix = f"See `kubectl -n {self._site.namespace} describe pod {name}`, and its log."
+                    raise Failure(error("component-down", at, f"{name} can't start: {why}.", fix))
+                waits.append(pods.describe_wait(pod))
+        return waits
+
+    def _hopeless(self, pod: Object) -> str | None:
+        since = pods.started_at(pod, _component(pod))
+        if why := pods.breakdown(pod):
+            return " ".join(why.split())
+        if since is None:
+            return pods.describe_wait(pod) if pods.age(pod) > START_SECONDS else None
+        if _component(pod) != layout.ACCOUNTING:
+            return None
+        # slurmdbd tries its database for ever. One that says nothing is converting it, and must be left to.
+        script = f"tail -n 4 {layout.LOGS}/slurmdbd.log | grep -F mysql_real_connect | tail -n 1"
+        said = self._site.shell(pod, layout.ACCOUNTING).run(script).out.partition("error: ")[2].strip()
+        return said if "Access denied" in said or (said and time.time() - since > START_SECONDS) else None
+
+    def _holds_jobs(self, pod: Object) -> bool:
+        """A job of srun's or salloc's ends with that command."""
+        if _component(pod) != layout.LOGIN or not _is_up(pod):
+            return False
+        script = f"{bundle.script('files.sh')}\n! pids_of srun && ! pids_of salloc"
+        return run_once(self._site.kube, pod, layout.LOGIN, script).code != 0
+
+    def _forget_cluster_id(self, rendered: Rendered) -> None:
+        """A controller that ran without this database made up an id, and stops if it is given another."""
+        if controller := self._target.controller():
+            path = shlex.quote(f"{conf.effective(rendered.files).value('StateSaveLocation')}/clustername")
+            controller.ask(
+                f'[ ! -e {path} ] || {{ name=$(cut -d"|" -f1 {path}) && printf %s "$name" >{path}; }}'
+            )
+
+
+_NONE: Object = {"metadata": {}}
+
+
+def _component(found: Object) -> str:
+    return str(found["metadata"]["labels"].get(labels.NAME))
+
+
+def _sets(rendered: Rendered, *components: str) -> list[Object]:
+    return [
+        each for each in rendered.objects if each["kind"] == "StatefulSet" and _component(each) in components
+    ]
+
+
+def _pod_names(stateful_set: Object) -> list[str]:
+    return [
+        f"{stateful_set['metadata']['name']}-{number}" for number in range(stateful_set["spec"]["replicas"])
+    ]
+
+
+def _is_up(pod: Object) -> bool:
+    return pods.is_running(pod, _component(pod)) and pods.is_ready(pod)
+
+
+def _sessions(pod: Object) -> str:
+    return f"the srun and salloc commands on {pod['metadata']['name']} to end"

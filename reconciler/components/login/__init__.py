@@ -1,0 +1,1 @@
+"""The pods that users reach by ssh."""

@@ -1,0 +1,136 @@
+"""All of the components, for one spec."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from reconciler.components.accounting import database, slurmdbd
+from reconciler.components.login import objects as login
+from reconciler.components.rest import objects as rest
+from reconciler.findings import Finding, Origin, error, warning
+from reconciler.render.accounts import declared_in, undeclared_qos
+from reconciler.render.job_scripts import job_scripts
+from reconciler.render.node_sets import NodeSet
+from reconciler.render.people import OURS, People, people_files, people_in
+from reconciler.render.rendered import Object
+from reconciler.slurm import conf
+from reconciler.slurm.files import SlurmFile, SlurmFiles
+from reconciler.slurm.sacctmgr import Key
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.workloads import layout
+from reconciler.workloads.objects import main_container
+
+
+def origin_key(key: Key) -> tuple[str, str]:
+    """Where `Rendered.origins` has the line of an account, an association or a QoS."""
+    return key[0], "/".join(key[1:])
+
+
+@dataclass
+class Components:
+    """Made in two steps, since slurm.conf needs `defaults` and the objects need slurm.conf."""
+
+    spec: ClusterSpec
+    findings: list[Finding]
+    people: People = field(init=False)
+    files: dict[str, SlurmFile] = field(init=False)
+    defaults: dict[str, str] = field(init=False)
+    objects: list[Object] = field(default_factory=list)
+    origins: dict[tuple[str, str], Origin | None] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        spec = self.spec
+        self.people = people_in(spec, self.findings)
+        self.files, self.defaults = job_scripts(spec, self.findings)
+        self.files |= people_files(self.people) | _cleanup_file(spec)
+        if spec.values.at("accounting.enabled").data is not False:
+            self.defaults["AccountingStorageHost"] = layout.accounting_name(spec.name)
+        if self.people.users:
+            self.details["users"] = {user.name: user.uid for user in self.people.users}
+        for path in [path for path in spec.files if path.partition("/")[0] == OURS][:1]:
+            at = spec.files[path].origin(1) or spec.origin
+            self.findings.append(error("reserved-file", at, f"slurmcd makes {OURS}/ itself.", "Rename it."))
+
+    def add_objects(self, files: SlurmFiles, sets: list[NodeSet]) -> None:
+        spec, view = self.spec, conf.effective(files)
+        has_storage = "slurmdbd" in view.value("AccountingStorageType")
+        if has_storage and view.value("AccountingStorageHost") == layout.accounting_name(spec.name):
+            self._add_accounting(files, view)
+        else:
+            self.findings += _without_accounting(spec)
+        for each, origin in login.objects(spec, view, self.people, self.findings):
+            self._add([each], origin)
+        if self.people.users:
+            self.findings += _pinning_findings(spec, view, sets)
+        self._add(rest.objects(spec, view, self.findings), spec.given.get("rest").origin)
+
+    def unreached(self, objects: list[Object], origins: dict[tuple[str, str], Origin]) -> list[Finding]:
+        """The workloads in which the declared users can't be written to /etc/passwd."""
+        found = []
+        for each in objects if self.people.users else []:
+            if each["kind"] != "StatefulSet":
+                continue
+            name, pod = each["metadata"]["name"], each["spec"]["template"]["spec"]
+            security = pod.get("securityContext", {}) | main_container(pod).get("securityContext", {})
+            if security.get("runAsUser") or security.get("readOnlyRootFilesystem"):
+                message = f"{name} can't write /etc/passwd, so it won't know the declared users."
+                fix = "Remove runAsUser and readOnlyRootFilesystem, or build the users into its image."
+                at = origins.get(("StatefulSet", name), self.spec.origin)
+                found.append(warning("users-not-installed", at, message, fix))
+        return found
+
+    def _add(self, objects: list[Object], origin: Origin | None) -> None:
+        self.objects += objects
+        self.origins |= {(each["kind"], each["metadata"]["name"]): origin for each in objects}
+
+    def _add_accounting(self, files: SlurmFiles, view: conf.Effective) -> None:
+        spec, findings = self.spec, self.findings
+        storage = database.database_of(spec, findings)
+        file = self.files["slurmdbd.conf"] = slurmdbd.conf_file(spec, view, storage, findings)
+        if storage.is_bundled:
+            self._add(database.objects(spec, storage, findings), spec.given.get("database").origin)
+        self._add(slurmdbd.objects(spec, view, storage, file), spec.given.get("accounting").origin)
+        declared = declared_in(spec, findings)
+        self.details["ledger"] = [asdict(each) for each in declared.entries]
+        self.origins |= {origin_key(key): at for key, at in declared.origins.items()}
+        for name, at in undeclared_qos(files, declared.entries, declared.origins, spec.origin).items():
+            message = f"QoS {name[:64]} is not declared, so this is held unless it is in the database."
+            findings.append(warning("undeclared-qos", at, message, "Add it under qos in cluster.yaml."))
+        enrolled = {each.name for each in declared.entries if each.kind == "user"}
+        for user in self.people.users if view.value("AccountingStorageEnforce") else []:
+            if user.name not in enrolled:
+                message = f"{user.name} is in no account, so Slurm will refuse their jobs."
+                findings.append(warning("user-without-account", user.origin, message, "List their accounts."))
+
+
+def _pinning_findings(spec: ClusterSpec, view: conf.Effective, sets: list[NodeSet]) -> list[Finding]:
+    """Root's own jobs run without the capability, so a first trial does not show that it is missing."""
+    message = "Without SYS_NICE, task/affinity can't pin a user's task, and every such job is requeued."
+    found = []
+    for each in sets if "affinity" in view.value("TaskPlugin") else []:
+        context = each.values.get("securityContext")
+        added = context.at("capabilities.add")
+        if not context.get("privileged").data and not {"SYS_NICE", "ALL"} & {c.text for c in added.elements}:
+            at = added.origin or each.origin or spec.origin
+            found.append(warning("missing-capability", at, message, "Add SYS_NICE to this list."))
+    return found
+
+
+def _without_accounting(spec: ClusterSpec) -> list[Finding]:
+    users = spec.settings.get("users").entries.values()
+    named = [spec.settings.get("accounts"), spec.settings.get("qos")]
+    named += [user.get(key) for user in users for key in ("accounts", "config")]
+    message = "Accounts, associations and QoS have no effect, since this cluster runs no slurmdbd."
+    found = [each.origin for each in named if each.data and each.origin]
+    return [warning("no-effect", at, message, "Turn accounting on, or remove them.") for at in found[:1]]
+
+
+def _cleanup_file(spec: ClusterSpec) -> dict[str, SlurmFile]:
+    """The arguments of cleanup.sh. In a file, they can change without a restart."""
+    values = spec.values.get("cleanupCompleting")
+    if values.get("enabled").data is False:
+        return {}
+    times = [values.get(key).data for key in ("intervalSeconds", "timeoutSeconds")]
+    words = [str(max(int(each), 1)) if isinstance(each, int | float) else "2400" for each in times]
+    words += [key for key in ("deleteInvalidNodes", "dryRun", "verbose") if values.get(key).data is True]
+    return {layout.CLEANUP: SlurmFile(" ".join(words) + "\n")}

@@ -1,0 +1,98 @@
+"""The scratch pod: the candidate's images, idle, with none of its keys, state, data or network."""
+
+from dataclasses import dataclass
+
+from reconciler.digest import digest
+from reconciler.kube.ref import Object
+from reconciler.render import labels
+from reconciler.render.rendered import Rendered, WorkerSet
+from reconciler.targets.base import Site
+
+COMPONENT = "preflight"
+CONTROLLER = "controller"
+# Preflight brings its own copy of what the real pods have here.
+_SLURMS_OWN = ("/etc/slurm", "/etc/jwt", "/run", "/var/log/slurm", "/var/spool/slurm")
+
+
+@dataclass(frozen=True)
+class Scratch:
+    pod: Object
+    # By container: the node sets that it stands for.
+    workers: dict[str, list[WorkerSet]]
+    # The folders that the real pods mount and this one does not.
+    unseen: list[str]
+
+
+def scratch_for(site: Site, rendered: Rendered) -> Scratch:
+    volumes: dict[str, Object] = {}
+    unseen: set[str] = set()
+
+    def container(image: str, pod: Object, main: str) -> Object:
+        real: Object = next((each for each in pod.get("containers", []) if each["name"] == main), {})
+        sources = {volume["name"]: volume for volume in pod.get("volumes", [])}
+        mounts = []
+        for mount in real.get("volumeMounts", []):
+            if mount["mountPath"].startswith(_SLURMS_OWN):
+                continue
+            # A ConfigMap may hold scripts. Any other volume may hold the user's data or secrets.
+            if source := sources.get(mount["name"], {}).get("configMap"):
+                name = f"files-{digest(source)}"
+                volumes[name] = {"name": name, "configMap": {**source, "optional": True}}
+                mounts.append({**mount, "name": name})
+            else:
+                unseen.add(mount["mountPath"])
+        security = real.get("securityContext", {})
+        return {
+            "image": image,
+            "imagePullPolicy": real.get("imagePullPolicy", "IfNotPresent"),
+            # The loop reaps what preflight kills.
+            "command": ["sh", "-c", "trap exit TERM; while :; do sleep 3600 & wait; done"],
+            "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "2Gi"}},
+            "securityContext": {key: security[key] for key in security if key.startswith("runAs")},
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "volumeMounts": mounts,
+        }
+
+    model = rendered.controller_pod
+    containers = {CONTROLLER: container(str(rendered.controller_image), model, "slurmctld")}
+    workers: dict[str, list[WorkerSet]] = {}
+    for each in rendered.workers:
+        made = container(each.image, each.pod, "slurmd")
+        name = f"worker-{digest(made)[:8]}"
+        containers[name] = made
+        workers.setdefault(name, []).append(each)
+    spec: Object = {
+        **{key: model[key] for key in ("imagePullSecrets", "nodeSelector", "tolerations") if key in model},
+        "affinity": {"nodeAffinity": model.get("affinity", {}).get("nodeAffinity")},
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "terminationGracePeriodSeconds": 1,
+        "containers": [{"name": name, **made} for name, made in containers.items()],
+        "volumes": list(volumes.values()),
+    }
+    pod = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": _metadata(site, f"-{digest(spec)[:8]}"),
+        "spec": spec,
+    }
+    return Scratch(pod, workers, sorted(unseen))
+
+
+def isolation(site: Site) -> Object:
+    """Allows nothing in or out. Preflight does not rely on it, since not every network enforces policies."""
+    selector = {"matchLabels": labels.of_component(site.name, COMPONENT)}
+    return {
+        "apiVersion": "networking.k8s.io/v1",
+        "kind": "NetworkPolicy",
+        "metadata": _metadata(site, ""),
+        "spec": {"podSelector": selector, "policyTypes": ["Ingress", "Egress"]},
+    }
+
+
+def _metadata(site: Site, suffix: str) -> Object:
+    return {
+        "name": f"{site.name}-{COMPONENT}{suffix}",
+        "namespace": site.namespace,
+        "labels": labels.of_component(site.name, COMPONENT),
+    }

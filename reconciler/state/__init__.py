@@ -1,0 +1,1 @@
+"""What slurmcd stores in Kubernetes, as typed models, and reading it back."""

@@ -1,0 +1,49 @@
+"""Waiting for a commit's outcome, for `status --wait`."""
+
+import time
+from collections.abc import Callable
+
+from reconciler.findings import Trouble
+from reconciler.kube.client import Kube
+from reconciler.state.queries import Known, read_clusters
+from reconciler.state.status import Status
+
+
+def await_outcomes(
+    kube: Kube, name: str | None, revision: str, timeout: float, say: Callable[[str], None]
+) -> tuple[list[Status], bool]:
+    """Each cluster's status, and whether all of them had an outcome in time."""
+    start, said = time.monotonic(), ""
+    known: list[Known] = []
+    while True:
+        try:
+            known = _of_its_branch(read_clusters(kube, name), revision)
+        except Trouble:
+            # An API server that was there a moment ago is likely to come back.
+            if not said:
+                raise
+        outcomes = [outcome for each in known if (outcome := each.outcome_of(revision))]
+        if known and len(outcomes) == len(known) and (name or _all_are_seen(known)):
+            return outcomes, True
+        if (waited := time.monotonic() - start) > timeout:
+            return [each.status for each in known], False
+        if (progress := _progress(known, revision)) != said:
+            say(said := progress)
+        time.sleep(min(0.05 + waited / 20, 1))
+
+
+def _of_its_branch(known: list[Known], revision: str) -> list[Known]:
+    """All of them, until some branch is known to have the commit."""
+    return [each for each in known if any(one.startswith(revision) for one in each.tip.revisions)] or known
+
+
+def _all_are_seen(known: list[Known]) -> bool:
+    return {name for each in known for name in each.tip.clusters} <= {each.status.name for each in known}
+
+
+def _progress(known: list[Known], revision: str) -> str:
+    for each in known:
+        status = each.status
+        if status.message and status.desired_revision.startswith(revision) and not each.outcome_of(revision):
+            return f"{status.name}: {status.state}. {status.message}"
+    return f"Waiting for {revision[:12]}."

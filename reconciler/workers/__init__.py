@@ -1,0 +1,1 @@
+"""Worker pods beside their Slurm nodes: draining, rolling and registering them."""

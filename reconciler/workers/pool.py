@@ -1,0 +1,124 @@
+"""Worker pods beside their Slurm nodes, and the moves that can be made with them at no cost to a job."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from reconciler.cluster.controller import Controller, Job, Node, name_jobs
+from reconciler.findings import Trouble
+from reconciler.kube import pods
+from reconciler.kube.ref import Object
+from reconciler.targets.base import Site
+from reconciler.workloads import layout
+
+# Only a drain with this reason is ours to lift.
+OURS = "slurmcd: "
+# A pod younger than this may be about to register, and then take a job.
+_REGISTER_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Worker:
+    pod: Object
+    node: Node | None
+
+    @property
+    def name(self) -> str:
+        return str(self.pod["metadata"]["name"])
+
+    @property
+    def node_set(self) -> str:
+        return str(self.pod["metadata"]["labels"][layout.NODE_SET])
+
+    @property
+    def ordinal(self) -> int:
+        return int(self.name.rpartition("-")[2])
+
+    @property
+    def is_running(self) -> bool:
+        return pods.is_running(self.pod, layout.WORKER)
+
+    @property
+    def is_registered(self) -> bool:
+        """By this container's slurmd, and not one before it."""
+        since = pods.started_at(self.pod, layout.WORKER)
+        node = self.node
+        return bool(since and node and node.responds and node.started and int(node.started) >= since)
+
+    @property
+    def is_closed(self) -> bool:
+        return self.node is not None and bool(self.node.states & {"DRAIN", "DOWN", "FAIL"})
+
+    @property
+    def is_working(self) -> bool:
+        return self.node is not None and bool(self.node.states & {"ALLOCATED", "MIXED", "COMPLETING"})
+
+    @property
+    def our_reason(self) -> str | None:
+        return our_reason(self.node) if self.node else None
+
+
+def our_reason(node: Node) -> str | None:
+    found = re.match(rf"{OURS}([\w ]*\w)", node.reason)
+    return found[1] if found and "DRAIN" in node.states else None
+
+
+class Pool:
+    def __init__(self, site: Site, controller: Controller, found: list[Object]) -> None:
+        self.site, self.controller, self._pods = site, controller, found
+        self.nodes = controller.nodes()
+        self._jobs: list[Job] | None = None
+
+    @property
+    def workers(self) -> list[Worker]:
+        return [self.now(pod) for pod in self._pods]
+
+    def now(self, pod: Object) -> Worker:
+        return Worker(pod, self.nodes.get(pod["metadata"]["name"]))
+
+    @property
+    def jobs(self) -> list[Job]:
+        if self._jobs is None:
+            self._jobs = [job for job in self.controller.jobs() if not job.ended]
+        return self._jobs
+
+    def drain(self, workers: list[Worker], why: str) -> None:
+        """Someone else's drain stays as it is, with its reason."""
+        names = [each.name for each in workers if each.node and not each.is_closed]
+        self._update(names, "State=DRAIN", f"Reason={OURS}{why}")
+
+    def resume(self, workers: list[Worker]) -> None:
+        self._update([each.name for each in workers if each.our_reason], "State=RESUME")
+
+    def _update(self, names: list[str], *settings: str) -> None:
+        if names:
+            self.controller.scontrol(["update", f"NodeName={','.join(names)}", *settings])
+            self.nodes, self._jobs = self.controller.nodes(), None
+
+    def is_empty(self, worker: Worker) -> bool:
+        """Closed first and then found idle, so that no job can start between this look and what follows."""
+        worker = self.now(worker.pod)
+        if worker.node is None:
+            return not worker.is_running or pods.age(worker.pod) > _REGISTER_SECONDS
+        # A suspended job leaves its node looking idle.
+        return worker.is_closed and not worker.is_working and not self._jobs_on(worker)
+
+    def _jobs_on(self, worker: Worker) -> list[Job]:
+        return [job for job in self.jobs if worker.name in job.nodes]
+
+    def describe_drain(self, worker: Worker) -> str:
+        jobs = self._jobs_on(worker)
+        return f"{worker.name} to drain" + (f", which runs {name_jobs(jobs)}" if jobs else "")
+
+    def forget(self, name: str) -> bool:
+        """Slurm fails a queued job whose named node is deleted, and refuses while a reservation has it."""
+        if not any(name in (*job.required_nodes, *job.nodes) for job in self.jobs):
+            with suppress(Trouble):
+                self.controller.scontrol(["delete", f"NodeName={name}"])
+                del self.nodes[name]
+        return name not in self.nodes
+
+    def forget_departed(self, wanted: set[str]) -> None:
+        here = wanted | {each.name for each in self.workers}
+        for name in [name for name, node in self.nodes.items() if name not in here and our_reason(node)]:
+            self.forget(name)

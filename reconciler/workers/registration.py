@@ -1,0 +1,95 @@
+"""Taking in a worker pod that has just started, once."""
+
+import hashlib
+import re
+import shlex
+from contextlib import suppress
+
+from reconciler.cluster.controller import Node
+from reconciler.findings import Finding, Origin, Trouble, warning
+from reconciler.kube import pods
+from reconciler.kube.ref import Object
+from reconciler.kube.shells import run_once
+from reconciler.render.rendered import Rendered
+from reconciler.targets.base import Site
+from reconciler.workers.pool import Worker
+from reconciler.workloads import bundle, layout
+from reconciler.workloads.delivery import annotate, in_each
+
+# The restart count of the container that was taken in.
+_TAKEN_IN = "slurmcd.io/arrived"
+_UNCONTAINED = "slurmcd.io/oom-uncontained"
+_REDEFINED = "slurmcd.io/redefined"
+_SHOWN_AS = {
+    "CPUs": "CPUTot",
+    "Features": "AvailableFeatures",
+    "Gres": "Gres",
+    "RealMemory": "RealMemory",
+} | {"Weight": "Weight"}
+
+
+def _restarts(pod: Object) -> str:
+    return str(pods.container_status(pod, layout.WORKER).get("restartCount", 0))
+
+
+def take_in(site: Site, rendered: Rendered, workers: list[Worker]) -> bool:
+    """Whether any of them fetched its config just before a reconfigure that it was too new to be told of."""
+    expected = hashlib.sha256(rendered.files["slurm.conf"].text.encode()).hexdigest()
+    script = f"sha256sum <{layout.WORKER_SPOOL}/conf-cache/slurm.conf; cat {layout.RUN}/uncontained"
+    stale = []
+
+    def visit(pod: Object) -> None:
+        with suppress(Trouble):
+            has, _, uncontained = run_once(site.kube, pod, layout.WORKER, script).out.partition("\n")
+            if not has.startswith(expected):
+                stale.append(pod)
+            annotate(site, pod, {_TAKEN_IN: _restarts(pod), _UNCONTAINED: uncontained.strip()[:200]})
+
+    new = [each.pod for each in workers if pods.annotation(each.pod, _TAKEN_IN) != _restarts(each.pod)]
+    if new:
+        in_each(visit, new)
+    return bool(stale)
+
+
+def containment_warnings(workers: list[Worker], at: Origin) -> list[Finding]:
+    by_cause: dict[str, set[str]] = {}
+    for each in workers:
+        if cause := pods.annotation(each.pod, _UNCONTAINED):
+            by_cause.setdefault(cause, set()).add(each.node_set)
+    fix = "It needs cgroup v2 nodes, and SYS_ADMIN and SYS_RESOURCE in compute.securityContext.capabilities."
+    return [
+        warning(
+            "oom-uncontained",
+            at,
+            f"OOM containment is not in force on {', '.join(sorted(sets))}: {cause}.",
+            fix,
+        )
+        for cause, sets in sorted(by_cause.items())
+    ]
+
+
+def has_old_definition(worker: Worker, conf: str) -> bool:
+    """Slurm keeps a dynamic node's first definition, whatever it registers with later."""
+    if worker.node is None or pods.annotation(worker.pod, _REDEFINED):
+        return False
+    wanted = dict(word.split("=", 1) for word in shlex.split(conf))
+    wanted.setdefault("Gres", "(null)")
+    return any(
+        _differs(worker.node, _SHOWN_AS[key], value) for key, value in wanted.items() if key in _SHOWN_AS
+    )
+
+
+def _differs(node: Node, field: str, value: str) -> bool:
+    # Slurm adds the sockets of a GPU in brackets.
+    shown = re.sub(r"(?<=\d)\(S:[^)]*\)", "", node.fields.get(field, ""))
+    return set(shown.split(",")) != set(value.split(","))
+
+
+def register_again(site: Site, worker: Worker) -> None:
+    """On SIGHUP slurmd starts itself anew, and so defines its node if Slurm has none of that name."""
+    annotate(site, worker.pod, {_REDEFINED: "true"})
+    with suppress(Trouble):
+        # Until it has its config it has no handler for the signal, and would die of it.
+        has_started = f"[ -e {layout.WORKER_SPOOL}/conf-cache/slurm.conf ]"
+        script = f"{bundle.script('files.sh')}\n{has_started} && pids_of slurmd && kill -HUP $pids"
+        run_once(site.kube, worker.pod, layout.WORKER, script)

@@ -1,0 +1,171 @@
+"""Bringing the worker pods to their templates and counts: drain first, and never delete a busy pod."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+from reconciler.findings import Finding, Origin, counted, error, warning
+from reconciler.kube import pods
+from reconciler.kube.ref import Object, Ref
+from reconciler.targets.base import Failure, drift
+from reconciler.targets.native.restart import START_SECONDS, is_outdated, replace_pod
+from reconciler.workers import registration
+from reconciler.workers.pool import Pool, Worker, our_reason
+from reconciler.workloads import layout
+
+UPDATE, SCALE_DOWN, CORDON = "update", "scale down", "Kubernetes node cordoned"
+# By then a slurmd that is running has had many chances to register.
+_UNREGISTERED_SECONDS = 15
+
+
+@dataclass
+class RollingUpdate:
+    """One step of one node set's way to `wanted`."""
+
+    pool: Pool
+    wanted: Object
+    conf: str
+    max_unavailable: str
+    cordoned: set[str]
+    # Whether the revision changes this set. If not, a broken pod is not the revision's fault.
+    is_new: bool
+    at: Origin
+    waits: list[str] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+    @property
+    def replicas(self) -> int:
+        return int(self.wanted["spec"]["replicas"])
+
+    @property
+    def names(self) -> set[str]:
+        return {f"{self.wanted['metadata']['name']}-{ordinal}" for ordinal in range(self.replicas)}
+
+    def members(self) -> list[Worker]:
+        return [each for each in self.pool.workers if each.name in self.names]
+
+    def step(self) -> None:
+        ref = Ref.of(self.wanted)
+        surplus = _surplus(self.pool, ref, self.replicas)
+        # A drain of ours is the end of a rollback, which goes on.
+        if surplus and self.pool.site.leaves_drift and all(each.our_reason != SCALE_DOWN for each in surplus):
+            self.warnings.append(drift(self.at, f"{ref} has more than {counted(self.replicas, 'worker')}."))
+        else:
+            self.waits += shrink(self.pool, ref, self.replicas)
+        current = [each for each in self.members() if not is_outdated(each.pod, self.wanted)]
+        for worker in current:
+            self._tend(worker)
+        self._replace([each for each in self.members() if is_outdated(each.pod, self.wanted)])
+        for name in sorted(self.names - {each.name for each in self.members()}):
+            self._not_ready(f"pod {name} to be made", name)
+
+    def _replace(self, outdated: list[Worker]) -> None:
+        limit = self.max_unavailable
+        budget = math.floor(self.replicas * int(limit[:-1]) / 100) if limit.endswith("%") else int(limit)
+        nodes = self.pool.nodes
+        out = [name for name in self.names if name in nodes and our_reason(nodes[name]) == UPDATE]
+        out += [each.name for each in self.members() if each.is_running and each.node is None]
+        serving = [each for each in outdated if each.is_running and each.node and not each.is_closed]
+        serving.sort(key=lambda each: (each.is_working, -each.ordinal))
+        next_up = serving[: max(max(budget, 1) - len(out), 0)]
+        # A pod that is not running serves nobody, so it costs nothing from the budget.
+        self.pool.drain([*next_up, *(each for each in outdated if not each.is_running)], UPDATE)
+        for worker in outdated:
+            if pods.is_leaving(worker.pod):
+                self.waits.append(pods.describe_wait(worker.pod))
+            elif self.pool.is_empty(worker):
+                replace_pod(self.pool.site, worker.pod, self.wanted)
+                self.waits.append(f"{worker.name} to be replaced")
+            elif self.pool.now(worker.pod).is_closed or worker.node is None:
+                self.waits.append(self.pool.describe_drain(worker))
+        if outdated and not self.waits:
+            self.waits.append(f"{len(outdated)} workers' turn to be replaced")
+
+    def _tend(self, worker: Worker) -> None:
+        pool = self.pool
+        if not worker.is_registered:
+            self._await(worker)
+        elif worker.pod["spec"].get("nodeName") in self.cordoned:
+            pool.drain([worker], CORDON)
+            self._set_evictable(worker, pool.is_empty(worker))
+        elif registration.has_old_definition(worker, self.conf) and self._redefine(worker):
+            self.waits.append(
+                pool.describe_drain(worker) if worker.name in pool.nodes else f"{worker.name} to register"
+            )
+        elif worker.node and "INVALID_REG" in worker.node.states:
+            self._broken(f"Slurm refuses {worker.name} as it is defined: {worker.node.reason}")
+        else:
+            self._set_evictable(worker, False)
+            pool.resume([worker])
+
+    def _redefine(self, worker: Worker) -> bool:
+        """False where deleting the node would lose an admin's drain, a queued job or a reservation."""
+        is_invalid = worker.node is not None and "INVALID_REG" in worker.node.states
+        if worker.is_closed and not worker.our_reason and not is_invalid:
+            return False
+        self.pool.drain([worker], UPDATE)
+        if not self.pool.is_empty(worker):
+            return worker.is_working and self.is_new
+        if not self.pool.forget(worker.name):
+            message = f"{worker.name} keeps its old definition while a queued job or a reservation names it."
+            self.warnings.append(
+                warning("node-definition-kept", self.at, message, "It is renewed afterwards.")
+            )
+            return False
+        registration.register_again(self.pool.site, worker)
+        return True
+
+    def _await(self, worker: Worker) -> None:
+        since = pods.started_at(worker.pod, layout.WORKER)
+        waited = time.time() - since if since else 0
+        if why := pods.breakdown(worker.pod):
+            self._broken(f"{worker.name} can't start: {why}")
+        elif waited > START_SECONDS and worker.node is None:
+            self._broken(f"{worker.name} is running, but has not registered with slurmctld")
+        else:
+            if worker.node is None and waited > _UNREGISTERED_SECONDS:
+                registration.register_again(self.pool.site, worker)
+            self._not_ready(
+                f"{worker.name} to register" if since else pods.describe_wait(worker.pod), worker.name
+            )
+
+    def _not_ready(self, what: str, name: str) -> None:
+        node = self.pool.nodes.get(name)
+        if self.is_new or (node and our_reason(node) == UPDATE):
+            self.waits.append(what)
+        else:
+            self._unwell(f"Waiting for {what}")
+
+    def _broken(self, message: str) -> None:
+        if self.is_new:
+            raise Failure(
+                error("worker-down", self.at, f"{message}.", "Correct the node set, and push again.")
+            )
+        self._unwell(message)
+
+    def _unwell(self, message: str) -> None:
+        self.warnings.append(warning("worker-unavailable", self.at, f"{message}.", "See that pod."))
+
+    def _set_evictable(self, worker: Worker, evictable: bool) -> None:
+        if evictable != (layout.EVICTABLE in worker.pod["metadata"]["labels"]):
+            labels = {layout.EVICTABLE: "true" if evictable else None}
+            self.pool.site.kube.patch(Ref.of(worker.pod), {"metadata": {"labels": labels}})
+
+
+def _surplus(pool: Pool, stateful_set: Ref, replicas: int) -> list[Worker]:
+    ours = [each for each in pool.workers if each.name.rpartition("-")[0] == stateful_set.name]
+    return [each for each in ours if each.ordinal >= replicas]
+
+
+def shrink(pool: Pool, stateful_set: Ref, replicas: int) -> list[str]:
+    """Drain the pods past `replicas`, and lower the count past the empty ones. Returns what is awaited."""
+    surplus = _surplus(pool, stateful_set, replicas)
+    if not surplus:
+        return []
+    pool.drain(surplus, SCALE_DOWN)
+    busy = [each for each in surplus if not pool.is_empty(each)]
+    live = pool.site.kube.get(stateful_set)
+    needed = max([replicas, *(each.ordinal + 1 for each in busy)])
+    if live and needed < live["spec"]["replicas"]:
+        pool.site.kube.patch(stateful_set, {"spec": {"replicas": needed}})
+    return [pool.describe_drain(each) for each in busy] or [f"{surplus[0].name} to stop"]

@@ -1,0 +1,1 @@
+"""Slurm's daemons in pods that slurmcd runs itself: their objects, scripts, keys and files."""

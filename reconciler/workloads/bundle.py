@@ -1,0 +1,70 @@
+"""Slurm's files on their way into a pod: in a ConfigMap for its start, and by a script while it runs."""
+
+import posixpath
+import shlex
+from functools import cache
+from importlib import resources
+
+from reconciler.digest import digest
+from reconciler.slurm.comments import without_comments
+from reconciler.slurm.files import SlurmFiles
+from reconciler.workloads import layout
+
+# Workers get these from the controller. A copy in their /etc/slurm would be read first, and go stale.
+_CONFIGLESS = {"slurm.conf", "cgroup.conf", "gres.conf", "plugstack.conf", "topology.conf", "topology.yaml"}
+_NOT_FOR_WORKERS = {*_CONFIGLESS, layout.CLEANUP, "slurmdbd.conf"}
+
+
+@cache
+def script(name: str) -> str:
+    return resources.files(__package__).joinpath("scripts", name).read_text(encoding="utf-8")
+
+
+@cache
+def script_names() -> list[str]:
+    found = resources.files(__package__).joinpath("scripts").iterdir()
+    return sorted(each.name for each in found if each.name.endswith(".sh"))
+
+
+def for_workers(files: SlurmFiles) -> SlurmFiles:
+    return {path: file for path, file in files.items() if path not in _NOT_FOR_WORKERS}
+
+
+def for_clients(files: SlurmFiles) -> SlurmFiles:
+    """What the controller and the login pods have. slurmdbd.conf goes in slurmdbd's own template."""
+    return {path: file for path, file in files.items() if path != "slurmdbd.conf"}
+
+
+def digest_of(files: SlurmFiles) -> str:
+    return digest(without_comments({path: file.text for path, file in for_clients(files).items()}))
+
+
+def config_map_data(files: SlurmFiles) -> dict[str, str]:
+    """A ConfigMap has no folders, and naming its keys in the pod would restart it for each new file."""
+    data, index = {}, []
+    for path in sorted(for_clients(files)):
+        is_plain = "/" not in path and not path.startswith(("slurmcd.", ".."))
+        key = path if is_plain else f"slurmcd.{digest(path)[:8]}.{posixpath.basename(path)[-200:]}"
+        scope = "controller" if path in _NOT_FOR_WORKERS else "everywhere"
+        data[key] = files[path].text
+        index.append(f"{scope} {_mode(files[path].text)} {key} {path}\n")
+    return data | {
+        "slurmcd.index": "".join(index),
+        "slurmcd.controller": digest_of(files),
+        "slurmcd.everywhere": digest_of(for_workers(files)),
+    }
+
+
+def write_tree(files: SlurmFiles) -> str:
+    """Shell that writes the files below "$tree". It needs files.sh and `set -e`."""
+    folders = sorted({posixpath.dirname(path) for path in files} - {""})
+    lines = [f'mkdir -p "$tree"/{shlex.quote(folder)}' for folder in folders]
+    for path, file in for_clients(files).items():
+        lines.append(f'printf %s {shlex.quote(file.text)} >"$tree"/{shlex.quote(path)}')
+        if _mode(file.text) == "755":
+            lines.append(f'chmod 755 "$tree"/{shlex.quote(path)}')
+    return "\n".join(["umask 022", *lines, f'printf %s {digest_of(files)} >"$tree/..digest"'])
+
+
+def _mode(text: str) -> str:
+    return "755" if text.startswith("#!") else "644"

@@ -1,0 +1,63 @@
+"""Delivering files/ to running workers. Each pod is annotated with what it has, so most passes visit none."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+from reconciler.findings import Trouble
+from reconciler.kube import pods
+from reconciler.kube.ref import Object, Ref
+from reconciler.kube.shells import run_once
+from reconciler.slurm.files import SlurmFiles
+from reconciler.targets.base import Site
+from reconciler.workloads import bundle
+
+_HAS = "slurmcd.io/files"
+_AT_ONCE = 16
+
+
+def in_each(visit: Callable[[Object], None], found: Iterable[Object]) -> None:
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(visit, found))
+
+
+def annotate(site: Site, pod: Object, annotations: dict[str, str]) -> None:
+    site.kube.patch(Ref.of(pod), {"metadata": {"uid": pod["metadata"]["uid"], "annotations": annotations}})
+    pod["metadata"].setdefault("annotations", {}).update(annotations)
+
+
+def deliver(
+    site: Site,
+    files: SlurmFiles,
+    running: Iterable[Object],
+    *,
+    keep_old: bool,
+    pick: Callable[[SlurmFiles], SlurmFiles] = bundle.for_workers,
+) -> None:
+    """With `keep_old`, no file is removed: until the reconfigure, the config may still name an old script."""
+    files = pick(files)
+    exact = bundle.digest_of(files)
+    enough = (exact, f"{exact}+old") if keep_old else (exact,)
+
+    def visit(pod: Object) -> None:
+        script = f"""{bundle.script("files.sh")}
+            set -e
+            [ -e "$ETC/..data" ]
+            tree=$(new_tree)
+            {'cp -Rp "$ETC/..data/." "$tree"' if keep_old else ""}
+            {bundle.write_tree(files)}
+            switch_to "$tree"
+            remove_old_trees
+            find "$tree" -type f | wc -l"""
+        try:
+            result = run_once(site.kube, pod, pod["spec"]["containers"][0]["name"], script)
+            if result.code:
+                raise Trouble(f"Files can't be written in {pod['metadata']['name']}. {result.err[-300:]}")
+        except Trouble:
+            # One dead node must not stop every change. It is visited again when it is back.
+            if pods.is_ready(pod):
+                raise
+            return
+        annotate(site, pod, {_HAS: exact if int(result.out) == len(files) + 1 else f"{exact}+old"})
+
+    if behind := [pod for pod in running if pods.annotation(pod, _HAS) not in enough]:
+        in_each(visit, behind)
