@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from difflib import get_close_matches
 from typing import Any, Literal
 
+from reconciler.redaction import redact
+
 Severity = Literal["error", "warning", "info"]
 
 
@@ -27,7 +29,12 @@ class Finding:
     line: int
     message: str
     fix: str
-    text: str = ""  # The offending line itself, where it is known and holds no secret.
+    text: str = ""  # The offending line itself, where it is known.
+
+    def __post_init__(self) -> None:
+        # Here, so that no way of printing, sending or storing a finding can forget it.
+        for name in ("message", "fix", "text"):
+            object.__setattr__(self, name, redact(getattr(self, name)))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -81,5 +88,5 @@ class Trouble(Exception):
     """
 
     def __init__(self, message: str, fix: str = "") -> None:
-        super().__init__(message)
-        self.fix = fix
+        super().__init__(redact(message))
+        self.fix = redact(fix)

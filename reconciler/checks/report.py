@@ -8,18 +8,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from reconciler.findings import Finding, Origin, Severity
+from reconciler.redaction import MASK, is_secret_key, redact
 from reconciler.slurm import hostlist
 from reconciler.slurm.conf import Directive
 
 MAX_TEXT = 300
 MAX_SUGGESTIONS = 200  # Each takes a millisecond, so a file of nothing but typos gets only the first ones.
 MAX_HOSTS_IN_ALL = 4_000_000
-
-# Loose on purpose: the line that we complain about is the one whose key or `=` is mistyped.
-_BEFORE_SECRET = re.compile(
-    r"(?:pas{1,3}(?:w(?:or)?d)?|secret)\W{0,8}?[=:]|(?:storage|jobcomp)pass\W|://[^/\s:@]{0,99}:(?=\S{0,999}@)",
-    re.IGNORECASE,
-)
 
 
 class Problem(NamedTuple):
@@ -38,8 +33,9 @@ def quote(text: str) -> str:
 
 @lru_cache(maxsize=8)  # One long line may have thousands of findings.
 def _without_secret(text: str) -> str:
-    secret = _BEFORE_SECRET.search(text)
-    return f"{text[: secret.end()]}***" if secret else text
+    # The line that we complain about may be one whose `=` is mistyped or missing.
+    first = re.match(r"\W*+(\w++)\W", text)
+    return f"{first[0]}{MASK}" if first and is_secret_key(first[1]) else redact(text)
 
 
 def _shorten(text: str, length: int) -> str:
@@ -65,7 +61,7 @@ class Report:
     def add(self, at: Directive, problem: Problem) -> None:
         text, message, fix = _without_secret(at.text), problem.message, problem.fix
         if at.file == "slurmdbd.conf" and not at.key:
-            text = "***"  # It may be a password that slipped onto a line of its own.
+            text = MASK  # It may be a password that slipped onto a line of its own.
         if text != at.text:
             message, fix = (_mask_quotes(words, text) for words in (message, fix))
         origin = at.origin or self.fallback
@@ -105,4 +101,4 @@ class Report:
 
 
 def _mask_quotes(words: str, visible: str) -> str:
-    return re.sub(r"`([^`]*)`", lambda quoted: quoted[0] if quoted[1] in visible else "`***`", words)
+    return re.sub(r"`([^`]*)`", lambda quoted: quoted[0] if quoted[1] in visible else f"`{MASK}`", words)

@@ -10,12 +10,11 @@ import typer
 
 from reconciler.cli.output import findings_as_text
 from reconciler.findings import Trouble
+from reconciler.redaction import redact
 from reconciler.spec.folder import FolderTree
 from reconciler.spec.locate import locate
 from reconciler.upgrade.draft import Draft
 from reconciler.upgrade.rehearsal import Subject
-
-_SECRET = re.compile(r"((?:pass|secret|token)\w{0,40}['\"]? ?[:=] ?)[^\r\n]+", re.IGNORECASE)
 
 
 def subjects_at(paths: list[Path]) -> tuple[FolderTree, list[Subject]]:
@@ -38,14 +37,16 @@ def subjects_at(paths: list[Path]) -> tuple[FolderTree, list[Subject]]:
 
 
 def diff_between(old: Draft, new: Draft) -> str:
-    """With one line of context, in which anything that may be a password is masked."""
-    lines: list[str] = []
+    """With one line of context, in which passwords are masked."""
+    parts = []
     for path in sorted(new.texts):
         before, after = (re.findall(r"[^\n]*\n|[^\n]+", draft.text(path)) for draft in (old, new))
         source = "/dev/null" if old.fingerprint(path) is None else f"a/{path}"
-        for line in difflib.unified_diff(before, after, source, f"b/{path}", n=1):
-            lines.append(_SECRET.sub(r"\1***", line if line.endswith("\n") else f"{line}\n"))
-    return "".join(lines)
+        diff = difflib.unified_diff(before, after, source, f"b/{path}", n=1)
+        # The key of a password may lie outside the context.
+        whole = "".join(line if line.endswith("\n") else f"{line}\n" for line in diff)
+        parts.append(redact(whole, (old.text(path), new.text(path))))
+    return "".join(parts)
 
 
 def write_all(root: Path, draft: Draft) -> None:

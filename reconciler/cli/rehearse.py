@@ -12,6 +12,7 @@ import typer
 from reconciler.cli.rehearsal_files import diff_between, subjects_at, write_all
 from reconciler.cli.rehearsal_pages import as_markdown, as_text, refusal_as_markdown, refusal_as_text
 from reconciler.findings import Finding, Refusal, Trouble
+from reconciler.redaction import redact_all
 from reconciler.slurm import keys
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.folder import FolderTree
@@ -141,7 +142,7 @@ def _page(reports: list[Report], refused: list[Finding], go: bool, format: Forma
     if format is Format.JSON:
         findings = dict.fromkeys([*refused, *(each for r in reports for each in r.rehearsal.findings)])
         page = {"findings": [each.to_json() for each in findings], "go": go}
-        return json.dumps(page | {"clusters": [report.to_json() for report in reports]}, indent=2)
+        return json.dumps(page | {"clusters": [redact_all(report.to_json()) for report in reports]}, indent=2)
     parts = list(map(as_text if format is Format.TEXT else as_markdown, reports))
     if refused:
         parts.append((refusal_as_text if format is Format.TEXT else refusal_as_markdown)(refused))

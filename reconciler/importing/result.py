@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reconciler.findings import Finding, Origin, info, warning
+from reconciler.redaction import holds_secret
 from reconciler.slurm.conf import parse, split_comment
 from reconciler.slurm.files import SlurmFile
-from reconciler.spec.passwords import holds_password
 
 
 @dataclass
@@ -29,8 +29,8 @@ class Imported:
         """A Slurm file, less each directive and comment that holds one."""
         doomed: set[int] = set()
         for line in parse(file):
-            if holds_password(" ".join(f"{key}={value}" for key, value in line.pairs) + f" {line.rest}"):
+            if holds_secret(" ".join(f"{key}={value}" for key, value in line.pairs) + f" {line.rest}"):
                 self.password(line.origin or fallback, line.key or "This line")
                 doomed.update(range(line.line, line.line + line.text.count("\n") + 1))
         kept = [text for number, (text, _) in enumerate(file.lines(), 1) if number not in doomed]
-        return "".join(f"{split_comment(text)[0] if holds_password(text) else text}\n" for text in kept)
+        return "".join(f"{split_comment(text)[0] if holds_secret(text) else text}\n" for text in kept)

@@ -8,6 +8,7 @@ from reconciler.findings import Origin, Refusal, error
 from reconciler.importing.nodes import Layout
 from reconciler.importing.result import Imported
 from reconciler.importing.siblings import Folder, copy_scripts, copy_siblings
+from reconciler.redaction import holds_secret
 from reconciler.render.global_settings import CONFIGLESS
 from reconciler.render.settings import Setting, conf_line
 from reconciler.slurm import conf
@@ -15,7 +16,6 @@ from reconciler.slurm.files import SlurmFiles
 from reconciler.slurm.keys import keys_of
 from reconciler.spec.load import load_cluster
 from reconciler.spec.memory import MemoryTree
-from reconciler.spec.passwords import holds_password
 from reconciler.targets.native.render import owned_keys, render
 
 _RECORDS = ("nodename", "nodeset", "partitionname")
@@ -128,7 +128,7 @@ def _settings(
             if key is None or key.type in ("removed", "defunct"):
                 fix = "If it is mistyped, add it to the values under its right name."
                 imported.left_out(line.origin or at, f"Slurm {release} has no {line.key}.", fix)
-            elif holds_password(f"{line.key}={line.value}"):
+            elif holds_secret(f"{line.key}={line.value}"):
                 imported.password(line.origin or at, key.name)
             else:
                 texts.append(line.value)

@@ -10,16 +10,17 @@ import yaml
 
 from reconciler.findings import Origin, Refusal
 from reconciler.importing.result import Imported
+from reconciler.redaction import MASK, holds_secret, is_secret_key, redact
 from reconciler.spec.foreign import slinky_values
 from reconciler.spec.layers import read_layers
 from reconciler.spec.legacy import is_plainly_7
 from reconciler.spec.memory import MemoryTree
-from reconciler.spec.passwords import PASSWORD_KEY, holds_password, passwords_in
+from reconciler.spec.passwords import passwords_in
 from reconciler.spec.settings import CLUSTER_FILE
 from reconciler.spec.value import Value
 from reconciler.spec.yamlfile import parse_yaml
 
-_IN_COMMENT = re.compile(r"(?im)((?:^|[ \t])#.*?(?:password|passwd|token)[\"']?[ \t]*[:=]).+")
+_COMMENT = re.compile(r"(?m)(?:^|[ \t])#.*")
 
 
 def from_values(texts: Sequence[tuple[str, str]], slurm: str | None) -> Imported:
@@ -50,7 +51,7 @@ def _without_passwords(imported: Imported, path: str, text: str, values: Value) 
         if not isinstance(event, yaml.ScalarEvent) or not (event.start_mark and event.end_mark):
             continue
         # The same word may stand elsewhere as something else, such as the user's name.
-        is_one = event.anchor or key == "value" or PASSWORD_KEY.search(key) or holds_password(event.value)
+        is_one = event.anchor or key == "value" or is_secret_key(key) or holds_secret(event.value)
         if event.value in secrets and is_one:
             pieces += [text[done : event.start_mark.index], f'&{event.anchor} ""' if event.anchor else '""']
             done = event.end_mark.index
@@ -58,4 +59,8 @@ def _without_passwords(imported: Imported, path: str, text: str, values: Value) 
             pieces += ["\n"] if event.style in ("|", ">") else []
         else:
             key = event.value
-    return _IN_COMMENT.sub(r"\1", "".join([*pieces, text[done:]]))
+    return _COMMENT.sub(lambda comment: _emptied(comment[0]), "".join([*pieces, text[done:]]))
+
+
+def _emptied(comment: str) -> str:
+    return redact(comment).replace(MASK, "").rstrip() if holds_secret(comment) else comment

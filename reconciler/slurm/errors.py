@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from reconciler import redaction
 from reconciler.findings import Finding, Origin, error
 from reconciler.slurm import conf
 from reconciler.slurm.conf import Directive
@@ -48,7 +49,6 @@ _COMMON_WORDS = {
     "topology",
     "switch",
 }
-_SECRET = re.compile(r"(?i)((?:pass(?:word|wd)?|secret|token)\s*[=:]\s*)(\S.*)|(://[^/\s:]*:)([^@\s]+)(?=@)")
 _FIXES = {
     r"unrecognized key": "Correct the key's name, or remove it: this release of Slurm has no such key here.",
     r"Parse error": "Write one Key=Value on the line, with double quotes round a value that has spaces.",
@@ -108,10 +108,7 @@ def finding_at(
 
 def redact(text: str, files: SlurmFiles) -> str:
     """Hide passwords, also where Slurm quotes a piece of one without its key."""
-    lines = (match for file in files.values() for match in _SECRET.finditer(file.text))
-    for word in {word for match in lines for word in re.findall(r'[^\s"]+', match[2] or match[4])}:
-        text = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", "***", text)
-    return _SECRET.sub(lambda match: f"{match[1] or match[3]}***", text)
+    return redaction.redact(text, (file.text for file in files.values()))
 
 
 def named_line(said: list[str], files: SlurmFiles) -> Directive | None:

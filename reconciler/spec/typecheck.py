@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from reconciler.findings import Finding, Origin, error, warning
+from reconciler.redaction import is_secret_key
 from reconciler.spec.scalars import as_helm_prints
 from reconciler.spec.shapes import KINDS, Shape
 from reconciler.spec.value import Value
@@ -14,7 +15,6 @@ Path = tuple[str, ...]
 
 QUANTITY = r"\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?"
 MAX_FINDINGS = 200
-_SECRET = re.compile("pass|secret|token|credential|key$", re.IGNORECASE)
 _TEXT = Shape("string", "string")
 
 
@@ -143,7 +143,7 @@ class TypeCheck:
         if self._garbled > MAX_FINDINGS:
             return
         name = ".".join(path)
-        if _SECRET.search(path[-1]) or any(part.startswith("env[") for part in path):
+        if is_secret_key(path[-1]) or any(part.startswith("env[") for part in path):
             message, fix = f"Helm would change the text of {name}.", "Quote it."
         else:
             message, fix = (

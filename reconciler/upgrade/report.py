@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from reconciler.findings import Finding, counted, errors_in
+from reconciler.redaction import redact_all
 from reconciler.upgrade.live import CAVEAT, LiveRun
 from reconciler.upgrade.rehearsal import Rehearsal
 from reconciler.upgrade.results import Difference
@@ -19,6 +20,10 @@ class Section:
     table: list[tuple[str, ...]] = field(default_factory=list)
     code: str = ""
     language: str = ""
+
+    def __post_init__(self) -> None:
+        for name in ("title", "lines", "table", "code"):
+            object.__setattr__(self, name, redact_all(getattr(self, name)))
 
 
 @dataclass(frozen=True)

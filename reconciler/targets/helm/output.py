@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from reconciler.findings import Finding, Origin, Refusal, error, info, warning
+from reconciler.redaction import hide
 from reconciler.render.rendered import Object
-from reconciler.slurm.errors import redact
 from reconciler.spec.passwords import passwords_in
 from reconciler.spec.yamlfile import parse_yaml
 from reconciler.targets.helm.charts import Chart
@@ -127,12 +127,12 @@ def _not_repeatable(chart: Chart, what: str) -> Finding:
 
 def _failure(chart: Chart, job: Job, said: str) -> Finding:
     at = chart.origin
+    passwords: list[str] = []
     for number, ((path, _), content) in enumerate(zip(chart.values, job.values, strict=True), 1):
         said = said.replace(f"values-{number}.yaml", path)
-        for _, password in passwords_in(parse_yaml(path, content.decode())[0]):
-            said = said.replace(password.text, "***")
+        passwords += [each.text for _, each in passwords_in(parse_yaml(path, content.decode())[0])]
     place = re.search(r"[\w.-]+/(templates/[\w./-]+):(\d{1,9})", said)
     if place and f"chart/{place[1]}" in dict(job.chart) and "/charts/" not in said:
         at = Origin(f"{chart.path}/{place[1]}".lstrip("/"), int(place[2]))
-    message = f"helm can't render {chart.name}: {' '.join(redact(said, {}).split())[:600]}"
+    message = f"helm can't render {chart.name}: {' '.join(hide(said, passwords).split())[:600]}"
     return error("chart-failed", at, message, "Correct the values or the chart.")
