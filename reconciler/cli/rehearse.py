@@ -1,6 +1,7 @@
 """`slurmcd rehearse`: what a SUNK upgrade does to this cluster, before anyone makes it."""
 
 import json
+import re
 import sys
 from dataclasses import replace
 from enum import StrEnum
@@ -14,6 +15,7 @@ from reconciler.cli.rehearsal_pages import as_markdown, as_text, refusal_as_mark
 from reconciler.findings import Finding, Refusal, Trouble
 from reconciler.redaction import redact_all
 from reconciler.slurm import keys
+from reconciler.spec import sunk_versions
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.folder import FolderTree
 from reconciler.upgrade import releases
@@ -40,8 +42,11 @@ def _sunk_release(text: str | None) -> str | None:
     for release in releases.RELEASES:
         if f"{text.removeprefix('v')}.".startswith(f"{release}."):
             return release
-    if f"{text.removeprefix('v')}.".startswith("8.0."):
-        raise typer.BadParameter("use 8.1 for 8.0, as slurmcd has no rules for the step between the two")
+    if given := re.match(r"v?((\d{1,9})\.(\d{1,9}))(?:\.|$)", text):
+        number = int(given[2]), int(given[3])
+        if (later := sunk_versions.of_chart(*number)) and number < sunk_versions.VERSIONS[later].number:
+            why = "as slurmcd has no rules for the step between the two"
+            raise typer.BadParameter(f"use {later} for {given[1]}, {why}")
     raise typer.BadParameter(f"choose from {', '.join(releases.RELEASES)}")
 
 
@@ -126,7 +131,7 @@ def _start_of(subject: Subject, spec: ClusterSpec, old: str | None, new: str) ->
     """Plain values in the 7.x layout can only be running on 7.x, whatever --from says."""
     if releases.is_upgrade(spec.sunk, new) and (old is None or subject.folder is None):
         return spec.sunk
-    return old or releases.RELEASES[releases.RELEASES.index(new) - 1]
+    return old or sunk_versions.previous(new) or new
 
 
 def _live_runner() -> LiveRunner:

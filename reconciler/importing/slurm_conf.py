@@ -14,6 +14,7 @@ from reconciler.render.settings import Setting, conf_line
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
 from reconciler.slurm.keys import keys_of
+from reconciler.spec import sunk_versions
 from reconciler.spec.load import load_cluster
 from reconciler.spec.memory import MemoryTree
 from reconciler.targets.native.render import owned_keys, render
@@ -38,7 +39,9 @@ _NEEDED = {
 
 def from_slurm_conf(folder: Folder, file: str, cluster: str, release: str) -> Imported:
     at = Origin(folder.shown(file))
-    imported = Imported({"cluster.yaml": {"target": "native", "sunk": "8.2", "slurm": release}})
+    imported = Imported(
+        {"cluster.yaml": {"target": "native", "sunk": sunk_versions.DEFAULT, "slurm": release}}
+    )
     view = _view(folder.directives(file, imported))
     if not (view.nodes or view.partitions or view.settings.keys() & keys_of(release).keys()):
         message = "This file has none of slurm.conf's settings."

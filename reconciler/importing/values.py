@@ -11,6 +11,7 @@ import yaml
 from reconciler.findings import Origin, Refusal
 from reconciler.importing.result import Imported
 from reconciler.redaction import MASK, holds_secret, is_secret_key, redact
+from reconciler.spec import sunk_versions
 from reconciler.spec.foreign import slinky_values
 from reconciler.spec.layers import read_layers
 from reconciler.spec.legacy import is_plainly_7
@@ -35,7 +36,7 @@ def from_values(texts: Sequence[tuple[str, str]], slurm: str | None) -> Imported
             raise Refusal(replace(foreign[0], severity="error"))
         imported.files[name] = copies[name] = _without_passwords(imported, path, text, values)
     merged, _ = read_layers(MemoryTree(copies), [(name, None) for name in copies], "native")
-    settings["sunk"] = "7" if is_plainly_7(merged) else "8.2"
+    settings["sunk"] = sunk_versions.OF_OLD_LAYOUT if is_plainly_7(merged) else sunk_versions.DEFAULT
     settings |= {"slurm": slurm} if slurm else {}
     settings |= {"values": list(copies)} if len(copies) > 1 else {}
     return imported

@@ -33,7 +33,7 @@ def real_memory_of(spec: ClusterSpec, name: str, node: Value, findings: list[Fin
     limit, reserved = node.at("resources.limits.memory"), spec.values.at("compute.reservedMemory")
     _amount(limit, "an amount of memory, such as 16Gi", at, findings)
     left = unreserved_memory(spec, node)
-    if left is None or not sizes_from_limit(spec):
+    if left is None or not spec.sunk_version.memory_from_limit:
         return None
     if left <= 0:
         kept = reserved.text if reserved.origin else f"{reserved.text} by default"
@@ -45,10 +45,6 @@ def real_memory_of(spec: ClusterSpec, name: str, node: Value, findings: list[Fin
         findings.append(error("no-memory-for-jobs", reserved.origin or limit.origin or at, message, fix))
         return None
     return left
-
-
-def sizes_from_limit(spec: ClusterSpec) -> bool:
-    return spec.sunk not in ("7", "8.1")
 
 
 def unreserved_memory(spec: ClusterSpec, node: Value) -> int | None:

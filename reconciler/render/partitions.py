@@ -8,7 +8,7 @@ from functools import lru_cache
 from reconciler.checks.files import check_files
 from reconciler.checks.values import TRUE
 from reconciler.findings import Finding, Origin, error, errors_in, warning
-from reconciler.render.capacity import sizes_from_limit, unreserved_memory
+from reconciler.render.capacity import unreserved_memory
 from reconciler.render.node_sets import FEATURE, NodeSet
 from reconciler.render.settings import (
     Setting,
@@ -107,7 +107,7 @@ def _automatic(
 
 def _memory_per_cpu(spec: ClusterSpec, node_set: NodeSet, findings: list[Finding]) -> list[Setting]:
     memory = node_set.real_memory
-    if memory is None and not sizes_from_limit(spec):
+    if memory is None and not spec.sunk_version.memory_from_limit:
         memory = unreserved_memory(spec, node_set.values)
     if memory is None or node_set.cpus is None:
         return []

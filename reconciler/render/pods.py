@@ -113,7 +113,7 @@ def ignored_security_fields(spec: ClusterSpec) -> dict[tuple[str, str], Value]:
     """By component and field. Before 8.2, SUNK applies only five fields of these components' contexts."""
     return {
         (owner, field): value
-        for owner in (("controller", "compute", "munge") if spec.sunk in ("7", "8.1") else ())
+        for owner in (() if spec.sunk_version.whole_security_context else ("controller", "compute", "munge"))
         for field, value in spec.values.get(owner, "securityContext").entries.items()
         if field not in _ALWAYS_APPLIED and value.data not in ("", {})
     }

@@ -36,7 +36,7 @@ _NEEDS_TOPOLOGY_FILE = ("topology/tree", "topology/block")
 def slurm_config(spec: ClusterSpec, findings: list[Finding]) -> list[Setting]:
     """`slurmConfig` over SUNK's own defaults. A key that the user removed has an empty value."""
     entries = dict(spec.values.get("slurmConfig").entries)
-    if spec.sunk == "8.2":
+    if spec.sunk_version.empty_removes_default:
         given = spec.given.get("slurmConfig").entries
         entries |= {key: value for key, value in given.items() if value.data in ("", [])}
     return settings_in(

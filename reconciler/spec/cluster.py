@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from reconciler.findings import Finding, Origin
 from reconciler.slurm.files import SlurmFile, SlurmFiles
+from reconciler.spec.sunk_versions import VERSIONS, SunkVersion
 from reconciler.spec.value import NULL, Value
 
 
@@ -31,3 +32,7 @@ class ClusterSpec:
     # The values files in the order of merging, and what they say before 7.x keys are moved.
     values_files: tuple[str, ...] = ()
     written: Value = NULL
+
+    @property
+    def sunk_version(self) -> SunkVersion:
+        return VERSIONS[self.sunk]

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from reconciler.spec.merge import over_defaults
+from reconciler.spec.sunk_versions import VERSIONS
 from reconciler.spec.value import Value
 
 
@@ -248,15 +249,15 @@ _7: dict[str, Any] = {
     "syncer": {"config": {"syncer": {"logLevel": "info"}}, "resources": _LARGE},
 }
 
-# Newest first.
-_RELEASES = {"8.2": _8_2, "8.1": _8_1, "7": _7}
+# Newest first. A row of sunk_versions.py names the set that it has.
+_SETS = {"8.2": _8_2, "8.1": _8_1, "7": _7}
 
 
 @cache
 def defaults(release: str) -> Value:
     value = Value({})
-    for name, changes in _RELEASES.items():
+    for name, changes in _SETS.items():
         value = over_defaults(Value.of(changes), value)
-        if name == release:
+        if name == VERSIONS[release].defaults:
             return value
     raise KeyError(release)

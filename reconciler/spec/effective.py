@@ -2,6 +2,7 @@
 
 from reconciler.spec.defaults import defaults
 from reconciler.spec.merge import over_defaults, replaced
+from reconciler.spec.sunk_versions import VERSIONS
 from reconciler.spec.value import Value
 
 # Their keys are Slurm's, which has no letter case, and SUNK's operator merges them by rules of its own.
@@ -25,10 +26,9 @@ def _slurm_section(given: Value, base: Value, release: str) -> Value:
     for key, value in given.entries.items():
         name, default = entries.get(key.lower(), (key, Value()))
         if value.is_null:
-            # In 7.x the defaults are the chart's, and Helm deletes them before SUNK sees the null.
-            removes = release == "7" and name == key
+            removes = VERSIONS[release].null_removes_default and name == key
         elif value.data in ("", []):
-            removes = release == "8.2"
+            removes = VERSIONS[release].empty_removes_default
         else:
             entries[key.lower()] = (name, over_defaults(value, default))
             continue

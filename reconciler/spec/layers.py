@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from reconciler.findings import Finding, Origin, Refusal, warning
+from reconciler.spec import sunk_versions
 from reconciler.spec.defaults import defaults
 from reconciler.spec.effect import without_effect
 from reconciler.spec.effective import SLURM_SECTIONS
@@ -16,8 +17,8 @@ from reconciler.spec.typecheck import TypeCheck
 from reconciler.spec.value import Value
 from reconciler.spec.yamlfile import parse_yaml
 
-# SUNK checks the types below these only from 8.2 on, and no target renders them, so loading goes on.
-_CHECKED_FROM_8_2 = (("syncer", "config"), ("scheduler", "config"))
+# Not every SUNK version checks the types below these, and no target renders them, so loading goes on.
+_COMPONENT_CONFIG = (("syncer", "config"), ("scheduler", "config"))
 
 
 def read_layers(
@@ -35,7 +36,7 @@ def read_layers(
         findings += found
         if "slurm" in layer.entries:
             layer = _unwrapped(layer, target, findings)
-        findings += _emptied(layer, [defaults("8.2"), *layers], text.split("\n"), ())
+        findings += _emptied(layer, [defaults(sunk_versions.DEFAULT), *layers], text.split("\n"), ())
         layers.append(layer)
     if broken:
         raise Refusal(*broken)
@@ -81,7 +82,7 @@ def _unwrapped(layer: Value, target: str, findings: list[Finding]) -> Value:
                 else "Remove it, unless Helm reads this file."
             )
             findings.append(warning("no-effect", value.origin, message, fix))
-    for path, at in _removed_defaults(inner, defaults("8.2"), ()):
+    for path, at in _removed_defaults(inner, defaults(sunk_versions.DEFAULT), ()):
         message = (
             f"This null removes the default of {'.'.join(path)} in slurmcd and Helm 3. "
             "In a wrapper chart's own values.yaml, Helm 4 keeps the default."
@@ -110,9 +111,8 @@ def check_values(
     check = TypeCheck(VALUES, files)
     written = check.run(merged)
     findings, foreign = check.findings, slinky_values(merged)
-    if fatal := [finding for path, finding in check.wrong if path[:2] not in _CHECKED_FROM_8_2]:
+    if fatal := [finding for path, finding in check.wrong if path[:2] not in _COMPONENT_CONFIG]:
         raise Refusal(*foreign, *fatal, *(finding for finding in findings if finding.id == "unknown-key"))
-    findings += [
-        replace(each, severity="error" if release == "8.2" else "warning") for _, each in check.wrong
-    ]
+    is_checked = sunk_versions.VERSIONS[release].checks_component_config
+    findings += [replace(each, severity="error" if is_checked else "warning") for _, each in check.wrong]
     return written, foreign + findings + without_effect(written, VALUES, target)

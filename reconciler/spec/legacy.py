@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from reconciler.findings import Finding, Refusal, error
 from reconciler.spec.keys import VALUES
 from reconciler.spec.merge import replaced
+from reconciler.spec.sunk_versions import VERSIONS
 from reconciler.spec.value import Value
 
 _OLD_ROWS = [(path, shape) for path, shape in VALUES.rows() if shape.old]
@@ -121,12 +122,13 @@ def _external_database(layout: _Layout) -> None:
 
 def _volumes(layout: _Layout, release: str) -> None:
     """global's volumes reach four kinds of pod, and in 7.x compute's reach login pods too."""
+    to_login = VERSIONS[release].login_gets_compute_volumes
     for key, identity in (("volumes", "name"), ("volumeMounts", "mountPath")):
         everywhere = layout.take(("global", key))
         compute = layout.tree.get("compute", key)
         for path, inherited in (
             *(((part, key), [everywhere]) for part in ("compute", "controller", "accounting")),
-            (("login", "common", "pod", key), [everywhere, compute] if release == "7" else [everywhere]),
+            (("login", "common", "pod", key), [everywhere, compute] if to_login else [everywhere]),
         ):
             if any(layer.elements for layer in inherited):
                 layers = [layer for layer in (*inherited, layout.tree.get(*path)) if layer.elements]

@@ -25,6 +25,7 @@ from reconciler.spec.settings import (
     is_dns_label,
     read_settings,
 )
+from reconciler.spec.sunk_versions import OF_OLD_LAYOUT
 from reconciler.spec.text import list_files, path_from, read_files, read_text
 from reconciler.spec.tree import Tree
 from reconciler.spec.value import NULL, Value
@@ -98,7 +99,7 @@ def load_values(tree: Tree, paths: Sequence[str], *, sunk: str | None = None) ->
         raise Refusal(*bad)
     merged, findings = read_layers(tree, [(path, None) for path in paths], DEFAULTS["target"])
     name = dns_safe(posixpath.splitext(posixpath.basename(paths[-1]))[0])
-    sunk = sunk or ("7" if is_plainly_7(merged) else None)
+    sunk = sunk or (OF_OLD_LAYOUT if is_plainly_7(merged) else None)
     spec = _empty_spec(name, posixpath.dirname(paths[-1]), Value.of(chosen), origin, sunk)
     return _with_values(spec, merged, findings, paths)
 
@@ -128,7 +129,7 @@ def _with_values(
     findings = findings + checked
     if spec.target != "helm":
         findings = [_as_note(each) if each.id == "helm-garbles" else each for each in findings]
-    if spec.sunk != "7" and (old := first_old_key(written)):
+    if not spec.sunk_version.old_layout and (old := first_old_key(written)):
         message = (
             f"{old[0]} is a SUNK 7.x key. slurmcd translates such keys, and uses {spec.sunk}'s defaults."
         )

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from itertools import groupby
 
+from reconciler.spec import sunk_versions
 from reconciler.spec.defaults import defaults
 from reconciler.spec.effective import SLURM_SECTIONS
 from reconciler.spec.keys import TYPES, VALUES
@@ -45,7 +46,7 @@ def reference() -> str:
     settings = [
         [f"`{'.'.join((*path, key))}`", f"`{value.text}`"]
         for path in SLURM_SECTIONS
-        for key, value in sorted(defaults("8.2").get(*path).entries.items())
+        for key, value in sorted(defaults(sunk_versions.DEFAULT).get(*path).entries.items())
         if value.text
     ]
     lines += _table("## Slurm's settings in SUNK 8.2", ["Key", "Default"], settings)
@@ -84,7 +85,7 @@ def _members(shape: Shape) -> str:
 
 
 def _default(path: tuple[str, ...]) -> str:
-    value = defaults("8.2").get(*path)
+    value = defaults(sunk_versions.DEFAULT).get(*path)
     shape = VALUES
     for key in path:
         shape = shape.keys[key]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from reconciler.findings import Finding, Origin, Refusal, did_you_mean, error
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 from reconciler.slurm.sacctmgr import ASSOCIATION_OPTIONS
+from reconciler.spec import sunk_versions
 from reconciler.spec.effect import without_effect
 from reconciler.spec.keys import SETTINGS, VALUES
 from reconciler.spec.shapes import TARGETS
@@ -17,8 +18,13 @@ from reconciler.spec.value import Value
 from reconciler.spec.yamlfile import parse_yaml
 
 CLUSTER_FILE = "cluster.yaml"
-DEFAULTS = {"target": "native", "sunk": "8.2", "slurm": DEFAULT_RELEASE}
-CHOICES = {"target": TARGETS, "sunk": ("7", "8.1", "8.2"), "slurm": RELEASES, "slinky": ("1.0", "1.1", "1.2")}
+DEFAULTS = {"target": "native", "sunk": sunk_versions.DEFAULT, "slurm": DEFAULT_RELEASE}
+CHOICES = {
+    "target": TARGETS,
+    "sunk": tuple(sunk_versions.VERSIONS),
+    "slurm": RELEASES,
+    "slinky": ("1.0", "1.1", "1.2"),
+}
 DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 # Kubernetes allows 63 characters, and the names of a cluster's objects add to the cluster's own.
 MAX_NAME = 40

@@ -82,7 +82,7 @@ def plan_of(spec: ClusterSpec) -> tuple[Plan | None, list[Finding]]:
         block_label=block_label,
         default=_default(spec, findings),
         as_yaml=spec.slurm >= "25.05",
-        short_leaf_names=spec.sunk != "8.2" and labels == PRESETS["coreweave"][0],
+        short_leaf_names=spec.sunk_version.short_leaf_names and labels == PRESETS["coreweave"][0],
     )
     return plan if plan.as_yaml or plan.default == "tree" else None, findings
 

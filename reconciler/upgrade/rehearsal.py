@@ -57,7 +57,7 @@ def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
     findings: list[Finding] = []
     for before, after in pairwise(specs):
         crossing = Crossing(specs[0], before, after, repository)
-        found = [result for rule in RULES[after.sunk] for result in rule(crossing)]
+        found = [result for rule in RULES.get(after.sunk, ()) for result in rule(crossing)]
         findings += sorted(_findings_in(found), key=lambda finding: _RANK[finding.severity])
         results += found
     findings += unseen_keys(specs[-1], findings)

@@ -40,7 +40,7 @@ class Report:
     @property
     def title(self) -> str:
         before, after = self.rehearsal.before, self.rehearsal.after
-        return f"{after.name}: SUNK {'7.x' if before.sunk == '7' else before.sunk} to {after.sunk}"
+        return f"{after.name}: SUNK {before.sunk_version.label} to {after.sunk}"
 
     @property
     def verdict(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from reconciler.findings import Finding, Origin, Refusal, did_you_mean, error
+from reconciler.spec import sunk_versions
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.settings import DNS_LABEL
 from reconciler.spec.text import path_from
@@ -131,10 +132,9 @@ def _version_errors(spec: ClusterSpec, charts: list[Chart]) -> Iterator[Finding]
     """`sunk` chooses the checks, so a chart that moves on without it would be upgraded unchecked."""
     matches = {chart.role: (chart, EXACT_VERSION.fullmatch(chart.version)) for chart in charts}
     versions = {role: (int(match[1]), int(match[2])) for role, (_, match) in matches.items() if match}
-    if "slurm" not in versions or versions["slurm"] < (7, 0):
+    if "slurm" not in versions or not (release := sunk_versions.of_chart(*versions["slurm"])):
         return
     chart, version = matches["slurm"][0], versions["slurm"]
-    release = "7" if version < (8, 0) else "8.1" if version < (8, 2) else "8.2"
     if release != spec.sunk:
         message = f"The slurm chart is {chart.version}, and the values are checked as SUNK {spec.sunk}'s."
         yield error("chart-version", chart.origin, message, f'Set `sunk: "{release}"` in the same commit.')

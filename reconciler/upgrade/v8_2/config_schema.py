@@ -37,7 +37,7 @@ def rule(crossing: Crossing) -> Iterator[Finding]:
         shape, path = VALUES.keys[component].keys["config"], f"{component}.config"
         yield from _check(crossing, moved.at(path), shape, path)
         version = typed.at(f"{path}.slurm.protocolVersion")
-        if crossing.today.sunk != "7" and not version.is_null:
+        if not crossing.today.sunk_version.old_layout and not version.is_null:
             yield _dropped(
                 crossing, version, f"{path}.slurm.protocolVersion", "slurmCluster.spec.protocolVersion"
             )

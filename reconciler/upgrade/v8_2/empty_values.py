@@ -21,7 +21,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
             message = f"{'.'.join(section)}.{key} is empty, which now removes its default, {default}."
             fix = "Write null, or delete the key, to keep the default."
             # While 7.x still runs, a null would delete the default too.
-            kept = old.get(key.lower(), NULL) if crossing.today.sunk == "7" else NULL
+            kept = old.get(key.lower(), NULL) if crossing.today.sunk_version.null_removes_default else NULL
             yield Advice(
                 warning("empty-value-removes-default", crossing.at(value), message, fix),
                 ValueEdit((*section, key), kept),

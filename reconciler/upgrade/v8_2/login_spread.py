@@ -9,7 +9,9 @@ from reconciler.upgrade.results import Difference, Result
 
 def rule(crossing: Crossing) -> Iterator[Result]:
     groups = crossing.given("login.groups")
-    has_pods = crossing.is_on("login") and (groups.elements or crossing.today.sunk == "7")
+    has_pods = crossing.is_on("login") and (
+        groups.elements or crossing.today.sunk_version.login_without_groups
+    )
     if has_pods and crossing.given("login.topologySpreadConstraints").is_null:
         message = "Login pods spread across nodes (maxSkew 1 on kubernetes.io/hostname) as each is recreated."
         fix = "Set login.topologySpreadConstraints to [] to turn that off."

@@ -21,7 +21,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         yield info(ID, crossing.at(crossing.given("compute.nodes")), message)
         yield Step(Stage.WATCH, "Compute pods roll as they drain, so the longest job sets the pace.")
     groups = crossing.given("login.groups")
-    if crossing.is_on("login") and (groups.elements or crossing.today.sunk == "7"):
+    if crossing.is_on("login") and (groups.elements or crossing.today.sunk_version.login_without_groups):
         message = "Login pods roll once, which ends their SSH sessions."
         yield info(ID, crossing.at(groups, crossing.given("login")), message)
         yield Difference("Pods", "login", "running", "rolls once")
