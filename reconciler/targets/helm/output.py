@@ -12,7 +12,7 @@ from reconciler.spec.passwords import passwords_in
 from reconciler.spec.yamlfile import parse_yaml
 from reconciler.targets.helm.charts import Chart
 from reconciler.targets.helm.generated import NotRepeatable, as_stored, with_placeholders
-from reconciler.targets.helm.program import HelmSaysNo, Job, template_twice
+from reconciler.targets.helm.program import HelmSaysNo, Job, NoSuchChart, template_twice
 
 HOOK = "helm.sh/hook"
 _ON_THE_WAY_IN = {"pre-install", "post-install", "pre-upgrade", "post-upgrade"}
@@ -29,14 +29,13 @@ class Output:
 
 @lru_cache(maxsize=128)
 def output_of(chart: Chart, job: Job) -> Output:
-    """Remembered, errors too, so that a pass over the same inputs runs no helm. Don't change the result."""
+    """Remembered, so that a pass over the same inputs runs no helm. Don't change the result."""
     findings: list[Finding] = []
     try:
         first, second = (list(_objects(chart, text)) for text in template_twice(job))
     except HelmSaysNo as said:
-        return Output([], [_failure(chart, job, str(said))])
-    except Refusal as refusal:
-        return Output([], refusal.findings)
+        # Raised, and so not remembered: a missing dependency may yet be published.
+        raise Refusal(_failure(chart, job, said)) from None
     kept = [each for each in first if _is_applied(chart, each, findings)]
     again = [each for each in second if _is_applied(chart, each, [])]
     if len(kept) != len(again):
@@ -63,7 +62,7 @@ def _label(found: Object) -> str:
 
 
 def _objects(chart: Chart, text: str) -> Iterator[Object]:
-    # What comes before the first document is helm's own talk, as of fetching a dependency.
+    # What comes before the first document is helm's own talk.
     for document in re.split(r"(?m)^---[ \t\r]*$", text)[1:]:
         source = match[1] if (match := re.search(r"(?m)^# Source: (\S+)", document)) else "a template"
         try:
@@ -125,8 +124,8 @@ def _not_repeatable(chart: Chart, what: str) -> Finding:
     return error("chart-not-repeatable", chart.origin, message, "Give it a fixed value.")
 
 
-def _failure(chart: Chart, job: Job, said: str) -> Finding:
-    at = chart.origin
+def _failure(chart: Chart, job: Job, failure: HelmSaysNo) -> Finding:
+    at, said = chart.origin, str(failure)
     passwords: list[str] = []
     for number, ((path, _), content) in enumerate(zip(chart.values, job.values, strict=True), 1):
         said = said.replace(f"values-{number}.yaml", path)
@@ -135,4 +134,6 @@ def _failure(chart: Chart, job: Job, said: str) -> Finding:
     if place and f"chart/{place[1]}" in dict(job.chart) and "/charts/" not in said:
         at = Origin(f"{chart.path}/{place[1]}".lstrip("/"), int(place[2]))
     message = f"helm can't render {chart.name}: {' '.join(hide(said, passwords).split())[:600]}"
+    if isinstance(failure, NoSuchChart):
+        return error("chart-not-found", at, message, "Correct the dependency in the chart's Chart.yaml.")
     return error("chart-failed", at, message, "Correct the values or the chart.")

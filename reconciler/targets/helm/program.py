@@ -1,6 +1,7 @@
 """Running helm. It never sees a cluster, and sees the repository only as copies in a scratch folder."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -9,15 +10,29 @@ from functools import lru_cache
 from pathlib import Path
 
 from reconciler.findings import Trouble
+from reconciler.redaction import redact
 
 TIMEOUT_SECONDS = 120
 MAX_OUTPUT_BYTES = 32 << 20
 
 Files = tuple[tuple[str, bytes], ...]
 
+_NEEDS_DEPENDENCIES = "but missing in charts/ directory"
+_NO_SUCH_CHART = re.compile(
+    r"not found in (?:repo )?http|can't get a valid version|: (?:404 )?[Nn]ot [Ff]ound$"
+)
+_BAD_DEPENDENCY = re.compile(
+    r"no repository definition|protocol handler|directory \S+ not found|invalid.reference"
+)
+_GZIP = b"\x1f\x8b"
+
 
 class HelmSaysNo(Exception):
-    """The message is helm's, and may quote the values."""
+    """The chart or its values are at fault. The message is helm's, and may quote the values."""
+
+
+class NoSuchChart(HelmSaysNo):
+    """The repository answers, and does not have it."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +54,11 @@ def pull(repository: str, chart: str, version: str) -> bytes:
     source = ["--", f"{repository.rstrip('/')}/{chart}"] if is_oci else [f"--repo={repository}", "--", chart]
     with tempfile.TemporaryDirectory(prefix="slurmcd-helm-") as folder:
         _helm(Path(folder), "pull", f"--version={version}", *source)
-        return next(Path(folder).glob("*.tgz")).read_bytes()
+        archive = next(Path(folder).glob("*.tgz")).read_bytes()
+    # helm saves whatever comes, such as a proxy's error page.
+    if not archive.startswith(_GZIP):
+        raise _unfetched(f"what {repository} sent for {chart} is not a chart")
+    return archive
 
 
 def template_twice(job: Job) -> tuple[str, str]:
@@ -51,13 +70,30 @@ def template_twice(job: Job) -> tuple[str, str]:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
         words = [
-            *("template", "--include-crds", "--skip-tests", "--dependency-update"),
+            *("template", "--include-crds", "--skip-tests"),
             f"--namespace={job.namespace}",
             *job.flags,
             *(f"--values={name}" for name in values),
             *("--", job.release, f"./{job.chart[0][0].partition('/')[0]}"),
         ]
-        return _helm(folder, *words), _helm(folder, *words)
+        return _first_rendering(folder, words), _helm(folder, *words)
+
+
+def _first_rendering(folder: Path, words: list[str]) -> str:
+    """Fetching is a call of its own, so that no error of a template can pass for one of the network."""
+    try:
+        return _helm(folder, *words)
+    except HelmSaysNo as said:
+        if _NEEDS_DEPENDENCIES not in str(said) or not (folder / "chart").is_dir():
+            raise
+    _helm(folder, "dependency", "update", "./chart")
+    try:
+        return _helm(folder, *words)
+    except HelmSaysNo as said:
+        # helm drops a download that is not a chart, and still reports success.
+        if _NEEDS_DEPENDENCIES in str(said):
+            raise _unfetched(f"what came for {str(said).rpartition(': ')[2]} is not that chart") from None
+        raise
 
 
 def _helm(folder: Path, *words: str) -> str:
@@ -82,9 +118,30 @@ def _helm(folder: Path, *words: str) -> str:
         except OSError as cause:
             raise Trouble(f"{program} can't be run: {cause.strerror}.") from None
         if done.returncode:
-            said = done.stderr.decode(errors="replace")
-            raise HelmSaysNo((said.partition("Error: ")[2] or said).partition("Use --debug")[0].strip())
+            output.seek(0)
+            raise _error_of(words[0], done.returncode, output.read(1 << 16), done.stderr)
         if output.tell() > MAX_OUTPUT_BYTES:
             raise HelmSaysNo(f"its objects come to more than {MAX_OUTPUT_BYTES >> 20} MiB")
         output.seek(0)
         return output.read().decode(errors="replace")
+
+
+def _error_of(command: str, code: int, stdout: bytes, stderr: bytes) -> HelmSaysNo | Trouble:
+    """`Trouble` is tried again. A fetch fails in too many ways to list, so the lasting ones are listed."""
+    if code < 0:
+        return Trouble(f"helm {command} was ended by signal {-code}.", "Check that it has enough memory.")
+    said = stderr.decode(errors="replace")
+    said = (said.partition("Error: ")[2] or said).partition("Use --debug")[0].strip()
+    if command == "template":
+        return HelmSaysNo(said)
+    # Why an index is missing is only said among helm's progress.
+    causes = re.findall(r"Unable to get an update from .*\s+(.*)", stdout.decode(errors="replace"))
+    said = causes[-1] if causes and "no cached repository" in said else said
+    if _NO_SUCH_CHART.search(said):
+        return NoSuchChart(said)
+    return HelmSaysNo(said) if _BAD_DEPENDENCY.search(said) else _unfetched(said)
+
+
+def _unfetched(why: str) -> Trouble:
+    message = f"helm can't fetch a chart: {' '.join(redact(why).split())[:600]}."
+    return Trouble(message, "Check the network, and helm's login to the repository.")

@@ -1,6 +1,6 @@
 """A chart's files, from the user's repository or from a chart repository."""
 
-from reconciler.findings import Origin, Refusal, Trouble, error
+from reconciler.findings import Origin, Refusal, error
 from reconciler.spec.text import list_files, read_text
 from reconciler.spec.tree import Tree, TreeError, inside
 from reconciler.spec.yamlfile import parse_yaml
@@ -31,10 +31,8 @@ def _fetched(chart: Chart) -> bytes:
         return pull(chart.repository, chart.chart, chart.version)
     except HelmSaysNo as said:
         message = f"Chart {chart.chart} {chart.version} can't be fetched: {str(said)[-400:]}"
-        if "not found" in str(said).lower():
-            fix = "Correct its repository, name or version."
-            raise Refusal(error("chart-not-found", chart.origin, message, fix)) from None
-        raise Trouble(message, "Check the network, and helm's login to the repository.") from None
+        fix = "Correct its repository, name or version."
+        raise Refusal(error("chart-not-found", chart.origin, message, fix)) from None
 
 
 def _read(tree: Tree, path: str, at: Origin) -> bytes:
