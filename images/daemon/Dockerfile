@@ -21,6 +21,7 @@ print(*p["build-system"]["requires"], *p["project"]["dependencies"], sep="\n")' 
 FROM dependencies
 COPY README.md /src/
 COPY reconciler /src/reconciler
+COPY slurmcd /src/slurmcd
 COPY conformance /src/conformance
 COPY images /src/images
 COPY clusters /src/clusters

@@ -2,21 +2,17 @@
 
 import json
 import sys
-from collections.abc import Iterator
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from reconciler.checks.plain import check_plain, is_plain
+from reconciler.checkout import findings_at
+from reconciler.checks.plain import is_plain
 from reconciler.cli.output import findings_as_text, printable
-from reconciler.findings import Finding, Refusal, counted, errors_in
+from reconciler.findings import Finding, counted, errors_in
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
-
-if TYPE_CHECKING:
-    from reconciler.candidate import Candidate
 
 _EACH_ALONE = "Each values file is checked alone. To layer them, list them in a cluster.yaml's `values`."
 
@@ -55,7 +51,7 @@ def check(
     if sum(map(_is_values_file, paths)) > 1:
         print(_EACH_ALONE, file=sys.stderr)
     findings = list(
-        dict.fromkeys(finding for path in paths for finding in _findings_at(path, slurm, preflight))
+        dict.fromkeys(finding for path in paths for finding in findings_at(path, slurm, preflight))
     )
     # It explains all the others.
     findings.sort(key=lambda finding: finding.id != "slinky-values")
@@ -74,45 +70,6 @@ def check(
 
 def _is_values_file(path: Path) -> bool:
     return not (path.is_dir() or is_plain(path) or path.name == "cluster.yaml")
-
-
-def _findings_at(path: Path, release: str, preflight: bool) -> Iterator[Finding]:
-    if is_plain(path):
-        yield from check_plain(path, release)
-        return
-    from reconciler.candidate import candidates_at
-    from reconciler.spec.locate import locate
-
-    try:
-        yield from locate(path).misnamed()
-        for candidate in candidates_at(path):
-            yield from candidate.findings
-            if preflight and not errors_in(candidate.findings):
-                from reconciler.preflight.local import preflight_candidate
-
-                yield from preflight_candidate(candidate)
-            else:
-                yield from _missing_scripts(candidate)
-    except Refusal as refusal:
-        yield from refusal.findings
-
-
-def _missing_scripts(candidate: "Candidate") -> list[Finding]:
-    """What preflight would refuse, where the spec alone decides what /etc/slurm holds."""
-    from reconciler.preflight.scripts import missing_from_files, scripts_in
-
-    spec, rendered = candidate.spec, candidate.rendered
-    if spec is None or rendered is None or spec.target != "native":
-        return []
-    borrowing = ("controller.etcConfigMap", "compute.prologConfigMap", "compute.epilogConfigMap")
-    if any(spec.values.at(key).data for key in borrowing):
-        return []
-    reported = {(each.file, each.line) for each in errors_in(candidate.findings)}
-    return [
-        replace(each, severity="warning")
-        for each in missing_from_files(scripts_in(rendered.files), rendered.files, spec.origin)
-        if each.id == "missing-script" and (each.file, each.line) not in reported
-    ]
 
 
 def _annotation(finding: Finding) -> str:

@@ -22,6 +22,8 @@ COMMANDS = {
     "status": "reconciler.cli.status:status",
     "history": "reconciler.cli.status:history",
     "approve": "reconciler.cli.operate:approve",
+    "retry": "reconciler.cli.operate:retry",
+    "handover": "reconciler.cli.operate:handover",
     "suspend": "reconciler.cli.operate:suspend",
     "resume": "reconciler.cli.operate:resume",
     "topology": "reconciler.cli.topology:topology",

@@ -1,50 +1,100 @@
-"""`slurmcd approve`, `suspend` and `resume`. Each sets an annotation, which the daemon acts on."""
+"""Commands that ask something of the daemon, each by an annotation on the cluster's record."""
 
+import time
+from collections.abc import Mapping
 from typing import Annotated
 
 import typer
 
 from reconciler.cli.options import Context, Name
-from reconciler.findings import Trouble
-from reconciler.kube.client import Clients
-from reconciler.state.queries import read_cluster
-from reconciler.state.record import APPROVED, SUSPENDED
-from reconciler.state.status import State
+from reconciler.cli.output import printable
+from reconciler.cli.run import clusters_folder
+from reconciler.findings import Trouble, errors_in
+from reconciler.git.remote import Remote
+from reconciler.kube.client import Clients, Kube
+from reconciler.state import requests
+from reconciler.state.branch import source_of
+from reconciler.state.queries import read_cluster, read_whole
+from reconciler.state.status import State, Status, timestamp
+from reconciler.state.store import record_ref
 
 
 def approve(
     name: Name,
     revision: Annotated[str, typer.Option(help="The held commit, as `status` shows it.")],
+    holds: Annotated[
+        str | None,
+        typer.Option(metavar="TOKEN", help="As `status` shows it. Refuse if the holds have changed since."),
+    ] = None,
     context: Context = None,
 ) -> None:
-    """Let one held commit go ahead, at the cost that `status` names. No later commit is covered."""
+    """Accept the holds that `status` shows for one commit. Any other hold stops it again."""
     kube = Clients().get(context)
-    known = read_cluster(kube, name)
-    desired = known.status.desired_revision
+    known = read_whole(kube, name)
+    status, desired = known.status, known.status.desired_revision
+    look_again = f"See what it would cost with `slurmcd status {name}`, and approve that."
     if len(revision) < 7 or not desired.startswith(revision.lower()):
-        fix = f"See what it would cost with `slurmcd status {name}`, and approve that one."
-        raise Trouble(
-            f"The commit that {name} is waiting with has the id {desired[:12]}, not {revision}.", fix
-        )
-    # An approval turns the guards off, so it is given only to what they have had their say on.
-    if known.status.state is not State.HELD:
-        raise Trouble(f"{name} is {known.status.state}, not Held, so there is nothing to approve.")
-    kube.patch(known.record.ref, {"metadata": {"annotations": {APPROVED: desired}}})
+        message = f"The commit that {name} is waiting with has the id {desired[:12]}, not {revision}."
+        raise Trouble(printable(message), look_again)
+    if status.state is not State.HELD:
+        raise Trouble(f"{name} is {status.state}, not Held, so there is nothing to approve.")
+    if holds not in (None, status.holds):
+        raise Trouble(f"The holds on {name} have changed since you saw them.", look_again)
+    _ask(kube, status, requests.approval_of(desired, known.record.held))
     print(f"{name}: approved {desired[:12]}")
+    for finding in errors_in(status.findings):
+        print(printable(f"  {finding.message} [{finding.id}]"))
+
+
+def retry(name: Name, context: Context = None) -> None:
+    """Try a change that was rolled back again, as after mending something outside Git."""
+    kube = Clients().get(context)
+    known = read_whole(kube, name)
+    if known.record.failed is None:
+        raise Trouble(f"{name} is {known.status.state}, and has no rolled-back change to try again.")
+    _ask(kube, known.status, {requests.RETRY: timestamp(time.time())})
+    print(f"{name}: trying {known.status.desired_revision[:12]} again")
+
+
+def handover(
+    name: Name,
+    to: Annotated[
+        str,
+        typer.Option(
+            metavar="'URL#BRANCH PATH'",
+            help="The new owner, as its daemon's `owned-elsewhere` finding gives it.",
+        ),
+    ],
+    context: Context = None,
+) -> None:
+    """Let another repository, branch or path take a cluster over. The guards still apply."""
+    url, _, rest = to.rpartition("#")
+    branch, _, path = rest.partition(" ")
+    if not (url and branch and " " in rest):
+        raise typer.BadParameter("give it as in 'https://host/repo.git#main clusters'.", param_hint="--to")
+    source = source_of(str(Remote.parse(url, branch)), clusters_folder(path))
+    kube = Clients().get(context)
+    status = read_whole(kube, name).status
+    _ask(kube, status, {requests.NEXT_OWNER: None if source == status.owner else source})
+    if source == status.owner:
+        print(printable(f"{name}: stays with {source}"))
+    else:
+        print(printable(f"{name}: goes from {status.owner} to {source} at that daemon's next pass"))
 
 
 def suspend(name: Name, context: Context = None) -> None:
     """Stop applying commits and repairing drift on a cluster. It keeps running as it is."""
-    _set_suspended(name, context, "true")
+    kube = Clients().get(context)
+    _ask(kube, read_cluster(kube, name).status, {requests.SUSPENDED: "true"})
     print(f"{name}: suspended")
 
 
 def resume(name: Name, context: Context = None) -> None:
     """Undo `suspend`."""
-    _set_suspended(name, context, None)
+    kube = Clients().get(context)
+    _ask(kube, read_cluster(kube, name).status, {requests.SUSPENDED: None})
     print(f"{name}: resumed")
 
 
-def _set_suspended(name: str, context: str | None, value: str | None) -> None:
-    kube = Clients().get(context)
-    kube.patch(read_cluster(kube, name).record.ref, {"metadata": {"annotations": {SUSPENDED: value}}})
+def _ask(kube: Kube, cluster: Status, annotations: Mapping[str, str | None]) -> None:
+    kube.patch(record_ref(cluster.name, cluster.namespace), {"metadata": {"annotations": annotations}})

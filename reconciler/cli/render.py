@@ -6,12 +6,10 @@ from typing import Annotated
 
 import typer
 
-from reconciler.candidate import candidates_at
+from reconciler.checkout import rendered_at
 from reconciler.cli.manifests import as_yaml
 from reconciler.cli.output import findings_as_text
 from reconciler.findings import Trouble
-from reconciler.spec.locate import locate
-from reconciler.targets.helm.expand import shown
 
 
 def render(
@@ -21,33 +19,23 @@ def render(
     ] = None,
 ) -> None:
     """Print the Kubernetes objects as YAML, or one Slurm file. Needs no cluster."""
-    candidates = list(candidates_at(path))
-    clusters = [
-        (spec, shown(spec, rendered, locate(path).tree) if spec.target == "helm" else rendered)
-        for spec, rendered in (candidate.accepted() for candidate in candidates)
-    ]
-    if warnings := [each for one in candidates for each in one.findings if each.severity == "warning"]:
+    clusters = list(rendered_at(path))
+    if warnings := [each for cluster in clusters for each in cluster.warnings]:
         print(findings_as_text(warnings), file=sys.stderr)
     if file is None:
-        for spec, _ in clusters:
-            if spec.target == "managed":
-                print(
-                    f"{spec.name} has no objects on the managed target. Use `--file slurm.conf`.",
-                    file=sys.stderr,
-                )
+        for name in (each.name for each in clusters if each.target == "managed"):
+            print(f"{name} has no objects on the managed target. Use `--file slurm.conf`.", file=sys.stderr)
         namespaces = [
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
-            for name in dict.fromkeys(spec.namespace for spec, rendered in clusters if rendered.objects)
+            for name in dict.fromkeys(each.namespace for each in clusters if each.objects)
         ]
-        print(
-            as_yaml([*namespaces, *(each for _, rendered in clusters for each in rendered.objects)]), end=""
-        )
+        print(as_yaml([*namespaces, *(each for cluster in clusters for each in cluster.objects)]), end="")
         return
     if len(clusters) > 1:
         raise typer.BadParameter(
             f"{path} has {len(clusters)} clusters; give one's folder.", param_hint="--file"
         )
-    files = clusters[0][1].files
+    files = clusters[0].files
     if file not in files:
         raise Trouble(f"This cluster has no {file}.", f"It has {', '.join(sorted(files))}.")
-    print(files[file].text, end="")
+    print(files[file], end="")

@@ -69,6 +69,9 @@ def run(
     concurrency: Annotated[int, typer.Option(help="Passes at once in each kubeconfig context.", min=1)] = 8,
     drift: Annotated[Drift, typer.Option(help="What to do about changes made by hand.")] = Drift.REPAIR,
     preflight: Annotated[bool, typer.Option(help="Boot each change in a scratch slurmctld first.")] = True,
+    wait_timeout: Annotated[
+        float, _seconds("Roll a change back if it gets no further for this long. Jobs have no limit.", 1)
+    ] = 900,
     listen: Annotated[
         str | None,
         typer.Option(help="Serve the status page, metrics, probes and webhooks.", metavar="[HOST:]PORT"),
@@ -111,6 +114,7 @@ def run(
         concurrency=concurrency,
         repair_drift=drift is Drift.REPAIR,
         preflight=preflight,
+        wait_timeout=wait_timeout,
         election=Election(namespace=namespace, name=name, seconds=lease_duration) if leader_elect else None,
         listen=_address(listen) if listen else None,
         commit_status=commit_status,

@@ -12,7 +12,7 @@ from reconciler.cli.output import findings_as_text, last_change, printable
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
 from reconciler.state.outcomes import await_outcomes
-from reconciler.state.queries import read_cluster, read_clusters
+from reconciler.state.queries import read_cluster, read_clusters, read_whole
 from reconciler.state.status import State, Status
 
 
@@ -53,7 +53,7 @@ def status(
 
 def history(name: Name, format: Format = "text", context: Context = None) -> None:
     """Show what became of a cluster's last commits, newest first."""
-    entries = read_cluster(Clients().get(context), name).record.history
+    entries = read_whole(Clients().get(context), name).record.history
     if format == "json":
         print(json.dumps({"history": [each.to_json() for each in entries]}, indent=2))
         return
@@ -77,7 +77,9 @@ def _as_text(status: Status) -> str:
     if status.findings:
         lines += [f"  {line}" for line in findings_as_text(status.findings).split("\n")]
     if status.state is State.HELD:
-        lines.append(
-            f"  To accept that: slurmcd approve {status.name} --revision {status.desired_revision[:12]}"
-        )
+        holds = f" --holds {status.holds}" if status.holds else ""
+        revision = status.desired_revision[:12]
+        lines.append(f"  To accept that: slurmcd approve {status.name} --revision {revision}{holds}")
+    if status.state is State.ROLLED_BACK:
+        lines.append(f"  To try it again as it is: slurmcd retry {status.name}")
     return "\n".join(lines)

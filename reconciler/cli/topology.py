@@ -2,12 +2,10 @@
 
 from reconciler.cli.options import Context, Name
 from reconciler.cli.output import printable
-from reconciler.findings import Origin, Trouble
+from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
-from reconciler.kube.shells import Shells
-from reconciler.state import release
-from reconciler.state.queries import read_cluster
-from reconciler.targets.base import Site
+from reconciler.state.queries import read_whole
+from reconciler.state.store import Store
 from reconciler.topology.drawing import draw
 from reconciler.topology.loaded import topologies_in
 from reconciler.topology.stored import places_in, plan_in
@@ -16,11 +14,9 @@ from reconciler.topology.stored import places_in, plan_in
 def topology(name: Name, context: Context = None) -> None:
     """Draw the switches and blocks that a cluster's slurmctld has loaded."""
     kube = Clients().get(context)
-    record = read_cluster(kube, name).record
-    site = Site(
-        kube=kube, shells=Shells(), name=name, namespace=record.namespace, origin=Origin(record.folder)
-    )
-    active = release.fetch(site, record.active) if record.active else None
+    known = read_whole(kube, name)
+    key = known.record.active
+    active = Store(kube, name, known.status.namespace).release(key) if key else None
     if active is None:
         raise Trouble(f"No revision of {name} is active yet.", f"`slurmcd status {name}` says why.")
     rendered = active.rendered

@@ -1,79 +1,34 @@
 """A live slurmctld, asked through a shell beside it."""
 
+import secrets
 import shlex
 from dataclasses import dataclass
 
-from reconciler.findings import Trouble, first_few
+from reconciler.findings import Trouble
 from reconciler.shell import Shell
-from reconciler.slurm import hostlist
+from reconciler.slurm.node import Node
+from reconciler.slurm.queue import Job, parse_queue, squeue
 from reconciler.slurm.scontrol import parse_config, parse_records
 
-_ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY"} | {
-    "PREEMPTED",
-    "REVOKED",
-    "TIMEOUT",
-}
-
-
-@dataclass(frozen=True)
-class Job:
-    id: str
-    state: str
-    user: str
-    partitions: tuple[str, ...]
-    nodes: tuple[str, ...]
-    required_nodes: tuple[str, ...]
-    account: str
-    qos: tuple[str, ...]
-    constraint: str
-
-    @property
-    def ended(self) -> bool:
-        """Slurm keeps such a job's record for MinJobAge."""
-        return self.state in _ENDED
-
-    def __str__(self) -> str:
-        return f"{self.id} ({self.user}, {self.state.lower()})"
-
-
-@dataclass(frozen=True)
-class Node:
-    # As `scontrol show node` names them.
-    fields: dict[str, str]
-
-    @property
-    def name(self) -> str:
-        return self.fields["NodeName"]
-
-    @property
-    def states(self) -> set[str]:
-        return set(self.fields.get("State", "UNKNOWN").split("+"))
-
-    @property
-    def features(self) -> set[str]:
-        return set(self.fields.get("AvailableFeatures", "").split(","))
-
-    @property
-    def reason(self) -> str:
-        return self.fields.get("Reason", "")
-
-    @property
-    def started(self) -> str:
-        """When slurmd last started or reloaded, by its own clock; empty until it has registered."""
-        time = self.fields.get("SlurmdStartTime", "")
-        return time if time.isdigit() else ""
-
-    @property
-    def responds(self) -> bool:
-        return not self.states & {"NOT_RESPONDING", "FUTURE", "POWERED_DOWN"}
-
-
-def name_jobs(jobs: list[Job]) -> str:
-    return f"job{'s' * (len(jobs) > 1)} {first_few(jobs, 8)}"
+_SHOW_PARTITIONS = "scontrol -a -o show partitions"
 
 
 def set_state(partition: str, state: str) -> list[str]:
     return ["update", f"PartitionName={partition}", f"State={state}"]
+
+
+@dataclass(frozen=True)
+class Reconfigure:
+    """Leave to reconfigure, which the guards have given."""
+
+    # The state of each partition that an admin has closed, and that a reconfigure would reopen.
+    closed_by_hand: dict[str, str]
+
+    @property
+    def reclosing(self) -> str:
+        """Shell to run straight after it, before Slurm next starts jobs."""
+        states = self.closed_by_hand.items()
+        return "".join(f"{shlex.join(['scontrol', *set_state(*each)])} || true\n" for each in states)
 
 
 class Controller:
@@ -98,8 +53,16 @@ class Controller:
         return parse_config(self.ask("scontrol show config"))
 
     def partitions(self) -> dict[str, dict[str, str]]:
-        records = parse_records(self.ask("scontrol -a -o show partitions"))
-        return {record["PartitionName"]: record for record in records}
+        return _by_partition(self.ask(_SHOW_PARTITIONS))
+
+    def partitions_in_full(self) -> dict[str, dict[str, str]]:
+        """Through the real slurm.conf, as preflight reads them, unless that file is broken.
+
+        scontrol takes a partition's default PreemptMode, and whether to show power saving, from its own file.
+        """
+        # A missing Include would keep scontrol waiting for a minute.
+        real = f'shown=$(unset SLURM_CONF; timeout 10 {_SHOW_PARTITIONS} 2>/dev/null) && printf %s "$shown"'
+        return _by_partition(self.ask(f"{real} || {_SHOW_PARTITIONS}", 30))
 
     def nodes(self) -> dict[str, Node]:
         records = parse_records(self.ask("scontrol -a -o show nodes"))
@@ -107,30 +70,12 @@ class Controller:
 
     def jobs(self) -> list[Job]:
         """Every record, ended ones too. A pending array is one job."""
-        # A constraint may hold the separator, so it comes last.
-        lines = self.ask("squeue -a -h -t all -o '%i|%T|%u|%P|%N|%n|%a|%q|%f'", 60).splitlines()
+        separator = f"<{secrets.token_hex(8)}>"
         try:
-            return [_job(*line.split("|", 8)) for line in lines]
-        except (TypeError, hostlist.HostlistError):
-            raise Trouble("Slurm's list of jobs can't be understood.") from None
-
-    def job_records(self) -> int:
-        """What MaxJobCount limits: each task of an array counts."""
-        script = 'ids=$(squeue -a -h -r -t all -o %i) && { printf %s "$ids" | grep -c . || true; }'
-        return int(self.ask(script, 60))
+            return parse_queue(self.ask(squeue(separator), 60), separator)
+        except ValueError as why:
+            raise Trouble(f"Slurm's list of jobs can't be understood: {why}.") from None
 
 
-def _job(
-    id: str, state: str, user: str, parts: str, nodes: str, required: str, account: str, qos: str, wants: str
-) -> Job:
-    return Job(
-        id,
-        state,
-        user,
-        tuple(parts.split(",")),
-        tuple(hostlist.expand(nodes)) if nodes else (),
-        tuple(hostlist.expand(required)) if required else (),
-        account,
-        tuple(qos.split(",")),
-        wants,
-    )
+def _by_partition(shown: str) -> dict[str, dict[str, str]]:
+    return {record["PartitionName"]: record for record in parse_records(shown) if "PartitionName" in record}

@@ -2,32 +2,41 @@
 
 import shlex
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
+from reconciler.cluster.controller import Controller
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Failure, Waiting, wait_for
 from reconciler.components.accounting.entries import Entries
-from reconciler.components.hazards import removals_in_use
 from reconciler.findings import Finding, Trouble, error
+from reconciler.guards.snapshot import Unknown
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
 from reconciler.render import labels
+from reconciler.render.people import uids_in
 from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf
-from reconciler.targets.base import Failure, Target, Waiting
-from reconciler.targets.native.restart import START_SECONDS, is_outdated, replace_pod
+from reconciler.slurm.files import SlurmFiles
+from reconciler.slurm.sacctmgr import Catalog
 from reconciler.workloads import bundle, keys, layout
 from reconciler.workloads.delivery import annotate, deliver
+from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, replace_pod
 
 # On slurmdbd's pod: the declared QoS are in the database, so a controller can start.
 _OPENED = "slurmcd.io/opened"
+# A new slurmdbd converts its database before it answers, and stopping it then may lose the database.
+_CONVERSION_SECONDS = 24 * 3600
 _COMPONENTS = (layout.DATABASE, layout.ACCOUNTING, layout.LOGIN, layout.REST)
 
 
 class LiveComponents:
-    def __init__(self, target: Target) -> None:
-        self._target, self._site = target, target.site
+    def __init__(self, site: Site, controller: Callable[[], Controller | None]) -> None:
+        self._site, self._controller = site, controller
         self._entries: Entries | None = None
 
     @cached_property
@@ -50,15 +59,26 @@ class LiveComponents:
         held = {**wanted, "spec": {**wanted["spec"], "replicas": 0}}
         return replace(rendered, objects=[held if each is wanted else each for each in rendered.objects])
 
-    def hazards(self, rendered: Rendered, active: Rendered | None) -> list[Finding]:
-        found: list[Finding] = []
-        if active and (controller := self._target.controller()):
-            found += removals_in_use(rendered, active, controller.jobs, self._site.origin)
-        # If slurmdbd can't be asked now, `before_controller` asks again.
-        if _sets(rendered, layout.ACCOUNTING) and (pod := self._slurmdbd) and _is_up(pod):
-            with suppress(Waiting, Trouble):
-                found += Entries(self._site, self._site.shell(pod, layout.ACCOUNTING), rendered).missing_qos()
-        return found
+    def lasting_qos(self, rendered: Rendered) -> frozenset[str] | Unknown:
+        try:
+            return frozenset(self._catalog(rendered).lasting_qos())
+        except Trouble as why:
+            return Unknown(str(why))
+
+    def details_found(self, files: SlurmFiles, has_accounting: bool) -> dict[str, Any]:
+        """As `Components` made them, as far as the guards read them."""
+        details: dict[str, Any] = {"users": uids_in(files)}
+        if has_accounting:
+            catalog = self._catalog(Rendered(objects=[], files=files))
+            keys = filter(catalog.is_ours, catalog.rows)
+            details["ledger"] = [dict(zip(("kind", "name", "account"), key, strict=True)) for key in keys]
+        return details
+
+    def _catalog(self, rendered: Rendered) -> Catalog:
+        if (pod := self._slurmdbd) and _is_up(pod):
+            with suppress(Waiting):
+                return Entries(self._site, self._site.shell(pod, layout.ACCOUNTING), rendered).catalog
+        raise Trouble("slurmdbd does not answer.")
 
     def ensure_secrets(self, rendered: Rendered) -> None:
         if _sets(rendered, layout.DATABASE):
@@ -72,8 +92,7 @@ class LiveComponents:
             return
         for component in (layout.DATABASE, layout.ACCOUNTING):
             for wanted in _sets(rendered, component):
-                if waits := self._advance(rendered, wanted):
-                    raise Waiting(waits[0])
+                wait_for(self._advance(rendered, wanted))
         pod = self._pods[f"{layout.accounting_name(self._site.name)}-0"]
         deliver(self._site, rendered.files, [pod], keep_old=False)
         self._entries = Entries(self._site, self._site.shell(pod, layout.ACCOUNTING), rendered)
@@ -93,7 +112,7 @@ class LiveComponents:
             deliver(self._site, rendered.files, running, keep_old=False, pick=bundle.for_clients)
         return warnings
 
-    def settle(self, rendered: Rendered, good: Rendered | None) -> list[str]:
+    def settle(self, rendered: Rendered, good: Rendered | None) -> list[Waiting]:
         """Returns what is awaited. Only a new template is blamed for a pod that does not start."""
         return [
             what
@@ -101,7 +120,7 @@ class LiveComponents:
             for what in self._advance(rendered, wanted, is_new=good is None or wanted not in good.objects)
         ]
 
-    def vacate(self, doomed: list[Ref]) -> list[str]:
+    def drain(self, doomed: list[Ref]) -> list[Waiting]:
         """Returns what is awaited."""
         names = {ref.name for ref in doomed}
         found = [
@@ -109,23 +128,24 @@ class LiveComponents:
         ]
         return [_sessions(pod) for pod in found if self._holds_jobs(pod)]
 
-    def _advance(self, rendered: Rendered, wanted: Object, *, is_new: bool = True) -> list[str]:
+    def _advance(self, rendered: Rendered, wanted: Object, *, is_new: bool = True) -> list[Waiting]:
         waits = []
         for name in _pod_names(wanted):
             pod = self._pods.get(name)
             if pod is None or pods.is_leaving(pod):
-                waits.append(f"pod {name}")
+                waits.append(Waiting(f"pod {name}"))
             elif is_outdated(pod, wanted) and self._holds_jobs(pod):
                 waits.append(_sessions(pod))
             elif is_outdated(pod, wanted):
                 replace_pod(self._site, pod, wanted)
-                waits.append(f"{name} to restart")
+                waits.append(Waiting(f"{name} to restart"))
             elif not _is_up(pod):
                 if is_new and (why := self._hopeless(pod)):
                     at = rendered.origins.get(("StatefulSet", wanted["metadata"]["name"]), self._site.origin)
                     fix = f"See `kubectl -n {self._site.namespace} describe pod {name}`, and its log."
                     raise Failure(error("component-down", at, f"{name} can't start: {why}.", fix))
-                waits.append(pods.describe_wait(pod))
+                converts = _component(pod) == layout.ACCOUNTING and pods.is_running(pod, layout.ACCOUNTING)
+                waits.append(Waiting(pods.describe_wait(pod), at_least=_CONVERSION_SECONDS * converts))
         return waits
 
     def _hopeless(self, pod: Object) -> str | None:
@@ -150,7 +170,7 @@ class LiveComponents:
 
     def _forget_cluster_id(self, rendered: Rendered) -> None:
         """A controller that ran without this database made up an id, and stops if it is given another."""
-        if controller := self._target.controller():
+        if controller := self._controller():
             path = shlex.quote(f"{conf.effective(rendered.files).value('StateSaveLocation')}/clustername")
             controller.ask(
                 f'[ ! -e {path} ] || {{ name=$(cut -d"|" -f1 {path}) && printf %s "$name" >{path}; }}'
@@ -180,5 +200,5 @@ def _is_up(pod: Object) -> bool:
     return pods.is_running(pod, _component(pod)) and pods.is_ready(pod)
 
 
-def _sessions(pod: Object) -> str:
-    return f"the srun and salloc commands on {pod['metadata']['name']} to end"
+def _sessions(pod: Object) -> Waiting:
+    return Waiting(f"the srun and salloc commands on {pod['metadata']['name']} to end", for_jobs=True)

@@ -7,22 +7,16 @@ from reconciler.components.accounting import database, slurmdbd
 from reconciler.components.login import objects as login
 from reconciler.components.rest import objects as rest
 from reconciler.findings import Finding, Origin, error, warning
-from reconciler.render.accounts import declared_in, undeclared_qos
+from reconciler.render.accounts import declared_in, origin_key, undeclared_qos
 from reconciler.render.job_scripts import job_scripts
 from reconciler.render.node_sets import NodeSet
 from reconciler.render.people import OURS, People, people_files, people_in
 from reconciler.render.rendered import Object
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile, SlurmFiles
-from reconciler.slurm.sacctmgr import Key
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.workloads import layout
 from reconciler.workloads.objects import main_container
-
-
-def origin_key(key: Key) -> tuple[str, str]:
-    """Where `Rendered.origins` has the line of an account, an association or a QoS."""
-    return key[0], "/".join(key[1:])
 
 
 @dataclass

@@ -19,6 +19,7 @@ from reconciler.kube.client import Clients
 from reconciler.kube.ref import Object
 from reconciler.kube.watch import Watcher
 from reconciler.state.status import State, Status
+from reconciler.sync.context import Options
 
 
 class Driver:
@@ -34,13 +35,12 @@ class Driver:
         self._on_news, self._on_pass = on_news, on_pass
         self._stopping = self._closed = False
         self._clients = Clients(may_write=self.in_charge)
-        self._fleet = Fleet(
-            self._clients,
-            str(settings.remote),
-            settings.path,
-            repair_drift=settings.repair_drift,
+        options = Options(
             preflight=settings.preflight,
+            repair_drift=settings.repair_drift,
+            wait_timeout=settings.wait_timeout,
         )
+        self._fleet = Fleet(self._clients, str(settings.remote), settings.path, options)
         self.queue = WorkQueue(self._pass, settings.concurrency, self._fleet.context_of)
         self._revision = ""
         self._visited: set[str] = set()
@@ -58,7 +58,7 @@ class Driver:
         if commit.revision == self._revision or self._stopping:
             return
         try:
-            names = self._fleet.advance(commit.revision, commit.tree, commit.ancestors)
+            names = self._fleet.advance(commit.revision, commit.tree, commit.ancestors, commit.contains)
         except Refusal as refusal:
             [cause, *_] = refusal.findings
             raise Trouble(f"In commit {commit.revision[:7]}, {cause.message}", cause.fix) from None
@@ -84,7 +84,8 @@ class Driver:
     def settled(self) -> bool:
         return bool(self._revision) and not self._unsettled
 
-    def tend_watches(self) -> None:
+    def tend(self) -> None:
+        self._fleet.heartbeat()
         self._tending.request()
 
     def close(self, grace: float) -> None:

@@ -124,7 +124,7 @@ class Daemon:
         if self._driver is None:
             return
         self._driver.report_source(trouble)
-        self._driver.tend_watches()
+        self._driver.tend()
 
     def _follow(self) -> Trouble | None:
         fetched = self._source.latest

@@ -27,6 +27,7 @@ class Settings:
     concurrency: int
     repair_drift: bool
     preflight: bool
+    wait_timeout: float
     election: Election | None
     listen: tuple[str, int] | None
     commit_status: str | None

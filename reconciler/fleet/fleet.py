@@ -2,27 +2,32 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from reconciler.candidate import Candidate, candidate_in, name_taken
-from reconciler.findings import Origin, Trouble, error
+from reconciler.cluster.site import Site
+from reconciler.findings import Origin, Trouble
+from reconciler.fleet import owner
+from reconciler.fleet.desired import Desired, desired_at
+from reconciler.fleet.owner import Claim
 from reconciler.fleet.publisher import Publisher
-from reconciler.fleet.watches import Wakes, Watch, is_known, owner_of, watches_for
+from reconciler.fleet.watches import Wakes, Watch, cluster_of, is_known, watches_for
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Object
 from reconciler.kube.shells import Shells
 from reconciler.spec.inputs import Inputs
-from reconciler.spec.load import find_clusters, placement
-from reconciler.spec.settings import CLUSTER_FILE, cluster_name, dns_safe
+from reconciler.spec.load import placement
+from reconciler.spec.settings import CLUSTER_FILE
 from reconciler.spec.tree import Tree
-from reconciler.state.record import RECORD, Record, read_record, record_objects
-from reconciler.state.status import State, Status
-from reconciler.sync.reconcile import Outcome, attempt, reconcile
-from reconciler.sync.removal import remove
-from reconciler.sync.run import Memory, Options, Run
-from reconciler.targets.base import Site
+from reconciler.state.branch import Branch, read_branches, source_of
+from reconciler.state.record import Record
+from reconciler.state.status import State, Status, timestamp
+from reconciler.state.store import RECORD, Store, Unreadable, record_in, record_objects
+from reconciler.sync.context import Context, Memory, Options
+from reconciler.sync.outcome import DEGRADED_AGAIN_IN, Outcome, finding_for
+from reconciler.sync.reconcile import reconcile, remove
 
 log = logging.getLogger(__name__)
 # A namespace and a kubeconfig context.
@@ -31,13 +36,13 @@ Place = tuple[str, str | None]
 
 @dataclass
 class _Cluster:
-    # Empty once its folder has gone from the branch.
-    folders: list[str] = field(default_factory=list)
+    desired: Desired | None = None
     place: Place | None = None
     # Where its record is, which differs from `place` when a commit moves it.
     recorded_at: Place | None = None
     inputs: Inputs | None = None
     memory: Memory = field(default_factory=Memory)
+    store: Store | None = None
     record: Record | None = None
     is_live: bool = False
     superseded: bool = False
@@ -45,48 +50,47 @@ class _Cluster:
     heard: list[Object] | None = None
 
     def knows(self, found: Object) -> bool:
-        return is_known(found, self.memory.agreed, self.record)
+        return is_known(found, self.memory.agreed, self.store)
+
+
+class _OwnedElsewhere(Exception):
+    """The message is the owner."""
 
 
 class Fleet:
-    def __init__(
-        self, clients: Clients, source: str, path: str, repair_drift: bool = True, preflight: bool = True
-    ) -> None:
-        self._clients, self._path = clients, path
-        self._source = f"{source} {path}"
-        self._options = Options(preflight=preflight, repair_drift=repair_drift)
+    def __init__(self, clients: Clients, remote: str, path: str, options: Options) -> None:
+        self._clients, self._path, self._options = clients, path, options
+        self._source = source_of(remote, path)
         self._shells = Shells()
         self._publisher = Publisher(clients, self._source)
         self._wakes = Wakes()
         self._lock = threading.RLock()
         self._clusters: dict[str, _Cluster] = {}
         self._has_due = False
-        self._tip: tuple[str, Tree] | None = None
+        self._head: Desired | None = None
 
-    def advance(self, revision: str, tree: Tree, ancestors: Sequence[str]) -> list[str]:
-        """Take a new tip, and name the clusters that need a pass for it."""
-        if self._tip is None:
+    def advance(
+        self, revision: str, tree: Tree, ancestors: Sequence[str], contains: Callable[[str], bool]
+    ) -> list[str]:
+        """Take a new head, and name the clusters that need a pass for it."""
+        if self._head is None:
             with suppress(Trouble):
                 for found in record_objects(self._clients.get(None)):
                     self._discover(None, found)
-        folders: dict[str, list[str]] = {}
-        for folder in find_clusters(tree, self._path):
-            folders.setdefault(dns_safe(cluster_name(folder)), []).append(folder)
+        head = Desired(revision, tree, contains)
+        wanted = desired_at(head, self._path)
         with self._lock:
-            self._tip = revision, tree
+            self._head = head
             due = []
-            for name in sorted(folders.keys() | self._clusters.keys()):
-                cluster = self._clusters.setdefault(name, _Cluster())
-                if (
-                    cluster.folders != folders.get(name, [])
-                    or not cluster.inputs
-                    or cluster.inputs.differ_in(tree)
-                ):
-                    cluster.folders = folders.get(name, [])
-                    given = placement(tree, cluster.folders[0]) if cluster.folders else None
+            for name in sorted(wanted.keys() | self._clusters.keys()):
+                cluster, desired = self._clusters.setdefault(name, _Cluster()), wanted.get(name, head)
+                before, cluster.desired = cluster.desired, desired
+                is_same = before and before.folders == desired.folders
+                if not (is_same and cluster.inputs and not cluster.inputs.differ_in(desired.tree)):
+                    given = placement(desired.tree, desired.folders[0]) if desired.folders else None
                     cluster.place = given or cluster.recorded_at or (name, None)
                     cluster.superseded, cluster.is_live = True, False
-                if not (cluster.is_live and self._carry(name, cluster, revision)):
+                if not (cluster.is_live and self._carry(name, cluster, desired.revision)):
                     due.append(name)
             self._publisher.advance(
                 [revision, *(each for each in ancestors if each != revision)], self._contexts()
@@ -97,31 +101,30 @@ class Fleet:
     def reconcile(self, name: str, interrupted: Callable[[], bool] = lambda: False) -> Outcome:
         with self._lock:
             cluster = self._clusters.get(name)
-            if cluster is None or self._tip is None:
+            if cluster is None or self._head is None:
                 return Outcome(None)
-            revision, tree = self._tip
+            desired = cluster.desired = cluster.desired or self._head
             cluster.superseded = cluster.is_live = False
             cluster.heard = []
-            cluster.inputs = inputs = Inputs(tree)
-            folders, place = cluster.folders, cluster.place or cluster.recorded_at or (name, None)
-            for folder in folders:
+            cluster.inputs = inputs = Inputs(desired.tree)
+            place = cluster.place or cluster.recorded_at or (name, None)
+            for folder in desired.folders:
                 inputs.fingerprint(folder)
         try:
-            outcome = self._pass(name, cluster, folders, place, revision, inputs, interrupted)
+            outcome = self._pass(name, cluster, desired, place, inputs, interrupted)
         except Exception as cause:
-            if not isinstance(cause, Trouble):
-                log.exception("The pass for %s failed unexpectedly.", name)
-            outcome = _out_of_reach(name, cluster, place[0], revision, cause)
+            outcome = self._unrecorded(name, cluster, desired, place[0], cause)
         with self._lock:
             heard, cluster.heard = cluster.heard or [], None
             if not all(map(cluster.knows, heard)):
                 outcome = replace(outcome, again_in=0)
-            if outcome.status is None and not cluster.folders:
+            self._publisher.note_unrecorded(place[1], name, None if outcome.is_recorded else outcome.status)
+            if outcome.status is None and not cluster.desired.folders:
                 del self._clusters[name]
                 self._publisher.advance(None, self._contexts())
             elif outcome.status and outcome.status.state is State.LIVE:
-                self._carry(name, cluster, revision)
-                cluster.is_live = not cluster.superseded and self._tip[0] == revision
+                self._carry(name, cluster, desired.revision)
+                cluster.is_live = not cluster.superseded and cluster.desired is desired
         self._publisher.publish_to(place[1])
         return outcome
 
@@ -129,47 +132,91 @@ class Fleet:
         self,
         name: str,
         cluster: _Cluster,
-        folders: list[str],
+        desired: Desired,
         place: Place,
-        revision: str,
         inputs: Inputs,
         interrupted: Callable[[], bool],
     ) -> Outcome:
-        def start(at: Place) -> Run:
-            kube = self._clients.get(at[1])
-            cluster.record = record = read_record(kube, name, at[0])
-            cluster.recorded_at = at
-            record.source, record.folder = self._source, folders[0] if folders else record.folder
-            last = record.status and self._publisher.tip(at[1]).brought_up_to_date(record.status)
-            site = Site(
-                kube=kube,
-                shells=self._shells,
-                name=name,
-                namespace=at[0],
-                origin=Origin(f"{record.folder}/{CLUSTER_FILE}".lstrip("/")),
-                interrupted=lambda: cluster.superseded or interrupted(),
-                agreed=cluster.memory.agreed,
-                is_new=not record.inventory,
-            )
-            return Run(
-                site=site,
-                record=record,
-                memory=cluster.memory,
-                options=self._options,
-                revision=revision,
-                live_revision=last.live_revision if last else None,
-                may_carry=self._publisher.works_in(at[1]),
-            )
+        def start(at: Place) -> Context:
+            return self._context(name, cluster, desired, at, lambda: cluster.superseded or interrupted())
 
         old = cluster.recorded_at
-        if not folders or (old and not self._is_same_place(old, place)):
-            run = start(old or place)
-            why = "Its namespace or context has changed" if folders else f"{run.site.origin.file} is gone"
-            outcome = attempt(run, lambda: remove(run, why))
-            if outcome.status is not None or not folders:
-                return outcome
+        if not desired.folders or (old and not self._is_same_place(old, place)):
+            # One that has been handed over is no longer ours to remove.
+            with suppress(_OwnedElsewhere):
+                context = start(old or place)
+                gone = f"{context.site.origin.file} is gone"
+                outcome = remove(context, "Its namespace or context has changed" if desired.folders else gone)
+                if outcome.status is not None:
+                    return outcome
+            if not desired.folders:
+                return Outcome(None)
             cluster.memory = Memory()
-        return reconcile(start(place), lambda: _load(folders, inputs), inputs)
+        return reconcile(start(place), lambda: desired.load(inputs), inputs)
+
+    def _context(
+        self, name: str, cluster: _Cluster, desired: Desired, at: Place, interrupted: Callable[[], bool]
+    ) -> Context:
+        kube = self._clients.get(at[1])
+        cluster.store = store = Store(kube, name, at[0])
+        record, branch = store.read(), self._publisher.branch(at[1])
+        claim = Claim.TAKEN
+        if record.source not in ("", self._source):
+            branch = read_branches(kube).get(record.source, Branch(source=record.source))
+            claim = owner.claim(self._source, desired, record, store.requests, branch)
+        # Only the owner removes a cluster: a source that lacks the folder has no claim at all.
+        if claim is Claim.REFUSED or (record.source not in ("", self._source) and not desired.folders):
+            cluster.record, cluster.recorded_at, cluster.memory = Record.empty(), None, Memory()
+            raise _OwnedElsewhere(record.source)
+        cluster.record, cluster.recorded_at = record, at
+        record.source = self._source if claim is Claim.TAKEN else record.source
+        record.folder = desired.folders[0] if desired.folders else record.folder
+        site = Site(
+            kube=kube,
+            shells=self._shells,
+            name=name,
+            namespace=at[0],
+            origin=_origin(record.folder),
+            interrupted=interrupted,
+            agreed=cluster.memory.agreed,
+            is_new=not record.inventory,
+        )
+        return Context(
+            site=site,
+            store=store,
+            record=record,
+            memory=cluster.memory,
+            options=self._options,
+            revision=desired.revision,
+            live_revision=branch.brought_up_to_date(record.status).live_revision if record.status else None,
+            may_carry=self._publisher.works_in(at[1]),
+        )
+
+    def _unrecorded(
+        self, name: str, cluster: _Cluster, desired: Desired, namespace: str, cause: Exception
+    ) -> Outcome:
+        """For a pass that never had a record of its own to write to."""
+        at, state = _origin(desired.folders[0] if desired.folders else ""), State.DEGRADED
+        if isinstance(cause, _OwnedElsewhere):
+            finding, state = owner.owned_elsewhere(name, str(cause), self._source, at), State.REJECTED
+        elif isinstance(cause, Unreadable):
+            finding = cause.finding(at)
+        else:
+            finding = finding_for(cause, at)
+            if not isinstance(cause, Trouble):
+                log.exception("The pass for %s failed unexpectedly.", name)
+        last = cluster.record and cluster.record.status
+        status = Status(
+            name=name,
+            namespace=namespace,
+            state=state,
+            desired_revision=desired.revision,
+            live_revision=last.live_revision if last else None,
+            message=finding.message,
+            findings=(finding,),
+            since=timestamp(time.time()),
+        )
+        return Outcome(status, DEGRADED_AGAIN_IN, is_recorded=False)
 
     def _is_same_place(self, one: Place, other: Place) -> bool:
         """The current context may also be given by its name."""
@@ -185,10 +232,9 @@ class Fleet:
     def _discover(self, context: str | None, found: Object) -> None:
         """A record of ours may belong to a folder that was deleted or moved while no daemon ran."""
         with suppress(Trouble), self._lock:
-            record = Record.from_object(found)
-            if record.source == self._source:
-                cluster = self._clusters.setdefault(record.name, _Cluster())
-                cluster.recorded_at = cluster.recorded_at or (record.namespace, context)
+            if record_in(found).source == self._source:
+                cluster = self._clusters.setdefault(cluster_of(found), _Cluster())
+                cluster.recorded_at = cluster.recorded_at or (found["metadata"]["namespace"], context)
 
     def _contexts(self) -> dict[str, str | None]:
         return {name: self.context_of(name) for name in self._clusters}
@@ -203,9 +249,12 @@ class Fleet:
             return sorted(self._clusters)
 
     def publish(self) -> None:
-        """Record the tip, without waiting for any Kubernetes cluster."""
+        """Record the head, without waiting for any Kubernetes cluster."""
         # A pass that is due goes first, and publishes when it ends.
         self._publisher.publish(delay=0.5 if self._has_due else 0)
+
+    def heartbeat(self) -> None:
+        self._publisher.heartbeat()
 
     def report_source_trouble(self, trouble: Trouble | None) -> None:
         self._publisher.report(str(trouble or ""))
@@ -222,7 +271,7 @@ class Fleet:
                 self._discover(context, found)
             if not self._wakes.matters(context, event_type, found):
                 return []
-            name = owner_of(found)
+            name = cluster_of(found)
             if not name and "namespace" not in found["metadata"]:
                 return [each for each in self._clusters if self.context_of(each) == context]
             if name not in self._clusters or self.context_of(name) != context:
@@ -235,31 +284,15 @@ class Fleet:
                 return []
             return [] if cluster.knows(found) else [name]
 
+    def flush(self) -> None:
+        """Wait for `publish`."""
+        self._publisher.flush()
+
     def close(self) -> None:
-        self._publisher.close()
+        self._publisher.stop()
+        self._publisher.flush()
         self._shells.close()
 
 
-def _load(folders: list[str], tree: Tree) -> Candidate:
-    candidate = candidate_in(tree, folders[0])
-    return replace(
-        candidate, findings=[*(name_taken(each, folders[0]) for each in folders[1:]), *candidate.findings]
-    )
-
-
-def _out_of_reach(name: str, cluster: _Cluster, namespace: str, revision: str, cause: Exception) -> Outcome:
-    """A status that could not be recorded, for the daemon's own log, metrics and page."""
-    message = str(cause) if isinstance(cause, Trouble) else f"slurmcd failed: {type(cause).__name__}."
-    at = Origin(f"{cluster.folders[0]}/{CLUSTER_FILE}" if cluster.folders else CLUSTER_FILE)
-    finding = error("unreachable", at, message, getattr(cause, "fix", "") or "It is being retried.")
-    last = cluster.record and cluster.record.status
-    status = Status(
-        name=name,
-        namespace=namespace,
-        state=State.DEGRADED,
-        desired_revision=revision,
-        live_revision=last.live_revision if last else None,
-        message=message,
-        findings=(finding,),
-    )
-    return Outcome(status, again_in=5)
+def _origin(folder: str) -> Origin:
+    return Origin(f"{folder}/{CLUSTER_FILE}".lstrip("/"))

@@ -11,7 +11,9 @@ from reconciler.kube.changes import Agreed
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Object, Ref
 from reconciler.render import labels
-from reconciler.state.record import APPROVED, RECORD, SUSPENDED, Record
+from reconciler.state.record import Record
+from reconciler.state.requests import requests_on
+from reconciler.state.store import RECORD, Store
 
 
 class Watch(NamedTuple):
@@ -48,25 +50,22 @@ class Wakes:
         return before != self._seen[key]
 
 
-def owner_of(found: Object) -> str:
+def cluster_of(found: Object) -> str:
     marks = found["metadata"].get("labels", {})
     return str(marks.get(RECORD) or marks.get(labels.CLUSTER, ""))
 
 
-def is_known(found: Object, agreed: Agreed, record: Record | None) -> bool:
+def is_known(found: Object, agreed: Agreed, store: Store | None) -> bool:
     """Whether the last pass wrote the object, or read it, as it is now."""
     if RECORD in found["metadata"].get("labels", {}):
-        requests = pods.annotation(found, APPROVED), pods.annotation(found, SUSPENDED) == "true"
-        return bool(
-            record and record.ref == Ref.of(found) and requests == (record.approved, record.suspended)
-        )
+        return store is not None and (store.ref, store.requests) == (Ref.of(found), requests_on(found))
     return bool(agreed.get(Ref.of(found).identity, ("", ""))[1] == found["metadata"]["resourceVersion"])
 
 
 def _what_matters(found: Object) -> Any:
     metadata, spec = found["metadata"], found.get("spec", {})
     if RECORD in metadata.get("labels", {}):
-        return [pods.annotation(found, APPROVED), pods.annotation(found, SUSPENDED)]
+        return requests_on(found)
     if "namespace" not in metadata:
         return [metadata.get("labels"), spec.get("unschedulable")]
     if "containers" in spec:

@@ -5,10 +5,13 @@ import fcntl
 import hashlib
 import itertools
 import os
+import re
 import shutil
 import subprocess
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -40,6 +43,8 @@ class Commit:
     tree: CommitTree
     # Newest first, beginning with this commit.
     ancestors: tuple[str, ...]
+    # Whether another commit is in its history, however far back.
+    contains: Callable[[str], bool]
 
 
 def default_cache() -> Path:
@@ -63,7 +68,18 @@ class Mirror:
         """The branch's head as it is now, or `Trouble`."""
         with self._lock:
             ancestors = self._update()
-        return Commit(ancestors[0], CommitTree(self._objects, ancestors[0], self._mend), ancestors)
+        head = ancestors[0]
+        return Commit(
+            head, CommitTree(self._objects, head, self._mend), ancestors, partial(self._contains, head)
+        )
+
+    def _contains(self, head: str, revision: str) -> bool:
+        if not re.fullmatch(r"[0-9a-f]{40,64}", revision):
+            return False
+        try:
+            return self._git.run(self.git_dir, "merge-base", "--is-ancestor", revision, head).code == 0
+        except subprocess.TimeoutExpired:
+            raise Trouble(f"git did not search the history within {self._git.timeout:g} s.") from None
 
     def verify(self, commit: Commit) -> None:
         """Raise `Trouble` if signatures are required and this commit has none that is trusted."""

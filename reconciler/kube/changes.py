@@ -1,67 +1,55 @@
 """What applying an object would change, as the API server itself says, and then applying it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from reconciler.digest import digest
-from reconciler.kube.client import FIELD_MANAGER, ApiError, Kube
+from reconciler.kube.client import FIELD_MANAGER, Kube
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
+from reconciler.kube.write import BY_HAND, Write
 
 # By object: what we wanted and the live resourceVersion, when the two were last seen to agree.
 Agreed = dict[tuple[str, str, str, str], tuple[str, str]]
 
 
-@dataclass(frozen=True)
-class Change:
-    verb: Literal["created", "configured", "unchanged"]
-    wanted: Object
-    live: Object | None
-    # The paths that differ. Of their values only numbers, since text may be secret.
-    fields: tuple[str, ...] = ()
-
-    @property
-    def ref(self) -> Ref:
-        return Ref.of(self.wanted)
-
-
-def plan(kube: Kube, wanted: Object, live: Object | None, agreed: Agreed) -> Change:
+def plan(kube: Kube, wanted: Object, live: Object | None, agreed: Agreed) -> Write:
     """Compares `live` with the dry run's answer, never with `wanted`, which lacks the server's defaults."""
     identity = Ref.of(wanted).identity
     seen = (digest(wanted), live["metadata"]["resourceVersion"] if live else "")
     if agreed.get(identity) == seen:
-        return Change("unchanged", wanted, live)
+        return Write("unchanged", wanted, live)
     answer = kube.apply(wanted, dry_run=True)
     if live is None:
-        return Change("created", wanted, None)
+        return Write("created", wanted, None)
     fields = tuple(_differences(_content(live), _content(answer), ""))
     if not fields and _by_hand(live):
-        fields = ("fields set with kubectl or helm",)
+        fields = (BY_HAND,)
     if fields:
-        return Change("configured", wanted, live, fields)
+        return Write("configured", wanted, live, fields)
     agreed[identity] = seen
-    return Change("unchanged", wanted, live)
+    return Write("unchanged", wanted, live)
 
 
-def plan_creation(kube: Kube, wanted: Object) -> Change | None:
+def plan_creation(kube: Kube, wanted: Object) -> Write | None:
     """By the dry run alone. None if the object is there or is refused, which `plan` then looks into."""
     try:
         answer = kube.apply(wanted, dry_run=True)
     except ApiError as error:
-        if not error.status:
+        if error.is_unanswered:
             raise
         return None
     # Only a stored object has a version.
-    return None if "resourceVersion" in answer["metadata"] else Change("created", wanted, None)
+    return None if "resourceVersion" in answer["metadata"] else Write("created", wanted, None)
 
 
-def apply(kube: Kube, change: Change, agreed: Agreed) -> None:
-    if change.verb == "unchanged":
+def apply(kube: Kube, write: Write, agreed: Agreed) -> None:
+    if not write.is_needed:
         return
-    if change.live is not None and _by_hand(change.live):
-        _take_over(kube, change.live)
-    written = kube.apply(change.wanted)
-    agreed[change.ref.identity] = (digest(change.wanted), written["metadata"]["resourceVersion"])
+    if write.live is not None and _by_hand(write.live):
+        _take_over(kube, write.live)
+    written = kube.apply(write.wanted)
+    agreed[write.ref.identity] = (digest(write.wanted), written["metadata"]["resourceVersion"])
 
 
 def _content(found: Object) -> Object:

@@ -6,6 +6,7 @@ doesn't know, `dryRun` among them, so neither is used.
 
 import json
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -17,18 +18,12 @@ import urllib3
 from kubernetes import client, config
 
 from reconciler.findings import Trouble
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
 
 FIELD_MANAGER = "slurmcd"
 Query = Iterable[tuple[str, str]]
-
-
-class ApiError(Trouble):
-    """The API server answered with an error. `status` is 0 when it did not answer at all."""
-
-    def __init__(self, status: int, message: str, fix: str = "") -> None:
-        super().__init__(message, fix)
-        self.status = status
+_ESCAPED = re.compile("[\x7f-\uffff]")
 
 
 class Kube:
@@ -91,7 +86,7 @@ class Kube:
                 method,
                 url,
                 headers=headers,
-                body=None if body is None else json.dumps(body),
+                body=None if body is None else _encoded(body),
                 timeout=urllib3.Timeout(connect=min(timeout, 5), read=timeout),
                 preload_content=False,
             )
@@ -102,10 +97,11 @@ class Kube:
             raise self._unreachable(cause) from None
         self.stale = response.status == 401
         try:
-            message = json.loads(text)["message"]
+            answer = json.loads(text)
+            message, details = answer["message"], answer.get("details")
         except (ValueError, KeyError, TypeError):
-            message = f"HTTP {response.status} {text[:200]}"
-        raise ApiError(response.status, f"Kubernetes says: {message}")
+            message, details = f"HTTP {response.status} {text[:200]}", None
+        raise ApiError(response.status, f"Kubernetes says: {message}", details=details)
 
     def _unreachable(self, cause: BaseException) -> ApiError:
         while deeper := cause.__cause__:
@@ -135,7 +131,7 @@ class Kube:
         try:
             return self.request("GET", self.path(*ref))
         except ApiError as error:
-            if error.status == 404:
+            if error.is_missing:
                 return None
             raise
 
@@ -167,12 +163,15 @@ class Kube:
         try:
             return self.request("POST", self.path(ref.api_version, ref.kind, ref.namespace), body=wanted)
         except ApiError as error:
-            if error.status == 409:
+            if error.is_conflict:
                 return None
             raise
 
+    def has_namespace(self, name: str) -> bool:
+        return self.get(Ref("v1", "Namespace", "", name)) is not None
+
     def ensure_namespace(self, name: str) -> None:
-        if self.get(Ref("v1", "Namespace", "", name)) is None:
+        if not self.has_namespace(name):
             self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
 
     def store(self, wanted: Object) -> None:
@@ -180,7 +179,7 @@ class Kube:
         try:
             self.apply(wanted)
         except ApiError as error:
-            if error.status != 404:
+            if not error.is_missing:
                 raise
             self.ensure_namespace(wanted["metadata"]["namespace"])
             self.apply(wanted)
@@ -208,8 +207,18 @@ class Kube:
         try:
             self.request("DELETE", self.path(*ref), body=options)
         except ApiError as error:
-            if error.status not in (404, 409):
+            if not (error.is_missing or error.is_conflict):
                 raise
+
+
+def _encoded(body: Any) -> bytes:
+    """JSON that means the same as YAML, which is how an apply is read.
+
+    YAML forbids JSON's escape for a character past U+FFFF, and drops or refuses some others unless escaped.
+    """
+    return _ESCAPED.sub(
+        lambda found: f"\\u{ord(found[0]):04x}", json.dumps(body, ensure_ascii=False)
+    ).encode()
 
 
 def _root(api_version: str) -> str:

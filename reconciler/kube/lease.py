@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from reconciler.findings import Trouble
-from reconciler.kube.client import ApiError, Kube
+from reconciler.kube.client import Kube
+from reconciler.kube.errors import ApiError
 from reconciler.kube.pods import annotation
 from reconciler.kube.ref import Object
 from reconciler.kube.watch import Watcher
@@ -90,7 +91,7 @@ class Lease:
                 self._send_nudge()
                 self.problem = None
             except Trouble as trouble:
-                if isinstance(trouble, ApiError) and trouble.status == 409:
+                if isinstance(trouble, ApiError) and trouble.is_conflict:
                     self._wake.set()
                 else:
                     self.problem = str(trouble)
@@ -116,7 +117,7 @@ class Lease:
         try:
             lease = self._request("GET")
         except ApiError as error:
-            if error.status != 404:
+            if not error.is_missing:
                 raise
             return {"apiVersion": _API_VERSION, "kind": "Lease", "metadata": {"name": self._name}}
         if annotation(lease, NUDGE) != self._last_nudge:

@@ -11,10 +11,10 @@ from typing import Any
 import urllib3
 
 from reconciler.findings import Trouble
-from reconciler.kube.client import ApiError, Kube
+from reconciler.kube.client import Kube
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object
 
-_GONE = 410
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 15.0
 _KEPT_METADATA = ("name", "namespace", "uid", "labels")
@@ -74,7 +74,7 @@ class Watcher:
                 self._version = self._version or self._list(kube)
                 self._watch(kube)
             except ApiError as error:
-                self.problem = None if error.status == _GONE else str(error)
+                self.problem = None if error.is_expired else str(error)
                 if error.status:
                     self._version = ""
             except Trouble as trouble:

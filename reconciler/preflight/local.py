@@ -5,16 +5,12 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from reconciler.findings import Finding, Origin, Trouble, info
 from reconciler.preflight.boot import NodeSets, Worker, preflight
 from reconciler.preflight.image import SEARCH_PATH
 from reconciler.render.rendered import Rendered
 from reconciler.shell import Result
-
-if TYPE_CHECKING:
-    from reconciler.candidate import Candidate
 
 _PULL_SECONDS = 900
 # The container ends and removes itself after this long, even if slurmcd is killed.
@@ -31,11 +27,6 @@ class ProcessShell:
     def run(self, script: str, timeout: float = 30) -> Result:
         # A script may be longer than an argument can be.
         return _call([*self.prefix, "sh", "-s"], timeout, f"{{\n{script}\n}} </dev/null\n")
-
-
-def preflight_candidate(candidate: "Candidate") -> list[Finding]:
-    spec, rendered = candidate.accepted()
-    return preflight_rendered(rendered, spec.origin)
 
 
 def preflight_rendered(rendered: Rendered, fallback: Origin) -> list[Finding]:

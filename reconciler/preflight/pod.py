@@ -6,7 +6,6 @@ from reconciler.digest import digest
 from reconciler.kube.ref import Object
 from reconciler.render import labels
 from reconciler.render.rendered import Rendered, WorkerSet
-from reconciler.targets.base import Site
 
 COMPONENT = "preflight"
 CONTROLLER = "controller"
@@ -23,7 +22,7 @@ class Scratch:
     unseen: list[str]
 
 
-def scratch_for(site: Site, rendered: Rendered) -> Scratch:
+def scratch_for(cluster: str, namespace: str, rendered: Rendered) -> Scratch:
     volumes: dict[str, Object] = {}
     unseen: set[str] = set()
 
@@ -73,26 +72,26 @@ def scratch_for(site: Site, rendered: Rendered) -> Scratch:
     pod = {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": _metadata(site, f"-{digest(spec)[:8]}"),
+        "metadata": _metadata(cluster, namespace, f"-{digest(spec)[:8]}"),
         "spec": spec,
     }
     return Scratch(pod, workers, sorted(unseen))
 
 
-def isolation(site: Site) -> Object:
+def isolation(cluster: str, namespace: str) -> Object:
     """Allows nothing in or out. Preflight does not rely on it, since not every network enforces policies."""
-    selector = {"matchLabels": labels.of_component(site.name, COMPONENT)}
+    selector = {"matchLabels": labels.of_component(cluster, COMPONENT)}
     return {
         "apiVersion": "networking.k8s.io/v1",
         "kind": "NetworkPolicy",
-        "metadata": _metadata(site, ""),
+        "metadata": _metadata(cluster, namespace, ""),
         "spec": {"podSelector": selector, "policyTypes": ["Ingress", "Egress"]},
     }
 
 
-def _metadata(site: Site, suffix: str) -> Object:
+def _metadata(cluster: str, namespace: str, suffix: str) -> Object:
     return {
-        "name": f"{site.name}-{COMPONENT}{suffix}",
-        "namespace": site.namespace,
-        "labels": labels.of_component(site.name, COMPONENT),
+        "name": f"{cluster}-{COMPONENT}{suffix}",
+        "namespace": namespace,
+        "labels": labels.of_component(cluster, COMPONENT),
     }

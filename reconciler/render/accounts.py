@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from reconciler.findings import Finding, Origin, error, warning
+from reconciler.render.rendered import Rendered
 from reconciler.render.settings import text_of
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
@@ -59,6 +60,29 @@ def declared_in(spec: ClusterSpec, findings: list[Finding]) -> Declared:
             fix = "Add it under accounts, unless it is kept by hand."
             findings.append(warning("undeclared-account", declared.origins[entry.key], message, fix))
     return declared
+
+
+def origin_key(key: Key) -> tuple[str, str]:
+    """Where `Rendered.origins` has the line of an account, an association or a QoS."""
+    return key[0], "/".join(key[1:])
+
+
+def entries_of(rendered: Rendered) -> list[Entry]:
+    return [Entry(**each) for each in rendered.details.get("ledger", [])]
+
+
+def qos_to_be_found(rendered: Rendered, fallback: Origin) -> dict[str, Origin]:
+    """The undeclared QoS of a cluster with a slurmdbd of ours, which must be in its database already."""
+    if "ledger" not in rendered.details:
+        return {}
+    entries = entries_of(rendered)
+    origins = {each.key: rendered.origins.get(origin_key(each.key), fallback) for each in entries}
+    return undeclared_qos(rendered.files, entries, origins, fallback)
+
+
+def missing_qos(name: str, at: Origin) -> Finding:
+    message = f"QoS {name[:64]} is neither declared nor kept in the database."
+    return error("unknown-qos", at, message, "Add it under qos in cluster.yaml, or with sacctmgr.")
 
 
 def undeclared_qos(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reconciler.findings import Finding, Origin, error
-from reconciler.slurm.files import SlurmFile
+from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 
@@ -97,6 +97,12 @@ def people_files(people: People) -> dict[str, SlurmFile]:
         "authorized_keys": [(f"{u.name} {key}", u.origin) for u in users for key in u.keys],
     }
     return {f"{OURS}/{name}": SlurmFile.from_lines(each) for name, each in lines.items()}
+
+
+def uids_in(files: SlurmFiles) -> dict[str, int]:
+    """The users that `people_files` wrote."""
+    passwd = files.get(f"{OURS}/passwd", SlurmFile("")).text
+    return {name: int(uid) for name, uid in re.findall(r"(?m)^([^:\n]+):\*:(\d+):", passwd)}
 
 
 class _Reader:

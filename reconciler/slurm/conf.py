@@ -42,6 +42,11 @@ class Directive:
     def pairs(self) -> tuple[tuple[str, str], ...]:
         return ((self.key, self.value), *self.options)
 
+    @property
+    def meaning(self) -> tuple[str, ...]:
+        """The same for two lines that differ only in spacing, comments or the case of keys."""
+        return (*(f"{key.lower()}={value}" for key, value in self.pairs), self.rest)
+
     def option(self, key: str) -> str | None:
         wanted = key.lower()
         return next((value for name, value in reversed(self.options) if name.lower() == wanted), None)

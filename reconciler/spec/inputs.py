@@ -27,5 +27,9 @@ class Inputs:
         if ".." in parts or self._read.keys().isdisjoint(above):
             self._read[path] = self._tree.fingerprint(path)
 
+    def fingerprints(self) -> dict[str, str | None]:
+        """Of all that has been read so far."""
+        return dict(self._read)
+
     def differ_in(self, tree: Tree) -> bool:
         return any(tree.fingerprint(path) != was for path, was in list(self._read.items()))

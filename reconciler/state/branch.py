@@ -1,31 +1,45 @@
 """What is known about a branch as a whole, in one ConfigMap for each Kubernetes cluster.
 
 A commit that leaves a cluster as it was must write nothing to it, and yet `status` must show that commit as
-live. So the tip says, for each such cluster, up to which revision its record still holds.
+live. So this says, for each such cluster, up to which revision its record still holds.
 """
 
-import json
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+from pydantic import Field
 
 from reconciler.digest import digest
 from reconciler.kube.client import Kube
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
-from reconciler.state.status import State, Status
+from reconciler.state.status import State, Status, seconds_since
+from reconciler.state.stored import Stored
 
-FORMAT = 1
-TIP = "slurmcd.io/tip"
+BRANCH = "slurmcd.io/tip"
+_FILE = "tip.json"
+# A daemon says this often that it is there, and is missed after three such turns.
+HEARTBEAT_SECONDS = 30
+STALE_SECONDS = 3 * HEARTBEAT_SECONDS
 
 
-@dataclass
-class Tip:
+class Branch(Stored):
     source: str
-    # The tip and its last ancestors, newest first.
-    revisions: list[str] = field(default_factory=list)
-    clusters: list[str] = field(default_factory=list)
+    # The head and its last ancestors, newest first.
+    revisions: list[str] = Field(default_factory=list)
+    clusters: list[str] = Field(default_factory=list)
     trouble: str = ""
     # By cluster: the revision in its record, and the latest one that is the same for it.
-    carried: dict[str, tuple[str, str]] = field(default_factory=dict)
+    carried: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    # By cluster: an outcome that could not be put in its record.
+    unrecorded: dict[str, Status] = Field(default_factory=dict)
+    # When its daemon last said that it was there, and whether that was as it stopped.
+    seen_at: str = ""
+    stopped: bool = False
+
+    @property
+    def is_followed(self) -> bool:
+        return not self.stopped and seconds_since(self.seen_at) < STALE_SECONDS
 
     def brought_up_to_date(self, status: Status) -> Status:
         recorded, latest = self.carried.get(status.name, ("", ""))
@@ -33,18 +47,34 @@ class Tip:
             return status
         return replace(status, desired_revision=latest, live_revision=latest)
 
-    def to_data(self) -> dict[str, str]:
-        return {"tip.json": json.dumps({"format": FORMAT, **vars(self)})}
 
-    @classmethod
-    def from_object(cls, found: Object) -> "Tip":
-        """A damaged one reads as empty: the daemon writes it anew, and no cluster's state is in it."""
-        try:
-            data = json.loads(found["data"]["tip.json"])
-            carried = {name: (recorded, latest) for name, (recorded, latest) in data["carried"].items()}
-            return cls(data["source"], data["revisions"], data["clusters"], data["trouble"], carried)
-        except (KeyError, TypeError, ValueError):
-            return cls("")
+def source_of(remote: str, path: str) -> str:
+    """A branch and the folder of its clusters, by which a cluster's owner is known."""
+    return f"{remote} {path}"
+
+
+def read_branch(kube: Kube, source: str) -> Branch:
+    found = kube.get(_ref(source))
+    return (found and _branch_in(found)) or Branch(source=source)
+
+
+def read_branches(kube: Kube) -> dict[str, Branch]:
+    """By source, and none where they may not be listed. A daemon that has moved leaves an older one."""
+    try:
+        found = filter(None, map(_branch_in, kube.list("v1", "ConfigMap", labels=BRANCH)))
+    except ApiError as answer:
+        if not answer.is_forbidden:
+            raise
+        return {}
+    return {branch.source: branch for branch in sorted(found, key=lambda each: each.seen_at)}
+
+
+def save_branch(kube: Kube, branch: Branch) -> None:
+    ref = _ref(branch.source)
+    metadata = {"name": ref.name, "namespace": ref.namespace, "labels": {BRANCH: "true"}}
+    kube.store(
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {_FILE: branch.dump()}}
+    )
 
 
 def _ref(source: str) -> Ref:
@@ -52,16 +82,9 @@ def _ref(source: str) -> Ref:
     return Ref("v1", "ConfigMap", namespace, f"slurmcd-tip-{digest(source)}")
 
 
-def read_tip(kube: Kube, source: str) -> Tip:
-    found = kube.get(_ref(source))
-    return Tip.from_object(found) if found else Tip(source)
-
-
-def read_tips(kube: Kube) -> dict[str, Tip]:
-    return {tip.source: tip for tip in map(Tip.from_object, kube.list("v1", "ConfigMap", labels=TIP))}
-
-
-def save_tip(kube: Kube, tip: Tip) -> None:
-    ref = _ref(tip.source)
-    metadata = {"name": ref.name, "namespace": ref.namespace, "labels": {TIP: "true"}}
-    kube.store({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": tip.to_data()})
+def _branch_in(found: Object) -> Branch | None:
+    """The daemon writes a damaged one anew."""
+    try:
+        return Branch.load(found.get("data", {}).get(_FILE, ""))
+    except ValueError:
+        return None

@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 from reconciler.findings import Trouble
 from reconciler.kube.client import Kube
+from reconciler.state.branch import Branch, read_branches
 from reconciler.state.queries import Known, read_clusters
+from reconciler.state.record import Record
 from reconciler.state.status import Status
 
 
@@ -17,7 +19,7 @@ def await_outcomes(
     known: list[Known] = []
     while True:
         try:
-            known = _of_its_branch(read_clusters(kube, name), revision)
+            known = _of_its_branch(kube, name, revision)
         except Trouble:
             # An API server that was there a moment ago is likely to come back.
             if not said:
@@ -32,13 +34,29 @@ def await_outcomes(
         time.sleep(min(0.05 + waited / 20, 1))
 
 
-def _of_its_branch(known: list[Known], revision: str) -> list[Known]:
+def _of_its_branch(kube: Kube, name: str | None, revision: str) -> list[Known]:
     """All of them, until some branch is known to have the commit."""
-    return [each for each in known if any(one.startswith(revision) for one in each.tip.revisions)] or known
+    branches = read_branches(kube)
+    known = read_clusters(kube, name, branches)
+    ours = [each for each in known if _has(each.branch, revision)]
+    # Such as a cluster that another branch owns.
+    unrecorded = {
+        status.name: Known(Record.empty(), branch, status)
+        for branch in branches.values()
+        for status in branch.unrecorded.values()
+        if _has(branch, revision) and name in (None, status.name)
+    }
+    for each in ours:
+        unrecorded.pop(each.status.name, None)
+    return [*ours, *unrecorded.values()] or known
+
+
+def _has(branch: Branch, revision: str) -> bool:
+    return any(each.startswith(revision) for each in branch.revisions)
 
 
 def _all_are_seen(known: list[Known]) -> bool:
-    return {name for each in known for name in each.tip.clusters} <= {each.status.name for each in known}
+    return {name for each in known for name in each.branch.clusters} <= {each.status.name for each in known}
 
 
 def _progress(known: list[Known], revision: str) -> str:

@@ -1,12 +1,15 @@
 """Reading the clusters' state from Kubernetes, with no daemon needed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from reconciler.findings import Origin, Trouble, warning
-from reconciler.kube.client import ApiError, Kube
-from reconciler.state.branch import Tip, read_tips
-from reconciler.state.record import Record, record_objects
-from reconciler.state.status import State, Status
+from reconciler.kube.client import Kube
+from reconciler.kube.ref import Object
+from reconciler.state.branch import STALE_SECONDS, Branch, read_branches
+from reconciler.state.record import Record
+from reconciler.state.requests import RETRY, Requests, is_suspended, requests_on, take_up
+from reconciler.state.status import State, Status, seconds_at, seconds_since
+from reconciler.state.store import RECORD, Unreadable, record_in, record_objects
 
 _FINAL = (State.LIVE, State.REJECTED, State.HELD, State.ROLLED_BACK)
 
@@ -14,21 +17,22 @@ _FINAL = (State.LIVE, State.REJECTED, State.HELD, State.ROLLED_BACK)
 @dataclass(frozen=True)
 class Known:
     record: Record
-    tip: Tip
+    branch: Branch
     status: Status
+    requests: Requests = field(default_factory=dict)
+    # Why the record can't be read, in which case `record` is empty.
+    unreadable: Unreadable | None = None
 
     def outcome_of(self, revision: str) -> Status | None:
         """What became of a commit, or None while that is open. An overtaken one shares the next's fate."""
         status = self.status
         if status.desired_revision.startswith(revision):
-            # An approval that has just been given is about to lift the hold.
-            is_lifting = status.state is State.HELD and self.record.approved == status.desired_revision
-            return status if status.state in _FINAL and not is_lifting else None
+            return status if status.state in _FINAL and not self._is_about_to_go_on() else None
         if status.live_revision and status.live_revision.startswith(revision):
             return replace(
                 status, state=State.LIVE, desired_revision=status.live_revision, message="", findings=()
             )
-        revisions = self.tip.revisions
+        revisions = self.branch.revisions
         older = (
             revisions[revisions.index(status.desired_revision) :]
             if status.desired_revision in revisions
@@ -39,19 +43,21 @@ class Known:
         own = (each for each in self.record.history if each.desired_revision.startswith(revision))
         return next((each for each in (*own, status) if each.state in _FINAL), None)
 
+    def _is_about_to_go_on(self) -> bool:
+        """After an approval or a retry that the daemon has yet to act on."""
+        record = self.record.model_copy(deep=True)
+        take_up(record, self.requests)
+        if self.status.state is State.ROLLED_BACK:
+            return RETRY in self.requests or bool(record.failed and not record.failed.revision)
+        covered = [any(one.covers(each) for one in record.approved) for each in record.held]
+        return self.status.state is State.HELD and bool(covered) and all(covered)
 
-def read_clusters(kube: Kube, name: str | None = None) -> list[Known]:
-    try:
-        tips = read_tips(kube)
-    except ApiError as answer:
-        if answer.status != 403:
-            raise
-        tips = {}
-    found = []
-    for record in map(Record.from_object, record_objects(kube, name)):
-        if record.status is not None:
-            tip = tips.get(record.source, Tip(record.source))
-            found.append(Known(record, tip, _current(record, record.status, tip)))
+
+def read_clusters(
+    kube: Kube, name: str | None = None, branches: dict[str, Branch] | None = None
+) -> list[Known]:
+    branches = read_branches(kube) if branches is None else branches
+    found = filter(None, (_known(each, branches) for each in record_objects(kube, name)))
     return sorted(found, key=lambda each: (each.status.name, each.status.namespace))
 
 
@@ -60,19 +66,53 @@ def read_cluster(kube: Kube, name: str) -> Known:
     if not found:
         raise Trouble(f"No cluster is named {name} here.", "`slurmcd status` lists them; see also --context.")
     if len(found) > 1:
-        namespaces = " and ".join(each.record.namespace for each in found)
+        namespaces = " and ".join(each.status.namespace for each in found)
         raise Trouble(f"There is a cluster named {name} in both {namespaces}.", "Rename one of them.")
     return found[0]
 
 
-def _current(record: Record, status: Status, tip: Tip) -> Status:
-    status = tip.brought_up_to_date(status)
-    if record.suspended:
+def read_whole(kube: Kube, name: str) -> Known:
+    """For commands that need more of the record than a row of `status`."""
+    known = read_cluster(kube, name)
+    if known.unreadable:
+        raise known.unreadable
+    return known
+
+
+def _known(found: Object, branches: dict[str, Branch]) -> Known | None:
+    try:
+        record = record_in(found)
+    except Unreadable as why:
+        return Known(Record.empty(), Branch(source=""), _unreadable(found, why), unreadable=why)
+    if record.status is None:
+        return None
+    branch, requests = branches.get(record.source, Branch(source=record.source)), requests_on(found)
+    return Known(record, branch, _current(record, record.status, branch, requests), requests)
+
+
+def _unreadable(found: Object, why: Unreadable) -> Status:
+    return Status(
+        name=found["metadata"]["labels"][RECORD],
+        namespace=found["metadata"]["namespace"],
+        state=State.DEGRADED,
+        desired_revision="",
+        message=str(why),
+        findings=(why.finding(Origin("cluster.yaml")),),
+    )
+
+
+def _current(record: Record, recorded: Status, branch: Branch, requests: Requests) -> Status:
+    status, at = branch.brought_up_to_date(recorded), Origin(f"{record.folder}/cluster.yaml")
+    later = branch.unrecorded.get(status.name)
+    if later and later.state is State.DEGRADED and seconds_at(later.since) >= seconds_at(status.since):
+        status = later
+    if is_suspended(requests):
         status = replace(status, state=State.SUSPENDED)
-    if tip.trouble:
-        at = Origin(f"{record.folder}/cluster.yaml")
-        finding = warning(
-            "source-unreachable", at, tip.trouble, "New commits are not seen until that is mended."
-        )
-        status = replace(status, findings=(*status.findings, finding))
-    return status
+    findings, last_seen = list(status.findings), max(branch.seen_at, status.since, key=seconds_at)
+    if branch.trouble:
+        fix = "New commits are not seen until that is mended."
+        findings.append(warning("source-unreachable", at, branch.trouble, fix))
+    if seconds_since(last_seen) > STALE_SECONDS:
+        message = f"No slurmcd is known to have looked since {last_seen}, so this may no longer be true."
+        findings.append(warning("status-stale", at, message, "See whether `slurmcd run` is running."))
+    return replace(status, findings=tuple(findings), owner=record.source, last_seen=last_seen)

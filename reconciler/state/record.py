@@ -1,107 +1,99 @@
-"""A cluster's state, kept beside it in a ConfigMap. docs/architecture.md gives the format."""
+"""A cluster's state, which is kept beside it in a ConfigMap."""
 
-import json
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar
 
-from reconciler.findings import Trouble
-from reconciler.kube import pods
-from reconciler.kube.client import Kube
-from reconciler.kube.ref import Object, Ref
-from reconciler.state.status import Status
+from pydantic import Field
 
-FORMAT = 1
-RECORD = "slurmcd.io/record"
-# People write these two, and the daemon only the data, so neither can overwrite the other.
-APPROVED = "slurmcd.io/approved"
-SUSPENDED = "slurmcd.io/suspended"
+from reconciler.findings import Finding
+from reconciler.kube.ref import Ref
+from reconciler.state import migrations
+from reconciler.state.status import Status, Wait
+from reconciler.state.stored import Model, Stored
 
 
-@dataclass(kw_only=True)
-class Record:
-    name: str
-    namespace: str
-    # The repository and branch that it follows, and its folder there.
+@dataclass(frozen=True)
+class Hazard:
+    """What a hold is about, which is what an approval covers."""
+
+    id: str
+    # Such as a partition's name. None is for any, as format 1 approved.
+    subject: str | None = None
+    # The number of the last job at stake.
+    newest_job: int = 0
+
+    def is_about(self, other: "Hazard") -> bool:
+        return self.id == other.id and self.subject in (None, other.subject)
+
+    def covers(self, other: "Hazard") -> bool:
+        return self.is_about(other) and (self.subject is None or other.newest_job <= self.newest_job)
+
+
+class Approval(Model):
+    revision: str
+    # With the same inputs, a push for another cluster does not end the approval.
+    inputs: str = ""
+    hazards: list[Hazard] = Field(default_factory=list)
+
+
+class Failed(Model):
+    """A change that was rolled back."""
+
+    revision: str = ""
+    inputs: str = ""
+    findings: list[Finding] = Field(default_factory=list)
+
+
+class Progress(Model):
+    """How far a change had come when it last got further."""
+
+    release: str
+    steps_left: int
+    left: int
+    wait: Wait
+
+
+class Record(Stored):
+    FORMAT: ClassVar = 2
+    MIGRATIONS: ClassVar = {1: migrations.record_from_1}
+
+    # Its owner: the repository, branch and path that it follows. And its folder there.
     source: str = ""
     folder: str = ""
     status: Status | None = None
-    history: list[Status] = field(default_factory=list)
+    history: list[Status] = Field(default_factory=list)
     # Every object that may exist because of us. It is added to before the write.
-    inventory: list[Ref] = field(default_factory=list)
+    inventory: list[Ref]
     # Digests of releases: being written; loaded by Slurm; and seen to work in full.
-    pending: str | None = None
-    active: str | None = None
-    good: str | None = None
+    pending: str | None
+    active: str | None
+    good: str | None
+    # Of the active release, for the guards to go by if its stored copy is lost.
+    target: str = ""
+    sunk: str = ""
+    # Whether a cluster was there before the first write, and so may have jobs with no release active.
+    adopted: bool = False
     # Partitions that are closed to new jobs for the moment, each with the state to give back.
-    fenced: dict[str, str] = field(default_factory=dict)
-    approved: str = ""
-    suspended: bool = False
-    # The data as last read or written, so that an unchanged record is not written.
-    stored: str = ""
-
-    @property
-    def ref(self) -> Ref:
-        return record_ref(self.name, self.namespace)
-
-    def rests_on(self, release: str) -> bool:
-        """Whether that release has worked in full, and no other is on its way."""
-        return self.good == self.active == release and self.pending is None
+    fenced: dict[str, str] = Field(default_factory=dict)
+    # The holds that the status shows, and the held commit's inputs: a digest of what its pass read.
+    held: list[Hazard] = Field(default_factory=list)
+    held_inputs: str = ""
+    approval: Approval | None = None
+    failed: Failed | None = None
+    progress: Progress | None = None
 
     @classmethod
-    def from_object(cls, found: Object) -> "Record":
-        name, namespace = found["metadata"]["labels"][RECORD], found["metadata"]["namespace"]
-        try:
-            text = found["data"]["record.json"]
-            data = json.loads(text)
-            if data["format"] != FORMAT:
-                raise Trouble(f"The state of {name} was stored by a newer slurmcd.", "Upgrade slurmcd.")
-            return cls(
-                name=name,
-                namespace=namespace,
-                status=data["status"] and Status.from_json(data["status"]),
-                history=[Status.from_json(entry) for entry in data["history"]],
-                inventory=[Ref(*entry) for entry in data["inventory"]],
-                approved=pods.annotation(found, APPROVED),
-                suspended=pods.annotation(found, SUSPENDED) == "true",
-                stored=text,
-                **{key: data[key] for key in _PLAIN},
-            )
-        except (KeyError, TypeError, ValueError):
-            raise Trouble(
-                f"The state of {name}, {Ref.of(found)} in {namespace}, is damaged.",
-                "Delete that ConfigMap; the cluster keeps running and is taken up again.",
-            ) from None
+    def empty(cls) -> "Record":
+        """These four have no default: a record that had lost them would pass for a cluster with no jobs."""
+        return cls(inventory=[], pending=None, active=None, good=None)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
-            "status": self.status and self.status.to_json(),
-            "history": [entry.to_json() for entry in self.history],
-            "inventory": self.inventory,
-            **{key: getattr(self, key) for key in _PLAIN},
-        }
+    def has_loaded(self, release: str) -> bool:
+        """Whether Slurm runs that release, and no other is on its way."""
+        return self.active == release and self.pending is None
 
+    def rests_on(self, release: str) -> bool:
+        return self.has_loaded(release) and self.good == release
 
-_PLAIN = ("source", "folder", "pending", "active", "good", "fenced")
-
-
-def record_ref(name: str, namespace: str) -> Ref:
-    return Ref("v1", "ConfigMap", namespace, f"slurmcd-state-{name}")
-
-
-def read_record(kube: Kube, name: str, namespace: str) -> Record:
-    found = kube.get(record_ref(name, namespace))
-    return Record.from_object(found) if found else Record(name=name, namespace=namespace)
-
-
-def record_objects(kube: Kube, name: str | None = None) -> list[Object]:
-    return kube.list("v1", "ConfigMap", labels=f"{RECORD}={name}" if name else RECORD)
-
-
-def save_record(kube: Kube, record: Record) -> None:
-    text = json.dumps(record.to_json())
-    if text == record.stored:
-        return
-    metadata = {"name": record.ref.name, "namespace": record.namespace, "labels": {RECORD: record.name}}
-    kube.store({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"record.json": text}})
-    record.stored = text
+    @property
+    def approved(self) -> list[Hazard]:
+        return self.approval.hazards if self.approval else []

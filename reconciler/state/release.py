@@ -1,34 +1,33 @@
 """A rendered revision that has passed preflight, stored whole so that it can be restored without Git."""
 
-import base64
-import json
 import lzma
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
+
+from pydantic import Field
 
 from reconciler.digest import digest
-from reconciler.findings import Origin, Refusal, error
-from reconciler.kube.ref import Object, Ref
-from reconciler.render.rendered import VOLATILE, Rendered, WorkerSet
+from reconciler.findings import Finding, Origin
+from reconciler.render.rendered import VOLATILE, Object, Rendered, WorkerSet
 from reconciler.slurm.comments import without_comments
 from reconciler.slurm.files import SlurmFile
-from reconciler.targets.base import Site
-
-FORMAT = 1
-RELEASE = "slurmcd.io/release-of"
-# Kubernetes' limit on the data of a ConfigMap or Secret.
-_MOST_BYTES = 1024 * 1024
+from reconciler.state.stored import Model, Stored
 
 
 @dataclass(frozen=True, kw_only=True)
 class Release:
     revision: str
     target: str
+    # The releases that the spec names. Empty where that is not known.
     sunk: str
+    slurm: str = ""
     rendered: Rendered
-    # What the scratch slurmctld showed, and so what the live one must. None if preflight has not run.
+    # What the scratch slurmctld showed, and so what the live one must. Empty or None if it could not say.
     shown: dict[str, str] | None = None
     partitions: dict[str, dict[str, str]] = field(default_factory=dict)
+    # Preflight's, which hold for as long as the release runs.
+    warnings: list[Finding] = field(default_factory=list)
 
     @cached_property
     def digest(self) -> str:
@@ -36,75 +35,71 @@ class Release:
         rendered = self.rendered
         files = {name: file.text for name, file in rendered.files.items()}
         details = {key: value for key, value in rendered.details.items() if key != VOLATILE}
-        return digest(without_comments([self.target, self.sunk, rendered.objects, files, details]))
+        whole = [self.target, self.sunk, rendered.objects, files, details]
+        return digest(without_comments(whole, rendered.files))
 
 
-def _ref(site: Site, key: str) -> Ref:
-    return Ref("v1", "Secret", site.namespace, f"slurmcd-release-{site.name}-{key}")
+class _Workers(Model):
+    name: str
+    image: str
+    conf: str
+    pod: Object
 
 
-def pack(site: Site, release: Release) -> Object:
-    """A Secret, because a chart's objects or a slurm.conf may hold passwords."""
+class _Packed(Stored):
+    revision: str
+    target: str
+    sunk: str
+    slurm: str = ""
+    shown: dict[str, str] | None = None
+    partitions: dict[str, dict[str, str]] = Field(default_factory=dict)
+    warnings: list[Finding] = Field(default_factory=list)
+    objects: list[Object]
+    files: dict[str, str]
+    origins: dict[str, list[tuple[str, int] | None]] = Field(default_factory=dict)
+    controller_image: str | None
+    controller_pod: Object
+    workers: list[_Workers]
+    details: dict[str, Any]
+
+
+_OF_RELEASE = ("revision", "target", "sunk", "slurm", "shown", "partitions", "warnings")
+_OF_RENDERED = ("objects", "controller_image", "controller_pod", "details")
+
+
+def pack(release: Release) -> bytes:
     rendered = release.rendered
-    data = {
-        "format": FORMAT,
-        **{key: getattr(release, key) for key in ("revision", "target", "sunk", "shown", "partitions")},
-        "objects": rendered.objects,
-        "files": {name: file.text for name, file in rendered.files.items()},
-        "origins": {
-            name: [each and (each.file, each.line) for each in file.origins]
+    text = _Packed(
+        **{key: getattr(release, key) for key in _OF_RELEASE},
+        **{key: getattr(rendered, key) for key in _OF_RENDERED},
+        files={name: file.text for name, file in rendered.files.items()},
+        origins={
+            name: [(each.file, each.line) if each else None for each in file.origins]
             for name, file in rendered.files.items()
             if name.endswith(".conf")
         },
-        "controllerImage": rendered.controller_image,
-        "controllerPod": rendered.controller_pod,
-        "workers": [{key: getattr(each, key) for key in _WORKER_KEYS} for each in rendered.workers],
-        "details": rendered.details,
-    }
-    text = json.dumps(data).encode()
+        workers=[_Workers.model_validate(vars(each)) for each in rendered.workers],
+    ).dump()
     # Setting up a dictionary that is larger than the text costs more than compressing it.
-    packed = lzma.compress(
-        text, filters=[{"id": lzma.FILTER_LZMA2, "preset": 2, "dict_size": 4096 + len(text)}]
-    )
-    if len(packed) > _MOST_BYTES:
-        message = f"The rendered cluster takes {len(packed) >> 10} KiB compressed, and the limit is 1 MiB."
-        raise Refusal(error("too-large", site.origin, message, "Move large files to an image or a volume."))
-    ref = _ref(site, release.digest)
-    return {
-        "apiVersion": ref.api_version,
-        "kind": ref.kind,
-        "metadata": {"name": ref.name, "namespace": ref.namespace, "labels": {RELEASE: site.name}},
-        "data": {"release.json.xz": base64.b64encode(packed).decode()},
-    }
+    filters = [{"id": lzma.FILTER_LZMA2, "preset": 2, "dict_size": 4096 + len(text)}]
+    return lzma.compress(text.encode(), filters=filters)
 
 
-_WORKER_KEYS = ("name", "image", "conf", "pod")
-
-
-def fetch(site: Site, key: str) -> Release | None:
-    found = site.kube.get(_ref(site, key))
-    if found is None:
-        return None
-    data = json.loads(lzma.decompress(base64.b64decode(found["data"]["release.json.xz"])))
+def unpack(data: bytes, key: str) -> Release:
+    """Raises ValueError if it is damaged."""
+    try:
+        packed = _Packed.load(lzma.decompress(data))
+    except lzma.LZMAError as why:
+        raise ValueError(why) from None
     rendered = Rendered(
-        objects=data["objects"],
+        **{name: getattr(packed, name) for name in _OF_RENDERED},
         files={
-            name: SlurmFile(text, tuple(each and Origin(*each) for each in data["origins"].get(name, ())))
-            for name, text in data["files"].items()
+            name: SlurmFile(text, tuple(each and Origin(*each) for each in packed.origins.get(name, ())))
+            for name, text in packed.files.items()
         },
-        controller_image=data["controllerImage"],
-        controller_pod=data["controllerPod"],
-        workers=[WorkerSet(**each) for each in data["workers"]],
-        details=data["details"],
+        workers=[WorkerSet(**dict(each)) for each in packed.workers],
     )
-    plain = {key: data[key] for key in ("revision", "target", "sunk", "shown", "partitions")}
-    return Release(rendered=rendered, **plain)
-
-
-def discard_all_but(site: Site, keys: set[str | None]) -> None:
-    kept = {_ref(site, key) for key in keys if key}
-    for found in site.kube.list(
-        "v1", "Secret", site.namespace, labels=f"{RELEASE}={site.name}", metadata_only=True
-    ):
-        if Ref.of(found) not in kept:
-            site.kube.delete(Ref.of(found))
+    release = Release(rendered=rendered, **{name: getattr(packed, name) for name in _OF_RELEASE})
+    # The record knows it by the digest that it was stored with, however that is worked out today.
+    vars(release)["digest"] = key
+    return release

@@ -1,6 +1,8 @@
 """What is known about a cluster, as `status` prints it."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
@@ -15,6 +17,15 @@ class State(StrEnum):
     ROLLED_BACK = "RolledBack"
     DEGRADED = "Degraded"
     SUSPENDED = "Suspended"
+
+
+@dataclass(frozen=True)
+class Wait:
+    # It finishes "Waiting for ...".
+    reason: str
+    # When the change last got further, and when it fails if it gets no further. Jobs get no deadline.
+    since: str
+    deadline: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +43,12 @@ class Status:
     steps: dict[str, float] = field(default_factory=dict)
     # When the state last changed, in RFC 3339.
     since: str = ""
+    wait: Wait | None = None
+    # While it is held: names the holds that are shown, for `approve --holds`.
+    holds: str = ""
+    # These two are filled in on reading: the source that it follows, and when a daemon was last there.
+    owner: str = ""
+    last_seen: str = ""
 
     @property
     def has_drifted(self) -> bool:
@@ -49,19 +66,31 @@ class Status:
             "changes": list(self.changes),
             "steps": self.steps,
             "since": self.since,
+            "wait": self.wait and asdict(self.wait),
+            "holds": self.holds,
+            "owner": self.owner,
+            "lastSeen": self.last_seen,
         }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Status":
-        return cls(
-            name=data["name"],
-            namespace=data["namespace"],
-            state=State(data["state"]),
-            desired_revision=data["desiredRevision"],
-            live_revision=data["liveRevision"],
-            message=data["message"],
-            findings=tuple(Finding(**finding) for finding in data["findings"]),
-            changes=tuple(data["changes"]),
-            steps=data["steps"],
-            since=data["since"],
-        )
+        from pydantic import TypeAdapter  # Slow to import, and `slurmcd --help` reads this module.
+        from pydantic.alias_generators import to_snake
+
+        return TypeAdapter(cls).validate_python({to_snake(key): value for key, value in data.items()})
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def seconds_at(timestamp: str) -> float:
+    """One that can't be read is long ago."""
+    try:
+        return datetime.fromisoformat(timestamp).timestamp()
+    except ValueError:
+        return -math.inf
+
+
+def seconds_since(timestamp: str) -> float:
+    return datetime.now(UTC).timestamp() - seconds_at(timestamp)

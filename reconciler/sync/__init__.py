@@ -1,1 +1,1 @@
-"""The pass that takes a commit to a verified live cluster, one step a file."""
+"""One pass for one cluster. Start at pipeline.py."""

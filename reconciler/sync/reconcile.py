@@ -1,149 +1,172 @@
 """One pass for one cluster: try the commit, and keep something good running whatever comes of it."""
 
+import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 
 from reconciler.candidate import Candidate
-from reconciler.findings import Finding, Refusal, Trouble, error, errors_in, warning
-from reconciler.spec.tree import Tree
-from reconciler.state.status import State, Status
-from reconciler.sync.admission import release_for
-from reconciler.sync.converge import converge, tidy
-from reconciler.sync.follow import followed
-from reconciler.sync.report import report, status_of
-from reconciler.sync.run import Hold, Run
-from reconciler.targets.base import Failure, Waiting
+from reconciler.cluster.stops import Failure, Waiting
+from reconciler.findings import Finding, Refusal, Trouble, warning
+from reconciler.render.rendered import Rendered
+from reconciler.spec.inputs import Inputs
+from reconciler.state.record import Failed
+from reconciler.state.release import Release
+from reconciler.state.requests import is_suspended
+from reconciler.state.status import State
+from reconciler.sync import outcome, pipeline
+from reconciler.sync.context import Attempt, Context
+from reconciler.sync.deadlines import within_deadline
+from reconciler.sync.outcome import Outcome
+from reconciler.sync.report import report
+from reconciler.sync.steps.check import check
+from reconciler.sync.steps.forget import tidy
+from reconciler.sync.steps.guard import Held
+from reconciler.sync.topology import followed
 
-_HELD_AGAIN_IN = 3.0
-_DEGRADED_AGAIN_IN = 5.0
-
-
-@dataclass(frozen=True)
-class Outcome:
-    # None when the cluster is gone.
-    status: Status | None
-    again_in: float | None = None
-    # Nothing more is going to happen soon without someone's help.
-    settled: bool = True
+log = logging.getLogger(__name__)
 
 
-def reconcile(run: Run, load: Callable[[], Candidate], tree: Tree) -> Outcome:
-    outcome = attempt(run, lambda: _take_commit(run, load, tree))
-    if run.topology_behind:
-        return replace(outcome, again_in=min(outcome.again_in or 1, 1), settled=False)
-    return outcome
+def reconcile(context: Context, load: Callable[[], Candidate], inputs: Inputs) -> Outcome:
+    result = _pass(context, lambda: _take_commit(context, load, inputs))
+    if context.topology_behind:
+        return replace(result, again_in=min(result.again_in or 1, 1), settled=False)
+    return result
 
 
-def attempt(run: Run, work: Callable[[], Outcome]) -> Outcome:
+def remove(context: Context, why: str) -> Outcome:
+    return _pass(context, lambda: _remove(context, why))
+
+
+def _pass(context: Context, work: Callable[[], Outcome]) -> Outcome:
     """Turns each way in which `work` can stop into a state."""
-    if not run.memory.changes:
-        run.memory.steps = {}
+    if not context.memory.changes:
+        context.memory.steps = {}
     try:
-        if run.record.suspended:
-            return Outcome(report(run, State.SUSPENDED, message="Run `slurmcd resume` to go on."))
+        if is_suspended(context.store.requests):
+            return Outcome(report(context, State.SUSPENDED, message="Run `slurmcd resume` to go on."))
+        context.store.take_requests(context.record)
         try:
             return work()
         except Refusal as refusal:
-            return _keep_running(run, State.REJECTED, refusal.findings, None)
-        except Hold as hold:
-            return _keep_running(run, State.HELD, hold.findings, _HELD_AGAIN_IN)
-        except Waiting as waiting:
-            return _wait(run, State.APPLYING, [], f"Waiting for {waiting}.")
-    except Trouble as trouble:
-        found = [error("unreachable", run.site.origin, str(trouble), trouble.fix or "It is being retried.")]
-        return _degraded(run, found, str(trouble))
-
-
-def _take_commit(run: Run, load: Callable[[], Candidate], tree: Tree) -> Outcome:
-    with run.step("check"):
-        candidate = load()
-        release, notes = release_for(run, candidate, tree)
-    record, memory = run.record, run.memory
-    # By revision and not by digest, which changes with the topology.
-    if memory.failed is None or memory.failed[0] != run.revision:
-        memory.failed = None
-        steady = record.rests_on(release.digest)
-        try:
-            found = notes + converge(run, release)
-            if run.topology_behind and run.live_revision != run.revision:
-                return _wait(run, State.APPLYING, found, "Waiting for the topology to take in its nodes.")
-            outcome = Outcome(report(run, State.LIVE, found))
-            tidy(run)
-            return outcome
-        except Waiting as waiting:
-            if not steady:
-                raise
-            return _wait(run, State.DEGRADED, notes, f"Waiting for {waiting}.")
+            return _keep_running(context, State.REJECTED, refusal.findings)
+        except Held as held:
+            return _keep_running(context, State.HELD, held.findings, held)
+        except Waiting:
+            return outcome.waiting(context, State.APPLYING)
         except Failure as failure:
-            if record.good in (None, release.digest):
-                return _degraded(run, failure.findings, "")
-            memory.failed = run.revision, failure.findings
-    return _roll_back(run, memory.failed[1])
+            return outcome.degraded(context, failure.findings)
+    except Exception as cause:
+        if not isinstance(cause, Trouble):
+            log.exception("The pass for %s failed unexpectedly.", context.site.name)
+        found = outcome.finding_for(cause, context.site.origin)
+        return outcome.degraded(context, [found], found.message)
 
 
-def _roll_back(run: Run, causes: list[Finding]) -> Outcome:
-    good = run.release(run.record.good)
-    try:
-        if good is None:
-            raise Trouble("Its stored copy has been deleted.", "Push a good commit.")
-        warnings = converge(run, followed(run, good), restoring=True)
-    except Waiting as waiting:
-        status = run.record.status
-        done = status is not None and (status.state, status.desired_revision) == (
-            State.ROLLED_BACK,
-            run.revision,
-        )
-        return _wait(
-            run,
-            State.DEGRADED if done else State.APPLYING,
-            causes,
-            f"Rolling back, and waiting for {waiting}.",
-        )
-    except (Refusal, Hold, Failure) as stop:
-        return _degraded(run, causes + stop.findings, f"The last good revision can't be restored: {stop}")
-    except Trouble as trouble:
-        return _degraded(run, causes, f"The last good revision can't be restored: {trouble}")
-    outcome = Outcome(report(run, State.ROLLED_BACK, causes + warnings))
-    tidy(run)
-    return outcome
+def _take_commit(context: Context, load: Callable[[], Candidate], inputs: Inputs) -> Outcome:
+    with context.timed("check"), within_deadline(context, "", 0):
+        attempt, notes = check(context, load(), inputs)
+    _renew_approval(context)
+    record, digest = context.record, attempt.release.digest
+    if not _has_failed(context) or digest == record.good:
+        is_steady = record.rests_on(digest)
+        try:
+            route = pipeline.route_for(attempt, repairs=context.options.repair_drift)
+            return _rest(context, State.LIVE, notes + pipeline.run(route, attempt))
+        except Waiting:
+            return outcome.waiting(context, State.DEGRADED if is_steady else State.APPLYING, notes)
+        except Failure as failure:
+            is_written = digest in (record.pending, record.active)
+            if not is_written or record.good in (None, digest):
+                raise
+            record.failed = Failed(findings=failure.findings)
+    assert record.failed
+    record.failed.revision, record.failed.inputs = context.revision, context.inputs
+    return _roll_back(context, record.failed.findings)
 
 
-def _keep_running(run: Run, state: State, findings: list[Finding], again_in: float | None) -> Outcome:
-    """The commit goes no further, but what came before it may still need finishing, undoing or repair."""
-    record, last = run.record, run.record.status
-    if last is None or (last.state, last.desired_revision) != (state, run.revision):
-        report(run, state, findings)
-    earlier = run.release(record.good if run.memory.failed else record.active)
-    if earlier is None:
-        return Outcome(report(run, state, findings), again_in)
-    try:
-        was_good = record.good
-        findings = findings + converge(run, followed(run, earlier), restoring=True)
-        if was_good != record.good:
-            run.live_revision = earlier.revision
-    except Waiting:
-        again_in = 1
-    except (Refusal, Hold, Failure, Trouble) as stop:
-        if isinstance(stop, Failure):
-            run.memory.failed = "", stop.findings
-        message = f"The revision before this one is not running well either: {stop}"
-        findings = [*findings, warning("earlier-revision-unwell", run.site.origin, message, "Push a fix.")]
-        again_in = _DEGRADED_AGAIN_IN
-    return Outcome(report(run, state, findings), again_in)
+def _has_failed(context: Context) -> bool:
+    """Format 1 knew no inputs, and `slurmcd retry` takes both away."""
+    failed = context.record.failed
+    return bool(failed and (failed.inputs or failed.revision) in (context.inputs, context.revision))
 
 
-def _wait(run: Run, state: State, findings: list[Finding], message: str) -> Outcome:
-    status = report(run, state, findings, message)
-    waited = (datetime.now(UTC) - datetime.fromisoformat(status.since)).total_seconds()
-    return Outcome(
-        status, again_in=min(max(waited / 20, 0.3), 5), settled=state is State.DEGRADED and waited > 60
+def _renew_approval(context: Context) -> None:
+    approval = context.record.approval
+    if approval and (approval.revision == context.revision or approval.inputs == context.inputs):
+        approval.inputs = context.inputs
+    else:
+        context.record.approval = None
+
+
+def _remove(context: Context, why: str) -> Outcome:
+    record, site = context.record, context.site
+    context.inputs = why
+    _renew_approval(context)
+    last = context.release(record.active or record.pending)
+    target = last.target if last else record.target or "native"
+    nothing = Release(
+        revision=context.revision, target=target, sunk="", rendered=Rendered(objects=[], files={})
     )
+    removal = f"{why}, so cluster {site.name} in {site.namespace} would be deleted"
+    pipeline.run(pipeline.REMOVAL, Attempt(context, nothing, removal=removal if record.inventory else ""))
+    return Outcome(None)
 
 
-def _degraded(run: Run, findings: list[Finding], message: str) -> Outcome:
+def _roll_back(context: Context, causes: list[Finding]) -> Outcome:
     try:
-        status = report(run, State.DEGRADED, findings, message)
-    except Trouble:
-        status = status_of(run, State.DEGRADED, errors_in(findings), message)
-    return Outcome(status, _DEGRADED_AGAIN_IN)
+        if (good := context.release(context.record.good)) is None:
+            raise Trouble("Its stored copy is gone or damaged.", "Push a good commit.")
+        warnings = _restore(context, good, repairs=context.options.repair_drift)
+    except Waiting:
+        last = context.record.status
+        was_back = last and (last.state, last.desired_revision) == (State.ROLLED_BACK, context.revision)
+        state = State.DEGRADED if was_back else State.APPLYING
+        return outcome.waiting(context, state, causes, "Rolling back, and waiting for")
+    except (Refusal, Held, Failure, Trouble) as stop:
+        found = [] if isinstance(stop, Trouble) else stop.findings
+        return outcome.degraded(context, causes + found, f"The last good revision can't be restored: {stop}")
+    return _rest(context, State.ROLLED_BACK, causes + warnings)
+
+
+def _keep_running(
+    context: Context, state: State, findings: list[Finding], held: Held | None = None
+) -> Outcome:
+    """The commit goes no further, but what came before it may still need finishing, undoing or repair."""
+    record, last = context.record, context.record.status
+    holds, again_in = (held.holds, outcome.HELD_AGAIN_IN) if held else ([], None)
+    if last is None or (last.state, last.desired_revision) != (state, context.revision):
+        report(context, state, findings, holds=holds)
+    if earlier := context.release(record.good if record.failed else record.active):
+        # If it is the repair itself that is held, the workers are still looked after.
+        repairs = context.options.repair_drift and not (held and held.release == earlier.digest)
+        try:
+            was_good = record.good
+            findings = findings + _restore(context, earlier, repairs=repairs)
+            if was_good != record.good:
+                context.live_revision = earlier.revision
+        except Waiting:
+            again_in = 1
+        except (Refusal, Held, Failure, Trouble) as stop:
+            if isinstance(stop, Failure) and record.good and not record.failed:
+                record.failed = Failed(findings=stop.findings)
+            message = f"The revision before this one is not running well either: {stop}"
+            unwell = warning("earlier-revision-unwell", context.site.origin, message, "Push a fix.")
+            findings, again_in = [*findings, unwell], outcome.DEGRADED_AGAIN_IN
+    return Outcome(report(context, state, findings, holds=holds), again_in)
+
+
+def _restore(context: Context, release: Release, *, repairs: bool) -> list[Finding]:
+    release = followed(context, release)
+    if fresh := context.target(release.target).refresh(release.rendered):
+        release = replace(release, rendered=fresh, shown=None, partitions={})
+    attempt = Attempt(context, release, goes_back=True)
+    return pipeline.run(pipeline.route_for(attempt, repairs=repairs), attempt)
+
+
+def _rest(context: Context, state: State, findings: list[Finding]) -> Outcome:
+    context.record.approval = None
+    if state is State.LIVE:
+        context.record.failed = None
+    result = Outcome(report(context, state, findings))
+    tidy(context)
+    return result

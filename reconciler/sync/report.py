@@ -1,15 +1,18 @@
-"""The last step: the outcome goes into the record, its history and a Kubernetes Event."""
+"""The end of every pass: the outcome goes into the record, its history and a Kubernetes Event."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from reconciler.candidate import in_order
 from reconciler.findings import Finding, errors_in
-from reconciler.kube.client import ApiError
-from reconciler.state.status import State, Status
-from reconciler.sync.run import Run
+from reconciler.guards.hold import Hold
+from reconciler.kube.errors import ApiError
+from reconciler.redaction import redact
+from reconciler.state.requests import token_of
+from reconciler.state.status import State, Status, Wait, timestamp
+from reconciler.sync.context import Context
 
 # These keep the record well below the 1 MiB that a ConfigMap holds.
 _MOST_HISTORY = 30
@@ -18,45 +21,59 @@ _MOST_CHANGES = 50
 _MOST_CHARACTERS = 1000
 
 
-def status_of(run: Run, state: State, findings: Sequence[Finding] = (), message: str = "") -> Status:
+def status_of(context: Context, state: State, findings: Sequence[Finding] = (), message: str = "") -> Status:
     errors = errors_in(findings)
     if errors and not message:
         message = f"{errors[0].file}:{errors[0].line}: {errors[0].message}"
-    last = run.record.status
+    last = context.record.status
     # What was rolled back is not the last change of any later state.
     is_undone = last is not None and last.state is State.ROLLED_BACK and state is not State.ROLLED_BACK
-    changed = bool(run.memory.changes) or last is None or is_undone
+    changed = bool(context.memory.changes) or last is None or is_undone
     return Status(
-        name=run.site.name,
-        namespace=run.site.namespace,
+        name=context.site.name,
+        namespace=context.site.namespace,
         state=state,
-        desired_revision=run.revision,
-        live_revision=run.revision if state is State.LIVE else run.live_revision,
+        desired_revision=context.revision,
+        live_revision=context.revision if state is State.LIVE else context.live_revision,
         message=_cut(message),
         findings=tuple(
             replace(each, message=_cut(each.message), fix=_cut(each.fix), text=_cut(each.text))
             for each in in_order(list(findings))[:_MOST_FINDINGS]
         ),
-        changes=tuple(map(_cut, run.memory.changes[:_MOST_CHANGES])) if changed or not last else last.changes,
-        steps=dict(run.memory.steps) if changed or not last else last.steps,
-        since=datetime.now(UTC).isoformat(timespec="seconds"),
+        changes=tuple(map(_cut, context.memory.changes[:_MOST_CHANGES]))
+        if changed or not last
+        else last.changes,
+        steps=dict(context.memory.steps) if changed or not last else last.steps,
+        since=timestamp(time.time()),
     )
 
 
-def report(run: Run, state: State, findings: Sequence[Finding] = (), message: str = "") -> Status:
+def report(
+    context: Context,
+    state: State,
+    findings: Sequence[Finding] = (),
+    message: str = "",
+    *,
+    holds: Sequence[Hold] = (),
+    wait: Wait | None = None,
+) -> Status:
     """Writes nothing if nothing is new. A commit that leaves a live cluster as it was is not new."""
-    record, last = run.record, run.record.status
-    status = status_of(run, state, findings, message)
-    same_turn = last is not None and (last.state, last.desired_revision) == (state, run.revision)
+    record, last = context.record, context.record.status
+    # Only what is shown can be approved. Any others come up once these have been.
+    shown = set(in_order(list(findings))[:_MOST_FINDINGS])
+    record.held = [each.hazard for each in holds if each.finding in shown]
+    record.held_inputs = context.inputs if holds else ""
+    status = replace(status_of(context, state, findings, message), wait=wait, holds=token_of(record.held))
+    same_turn = last is not None and (last.state, last.desired_revision) == (state, context.revision)
     if (
         last
         and last.state is state
-        and (same_turn or (state is State.LIVE and run.may_carry))
-        and not run.memory.changes
+        and (same_turn or (state is State.LIVE and context.may_carry))
+        and not context.memory.changes
     ):
         status = replace(status, since=last.since)
-        if (last.findings, last.message) == (status.findings, status.message):
-            run.save()
+        if (last.findings, last.message, last.holds) == (status.findings, status.message, status.holds):
+            context.save()
             return status
     elif last and same_turn:
         status = replace(
@@ -64,26 +81,26 @@ def report(run: Run, state: State, findings: Sequence[Finding] = (), message: st
         )
     record.status = status
     # A repair or a change of topology comes with no new commit.
-    is_news = not same_turn or (state is State.LIVE and bool(run.memory.changes))
+    is_news = not same_turn or (state is State.LIVE and bool(context.memory.changes))
     if state is not State.APPLYING:
-        _remember(run, replace(status, changes=run.memory.changes))
-        run.memory.changes = ()
-    run.save()
+        _remember(context, replace(status, changes=tuple(map(_cut, context.memory.changes[:10]))))
+        context.memory.changes = ()
+    context.save()
     if is_news and state is not State.APPLYING:
-        _announce(run, status)
+        _announce(context, status)
     return status
 
 
-def _remember(run: Run, status: Status) -> None:
-    history = run.record.history
+def _remember(context: Context, status: Status) -> None:
+    history = context.record.history
     if history and (history[0].state, history[0].desired_revision) == (status.state, status.desired_revision):
         return
-    brief = replace(status, findings=tuple(errors_in(status.findings)[:3]), changes=status.changes[:10])
-    run.record.history = [brief, *history][:_MOST_HISTORY]
+    brief = replace(status, findings=tuple(errors_in(status.findings)[:3]))
+    context.record.history = [brief, *history][:_MOST_HISTORY]
 
 
-def _announce(run: Run, status: Status) -> None:
-    ref = run.record.ref
+def _announce(context: Context, status: Status) -> None:
+    ref = context.store.ref
     event = {
         "apiVersion": "v1",
         "kind": "Event",
@@ -104,8 +121,10 @@ def _announce(run: Run, status: Status) -> None:
     }
     # The record has it already, so a lost Event must not fail the pass.
     with suppress(ApiError):
-        run.site.kube.request("POST", run.site.kube.path("v1", "Event", ref.namespace), body=event)
+        context.site.kube.request("POST", context.site.kube.path("v1", "Event", ref.namespace), body=event)
 
 
 def _cut(text: str) -> str:
+    # A file's name need not be UTF-8.
+    text = redact(text).encode(errors="replace").decode()
     return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 3] + "..."

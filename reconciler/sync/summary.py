@@ -1,10 +1,11 @@
 """A change in words: by Slurm key, by file and by object."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from reconciler.findings import first_few
-from reconciler.kube.changes import Change
 from reconciler.kube.ref import Ref
+from reconciler.kube.write import Write
+from reconciler.redaction import is_secret_key, redact
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
 
@@ -16,10 +17,15 @@ def slurm_changes(old: SlurmFiles, new: SlurmFiles) -> Iterator[str]:
         before, after = _settings(old, name), _settings(new, name)
         for key in sorted(before.keys() | after.keys()):
             (_, was), (label, now) = before.get(key, ("", None)), after.get(key) or (before[key][0], None)
-            if was != now and "pass" in key.split()[0]:
-                yield f"{label}: changed"
-            elif was != now:
-                yield f"{label}: {was or '(unset)'} -> {now or '(unset)'}"
+            if was == now:
+                continue
+            # Each alone, since all that follows a secret on its line is hidden with it.
+            first, second = (redact(each) if each else "(unset)" for each in (was, now))
+            yield (
+                f"{label}: changed"
+                if is_secret_key(label) or first == second
+                else f"{label}: {first} -> {second}"
+            )
     for name in sorted((old.keys() | new.keys()) - set(_BY_KEY)):
         if name not in old or name not in new:
             yield f"{name}: {'added' if name in new else 'removed'}"
@@ -27,21 +33,21 @@ def slurm_changes(old: SlurmFiles, new: SlurmFiles) -> Iterator[str]:
             yield f"{name}: changed"
 
 
-def object_changes(planned: list[Change], doomed: list[Ref]) -> Iterator[str]:
-    for change in planned:
-        if change.verb != "unchanged":
-            fields = f" ({first_few(change.fields, 4)})" if change.fields else ""
-            yield f"{change.ref} {change.verb}{fields}"
+def object_changes(writes: Sequence[Write], doomed: list[Ref]) -> Iterator[str]:
+    for write in writes:
+        if write.is_needed:
+            fields = f" ({first_few(write.fields, 4)})" if write.fields else ""
+            yield f"{write.ref} {write.verb}{fields}"
     yield from (f"{ref} deleted" for ref in doomed)
 
 
-def object_drift(planned: list[Change]) -> Iterator[str]:
+def object_drift(writes: Sequence[Write]) -> Iterator[str]:
     """What was done to the objects, where the plan would undo it."""
-    for change in planned:
-        if change.verb == "created":
-            yield f"{change.ref} was deleted"
-        elif change.verb == "configured":
-            yield f"{change.ref} was edited ({first_few(change.fields, 4)})"
+    for write in writes:
+        if write.verb == "created":
+            yield f"{write.ref} was deleted"
+        elif write.verb == "configured":
+            yield f"{write.ref} was edited ({first_few(write.fields, 4)})"
 
 
 def _settings(files: SlurmFiles, name: str) -> dict[str, tuple[str, str | None]]:

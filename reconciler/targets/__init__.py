@@ -11,7 +11,8 @@ from reconciler.render.rendered import Rendered
 from reconciler.spec.cluster import ClusterSpec
 
 if TYPE_CHECKING:
-    from reconciler.targets.base import Site, Target
+    from reconciler.cluster.site import Site
+    from reconciler.targets.base import Target
 
 
 def render(spec: ClusterSpec) -> Rendered:

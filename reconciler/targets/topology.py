@@ -2,23 +2,22 @@
 
 import re
 import time
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from reconciler.cluster.controller import Controller, Node
-from reconciler.findings import Finding, Origin, Trouble, error, warning
+from reconciler.cluster.controller import Controller
+from reconciler.findings import Trouble, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf, hostlist
 from reconciler.slurm.files import SlurmFile
+from reconciler.slurm.node import Node
 from reconciler.slurm.topology_conf import read_topology_conf
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.base import Target
 from reconciler.topology import stored
+from reconciler.topology.claims import claims_of, labels_decide
 from reconciler.topology.generate import Places, with_file, with_topology
-from reconciler.topology.loaded import topologies_in, unmet
 from reconciler.topology.plan import CONF, NOWHERE, YAML, Plan, etc_config_maps
 
 _WORKER = "slurmd"
@@ -79,11 +78,11 @@ def _is_young(pod: Object) -> bool:
 def placed(target: Target, rendered: Rendered, plan: Plan, places: Places) -> Rendered:
     files = with_topology(rendered.files, plan, places)
     details = rendered.details | stored.details_of(plan, places)
-    return target.carrying(replace(rendered, files=files, details=details))
+    return target.with_files(replace(rendered, files=files, details=details))
 
 
 def with_etc_config_maps(target: Target, spec: ClusterSpec, rendered: Rendered) -> Rendered:
-    """For `complete`: a topology file in controller.etcConfigMap takes the generated one's place."""
+    """For `resolve`: a topology file in controller.etcConfigMap takes the generated one's place."""
     own: dict[str, SlurmFile] = {}
     findings = list(rendered.findings)
     if not (names := etc_config_maps(spec)):
@@ -104,48 +103,12 @@ def with_etc_config_maps(target: Target, spec: ClusterSpec, rendered: Rendered) 
         kind = read_topology_conf(conf.read(own, CONF).directives).kind if CONF in own else None
         files = with_file(rendered.files, own, kind)
         details = {key: value for key, value in details.items() if key != stored.KEY}
-    return target.carrying(replace(rendered, files=files, details=details, findings=findings))
-
-
-def _claims(nodes: dict[str, Node]) -> dict[str, list[str]]:
-    """The nodes by each unit that they name. A static node forgets its own at a reconfigure."""
-    claims = defaultdict(list)
-    for node in nodes.values():
-        if node.states & {"DYNAMIC_NORM", "CLOUD"}:
-            for claim in filter(None, node.fields.get("Topology", "").split(",")):
-                claims[claim].append(node.name)
-    return claims
-
-
-def _labels_decide(*releases: Rendered) -> bool:
-    """Not if a node set gives `Topology` itself: its nodes would name the unit again as they register."""
-    declared = (re.search(r"(^| )topology=", each.conf, re.I) for one in releases for each in one.workers)
-    return stored.KEY in releases[0].details and not any(declared)
-
-
-def units_in_use(
-    nodes: dict[str, Node], new: Rendered, active: Rendered | None, at: Origin
-) -> Iterator[Finding]:
-    """The guard's rule. slurmctld can neither reconfigure nor start while a node names a missing unit."""
-    claims = _claims(nodes)
-    if not claims or _labels_decide(new, active or new):
-        return
-    file = new.files.get(YAML) or new.files.get(CONF)
-    for claim in unmet(sorted(claims), topologies_in(new.files)):
-        names = hostlist.compress(claims[claim])
-        message = (
-            f"{claim} would be gone from the topology while it is named by {names}, which stops slurmctld."
-        )
-        fix = (
-            "Keep it beside the new unit, and remove it once the nodes have moved: by their node set, or "
-            f"with `scontrol update NodeName={names} Topology=NAME:UNIT`."
-        )
-        yield error("topology-unit-in-use", (file and file.origin(1)) or at, message, fix)
+    return target.with_files(replace(rendered, files=files, details=details, findings=findings))
 
 
 def release_claims(controller: Controller, rendered: Rendered) -> None:
     """Before a reconfigure: have no node name a unit, as one may after `scontrol update` or under SUNK."""
-    if _labels_decide(rendered) and (claims := _claims(controller.nodes())):
+    if labels_decide(rendered) and (claims := claims_of(controller.nodes())):
         names = hostlist.compress(name for some in claims.values() for name in some)
         controller.scontrol(["update", f"NodeName={names}", "Topology="])
 

@@ -4,11 +4,14 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
-from reconciler.cluster.controller import Controller, Job, Node, name_jobs
+from reconciler.cluster.controller import Controller
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Waiting
 from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
-from reconciler.targets.base import Site
+from reconciler.slurm.node import Node
+from reconciler.slurm.queue import Job, name_jobs
 from reconciler.workloads import layout
 
 # Only a drain with this reason is ours to lift.
@@ -106,9 +109,10 @@ class Pool:
     def _jobs_on(self, worker: Worker) -> list[Job]:
         return [job for job in self.jobs if worker.name in job.nodes]
 
-    def describe_drain(self, worker: Worker) -> str:
+    def await_drain(self, worker: Worker) -> Waiting:
         jobs = self._jobs_on(worker)
-        return f"{worker.name} to drain" + (f", which runs {name_jobs(jobs)}" if jobs else "")
+        what = f"{worker.name} to drain" + (f", which runs {name_jobs(jobs)}" if jobs else "")
+        return Waiting(what, for_jobs=bool(jobs) or self.now(worker.pod).is_working)
 
     def forget(self, name: str) -> bool:
         """Slurm fails a queued job whose named node is deleted, and refuses while a reservation has it."""

@@ -5,13 +5,13 @@ import re
 import shlex
 from contextlib import suppress
 
-from reconciler.cluster.controller import Node
+from reconciler.cluster.site import Site
 from reconciler.findings import Finding, Origin, Trouble, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.kube.shells import run_once
 from reconciler.render.rendered import Rendered
-from reconciler.targets.base import Site
+from reconciler.slurm.node import Node
 from reconciler.workers.pool import Worker
 from reconciler.workloads import bundle, layout
 from reconciler.workloads.delivery import annotate, in_each

@@ -4,14 +4,14 @@ import math
 import time
 from dataclasses import dataclass, field
 
+from reconciler.cluster.stops import Failure, Waiting, drift
 from reconciler.findings import Finding, Origin, counted, error, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
-from reconciler.targets.base import Failure, drift
-from reconciler.targets.native.restart import START_SECONDS, is_outdated, replace_pod
 from reconciler.workers import registration
 from reconciler.workers.pool import Pool, Worker, our_reason
 from reconciler.workloads import layout
+from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, replace_pod
 
 UPDATE, SCALE_DOWN, CORDON = "update", "scale down", "Kubernetes node cordoned"
 # By then a slurmd that is running has had many chances to register.
@@ -29,8 +29,10 @@ class RollingUpdate:
     cordoned: set[str]
     # Whether the revision changes this set. If not, a broken pod is not the revision's fault.
     is_new: bool
+    # False if workers that were added by hand are to be reported and left.
+    may_shrink: bool
     at: Origin
-    waits: list[str] = field(default_factory=list)
+    waits: list[Waiting] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
 
     @property
@@ -48,7 +50,7 @@ class RollingUpdate:
         ref = Ref.of(self.wanted)
         surplus = _surplus(self.pool, ref, self.replicas)
         # A drain of ours is the end of a rollback, which goes on.
-        if surplus and self.pool.site.leaves_drift and all(each.our_reason != SCALE_DOWN for each in surplus):
+        if surplus and not self.may_shrink and all(each.our_reason != SCALE_DOWN for each in surplus):
             self.warnings.append(drift(self.at, f"{ref} has more than {counted(self.replicas, 'worker')}."))
         else:
             self.waits += shrink(self.pool, ref, self.replicas)
@@ -72,14 +74,18 @@ class RollingUpdate:
         self.pool.drain([*next_up, *(each for each in outdated if not each.is_running)], UPDATE)
         for worker in outdated:
             if pods.is_leaving(worker.pod):
-                self.waits.append(pods.describe_wait(worker.pod))
+                self.waits.append(Waiting(pods.describe_wait(worker.pod)))
             elif self.pool.is_empty(worker):
                 replace_pod(self.pool.site, worker.pod, self.wanted)
-                self.waits.append(f"{worker.name} to be replaced")
+                self.waits.append(Waiting(f"{worker.name} to be replaced"))
             elif self.pool.now(worker.pod).is_closed or worker.node is None:
-                self.waits.append(self.pool.describe_drain(worker))
-        if outdated and not self.waits:
-            self.waits.append(f"{len(outdated)} workers' turn to be replaced")
+                self.waits.append(self.pool.await_drain(worker))
+        if queued := serving[len(next_up) :]:
+            self.waits.append(
+                Waiting(f"{counted(len(queued), 'more worker')} to be replaced", left=len(queued))
+            )
+        elif outdated and not self.waits:
+            self.waits.append(Waiting(f"{counted(len(outdated), 'worker')} to be replaced"))
 
     def _tend(self, worker: Worker) -> None:
         pool = self.pool
@@ -89,9 +95,8 @@ class RollingUpdate:
             pool.drain([worker], CORDON)
             self._set_evictable(worker, pool.is_empty(worker))
         elif registration.has_old_definition(worker, self.conf) and self._redefine(worker):
-            self.waits.append(
-                pool.describe_drain(worker) if worker.name in pool.nodes else f"{worker.name} to register"
-            )
+            is_known = worker.name in pool.nodes
+            self.waits.append(pool.await_drain(worker) if is_known else Waiting(f"{worker.name} to register"))
         elif worker.node and "INVALID_REG" in worker.node.states:
             self._broken(f"Slurm refuses {worker.name} as it is defined: {worker.node.reason}")
         else:
@@ -132,7 +137,7 @@ class RollingUpdate:
     def _not_ready(self, what: str, name: str) -> None:
         node = self.pool.nodes.get(name)
         if self.is_new or (node and our_reason(node) == UPDATE):
-            self.waits.append(what)
+            self.waits.append(Waiting(what))
         else:
             self._unwell(f"Waiting for {what}")
 
@@ -157,7 +162,7 @@ def _surplus(pool: Pool, stateful_set: Ref, replicas: int) -> list[Worker]:
     return [each for each in ours if each.ordinal >= replicas]
 
 
-def shrink(pool: Pool, stateful_set: Ref, replicas: int) -> list[str]:
+def shrink(pool: Pool, stateful_set: Ref, replicas: int) -> list[Waiting]:
     """Drain the pods past `replicas`, and lower the count past the empty ones. Returns what is awaited."""
     surplus = _surplus(pool, stateful_set, replicas)
     if not surplus:
@@ -168,4 +173,6 @@ def shrink(pool: Pool, stateful_set: Ref, replicas: int) -> list[str]:
     needed = max([replicas, *(each.ordinal + 1 for each in busy)])
     if live and needed < live["spec"]["replicas"]:
         pool.site.kube.patch(stateful_set, {"spec": {"replicas": needed}})
-    return [pool.describe_drain(each) for each in busy] or [f"{surplus[0].name} to stop"]
+    return [pool.await_drain(each) for each in busy] or [
+        Waiting(f"{surplus[0].name} to stop", left=len(surplus))
+    ]

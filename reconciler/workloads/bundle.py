@@ -2,17 +2,21 @@
 
 import posixpath
 import shlex
+from collections.abc import Callable
 from functools import cache
 from importlib import resources
 
 from reconciler.digest import digest
-from reconciler.slurm.comments import without_comments
-from reconciler.slurm.files import SlurmFiles
+from reconciler.slurm.comments import meanings
+from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.workloads import layout
 
 # Workers get these from the controller. A copy in their /etc/slurm would be read first, and go stale.
 _CONFIGLESS = {"slurm.conf", "cgroup.conf", "gres.conf", "plugstack.conf", "topology.conf", "topology.yaml"}
 _NOT_FOR_WORKERS = {*_CONFIGLESS, layout.CLEANUP, "slurmdbd.conf"}
+
+# Chooses the files that one kind of pod has.
+Pick = Callable[[SlurmFiles], SlurmFiles]
 
 
 @cache
@@ -35,8 +39,10 @@ def for_clients(files: SlurmFiles) -> SlurmFiles:
     return {path: file for path, file in files.items() if path != "slurmdbd.conf"}
 
 
-def digest_of(files: SlurmFiles) -> str:
-    return digest(without_comments({path: file.text for path, file in for_clients(files).items()}))
+def digest_of(files: SlurmFiles, pick: Pick = for_clients) -> str:
+    """`files` is all of them, since slurm.conf tells which of the others Slurm parses."""
+    picked = pick(files)
+    return digest({path: meaning for path, meaning in meanings(files).items() if path in picked})
 
 
 def config_map_data(files: SlurmFiles) -> dict[str, str]:
@@ -51,19 +57,25 @@ def config_map_data(files: SlurmFiles) -> dict[str, str]:
     return data | {
         "slurmcd.index": "".join(index),
         "slurmcd.controller": digest_of(files),
-        "slurmcd.everywhere": digest_of(for_workers(files)),
+        "slurmcd.everywhere": digest_of(files, for_workers),
     }
 
 
-def write_tree(files: SlurmFiles) -> str:
+def files_in(data: dict[str, str]) -> SlurmFiles:
+    """The reverse of `config_map_data`. Raises KeyError or ValueError for data that was edited."""
+    index = (line.split(" ", 3) for line in data["slurmcd.index"].splitlines())
+    return {path: SlurmFile(data[key]) for _, _, key, path in index}
+
+
+def write_tree(files: SlurmFiles, pick: Pick = for_clients) -> str:
     """Shell that writes the files below "$tree". It needs files.sh and `set -e`."""
-    folders = sorted({posixpath.dirname(path) for path in files} - {""})
+    folders = sorted({posixpath.dirname(path) for path in pick(files)} - {""})
     lines = [f'mkdir -p "$tree"/{shlex.quote(folder)}' for folder in folders]
-    for path, file in for_clients(files).items():
+    for path, file in pick(files).items():
         lines.append(f'printf %s {shlex.quote(file.text)} >"$tree"/{shlex.quote(path)}')
         if _mode(file.text) == "755":
             lines.append(f'chmod 755 "$tree"/{shlex.quote(path)}')
-    return "\n".join(["umask 022", *lines, f'printf %s {digest_of(files)} >"$tree/..digest"'])
+    return "\n".join(["umask 022", *lines, f'printf %s {digest_of(files, pick)} >"$tree/..digest"'])
 
 
 def _mode(text: str) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
+from reconciler.cluster.site import Site
 from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
 from reconciler.slurm.files import SlurmFiles
-from reconciler.targets.base import Site
 from reconciler.workloads import bundle
 
 _HAS = "slurmcd.io/files"
@@ -31,11 +31,10 @@ def deliver(
     running: Iterable[Object],
     *,
     keep_old: bool,
-    pick: Callable[[SlurmFiles], SlurmFiles] = bundle.for_workers,
+    pick: bundle.Pick = bundle.for_workers,
 ) -> None:
     """With `keep_old`, no file is removed: until the reconfigure, the config may still name an old script."""
-    files = pick(files)
-    exact = bundle.digest_of(files)
+    exact = bundle.digest_of(files, pick)
     enough = (exact, f"{exact}+old") if keep_old else (exact,)
 
     def visit(pod: Object) -> None:
@@ -44,7 +43,7 @@ def deliver(
             [ -e "$ETC/..data" ]
             tree=$(new_tree)
             {'cp -Rp "$ETC/..data/." "$tree"' if keep_old else ""}
-            {bundle.write_tree(files)}
+            {bundle.write_tree(files, pick)}
             switch_to "$tree"
             remove_old_trees
             find "$tree" -type f | wc -l"""
@@ -57,7 +56,7 @@ def deliver(
             if pods.is_ready(pod):
                 raise
             return
-        annotate(site, pod, {_HAS: exact if int(result.out) == len(files) + 1 else f"{exact}+old"})
+        annotate(site, pod, {_HAS: exact if int(result.out) == len(pick(files)) + 1 else f"{exact}+old"})
 
     if behind := [pod for pod in running if pods.annotation(pod, _HAS) not in enough]:
         in_each(visit, behind)

@@ -4,8 +4,8 @@ import base64
 import secrets
 from collections.abc import Callable
 
+from reconciler.cluster.site import Site
 from reconciler.kube.ref import Ref
-from reconciler.targets.base import Site
 from reconciler.workloads import layout
 
 _BYTES = {"slurm.key": 1024, "munge.key": 1024, "jwt.key": 32}

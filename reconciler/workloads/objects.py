@@ -23,6 +23,10 @@ def named(spec: ClusterSpec, api_version: str, kind: str, name: str, component: 
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
 
 
+def state_volume(spec: ClusterSpec) -> Object:
+    return claim(spec, layout.CONTROLLER, f"{spec.name}-state", spec.values.at("controller.stateVolume"))
+
+
 def config_maps(spec: ClusterSpec, files: SlurmFiles) -> list[Object]:
     """The scripts are no part of a pod's template, so that upgrading slurmcd restarts nothing."""
     scripts = {name: bundle.script(name) for name in bundle.script_names()}

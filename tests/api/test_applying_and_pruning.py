@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from reconciler.kube.client import ApiError, Kube
+from reconciler.kube.client import Kube
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Ref
 from reconciler.render import labels
 from reconciler.state.branch import TIP

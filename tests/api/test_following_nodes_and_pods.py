@@ -3,7 +3,9 @@
 import secrets
 
 import pytest
+from reconciler.sync.run import Memory, Options, Run
 
+from reconciler.cluster.site import Site
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
 from reconciler.kube.shells import Shells
@@ -11,9 +13,7 @@ from reconciler.render import labels
 from reconciler.state.record import Record
 from reconciler.state.release import Release
 from reconciler.sync import follow
-from reconciler.sync.run import Memory, Options, Run
 from reconciler.targets import render, topology
-from reconciler.targets.base import Site
 from reconciler.topology.plan import Place
 from reconciler.topology.stored import places_in, plan_in
 from tests.support.rendering import spec_of

@@ -1,6 +1,7 @@
 """Importing a live Controller, behind the stand-in operator."""
 
 import pytest
+from reconciler.sync.preview import Preview, preview
 
 from fixtures.stand_in_operator import crds
 from fixtures.stand_in_operator.loop import StandInOperator
@@ -8,7 +9,6 @@ from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
 from reconciler.spec.locate import locate
-from reconciler.sync.preview import Preview, preview
 from tests.support.importing import run_import
 from tests.support.operated import extra_conf, provision, set_extra_conf
 

@@ -4,18 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
 import pytest
+from reconciler.sync.preview import Preview, preview
 
 from fixtures.stand_in_operator import crds, crusoe
 from fixtures.stand_in_operator.loop import StandInOperator
 from reconciler.candidate import candidate_in
+from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Origin, error
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
 from reconciler.spec.memory import MemoryTree
 from reconciler.state.status import State
-from reconciler.sync.preview import Preview, preview
 from reconciler.targets import base
-from reconciler.targets.base import Failure, Waiting
 from reconciler.targets.managed.live import Managed
 from reconciler.targets.managed.section import bare, directives, split
 from reconciler.targets.managed.writing import write_section

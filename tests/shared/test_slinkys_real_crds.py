@@ -5,10 +5,11 @@ import yaml
 
 from conformance.lab.apiserver import ApiServer
 from fixtures.stand_in_operator.crds import wait_until_served
+from reconciler.cluster.site import Site
 from reconciler.findings import Refusal
-from reconciler.kube.client import ApiError, Clients
+from reconciler.kube.client import Clients
+from reconciler.kube.errors import ApiError
 from reconciler.kube.shells import Shells
-from reconciler.targets.base import Site
 from reconciler.targets.slinky.prerequisites import require_release
 from reconciler.targets.slinky.render import render
 from tests.support.slinky_values import EVERYTHING, slinky_spec

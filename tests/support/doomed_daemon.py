@@ -7,17 +7,28 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from reconciler.cli.main import main
-from reconciler.sync.run import Run
+from reconciler.sync.context import Context
 
-STEPS = ("check", "plan", "preflight", "guard", "apply", "activate", "verify", "settle")
+STEPS = (
+    "check",
+    "plan",
+    "preflight",
+    "guard",
+    "store_intent",
+    "apply",
+    "activate",
+    "verify",
+    "settle",
+    "prune",
+)
 POINTS = [f"{side} {step}" for step in STEPS for side in ("before", "after")]
 
 
 def doom(order):
-    step = Run.step
+    step = Context.timed
 
-    def reach(point, run):
-        if order.exists() and order.read_text() == f"{point} of {run.revision}":
+    def reach(point, context):
+        if order.exists() and order.read_text() == f"{point} of {context.revision}":
             order.unlink()
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -28,7 +39,7 @@ def doom(order):
             yield
         reach(f"after {name}", self)
 
-    Run.step = doomed_step
+    Context.timed = doomed_step
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from reconciler.kube.client import Clients, Kube
 from reconciler.render import labels
 from reconciler.render.rendered import Rendered
 from reconciler.spec.memory import MemoryTree
+from reconciler.sync.context import Options
 from reconciler.targets.base import Target
 
 
@@ -20,7 +21,10 @@ class PlainObjects(Target):
     def controller(self):
         return None
 
-    def activate(self, rendered, *, again=False):
+    def start(self, rendered):
+        return True
+
+    def activate(self, rendered, reconfigure):
         return []
 
 
@@ -68,20 +72,23 @@ class Branch:
         self.restart()
 
     def restart(self):
-        self.fleet = Fleet(Clients(), self.source, "clusters", **self.options)
+        self.fleet = Fleet(Clients(), self.source, "clusters", Options(**self.options))
         if self.revisions:
-            self.fleet.advance(self.revisions[0], self.tree, self.revisions)
+            self._advance()
 
     def commit(self, files):
         """The status of each cluster that needed a pass."""
         self.tree = MemoryTree(files)
         self.revisions.insert(0, hashlib.sha1(f"{self.source} {next(self._numbers)}".encode()).hexdigest())
-        due = self.fleet.advance(self.revisions[0], self.tree, self.revisions)
+        due = self._advance()
         statuses = {name: self.again(name) for name in due}
         if not due:
             self.fleet.publish()
-        self.fleet.close()
+        self.fleet.flush()
         return statuses
+
+    def _advance(self):
+        return self.fleet.advance(self.revisions[0], self.tree, self.revisions, self.revisions.__contains__)
 
     def again(self, name):
         return self.fleet.reconcile(name).status

@@ -13,13 +13,13 @@ import requests
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from reconciler.cluster.stops import drift
 from reconciler.daemon.status_cache import StatusCache
 from reconciler.daemon.web import serve
 from reconciler.daemon.webhook import MAX_BODY_BYTES
 from reconciler.findings import Origin, Trouble, error
 from reconciler.git.secrets import Secrets
 from reconciler.state.status import State, Status
-from reconciler.targets.base import drift
 from tests.support.programs import require
 
 OLD, NEW = "a" * 40, "b" * 40

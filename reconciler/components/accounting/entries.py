@@ -3,22 +3,18 @@
 import shlex
 from functools import cached_property
 
-from reconciler.components.render import origin_key
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, Origin, error, warning
-from reconciler.render.accounts import undeclared_qos
+from reconciler.render.accounts import entries_of, missing_qos, origin_key, qos_to_be_found
 from reconciler.render.rendered import Rendered
 from reconciler.shell import Shell
 from reconciler.slurm import conf
-from reconciler.slurm.sacctmgr import Catalog, Entry, Key, Step, describe, queries
-from reconciler.targets.base import Failure, Site, Waiting
+from reconciler.slurm.sacctmgr import Catalog, Key, Step, describe, queries
 
 # Between the answers of one script.
 _APART = "\n-- slurmcd --\n"
 _STEPS_AT_ONCE = 50
-
-
-def entries_of(rendered: Rendered | None) -> list[Entry]:
-    return [Entry(**each) for each in (rendered.details.get("ledger", []) if rendered else [])]
 
 
 class Entries:
@@ -35,21 +31,11 @@ class Entries:
             raise Waiting("slurmdbd to answer")
         return Catalog(self._cluster, *result.out.split(_APART, 1))
 
-    def missing_qos(self) -> list[Finding]:
-        """Slurm 26.05 can neither start nor reconfigure while a partition names one."""
-        origins = {each.key: self._origin(each.key) for each in self._entries}
-        named = undeclared_qos(self._rendered.files, self._entries, origins, self._site.origin)
-        fix = "Add it under qos in cluster.yaml, or with sacctmgr."
-        return [
-            error("unknown-qos", at, f"QoS {name[:64]} is neither declared nor kept in the database.", fix)
-            for name, at in named.items()
-            if name not in self.catalog.lasting_qos()
-        ]
-
     def open(self) -> None:
         """Before the controller loads the files that may name the entries."""
-        if found := self.missing_qos():
-            raise Failure(*found)
+        named = qos_to_be_found(self._rendered, self._site.origin)
+        if missing := sorted(named.keys() - self.catalog.lasting_qos()):
+            raise Failure(*(missing_qos(name, named[name]) for name in missing))
         self._insist(self.catalog.additions(self._entries))
         # A limit on a resource that only the new slurm.conf tracks has to wait for `close`.
         self._run(list(self.catalog.settings(self._entries)))

@@ -1,12 +1,12 @@
 """Whether what a chart made is ready for the next chart to rely on."""
 
+from reconciler.cluster.stops import Failure
 from reconciler.findings import Origin, error
 from reconciler.kube import pods
 from reconciler.kube.client import Kube
 from reconciler.kube.ref import Object, Ref
 from reconciler.render import labels
 from reconciler.slurm.errors import redact
-from reconciler.targets.base import Failure
 from reconciler.targets.helm.expand import CRD
 
 WATCHED = (CRD, "DaemonSet", "Deployment", "Job", "StatefulSet")

@@ -1,31 +1,32 @@
 """The managed target on a live cluster, where all is the operator's but one section of one field."""
 
+from dataclasses import replace
+
+from reconciler.cluster.controller import Reconfigure
+from reconciler.cluster.stops import Waiting, refused_object
 from reconciler.findings import Finding, Origin, Refusal, error
+from reconciler.guards.change import Change
+from reconciler.guards.snapshot import Snapshot
 from reconciler.kube import pods
-from reconciler.kube.changes import Change
-from reconciler.kube.client import ApiError
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
+from reconciler.kube.write import Write
 from reconciler.render.rendered import Rendered, WorkerSet
-from reconciler.slurm import conf
-from reconciler.slurm.errors import redact
-from reconciler.slurm.files import SlurmFile, SlurmFiles
+from reconciler.slurm.comments import meanings
+from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
-from reconciler.targets.base import Waiting, is_refusal, refused_object
-from reconciler.targets.managed.section import lines_missing_from, meaning, says_the_same
+from reconciler.targets.base import Plan
+from reconciler.targets.managed.section import says_the_same
 from reconciler.targets.managed.whole import whole_files
 from reconciler.targets.managed.writing import sections_of, write_section
 from reconciler.targets.operated import discovery
 from reconciler.targets.operated.target import CONFIG_HASH, Operated
 
-_MOST_NAMED = 8
-
 
 class Managed(Operated):
     # The Controller's name, which the first call that is given a rendering learns.
     _name: str | None = None
-    # Only a stored release is ever refreshed by the pass, and going back to one may need a restart.
-    _is_restoring = False
 
     def resource(self, at: Origin | None = None) -> Object:
         site = self.site
@@ -35,7 +36,7 @@ class Managed(Operated):
         self._name = rendered.details["controller"]
         return self.resource()
 
-    def complete(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
+    def resolve(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
         self._name = rendered.details["controller"]
         resource = self.resource(spec.settings.get("controller").origin)
         user = SlurmFile(rendered.details["section"], rendered.files["slurm.conf"].origins)
@@ -73,75 +74,47 @@ class Managed(Operated):
         resource = self.resource()
         return self._around(resource, SlurmFile(sections_of(resource, self.site.origin).user))
 
-    def files_before_us(self) -> SlurmFiles:
-        return self.as_found().files
+    def can_go_back_to(self, as_found: Rendered) -> bool:
+        return True
 
-    def refreshed(self, rendered: Rendered) -> Rendered | None:
-        self._is_restoring = True
-        return self._changed_around(rendered)
-
-    def _changed_around(self, rendered: Rendered) -> Rendered | None:
+    def refresh(self, rendered: Rendered) -> Rendered | None:
         now = self._around(self._resource_for(rendered), SlurmFile(rendered.details["section"]))
-        return None if _content(now.files) == _content(rendered.files) else now
+        # Topograph keeps the time in a comment.
+        return None if meanings(now.files) == meanings(rendered.files) else now
 
-    def overwrites(self, rendered: Rendered, ours: list[Rendered]) -> list[Finding]:
-        resource = self._resource_for(rendered)
-        user = sections_of(resource, self.site.origin).user
-        known = [each.details["section"] for each in (rendered, *ours) if "section" in each.details]
-        lines = [" ".join(line.text.split()) for line in lines_missing_from(known, user)]
-        if not lines:
-            return []
-        named = "; ".join(redact(line, {})[:200] for line in lines[:_MOST_NAMED])
-        more = f"; and {len(lines) - _MOST_NAMED} more" if len(lines) > _MOST_NAMED else ""
-        message = f"{Ref.of(resource)} has hand-written lines that Git lacks: {named}{more}."
-        fix = "Bring them into Git with `slurmcd import`, or take them out of the Controller."
-        return [error("hand-written-lines", self.site.origin, message, fix)]
-
-    def plan(self, rendered: Rendered) -> list[Change]:
+    def plan(self, rendered: Rendered) -> Plan:
         site, wanted = self.site, rendered.details["section"]
         resource = self._resource_for(rendered)
         if says_the_same(sections_of(resource, site.origin).user, wanted):
-            return [Change("unchanged", resource, resource)]
+            return Plan([Write("unchanged", resource, resource)])
         try:
             write_section(site.kube, resource, wanted, site.origin, dry_run=True)
         except ApiError as answer:
-            if not is_refusal(answer):
+            if not answer.is_refusal:
                 raise
             raise Refusal(refused_object(Ref.of(resource), site.origin, answer)) from None
-        return [Change("configured", resource, resource, ("spec.extraConf",))]
+        return Plan([Write("configured", resource, resource, ("spec.extraConf",))], reconfigures=True)
 
-    def hazards(self, rendered: Rendered, active: Rendered | None) -> list[Finding]:
-        resource, workload = self._resource_for(rendered), self.workload()
-        if self._is_restoring or not (
-            workload and pods.annotation(workload["spec"]["template"], CONFIG_HASH)
-        ):
-            return []
-        if says_the_same(sections_of(resource, self.site.origin).user, rendered.details["section"]):
-            return []
-        message = f"The operator restarts {Ref.of(resource)} at each change of extraConf."
-        fix = "Set its spec.inplaceReconfigure, or accept the restart with `slurmcd approve`."
-        return [error("controller-would-restart", self.site.origin, message, fix)]
+    def observe(self, change: Change, snapshot: Snapshot) -> Snapshot:
+        """The section is the one that the plan saw, which is the only one that `apply` will replace."""
+        for write in (each for each in change.writes if each.is_needed):
+            workload = discovery.workload_of(self.site.kube, write.wanted)
+            restarts = bool(workload and pods.annotation(workload["spec"]["template"], CONFIG_HASH))
+            section = sections_of(write.wanted, self.site.origin).user
+            return replace(snapshot, shared_section=section, restarts_controller=restarts)
+        return snapshot
 
-    def apply(self, rendered: Rendered, planned: list[Change]) -> None:
-        for change in planned:
-            if change.verb != "unchanged":
-                write_section(self.site.kube, change.wanted, rendered.details["section"], self.site.origin)
+    def apply(self, rendered: Rendered, plan: Plan) -> None:
+        for write in plan.writes:
+            if write.is_needed:
+                write_section(self.site.kube, write.wanted, rendered.details["section"], self.site.origin)
 
-    def activate(self, rendered: Rendered, *, again: bool = False) -> list[Finding]:
-        self._name = rendered.details["controller"]
-        warnings = super().activate(rendered, again=again)
+    def activate(self, rendered: Rendered, reconfigure: Reconfigure | None) -> list[Finding]:
+        warnings = super().activate(rendered, reconfigure)
         # Verification would otherwise blame the commit for what the operator has just changed.
-        if self._changed_around(rendered):
+        if self.refresh(rendered):
             raise Waiting("a look at what the operator has just changed")
         return warnings
-
-
-def _content(files: SlurmFiles) -> dict[str, object]:
-    """Without comments, in which Topograph keeps the time."""
-    return {
-        name: [*map(meaning, conf.parse(file))] if name.endswith(".conf") else file.text
-        for name, file in files.items()
-    }
 
 
 def _worker_set(node_set: Object) -> WorkerSet:

@@ -75,16 +75,5 @@ def directives(text: str) -> list[Directive]:
     return parse(SlurmFile(text))
 
 
-def meaning(line: Directive) -> tuple[str, ...]:
-    """The same for two lines that differ only in spacing, comments or the case of keys."""
-    return (*(f"{key.lower()}={value}" for key, value in line.pairs), line.rest)
-
-
 def says_the_same(one: str, other: str) -> bool:
-    return [*map(meaning, directives(one))] == [*map(meaning, directives(other))]
-
-
-def lines_missing_from(others: list[str], text: str) -> list[Directive]:
-    """The directives of `text` that none of `others` has."""
-    known = {meaning(line) for other in others for line in directives(other)}
-    return [line for line in directives(text) if meaning(line) not in known]
+    return [line.meaning for line in directives(one)] == [line.meaning for line in directives(other)]

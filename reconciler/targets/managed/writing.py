@@ -1,9 +1,10 @@
 """Writing the user section into a field that Crusoe's operator writes too."""
 
+from reconciler.cluster.stops import Waiting
 from reconciler.findings import Origin, Refusal, error
-from reconciler.kube.client import FIELD_MANAGER, ApiError, Kube
+from reconciler.kube.client import FIELD_MANAGER, Kube
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
-from reconciler.targets.base import Waiting
 from reconciler.targets.managed.section import DamagedMarkers, Sections, says_the_same, split
 
 _MOST_TRIES = 50
@@ -40,7 +41,7 @@ def write_section(kube: Kube, seen: Object, user: str, at: Origin, *, dry_run: b
             )
             return
         except ApiError as answer:
-            if answer.status != 409:
+            if not answer.is_conflict:
                 raise
         live = kube.get(ref)
     raise Waiting(f"others to finish writing {ref}")

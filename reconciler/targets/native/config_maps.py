@@ -38,4 +38,4 @@ def with_config_maps(target: Target, spec: ClusterSpec, rendered: Rendered) -> R
                     files[folder + file] = file_at(text, at)
     findings += idle_parts({path: file for path, file in files.items() if "/" in path}, spec.origin)
     rendered = replace(rendered, files={**rendered.files, **files}, findings=findings)
-    return target.carrying(rendered) if files else rendered
+    return target.with_files(rendered) if files else rendered

@@ -5,16 +5,11 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.workloads import layout
 from reconciler.workloads.objects import (
     Mount,
-    claim,
     cluster_service,
     main_container,
     slurm_pod,
     slurm_stateful_set,
 )
-
-
-def state_volume(spec: ClusterSpec) -> Object:
-    return claim(spec, layout.CONTROLLER, f"{spec.name}-state", spec.values.at("controller.stateVolume"))
 
 
 def service(spec: ClusterSpec) -> Object:

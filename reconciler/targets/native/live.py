@@ -1,39 +1,55 @@
 """The native target on a live cluster, where slurmcd does what an operator would."""
 
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from reconciler.cluster.controller import Controller
+from reconciler.cluster.controller import Controller, Reconfigure
+from reconciler.cluster.stops import Failure, Waiting, refused_object, wait_for
 from reconciler.components.live import LiveComponents
 from reconciler.findings import Finding, Refusal, Trouble, error
+from reconciler.guards.change import Change
+from reconciler.guards.snapshot import Snapshot
 from reconciler.kube import pods
-from reconciler.kube.changes import Change
-from reconciler.kube.client import ApiError
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
+from reconciler.kube.write import Write
 from reconciler.render import labels
-from reconciler.render.rendered import Rendered
-from reconciler.slurm import conf
+from reconciler.render.accounts import qos_to_be_found
+from reconciler.render.rendered import Rendered, WorkerSet
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
 from reconciler.targets import topology
-from reconciler.targets.base import Failure, Target, Waiting, is_refusal, refused_object
+from reconciler.targets.base import Plan, Target
 from reconciler.targets.native.config_maps import with_config_maps
-from reconciler.targets.native.reconfigure import await_reload, fallback_warning, read_marks, reconfigure
-from reconciler.targets.native.restart import START_SECONDS, current_controller, template_of
+from reconciler.targets.native.reconfigure import (
+    Marks,
+    await_reload,
+    fallback_warning,
+    load,
+    mark_unloaded,
+    read_marks,
+)
+from reconciler.targets.native.restart import current_controller
 from reconciler.workers import registration
 from reconciler.workers.pool import Pool
 from reconciler.workers.rolling_update import RollingUpdate, shrink
 from reconciler.workloads import bundle, layout
 from reconciler.workloads.delivery import deliver
 from reconciler.workloads.keys import ensure_keys
+from reconciler.workloads.objects import main_container
+from reconciler.workloads.stateful_sets import START_SECONDS, template_of
 
 
 class Native(Target):
+    # As `start` found them.
+    _marks: Marks
+
     @cached_property
     def _components(self) -> LiveComponents:
-        return LiveComponents(self)
+        return LiveComponents(self.site, self.controller)
 
     @cached_property
     def _controller_pod(self) -> Object | None:
@@ -43,16 +59,20 @@ class Native(Target):
     def _worker_pods(self) -> list[Object]:
         return self.site.pods(layout.WORKER)
 
+    @cached_property
+    def _pool(self) -> Pool:
+        return Pool(self.site, self._running_controller(), self._worker_pods)
+
     def controller(self) -> Controller | None:
         pod = self._controller_pod
         if pod is None or not pods.is_running(pod, layout.CONTROLLER):
             return None
         return Controller(self.site.shell(pod, layout.CONTROLLER), f"{layout.RUN}/client.conf")
 
-    def complete(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
+    def resolve(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
         return with_config_maps(self, spec, topology.with_etc_config_maps(self, spec, rendered))
 
-    def carrying(self, rendered: Rendered) -> Rendered:
+    def with_files(self, rendered: Rendered) -> Rendered:
         ours, data = ("ConfigMap", f"{self.site.name}-config"), bundle.config_map_data(rendered.files)
         objects = [
             {**each, "data": data} if (each["kind"], each["metadata"]["name"]) == ours else each
@@ -60,12 +80,13 @@ class Native(Target):
         ]
         return replace(rendered, objects=objects)
 
-    def plan(self, rendered: Rendered) -> list[Change]:
-        planned = super().plan(self._components.staged(rendered))
-        for change in planned:
-            if _restarts(change):
-                self._try_pod(rendered, change.wanted)
-        return planned
+    def plan(self, rendered: Rendered) -> Plan:
+        writes = super().plan(self._components.staged(rendered)).writes
+        restarts = [each for each in writes if _restarts(each)]
+        for write in restarts:
+            self._try_pod(rendered, write.wanted)
+        reconfigures = any(each.ref.name == layout.controller_name(self.site.name) for each in restarts)
+        return Plan(writes, list(_effects(rendered, writes)), reconfigures)
 
     def _try_pod(self, rendered: Rendered, stateful_set: Object) -> None:
         """Admission judges a pod only when it is made, by which time the old one would be gone."""
@@ -77,7 +98,7 @@ class Native(Target):
             self.site.kube.request("POST", path, body=pod, query=[("dryRun", "All")])
         except ApiError as answer:
             # The old pod still counts against a quota.
-            if is_refusal(answer) and "exceeded quota" not in str(answer):
+            if answer.is_refusal and not answer.is_over_quota:
                 at = rendered.origins.get((ref.kind, ref.name), self.site.origin)
                 raise Refusal(refused_object(ref, at, answer)) from None
 
@@ -90,39 +111,64 @@ class Native(Target):
         replicas = max(min(present, live["spec"]["replicas"]), wanted["spec"]["replicas"])
         return {**wanted, "spec": {**wanted["spec"], "replicas": replicas}}
 
-    def effects(self, rendered: Rendered, planned: list[Change]) -> list[str]:
-        wanted = {Ref.of(each): each for each in rendered.objects}
-        found = []
-        for change in planned:
-            if _restarts(change) and _is_node_set(change.wanted):
-                found.append(f"{change.ref.name} rolls, each worker once it has drained")
-            elif _restarts(change):
-                found.append(f"{change.ref.name} restarts; running jobs carry on")
-            if _is_node_set(change.wanted) and wanted[change.ref] != change.wanted:
-                replicas = wanted[change.ref]["spec"]["replicas"]
-                found.append(f"{change.ref.name} shrinks to {replicas}, once the other workers have drained")
-        return found
+    def as_found(self) -> Rendered | None:
+        site = self.site
+        config = site.kube.get(Ref("v1", "ConfigMap", site.namespace, f"{site.name}-config"))
+        try:
+            files = bundle.files_in((config or {})["data"])
+        except (KeyError, ValueError):
+            return None
+        found = site.kube.list(
+            "apps/v1", "StatefulSet", site.namespace, labels=f"{labels.CLUSTER}={site.name}"
+        )
+        specs = {each["metadata"]["name"]: each["spec"]["template"] for each in found}
+        control = specs.get(layout.controller_name(site.name))
+        names = [each["metadata"].get("labels", {}).get(layout.NODE_SET) for each in specs.values()]
+        return Rendered(
+            objects=[],
+            files=files,
+            controller_image=main_container(control["spec"])["image"] if control else None,
+            workers=[WorkerSet(name=name, image="", conf="") for name in names if name],
+            details=self._components.details_found(files, layout.accounting_name(site.name) in specs),
+        )
 
-    def hazards(self, rendered: Rendered, active: Rendered | None) -> list[Finding]:
-        return self._components.hazards(rendered, active)
+    def observe(self, change: Change, snapshot: Snapshot) -> Snapshot:
+        if not qos_to_be_found(change.after.rendered, change.at):
+            return snapshot
+        return replace(snapshot, lasting_qos=self._components.lasting_qos(change.after.rendered))
 
-    def apply(self, rendered: Rendered, planned: list[Change]) -> None:
-        if any(change.verb == "created" or _restarts(change) for change in planned):
+    def apply(self, rendered: Rendered, plan: Plan) -> None:
+        if any(write.verb == "created" or _restarts(write) for write in plan.writes):
             ensure_keys(self.site)
             self._components.ensure_secrets(rendered)
-        super().apply(rendered, planned)
+        super().apply(rendered, plan)
 
-    def activate(self, rendered: Rendered, *, again: bool = False) -> list[Finding]:
+    def start(self, rendered: Rendered) -> bool:
         site = self.site
         self._components.before_controller(rendered)
         pod = current_controller(site, rendered, self._controller_pod)
         controller = self._running_controller()
-        marks = read_marks(controller)
+        self._marks = marks = read_marks(controller)
         if not marks.booted:
             if time.time() - (pods.started_at(pod, layout.CONTROLLER) or 0) > START_SECONDS:
                 message = f"slurmctld has not answered in {START_SECONDS} s."
                 raise Failure(error("controller-down", site.origin, message, "See its pod's log."))
             raise Waiting("slurmctld to answer")
+        return (
+            marks.loaded == bundle.digest_of(rendered.files)
+            and self._take_in(rendered)
+            and not topology.lacks_nodes(controller, rendered, self._pool.nodes)
+        )
+
+    def _take_in(self, rendered: Rendered) -> bool:
+        """False if a new worker has older files, which takes a reconfigure."""
+        registered = [each for each in self._pool.workers if each.is_registered]
+        if is_stale := registration.take_in(self.site, rendered, registered):
+            mark_unloaded(self._pool.controller)
+        return not is_stale
+
+    def activate(self, rendered: Rendered, reconfigure: Reconfigure | None) -> list[Finding]:
+        site, controller, marks = self.site, self._running_controller(), self._marks
         warnings = fallback_warning(site, rendered, marks)
         running = [each for each in self._worker_pods if pods.is_running(each, layout.WORKER)]
         # A worker that must restart to take up the new keys may not even understand the request to reload.
@@ -132,24 +178,20 @@ class Native(Target):
             for each in running
             if pods.annotation(each, layout.RESTART_KEYS) == keys
         }
-        if again or marks.loaded != bundle.digest_of(rendered.files):
+        if reconfigure:
+            vars(self).pop("_pool", None)
             deliver(site, rendered.files, running, keep_old=True)
             topology.release_claims(controller, rendered)
-            marks = reconfigure(site, controller, rendered, set(listeners))
+            marks = load(site, controller, rendered, reconfigure, set(listeners))
             warnings = warnings and fallback_warning(site, rendered, read_marks(controller))
         await_reload(site, controller, rendered, marks, listeners)
         deliver(site, rendered.files, running, keep_old=False)
         return warnings + self._components.after_controller(rendered)
 
-    def settle(self, rendered: Rendered, good: Rendered | None) -> list[Finding]:
-        site = self.site
-        pool = Pool(site, self._running_controller(), self._worker_pods)
-        registered = [each for each in pool.workers if each.is_registered]
-        is_stale = registration.take_in(site, rendered, registered)
-        is_due = is_stale or topology.lacks_nodes(pool.controller, rendered, pool.nodes)
-        # No guard has looked, and a reconfigure ends the jobs of any partition that was made by hand.
-        if is_due and pool.controller.partitions().keys() <= conf.effective(rendered.files).partitions.keys():
-            self.activate(rendered, again=True)
+    def settle(self, rendered: Rendered, good: Rendered | None, may_shrink: bool) -> list[Finding]:
+        site, pool = self.site, self._pool
+        if not self._take_in(rendered):
+            raise Waiting("a reconfigure for the workers that have just started")
         unschedulable = site.kube.list("v1", "Node", fields="spec.unschedulable=true")
         confs = {layout.workers_name(site.name, each.name): each.conf for each in rendered.workers}
         rolls = [
@@ -160,6 +202,7 @@ class Native(Target):
                 rendered.details["maxUnavailable"],
                 cordoned={node["metadata"]["name"] for node in unschedulable},
                 is_new=good is None or wanted not in good.objects,
+                may_shrink=may_shrink,
                 at=rendered.origins.get((wanted["kind"], wanted["metadata"]["name"]), site.origin),
             )
             for wanted in rendered.objects
@@ -168,29 +211,30 @@ class Native(Target):
         for roll in rolls:
             roll.step()
         pool.forget_departed({name for roll in rolls for name in roll.names})
-        _wait_for([what for roll in rolls for what in roll.waits] + self._components.settle(rendered, good))
+        wait_for([what for roll in rolls for what in roll.waits] + self._components.settle(rendered, good))
         warnings = [each for roll in rolls for each in roll.warnings]
+        registered = [each for each in pool.workers if each.is_registered]
         return warnings + registration.containment_warnings(registered, site.origin)
 
-    def vacate(self, doomed: list[Ref]) -> None:
+    def drain(self, doomed: list[Ref]) -> None:
         stateful_sets = [ref for ref in doomed if ref.kind == "StatefulSet"]
         if not stateful_sets:
             return
-        _wait_for(self._components.vacate(stateful_sets))
+        wait_for(self._components.drain(stateful_sets))
         try:
-            pool = Pool(self.site, self._running_controller(), self._worker_pods)
+            pool = self._pool
         except (Trouble, Waiting):
             if all(ref.name != layout.controller_name(self.site.name) for ref in stateful_sets):
                 raise
-            _wait_for(
+            wait_for(
                 [
-                    f"the jobs on {pod['metadata']['name']}"
+                    Waiting(f"the jobs on {pod['metadata']['name']}", for_jobs=True)
                     for pod in self.running(layout.WORKER)
                     if self._has_steps(pod)
                 ]
             )
             return
-        _wait_for([what for ref in stateful_sets for what in shrink(pool, ref, 0)])
+        wait_for([what for ref in stateful_sets for what in shrink(pool, ref, 0)])
 
     def _has_steps(self, pod: Object) -> bool:
         """With the controller down no job can start, and each one that runs has a socket here."""
@@ -208,15 +252,22 @@ def _is_node_set(found: Object) -> bool:
     return (found["kind"], found["metadata"]["labels"].get(labels.NAME)) == ("StatefulSet", layout.WORKER)
 
 
-def _restarts(change: Change) -> bool:
-    if change.live is None or change.wanted["kind"] != "StatefulSet":
+def _restarts(write: Write) -> bool:
+    if write.live is None or write.wanted["kind"] != "StatefulSet":
         return False
-    return template_of(change.live) != template_of(change.wanted)
+    return template_of(write.live) != template_of(write.wanted)
 
 
-def _wait_for(waits: list[str]) -> None:
-    if waits:
-        raise Waiting("; ".join(waits[:3]) + (f"; and {len(waits) - 3} more" if len(waits) > 3 else ""))
+def _effects(rendered: Rendered, writes: Sequence[Write]) -> Iterator[str]:
+    wanted = {Ref.of(each): each for each in rendered.objects}
+    for write in writes:
+        if _restarts(write) and _is_node_set(write.wanted):
+            yield f"{write.ref.name} rolls, each worker once it has drained"
+        elif _restarts(write):
+            yield f"{write.ref.name} restarts; running jobs carry on"
+        if _is_node_set(write.wanted) and wanted[write.ref] != write.wanted:
+            replicas = wanted[write.ref]["spec"]["replicas"]
+            yield f"{write.ref.name} shrinks to {replicas}, once the other workers have drained"
 
 
 LIVE = Native

@@ -5,14 +5,15 @@ import shlex
 import time
 from dataclasses import dataclass
 
-from reconciler.cluster.controller import Controller
+from reconciler.cluster.controller import Controller, Reconfigure
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, Trouble, error, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.kube.shells import run_once
 from reconciler.render.rendered import Rendered
 from reconciler.slurm.errors import complaints, explain, redact
-from reconciler.targets.base import Failure, Site, Waiting
 from reconciler.workloads import bundle, layout
 
 _RELOAD_SECONDS = 40
@@ -65,6 +66,11 @@ def read_marks(controller: Controller) -> Marks:
     return Marks(bool(booted), loaded, nodes, asked_at, fell_back.strip())
 
 
+def mark_unloaded(controller: Controller) -> None:
+    """So that a reconfigure follows, also if this pass goes no further."""
+    controller.ask(f"rm -f {layout.RUN}/loaded")
+
+
 def fallback_warning(site: Site, rendered: Rendered, marks: Marks) -> list[Finding]:
     if not marks.fell_back:
         return []
@@ -74,9 +80,11 @@ def fallback_warning(site: Site, rendered: Rendered, marks: Marks) -> list[Findi
     return [warning("started-on-last-good", site.origin, message, fix)]
 
 
-def reconfigure(site: Site, controller: Controller, rendered: Rendered, listeners: set[str]) -> Marks:
+def load(
+    site: Site, controller: Controller, rendered: Rendered, reconfigure: Reconfigure, listeners: set[str]
+) -> Marks:
     """`listeners` are the workers that must reload."""
-    reclosing, nodes = site.reclosing(controller), controller.nodes()
+    nodes = controller.nodes()
     before = {name: nodes[name].started for name in listeners if name in nodes and nodes[name].responds}
     # Start times are whole seconds, so a reload in the same second as the last could not be told from none.
     if str(int(now := time.time())) in before.values():
@@ -84,7 +92,7 @@ def reconfigure(site: Site, controller: Controller, rendered: Rendered, listener
     asked_at = time.time()
     script = bundle.script("files.sh") + _RECONFIGURE.format(
         write_tree=bundle.write_tree(rendered.files),
-        reclosing=reclosing,
+        reclosing=reconfigure.reclosing,
         logs=layout.LOGS,
         run=layout.RUN,
         unreloaded=shlex.quote(json.dumps([asked_at, before])),
@@ -116,10 +124,10 @@ def await_reload(
         if "reconfigure failed" in said.lower():
             raise Failure(explain(said, rendered.files, site.origin))
         if time.time() - marks.asked_at < _RELOAD_SECONDS:
-            raise Waiting(f"{', '.join(behind[:5])} to reload")
+            raise Waiting(f"{', '.join(behind[:5])} to reload", left=len(behind))
         # A worker that has dropped off the network gets the config when it comes back.
         if behind := [name for name, node in controller.nodes().items() if name in behind and node.responds]:
-            controller.ask(f"rm -f {layout.RUN}/loaded")
+            mark_unloaded(controller)
             message = f"{', '.join(behind[:5])} did not reload in {_RELOAD_SECONDS} s. {said[-300:]}"
             raise Failure(error("workers-not-reloaded", site.origin, message.strip(), "See that pod's log."))
     controller.ask(f"rm -f {layout.RUN}/unreloaded")

@@ -15,7 +15,7 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.native import controller, workers
 from reconciler.topology.stored import first_topology
 from reconciler.workloads import layout, s6
-from reconciler.workloads.objects import config_maps, main_container
+from reconciler.workloads.objects import config_maps, main_container, state_volume
 
 # A reconfigure shows a new value for these and goes on with the old one, or leaves the daemons at odds.
 _BOTH_RESTART = ("AuthType", "ClusterName", "CredType", "PluginDir", "StateSaveLocation", "SwitchType")
@@ -55,7 +55,7 @@ def render(spec: ClusterSpec) -> Rendered:
     s6_script = s6.script(spec.values.at("compute.s6"), spec.origin, findings)
     pools = [workers.stateful_set(spec, each, worker_keys, s6_script) for each in sets]
     control_pod = control["spec"]["template"]["spec"]
-    volume = controller.state_volume(spec)
+    volume = state_volume(spec)
     max_unavailable = spec.values.at("compute.maxUnavailable").text
     findings += [
         *found,

@@ -3,33 +3,19 @@
 import shlex
 from contextlib import suppress
 
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Trouble, error
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf
 from reconciler.slurm.errors import explain
-from reconciler.targets.base import Failure, Site, Waiting
 from reconciler.workloads import layout
+from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, replace_pod
 
-# While slurmctld is down no job is lost, but none starts. An autoscaler or a volume may need this long.
+# While slurmctld is down no job is lost, but none starts.
 _UNSCHEDULABLE_SECONDS = 45
-START_SECONDS = 300
-
-
-def template_of(stateful_set: Object) -> str:
-    return pods.annotation(stateful_set["spec"]["template"], layout.TEMPLATE)
-
-
-def is_outdated(pod: Object, stateful_set: Object) -> bool:
-    return pods.annotation(pod, layout.TEMPLATE) != template_of(stateful_set)
-
-
-def replace_pod(site: Site, pod: Object, stateful_set: Object) -> None:
-    """Does nothing until Kubernetes has seen the new template, since it would make the old pod again."""
-    live = site.kube.get(Ref.of(stateful_set))
-    if live and live.get("status", {}).get("observedGeneration") == live["metadata"]["generation"]:
-        site.kube.delete(Ref.of(pod), uid=pod["metadata"]["uid"])
 
 
 def current_controller(site: Site, rendered: Rendered, pod: Object | None) -> Object:

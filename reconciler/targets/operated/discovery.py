@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from reconciler.findings import Origin, Refusal, error
-from reconciler.kube.client import ApiError, Kube
+from reconciler.kube.client import Kube
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.render import labels
 from reconciler.slurm.conf import CONF_DIR
@@ -15,7 +16,7 @@ def find_controller(kube: Kube, namespace: str, name: str | None, at: Origin) ->
     try:
         found = {each["metadata"]["name"]: each for each in kube.list(API, "Controller", namespace)}
     except ApiError as answer:
-        if answer.status != 404:
+        if not answer.is_missing:
             raise
         raise not_installed(at) from None
     if name in found or (name is None and len(found) == 1):

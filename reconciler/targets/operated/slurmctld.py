@@ -6,15 +6,17 @@ import time
 from collections.abc import Mapping
 from functools import cached_property
 
-from reconciler.cluster.controller import Controller, Node
+from reconciler.cluster.controller import Controller, Reconfigure
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, Trouble, error, warning
 from reconciler.kube import pods
-from reconciler.kube.client import ApiError
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.slurm.conf import CONF_DIR
 from reconciler.slurm.errors import complaints, explain, redact
 from reconciler.slurm.files import SlurmFile, SlurmFiles
-from reconciler.targets.base import Failure, Site, Waiting
+from reconciler.slurm.node import Node
 from reconciler.targets.operated.discovery import container_of
 
 # Both go on the pod. On the Controller, either would restart it.
@@ -37,6 +39,11 @@ done"""
 class Slurmctld:
     """`pod` is running. Nothing here restarts it."""
 
+    # From `has_loaded`: the files, kubelet's name for that set of them, and when it came.
+    _files: SlurmFiles
+    _generation: str
+    _arrived: int
+
     def __init__(self, site: Site, pod: Object) -> None:
         self._site, self._pod = site, pod
         self._shell = site.shell(pod, "slurmctld")
@@ -45,21 +52,25 @@ class Slurmctld:
     def controller(self) -> Controller:
         return Controller(self._shell, self._shell.run(_CLIENT_CONF).out.strip() or None)
 
-    def load(self, files: Mapping[str, str], rendered: SlurmFiles, *, again: bool = False) -> list[Finding]:
-        """Return once slurmctld runs `files`, the text of the ConfigMaps that its /etc/slurm is made of.
+    def has_loaded(self, files: Mapping[str, str], rendered: SlurmFiles) -> bool:
+        """Waits until /etc/slurm has `files`, the text of the ConfigMaps that it is made of.
 
-        `rendered` lends its origins to Slurm's complaints. Returns warnings, and raises `Failure`.
+        `rendered` lends its origins to Slurm's complaints.
         """
-        generation, arrived = self._await_files(files)
-        traced = _traced(files, rendered)
-        booted = self._boot_time(traced)
+        self._generation, self._arrived = self._await_files(files)
+        self._files = _traced(files, rendered)
         # A reconfigure that works starts a new process, and one that fails does not.
-        if not again and (booted > arrived or pods.annotation(self._pod, LOADED) == generation):
-            return self._sidecar_warnings(traced)
+        booted = self._boot_time(self._files)
+        return booted > self._arrived or pods.annotation(self._pod, LOADED) == self._generation
+
+    def activate(self, reconfigure: Reconfigure | None) -> list[Finding]:
+        """After `has_loaded`. Returns warnings, and raises `Failure`."""
+        if reconfigure is None:
+            return self._sidecar_warnings(self._files)
         before = self.controller.nodes()
-        self._reconfigure(traced)
-        warnings = self._await_workers(before, arrived)
-        self._annotate(LOADED, generation)
+        self._reconfigure(self._files, reconfigure)
+        warnings = self._await_workers(before, self._arrived)
+        self._annotate(LOADED, self._generation)
         return warnings
 
     def _await_files(self, files: Mapping[str, str]) -> tuple[str, int]:
@@ -98,12 +109,12 @@ class Slurmctld:
                 raise Waiting("slurmctld to answer") from None
             raise
 
-    def _reconfigure(self, files: SlurmFiles) -> None:
+    def _reconfigure(self, files: SlurmFiles, reconfigure: Reconfigure) -> None:
         """Through the real slurm.conf, so that scontrol refuses one that it can't parse."""
         start = time.monotonic()
         # The first try may have met the sidecar's own reconfigure.
         script = "scontrol reconfigure || { sleep 1; scontrol reconfigure; } || exit\n"
-        result = self._shell.run(script + self._site.reclosing(self.controller), 150)
+        result = self._shell.run(script + reconfigure.reclosing, 150)
         if result.code:
             log = recent_logs(self._site, self._pod, int(time.monotonic() - start) + 2)
             said = result.err if "fatal:" in result.err else f"{result.err}\n{log}"
@@ -149,7 +160,7 @@ class Slurmctld:
         try:
             self._pod = self._site.kube.patch(Ref.of(self._pod), {"metadata": metadata})
         except ApiError as answer:
-            if answer.status in (404, 409, 422):
+            if answer.is_replaced:
                 raise Waiting("the controller's new pod") from None
             raise
 

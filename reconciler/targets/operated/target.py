@@ -4,13 +4,14 @@ import hashlib
 from abc import abstractmethod
 from functools import cached_property
 
-from reconciler.cluster.controller import Controller
+from reconciler.cluster.controller import Controller, Reconfigure
+from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, error
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.render.rendered import Rendered
 from reconciler.slurm.errors import explain
-from reconciler.targets.base import Failure, Target, Waiting
+from reconciler.targets.base import Target
 from reconciler.targets.operated import discovery
 from reconciler.targets.operated.discovery import Projection
 from reconciler.targets.operated.slinky_api import EXTRA_HEADING
@@ -51,7 +52,7 @@ class Operated(Target):
         found = discovery.pods_of(site.kube, site.namespace, component, names)
         return [pod for pod in found if pods.is_running(pod, component)]
 
-    def activate(self, rendered: Rendered, *, again: bool = False) -> list[Finding]:
+    def start(self, rendered: Rendered) -> bool:
         site, what = self.site, "the operator to render slurm.conf"
         found = site.poll(self._rendered_by_operator, 5, what)
         if found is None:
@@ -66,7 +67,10 @@ class Operated(Target):
         if not pods.is_running(pod, "slurmctld"):
             raise self._why_not_running(pod, rendered)
         self._slurmctld = Slurmctld(site, pod)
-        return self._slurmctld.load(projection.files, rendered.files, again=again)
+        return self._slurmctld.has_loaded(projection.files, rendered.files)
+
+    def activate(self, rendered: Rendered, reconfigure: Reconfigure | None) -> list[Finding]:
+        return self._slurmctld.activate(reconfigure) if self._slurmctld else []
 
     def let_restart(self, pod: Object, workload: Object) -> None:
         """Called while the operator is replacing this pod."""

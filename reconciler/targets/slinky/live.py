@@ -1,18 +1,21 @@
 """The slinky target on a live cluster. The operator runs the pods, and this keeps it from losing jobs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from reconciler.cluster.controller import name_jobs
+from reconciler.cluster.stops import Failure, Waiting, wait_for
 from reconciler.findings import Finding, error, warning
+from reconciler.guards.change import Change
+from reconciler.guards.snapshot import Snapshot
 from reconciler.kube import pods
-from reconciler.kube.changes import Change
 from reconciler.kube.client import FIELD_MANAGER
 from reconciler.kube.ref import Object, Ref
-from reconciler.render.rendered import Rendered
+from reconciler.kube.write import Write
+from reconciler.render.rendered import Rendered, WorkerSet
+from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
-from reconciler.targets.base import Failure, Waiting
+from reconciler.targets.base import Plan
 from reconciler.targets.operated import discovery
 from reconciler.targets.operated.slinky_api import API
 from reconciler.targets.operated.target import Operated
@@ -33,12 +36,12 @@ class Slinky(Operated):
     def resource(self) -> Object | None:
         return self.site.kube.get(Ref(API, "Controller", self.site.namespace, self.site.name))
 
-    def complete(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
+    def resolve(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
         prerequisites.require_release(self.site, spec)
         borrowed = prerequisites.borrowed_files(self.site, spec)
         return render(spec, borrowed) if borrowed else rendered
 
-    def refreshed(self, rendered: Rendered) -> Rendered | None:
+    def refresh(self, rendered: Rendered) -> Rendered | None:
         files = dict(rendered.files)
         for ref in _of_kind(rendered, "Controller")[0]["spec"]["configFileRefs"][1:]:
             files |= prerequisites.files_in(self.site, ref["name"], self.site.origin)
@@ -47,12 +50,13 @@ class Slinky(Operated):
         )
         return None if is_same else replace(rendered, files=files)
 
-    def plan(self, rendered: Rendered) -> list[Change]:
-        planned = super().plan(rendered)
-        for change in planned:
-            if change.verb != "unchanged":
-                prerequisites.require_secrets(self.site, rendered, change.wanted)
-        return planned
+    def plan(self, rendered: Rendered) -> Plan:
+        writes = super().plan(rendered).writes
+        needed = [each for each in writes if each.is_needed]
+        for write in needed:
+            prerequisites.require_secrets(self.site, rendered, write.wanted)
+        reconfigures = any(each.ref.kind in ("ConfigMap", "Controller", "NodeSet") for each in needed)
+        return Plan(writes, list(_effects(writes)), reconfigures)
 
     def adjust(self, wanted: Object, live: Object | None) -> Object:
         if wanted["kind"] != "NodeSet":
@@ -65,42 +69,33 @@ class Slinky(Operated):
             fields.setdefault("replicas", live["spec"].get("replicas", 1) if live else 1)
         return {**wanted, "spec": fields}
 
-    def effects(self, rendered: Rendered, planned: list[Change]) -> list[str]:
-        found = []
-        for change in planned:
-            wanted, live, name = change.wanted, change.live, change.ref.name
-            if live and change.ref.kind == "Controller":
-                restarts_anyway = wanted["spec"].get("inplaceReconfigure") is False and change.fields
-                if _replaces_pods(live, wanted) or restarts_anyway:
-                    found.append("the operator restarts slurmctld; running jobs carry on")
-            elif live and change.ref.kind == "NodeSet" and _removes_pods(live, wanted):
-                found.append(f"the operator replaces or removes pods of {name}, each once it has drained")
-        return found
-
-    def hazards(self, rendered: Rendered, active: Rendered | None) -> list[Finding]:
-        """With no REST API to ask, the operator takes every node for drained."""
-        site, controller = self.site, self.controller()
-        rolling = [
-            wanted["metadata"]["name"]
-            for wanted in _of_kind(rendered, "NodeSet")
-            if (live := site.kube.get(Ref.of(wanted))) and _removes_pods(live, self.adjust(wanted, live))
-        ]
-        if not (rolling and controller) or any(map(pods.is_ready, self._pods("slurmrestd", [site.name]))):
-            return []
-        names = {pod["metadata"]["name"] for pod in self._pods("slurmd", rolling)}
-        jobs = [job for job in controller.jobs() if not job.ended and (not job.nodes or names & {*job.nodes})]
-        if not jobs:
-            return []
-        message = (
-            f"No slurmrestd is ready, so the operator would delete pods of {', '.join(rolling)} "
-            f"without draining them, at the risk of {name_jobs(jobs)}."
+    def as_found(self) -> Rendered | None:
+        site, resource, workload = self.site, self.resource(), self.workload()
+        if resource is None or workload is None:
+            return None
+        pod = workload["spec"]["template"]["spec"]
+        files = discovery.projection_of(site.kube, site.namespace, pod).files
+        names = [each["metadata"]["name"] for each in discovery.node_sets_of(site.kube, resource)]
+        return Rendered(
+            objects=[],
+            files={name: SlurmFile(text) for name, text in files.items()},
+            controller_image=discovery.container_of(pod, "slurmctld")["image"],
+            workers=[WorkerSet(name=name.removeprefix(f"{site.name}-"), image="", conf="") for name in names],
         )
-        fix = "Mend the RestApi in a commit of its own first, or accept the loss with `slurmcd approve`."
-        return [error("rest-api-not-ready", site.origin, message, fix)]
 
-    def apply(self, rendered: Rendered, planned: list[Change]) -> None:
-        prerequisites.ensure_secrets(self.site, {each.ref.kind for each in planned if each.verb == "created"})
-        super().apply(rendered, planned)
+    def observe(self, change: Change, snapshot: Snapshot) -> Snapshot:
+        """With no REST API to ask, the operator takes every node for drained."""
+        rolling = [write.ref for write in change.writes if _removes_pods(write)]
+        if not rolling or any(map(pods.is_ready, self._pods("slurmrestd", [self.site.name]))):
+            return snapshot
+        found = {ref: self._pods("slurmd", [ref.name]) for ref in rolling}
+        names = {ref: [pod["metadata"]["name"] for pod in some] for ref, some in found.items()}
+        return replace(snapshot, undrained={ref: frozenset(some) for ref, some in names.items() if some})
+
+    def apply(self, rendered: Rendered, plan: Plan) -> None:
+        created = {each.ref.kind for each in plan.writes if each.verb == "created"}
+        prerequisites.ensure_secrets(self.site, created)
+        super().apply(rendered, plan)
 
     def let_restart(self, pod: Object, workload: Object) -> None:
         """A StatefulSet may wait for ever for a broken pod to be ready before it makes the mended one."""
@@ -109,13 +104,13 @@ class Slinky(Operated):
         if is_stuck and pod["metadata"]["labels"].get("controller-revision-hash") != revision:
             self.site.kube.delete(Ref.of(pod), uid=pod["metadata"]["uid"])
 
-    def settle(self, rendered: Rendered, good: Rendered | None) -> list[Finding]:
+    def settle(self, rendered: Rendered, good: Rendered | None, may_shrink: bool) -> list[Finding]:
         site, node_sets = self.site, _of_kind(rendered, "NodeSet")
         pool = self._pool([each["metadata"]["name"] for each in node_sets])
         # A removal that was called off.
         pool.resume([each for each in pool.workers if each.our_reason == _LEAVING])
         warnings: list[Finding] = []
-        waits: list[str] = []
+        waits: list[Waiting] = []
         for wanted in rendered.objects:
             ref, is_new = Ref.of(wanted), good is None or wanted not in good.objects
             if ref.kind not in _COMPONENTS:
@@ -130,24 +125,22 @@ class Slinky(Operated):
                     raise Failure(error("pod-not-running", at, message, fix))
                 warnings.append(warning("pod-not-running", at, message, fix))
             if live and is_new:
-                waits += _awaited(live, [pool.now(pod) for pod in found])
+                waits += _awaited(live, pool, [pool.now(pod) for pod in found])
             if live and "replicas" in wanted["spec"] and (scaler := _autoscaler_of(live)):
                 message = f"The replicas of {ref} are left to {scaler}, which has scaled it."
                 fix = "Remove replicas from the values, or take it back with one `kubectl scale`."
                 warnings.append(warning("replicas-left-to-autoscaler", at, message, fix))
-        if waits:
-            raise Waiting("; ".join(waits[:3]))
+        wait_for(waits)
         return warnings
 
-    def vacate(self, doomed: list[Ref]) -> None:
+    def drain(self, doomed: list[Ref]) -> None:
         """The operator drains a NodeSet that shrinks, but not one that is deleted."""
         names = [ref.name for ref in doomed if ref.kind == "NodeSet"]
         if not any(pods.is_running(pod, "slurmd") for pod in self._pods("slurmd", names)):
             return
         pool = self._pool(names)
         pool.drain(pool.workers, _LEAVING)
-        if waits := [pool.describe_drain(each) for each in pool.workers if not pool.is_empty(each)]:
-            raise Waiting("; ".join(waits[:3]))
+        wait_for([pool.await_drain(each) for each in pool.workers if not pool.is_empty(each)])
 
     def _pods(self, component: str, owners: list[str]) -> list[Object]:
         return discovery.pods_of(self.site.kube, self.site.namespace, component, owners)
@@ -178,9 +171,21 @@ def _replaces_pods(live: Object, wanted: Object) -> bool:
     return any(live["spec"].get(key) != wanted["spec"].get(key) for key in _POD_FIELDS[wanted["kind"]])
 
 
-def _removes_pods(live: Object, wanted: Object) -> bool:
-    now = live["spec"].get("replicas", 1)
-    return _replaces_pods(live, wanted) or wanted["spec"].get("replicas", now) < now
+def _removes_pods(write: Write) -> bool:
+    if write.live is None or write.ref.kind != "NodeSet":
+        return False
+    now = write.live["spec"].get("replicas", 1)
+    return _replaces_pods(write.live, write.wanted) or write.wanted["spec"].get("replicas", now) < now
+
+
+def _effects(writes: Sequence[Write]) -> Iterator[str]:
+    for write in writes:
+        if write.live and write.ref.kind == "Controller":
+            restarts_anyway = write.wanted["spec"].get("inplaceReconfigure") is False and write.fields
+            if _replaces_pods(write.live, write.wanted) or restarts_anyway:
+                yield "the operator restarts slurmctld; running jobs carry on"
+        elif _removes_pods(write):
+            yield f"the operator replaces or removes pods of {write.ref.name}, each once it has drained"
 
 
 def _is_current(pod: Object, node_set: Object) -> bool:
@@ -190,18 +195,20 @@ def _is_current(pod: Object, node_set: Object) -> bool:
     return bool(is_seen and status.get("nodeSetHash") and revision.endswith(status["nodeSetHash"]))
 
 
-def _awaited(node_set: Object, workers: list[Worker]) -> Iterator[str]:
+def _awaited(node_set: Object, pool: Pool, workers: list[Worker]) -> Iterator[Waiting]:
     """A pod that no Kubernetes node has room for is not waited for, since that may take days."""
     ref, status = Ref.of(node_set), node_set.get("status", {})
     replicas = node_set["spec"].get("replicas", 1)
     if status.get("observedGeneration") != node_set["metadata"]["generation"]:
-        yield f"the operator to see {ref}"
+        yield Waiting(f"the operator to see {ref}", left=replicas)
     elif len(workers) != replicas or status.get("updatedReplicas", 0) < replicas:
-        yield f"the operator to drain and roll {ref}"
+        left = abs(len(workers) - replicas) + replicas - status.get("updatedReplicas", 0)
+        yield Waiting(f"the operator to drain and roll {ref}", left=left)
+        yield from (pool.await_drain(each) for each in workers if each.is_closed and not pool.is_empty(each))
     else:
         for worker in workers:
             if not (worker.is_registered or pods.unschedulable(worker.pod)):
-                yield f"{worker.name} to register"
+                yield Waiting(f"{worker.name} to register")
 
 
 LIVE = Slinky

@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
+from reconciler.cluster.site import Site
 from reconciler.findings import Origin, Refusal, error
-from reconciler.kube.client import ApiError
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.render.job_scripts import names_in
 from reconciler.render.rendered import Rendered
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.targets.base import Site
 from reconciler.targets.operated.discovery import not_installed
 from reconciler.targets.operated.slinky_api import API
 from reconciler.targets.slinky.config import BORROWING, Borrowed
@@ -38,7 +38,7 @@ def require_release(site: Site, spec: ClusterSpec) -> None:
     try:
         site.kube.resource(API, "Controller")
     except ApiError as answer:
-        if answer.status != 404:
+        if not answer.is_missing:
             raise
         raise not_installed(spec.settings.get("target").origin or site.origin) from None
     installed, wanted = _installed_release(site), release_of(spec)

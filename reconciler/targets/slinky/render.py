@@ -9,12 +9,12 @@ from reconciler.render.node_sets import node_sets
 from reconciler.render.pods import ignored_field_findings
 from reconciler.render.rendered import MAX_CONFIG_MAP_BYTES, Object, Rendered, WorkerSet
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.targets.native.controller import state_volume
 from reconciler.targets.operated.slinky_api import size_errors
 from reconciler.targets.slinky import services, workers
 from reconciler.targets.slinky.config import BORROWING, Borrowed, Config, config_of
 from reconciler.targets.slinky.objects import container, key_refs, resource, sidecar, template
 from reconciler.targets.slinky.releases import OLDEST_SLURM, release_of
+from reconciler.workloads.objects import state_volume
 
 # Slinky's webhook refuses a longer one.
 _LONGEST_CLUSTER_NAME = 40

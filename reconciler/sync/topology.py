@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from reconciler.state.release import Release
-from reconciler.sync.run import Run
+from reconciler.sync.context import Context
 from reconciler.targets import topology
 from reconciler.topology import stored
 from reconciler.topology.generate import Places
@@ -13,15 +13,15 @@ from reconciler.topology.generate import Places
 BATCH_SECONDS = 5.0
 
 
-def followed(run: Run, release: Release) -> Release:
+def followed(context: Context, release: Release) -> Release:
     """The release with the topology that it should have now. Writes nothing."""
     plan = stored.plan_in(release.rendered.details)
     if plan is None:
         return release
-    target, active = run.target(release.target), run.release(run.record.active)
+    target, active = context.target(release.target), context.release(context.record.active)
     before = stored.places_in(active.rendered.details, plan) if active else {}
     survey = topology.survey(target, plan, before)
-    run.topology_behind = survey.expects_more
+    context.topology_behind = survey.expects_more
 
     def with_places(places: Places) -> Release:
         rendered = topology.placed(target, release.rendered, plan, places)
@@ -34,9 +34,9 @@ def followed(run: Run, release: Release) -> Release:
     unmoved = with_places(before)
     if survey.places == before:
         return unmoved
-    if unmoved.digest == run.record.active and run.record.pending is None:
-        if time.monotonic() < run.memory.topology_due:
-            run.topology_behind = True
+    if context.record.has_loaded(unmoved.digest):
+        if time.monotonic() < context.memory.topology_due:
+            context.topology_behind = True
             return unmoved
-        run.memory.topology_due = time.monotonic() + BATCH_SECONDS
+        context.memory.topology_due = time.monotonic() + BATCH_SECONDS
     return with_places(survey.places)

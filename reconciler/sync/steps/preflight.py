@@ -1,69 +1,81 @@
-"""The preflight step: boot the files in a scratch pod of the candidate's images, which is kept warm."""
+"""Boot the files in a scratch pod of the candidate's images, which is kept warm."""
 
 from dataclasses import replace
 
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Waiting, refused_object
 from reconciler.findings import Finding, Refusal, error, errors_in
 from reconciler.kube import pods
-from reconciler.kube.client import ApiError
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
-from reconciler.preflight.boot import Worker, preflight
+from reconciler.preflight import boot
 from reconciler.preflight.pod import COMPONENT, CONTROLLER, Scratch, isolation, scratch_for
 from reconciler.preflight.scripts import missing_scripts, scripts_in
 from reconciler.render.rendered import Rendered
 from reconciler.state.release import Release
-from reconciler.sync.run import Run
-from reconciler.targets.base import Site, Target, Waiting, is_refusal, refused_object
+from reconciler.sync.context import Attempt, Context
+from reconciler.targets.base import Target
 
 
-def rehearsed(run: Run, target: Target, release: Release) -> Release:
-    """The release with what Slurm made of it. A release that is in memory has been through this."""
-    site, rendered, memory = run.site, release.rendered, run.memory
-    is_stored = release.digest in (run.record.pending, run.record.good)
-    if known := run.release(release.digest) if is_stored else memory.releases.get(release.digest):
-        return replace(known, revision=release.revision)
-    if not run.options.preflight or rendered.controller_image is None or _has_nowhere_to_run(run):
-        return release
-    this_try = f"{run.revision} {release.digest}"
+def preflight(attempt: Attempt) -> None:
+    """Leaves the release with what Slurm made of it."""
+    context, release = attempt.context, attempt.release
+    record, memory = context.record, context.memory
+    known = (
+        context.release(release.digest) if release.digest in (record.pending, record.good) else memory.booted
+    )
+    if known and known.digest == release.digest:
+        attempt.release = replace(known, revision=release.revision)
+        return
+    if (
+        not context.options.preflight
+        or release.rendered.controller_image is None
+        or _has_nowhere_to_run(context)
+    ):
+        return
+    this_try = f"{context.revision} {release.digest}"
     if memory.refused and memory.refused[0] == this_try:
         raise Refusal(*memory.refused[1])
     # Only by its record is a cluster found again, and its scratch pod removed.
-    run.save()
+    context.save()
     try:
-        release = _boot(site, target, release)
+        attempt.release = memory.booted = _boot(context.site, attempt.target, release)
     except Refusal as refusal:
         memory.refused = this_try, refusal.findings
-        if active := run.release(run.record.active):
-            discard_all_but(site, active.rendered)
+        if active := context.release(record.active):
+            discard_scratch_pods(context.site, but_for=active.rendered)
         raise
-    memory.releases[release.digest] = release
-    return release
 
 
-def discard_all_but(site: Site, rendered: Rendered | None) -> None:
-    wanted = rendered and rendered.controller_image and scratch_for(site, rendered).pod["metadata"]["name"]
+def discard_scratch_pods(site: Site, *, but_for: Rendered | None) -> None:
+    kept = (
+        but_for and but_for.controller_image and Ref.of(scratch_for(site.name, site.namespace, but_for).pod)
+    )
     for pod in site.pods(COMPONENT):
-        if pod["metadata"]["name"] != wanted:
+        if Ref.of(pod) != kept:
             site.kube.delete(Ref.of(pod))
-    if rendered is None:
-        site.kube.delete(Ref.of(isolation(site)))
+    if but_for is None:
+        site.kube.delete(Ref.of(isolation(site.name, site.namespace)))
 
 
-def _has_nowhere_to_run(run: Run) -> bool:
+def _has_nowhere_to_run(context: Context) -> bool:
     """A first apply to a Kubernetes with no nodes can harm nothing, and may be what brings nodes."""
-    if run.record.active is not None:
+    if context.record.active is not None:
         return False
-    return not run.site.kube.request("GET", "/api/v1/nodes", query=[("limit", "1")])["items"]
+    return not context.site.kube.request("GET", "/api/v1/nodes", query=[("limit", "1")])["items"]
 
 
 def _boot(site: Site, target: Target, release: Release) -> Release:
     rendered = release.rendered
-    scratch = scratch_for(site, rendered)
+    scratch = scratch_for(site.name, site.namespace, rendered)
     pod = _running(site, scratch)
     workers = [
-        Worker(site.shell(pod, name), {each.name: (each.conf, each.origin or site.origin) for each in sets})
+        boot.Worker(
+            site.shell(pod, name), {each.name: (each.conf, each.origin or site.origin) for each in sets}
+        )
         for name, sets in scratch.workers.items()
     ]
-    verdict = preflight(
+    verdict = boot.preflight(
         rendered.files,
         controller=site.shell(pod, CONTROLLER),
         workers=workers,
@@ -73,20 +85,20 @@ def _boot(site: Site, target: Target, release: Release) -> Release:
     findings = verdict.findings + _scripts_on_volumes(target, rendered, scratch.unseen)
     if errors_in(findings):
         raise Refusal(*findings)
-    return replace(release, shown=verdict.shown, partitions=verdict.partitions)
+    return replace(release, shown=verdict.shown, partitions=verdict.partitions, warnings=findings)
 
 
 def _running(site: Site, scratch: Scratch) -> Object:
     wanted, ref = scratch.pod, Ref.of(scratch.pod)
     pod = site.kube.get(ref)
     if pod is None:
-        site.kube.create(isolation(site))
+        site.kube.create(isolation(site.name, site.namespace))
         try:
             pod = site.kube.create(wanted) or wanted
         except ApiError as answer:
-            if 'serviceaccount "default" not found' in str(answer):
+            if answer.is_namespace_unready:
                 raise Waiting("the namespace to be set up") from None
-            if is_refusal(answer):
+            if answer.is_refusal:
                 raise Refusal(refused_object(ref, site.origin, answer)) from None
             raise
     if all(pods.is_running(pod, container["name"]) for container in wanted["spec"]["containers"]):

@@ -1,0 +1,86 @@
+"""What a checkout's files come to with no cluster asked: for `check` and `render`, as commands and in Python.
+
+Imports are late, since a plain Slurm file needs few of them and `check` should start fast.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reconciler.checks.plain import check_plain, is_plain
+from reconciler.findings import Finding, Refusal, errors_in
+
+if TYPE_CHECKING:
+    from reconciler.candidate import Candidate
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenderedCluster:
+    name: str
+    namespace: str
+    target: str
+    # Kubernetes objects, in the order in which they are applied. No key or password is among them.
+    objects: list[dict[str, Any]]
+    # The text of each Slurm file, by name.
+    files: dict[str, str]
+    warnings: list[Finding]
+
+
+def findings_at(path: Path, release: str, preflight: bool) -> Iterator[Finding]:
+    if is_plain(path):
+        yield from check_plain(path, release)
+        return
+    from reconciler.candidate import candidates_at
+    from reconciler.spec.locate import locate
+
+    try:
+        yield from locate(path).misnamed()
+        for candidate in candidates_at(path):
+            yield from candidate.findings
+            if preflight and not errors_in(candidate.findings):
+                from reconciler.preflight.local import preflight_rendered
+
+                spec, rendered = candidate.accepted()
+                yield from preflight_rendered(rendered, spec.origin)
+            else:
+                yield from _missing_scripts(candidate)
+    except Refusal as refusal:
+        yield from refusal.findings
+
+
+def rendered_at(path: Path) -> Iterator[RenderedCluster]:
+    from reconciler.candidate import candidates_at
+    from reconciler.spec.locate import locate
+    from reconciler.targets.helm.expand import shown
+
+    for candidate in candidates_at(path):
+        spec, rendered = candidate.accepted()
+        if spec.target == "helm":
+            rendered = shown(spec, rendered, locate(path).tree)
+        yield RenderedCluster(
+            name=spec.name,
+            namespace=spec.namespace,
+            target=spec.target,
+            objects=rendered.objects,
+            files={name: file.text for name, file in rendered.files.items()},
+            warnings=[each for each in candidate.findings if each.severity == "warning"],
+        )
+
+
+def _missing_scripts(candidate: "Candidate") -> list[Finding]:
+    """What preflight would refuse, where the spec alone decides what /etc/slurm holds."""
+    from reconciler.preflight.scripts import missing_from_files, scripts_in
+
+    spec, rendered = candidate.spec, candidate.rendered
+    if spec is None or rendered is None or spec.target != "native":
+        return []
+    borrowing = ("controller.etcConfigMap", "compute.prologConfigMap", "compute.epilogConfigMap")
+    if any(spec.values.at(key).data for key in borrowing):
+        return []
+    reported = {(each.file, each.line) for each in errors_in(candidate.findings)}
+    return [
+        replace(each, severity="warning")
+        for each in missing_from_files(scripts_in(rendered.files), rendered.files, spec.origin)
+        if each.id == "missing-script" and (each.file, each.line) not in reported
+    ]

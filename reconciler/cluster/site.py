@@ -1,0 +1,47 @@
+"""Where a cluster lives."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from reconciler.cluster.stops import Waiting
+from reconciler.findings import Origin
+from reconciler.kube.changes import Agreed
+from reconciler.kube.client import Kube
+from reconciler.kube.ref import Object
+from reconciler.kube.shells import Shells
+from reconciler.render import labels
+from reconciler.shell import Shell
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    kube: Kube
+    shells: Shells
+    name: str
+    namespace: str
+    # Its cluster.yaml, for findings that no other line caused.
+    origin: Origin
+    interrupted: Callable[[], bool] = lambda: False
+    agreed: Agreed = field(default_factory=dict)
+    # slurmcd has written none of the cluster's objects, so most likely none is there.
+    is_new: bool = False
+
+    def pods(self, component: str) -> list[Object]:
+        selector = labels.selector(labels.of_component(self.name, component))
+        return self.kube.list("v1", "Pod", self.namespace, labels=selector)
+
+    def shell(self, pod: Object, container: str) -> Shell:
+        return self.shells.get(self.kube, pod, container)
+
+    def poll(self, look: Callable[[], T | None], seconds: float, what: str) -> T | None:
+        """The first answer within `seconds`, for waits too short to leave the pass for."""
+        start = time.monotonic()
+        while (answer := look()) is None and (waited := time.monotonic() - start) < seconds:
+            if self.interrupted():
+                raise Waiting(what)
+            time.sleep(min(0.01 + waited / 5, 0.5))
+        return answer

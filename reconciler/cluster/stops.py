@@ -1,0 +1,48 @@
+"""How work on a live cluster stops short, beside `Refusal` and `Trouble`, and what it may report."""
+
+from collections.abc import Sequence
+
+from reconciler.findings import Finding, Origin, error, warning
+from reconciler.kube.errors import ApiError
+from reconciler.kube.ref import Ref
+
+
+class Waiting(Exception):
+    """The pass can't go on yet, and will be run again. It fails if it gets no further for too long."""
+
+    def __init__(self, what: str, *, for_jobs: bool = False, left: int = 1, at_least: float = 0) -> None:
+        """`what` finishes "Waiting for ...".
+
+        A wait `for_jobs` has no deadline. One with fewer things `left` than before has got further, and
+        `at_least` is for what may rightly take more seconds than most.
+        """
+        super().__init__(what)
+        self.for_jobs, self.left, self.at_least = for_jobs, left, at_least
+
+
+def wait_for(waits: Sequence[Waiting]) -> None:
+    """Raises them as one, if there are any."""
+    if waits:
+        what = "; ".join(map(str, waits[:3])) + (f"; and {len(waits) - 3} more" if len(waits) > 3 else "")
+        for_jobs, at_least = any(each.for_jobs for each in waits), max(each.at_least for each in waits)
+        raise Waiting(what, for_jobs=for_jobs, left=sum(each.left for each in waits), at_least=at_least)
+
+
+class Failure(Exception):
+    """What was written does not work, so the last good revision must come back."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__(findings[0].message)
+        self.findings = list(findings)
+
+
+def drift(at: Origin, what: str) -> Finding:
+    fix = "Commit the change if it is meant; the next reconfigure or apply undoes it."
+    return warning("drift", at, f"Changed outside Git: {what}", fix)
+
+
+def refused_object(ref: Ref, at: Origin, answer: ApiError) -> Finding:
+    # The server's words may quote the object.
+    why = f"Kubernetes says: HTTP {answer.status}" if ref.kind == "Secret" else str(answer)
+    fix = "Correct the value that it names. slurmcd never deletes an object to change a fixed field."
+    return error("object-refused", at, f"{ref} was refused. {why}", fix)

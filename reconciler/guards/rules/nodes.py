@@ -1,0 +1,99 @@
+"""Nodes, their sets, and their places in the topology."""
+
+import re
+from collections.abc import Iterator
+
+from reconciler.checks.numbers import integer
+from reconciler.findings import error, first_few
+from reconciler.guards.change import Change
+from reconciler.guards.hold import OR_APPROVE, Hold, blind, every_partition
+from reconciler.guards.snapshot import Snapshot, Unknown
+from reconciler.slurm import conf, hostlist
+from reconciler.slurm.queue import name_jobs
+from reconciler.topology.claims import claims_of, labels_decide, possible_claims
+from reconciler.topology.loaded import topologies_in, unmet
+from reconciler.topology.plan import CONF, YAML
+
+
+def node_set_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    had = {each.name for each in change.known_before.rendered.workers} if change.known_before else set()
+    for name in sorted(had - {each.name for each in change.after.rendered.workers}):
+        line = change.old.node_sets.get(name)
+        at, what = (line and line.origin) or change.at, f"removes node set {name}"
+        if isinstance(snapshot.nodes, Unknown):
+            yield blind(what, at, snapshot.nodes)
+        elif isinstance(unfinished := snapshot.unfinished, Unknown):
+            yield blind(what, at, unfinished)
+        else:
+            members = {node.name for node in snapshot.nodes.values() if name in node.features}
+            if jobs := [
+                job
+                for job in unfinished
+                if members & {*job.nodes, *job.required_nodes} or name in re.split(r"[^\w.-]", job.constraint)
+            ]:
+                message = f"Node set {name} would be removed while it is needed by {name_jobs(jobs)}."
+                fix = f"Wait for them, or set its replicas to 0 first, which drains it; {OR_APPROVE}."
+                yield Hold(error("node-set-in-use", at, message, fix), name, jobs)
+
+
+def node_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    """Those that slurm.conf lists. A dynamic node outlasts any file."""
+    if isinstance(snapshot.nodes, Unknown):
+        live = _listed(change.old)
+    else:
+        live = {name for name, node in snapshot.nodes.items() if "DYNAMIC_NORM" not in node.states}
+    if (change.known_before and not change.old.nodes) or not (gone := live - _listed(change.new)):
+        return
+    hosts = hostlist.compress(sorted(gone))
+    if isinstance(unfinished := snapshot.unfinished, Unknown):
+        yield blind(f"removes {hosts}", change.at, unfinished, every_partition)
+    elif jobs := [job for job in unfinished if gone & {*job.nodes, *job.required_nodes}]:
+        message = f"{hosts} would be removed under {name_jobs(jobs)}."
+        fix = f"Drain the nodes first, {OR_APPROVE}."
+        yield Hold(error("node-in-use", change.at, message, fix), hosts, jobs)
+
+
+def _listed(view: conf.Effective) -> set[str]:
+    return {name for line in view.nodes for name in hostlist.expand(line.value)}
+
+
+def too_few_node_records(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    limit, at = integer(change.new.value("MaxNodeCount")), change.line_of("MaxNodeCount")
+    if not isinstance(snapshot.config, Unknown):
+        live = integer(snapshot.config.get("MaxNodeCount", ""))
+    elif change.known_before:
+        live = integer(change.old.value("MaxNodeCount"))
+    else:
+        return
+    if not limit or (live and limit >= live):
+        return
+    if isinstance(snapshot.nodes, Unknown):
+        yield blind(f"lowers MaxNodeCount to {limit}", at, snapshot.nodes)
+    elif limit < (count := len(snapshot.nodes)):
+        message = f"MaxNodeCount would be {limit}, and Slurm has {count} nodes."
+        fix = f"Set it to at least {count}, or scale down first."
+        yield Hold(error("nodes-exceed-limit", at, message, fix), str(limit))
+
+
+def topology_unit_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    """slurmctld can neither reconfigure nor start while a node names a missing unit."""
+    new, old = change.after.rendered, (change.known_before or change.after).rendered
+    if labels_decide(new, old):
+        return
+    file = new.files.get(YAML) or new.files.get(CONF)
+    at = (file and file.origin(1)) or change.at
+    if isinstance(snapshot.nodes, Unknown):
+        if gone := list(unmet(possible_claims(old.files), topologies_in(new.files))):
+            yield blind(f"removes {first_few(gone, 8)} from the topology", at, snapshot.nodes)
+        return
+    claims = claims_of(snapshot.nodes)
+    for claim in unmet(sorted(claims), topologies_in(new.files)) if claims else ():
+        hosts = hostlist.compress(claims[claim])
+        message = (
+            f"{claim} would be gone from the topology while it is named by {hosts}, which stops slurmctld."
+        )
+        fix = (
+            "Keep it beside the new unit, and remove it once the nodes have moved: by their node set, or "
+            f"with `scontrol update NodeName={hosts} Topology=NAME:UNIT`."
+        )
+        yield Hold(error("topology-unit-in-use", at, message, fix), claim)

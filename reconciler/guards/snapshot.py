@@ -1,0 +1,45 @@
+"""One look at the live cluster, as plain data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from reconciler.kube.ref import Ref
+from reconciler.slurm.node import Node
+from reconciler.slurm.queue import Job
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """In place of what could not be read. It is never the same as "none"."""
+
+    # A sentence.
+    why: str
+
+
+_UNREAD = Unknown("It has not been asked.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    # As scontrol shows them.
+    config: Mapping[str, str] | Unknown = _UNREAD
+    partitions: Mapping[str, Mapping[str, str]] | Unknown = _UNREAD
+    nodes: Mapping[str, Node] | Unknown = _UNREAD
+    # Every record, ended ones too.
+    jobs: Sequence[Job] | Unknown = _UNREAD
+
+    # The rest is what only some targets have.
+    # The QoS that are in the database whatever Git declares.
+    lasting_qos: frozenset[str] | Unknown = _UNREAD
+    # Lines of slurm.conf that an operator adds, and that the change does not hold.
+    operators_lines: Sequence[str] = ()
+    # Our part of an extraConf that others write too, as it is now.
+    shared_section: str = ""
+    # Whether the operator restarts slurmctld at each write.
+    restarts_controller: bool = False
+    # The objects whose write would stop workers with no drain, each with their names if those are known.
+    undrained: Mapping[Ref, frozenset[str]] = field(default_factory=dict)
+
+    @property
+    def unfinished(self) -> list[Job] | Unknown:
+        return self.jobs if isinstance(self.jobs, Unknown) else [job for job in self.jobs if not job.ended]

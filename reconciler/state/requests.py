@@ -1,0 +1,63 @@
+"""What people ask of the daemon: annotations on a record, whose data only the daemon writes."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from pydantic import TypeAdapter
+
+from reconciler.digest import digest
+from reconciler.kube.ref import Object
+from reconciler.state.record import Approval, Hazard, Record
+
+# A commit id. Without the next, it covers the holds that the record shows.
+APPROVED = "slurmcd.io/approved"
+APPROVED_HOLDS = "slurmcd.io/approved-holds"
+RETRY = "slurmcd.io/retry"
+# The source that may take the cluster over.
+NEXT_OWNER = "slurmcd.io/next-owner"
+# The only one that lasts. The daemon removes each of the others as it takes it up.
+SUSPENDED = "slurmcd.io/suspended"
+
+Requests = Mapping[str, str]
+
+
+def requests_on(found: Object) -> dict[str, str]:
+    annotations = found["metadata"].get("annotations", {})
+    keys = (APPROVED, APPROVED_HOLDS, RETRY, NEXT_OWNER, SUSPENDED)
+    return {key: annotations[key] for key in keys if key in annotations}
+
+
+def is_suspended(requests: Requests) -> bool:
+    return requests.get(SUSPENDED) == "true"
+
+
+def token_of(held: list[Hazard]) -> str:
+    """Short enough to copy from `status` to `approve`."""
+    return digest([asdict(each) for each in held])[:8] if held else ""
+
+
+def approval_of(revision: str, held: list[Hazard]) -> Requests:
+    return {APPROVED: revision, APPROVED_HOLDS: json.dumps([asdict(each) for each in held])}
+
+
+def take_up(record: Record, requests: Requests) -> list[str]:
+    """Notes in the record what was asked, and returns the requests that are done with."""
+    if record.status and requests.get(APPROVED) == record.status.desired_revision:
+        hazards = dict.fromkeys([*record.approved, *_approved(record, requests)])
+        record.approval = Approval(revision=requests[APPROVED], inputs=record.held_inputs, hazards=[*hazards])
+    if RETRY in requests and record.failed:
+        record.failed.revision = record.failed.inputs = ""
+    is_handed_over = requests.get(NEXT_OWNER) == record.source
+    return [
+        key for key in (APPROVED, APPROVED_HOLDS, RETRY, *[NEXT_OWNER] * is_handed_over) if key in requests
+    ]
+
+
+def _approved(record: Record, requests: Requests) -> list[Hazard]:
+    if APPROVED_HOLDS not in requests:
+        return record.held
+    try:
+        return TypeAdapter(list[Hazard]).validate_json(requests[APPROVED_HOLDS])
+    except ValueError:
+        return []

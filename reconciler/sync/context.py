@@ -1,0 +1,118 @@
+"""What the steps share: the `Context` of a whole pass, and one `Attempt` at a release within it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from reconciler import targets
+from reconciler.cluster.site import Site
+from reconciler.findings import Finding, Origin
+from reconciler.kube.changes import Agreed
+from reconciler.render.rendered import Rendered
+from reconciler.state.record import Record
+from reconciler.state.release import Release
+from reconciler.state.store import Store
+from reconciler.targets.base import Plan, Target
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    preflight: bool = True
+    repair_drift: bool = True
+    # Seconds for which a change may get no further.
+    wait_timeout: float = 900
+
+
+@dataclass
+class Memory:
+    """What one pass leaves for the next. Losing it costs only time."""
+
+    agreed: Agreed = field(default_factory=dict)
+    # Copies of stored releases, by digest.
+    releases: dict[str, Release] = field(default_factory=dict)
+    # A held or rejected commit is looked at again and again, and these are slow to work out.
+    booted: Release | None = None
+    refused: tuple[str, list[Finding]] | None = None
+    upgrade_errors: tuple[str, list[Finding]] | None = None
+    # No change of topology alone is made before this time, on the monotonic clock.
+    topology_due: float = 0
+    # The change under way, for its status.
+    changes: tuple[str, ...] = ()
+    steps: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Context:
+    site: Site
+    store: Store
+    record: Record
+    memory: Memory = field(default_factory=Memory)
+    options: Options = field(default_factory=Options)
+    revision: str
+    # A digest of what the revision gives this cluster. A push for another cluster leaves it as it is.
+    inputs: str = ""
+    # The last revision at which the cluster is known to have been live.
+    live_revision: str | None = None
+    # Whether the branch's state can say that a commit changed nothing, so that the record need not.
+    may_carry: bool = False
+    # Whether a change of topology is put off or about to come, so that another pass is needed soon.
+    topology_behind: bool = False
+
+    def target(self, name: str) -> Target:
+        return targets.live(name, self.site)
+
+    def release(self, key: str | None) -> Release | None:
+        """None if it is not stored, or is damaged."""
+        if key and key not in self.memory.releases and (found := self.store.release(key)):
+            self.memory.releases[key] = found
+        return self.memory.releases.get(key or "")
+
+    def save(self) -> None:
+        self.store.save(self.record)
+
+    @contextmanager
+    def timed(self, step: str) -> Iterator[None]:
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            self.memory.steps[step] = round(self.memory.steps.get(step, 0) + time.monotonic() - start, 3)
+
+
+@dataclass
+class Attempt:
+    context: Context
+    release: Release
+
+    # For the guards, as `Change` explains them.
+    goes_back: bool = False
+    removal: str = ""
+    target_at: Origin | None = None
+
+    # What each step leaves for those after it.
+    plan: Plan = field(default_factory=Plan)
+    # What ran before, where that had to be read from the cluster itself.
+    as_found: Release | None = None
+    upgrade_errors: list[Finding] = field(default_factory=list)
+    # The values that someone has changed with scontrol.
+    drifted: list[Finding] = field(default_factory=list)
+    # The guards have seen the live Slurm, and let a reconfigure go ahead.
+    may_reconfigure: bool = False
+    may_shrink: bool = True
+    needs_verifying: bool = True
+    warnings: list[Finding] = field(default_factory=list)
+
+    @property
+    def rendered(self) -> Rendered:
+        return self.release.rendered
+
+    @cached_property
+    def target(self) -> Target:
+        return self.context.target(self.release.target)
+
+    def target_of(self, other: Release | None) -> Target:
+        """That of an earlier release, through which its jobs are seen even as the target changes."""
+        is_other = other is not None and other.target != self.release.target
+        return self.context.target(other.target) if other and is_other else self.target

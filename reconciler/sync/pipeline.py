@@ -1,0 +1,66 @@
+"""The way from a commit to `Live`. Read this file first.
+
+A route is a list of steps, each a file in steps/. No step asks which route it is on. A step returns to let
+the next one run, or stops the route by raising:
+
+    Refusal   The files are at fault, and nothing was written.      Rejected
+    Held      The change would cost jobs, and nothing was written.  Held
+    Waiting   Not yet. Past its deadline, this becomes a Failure.   Applying
+    Failure   What was written does not work.                       RolledBack
+    Trouble   Slurm or Kubernetes can't be asked.                   Degraded
+
+A pass may be killed between any two lines. The next one starts its route from the top, and each step finds
+what is done already.
+"""
+
+from collections.abc import Callable, Sequence
+
+from reconciler.findings import Finding
+from reconciler.sync.context import Attempt
+from reconciler.sync.deadlines import within_deadline
+from reconciler.sync.steps.activate import activate
+from reconciler.sync.steps.apply import apply
+from reconciler.sync.steps.describe import describe
+from reconciler.sync.steps.find_drift import find_drift
+from reconciler.sync.steps.forget import forget
+from reconciler.sync.steps.guard import guard
+from reconciler.sync.steps.leave_drift import leave_drift
+from reconciler.sync.steps.mark_good import mark_good
+from reconciler.sync.steps.plan import plan
+from reconciler.sync.steps.preflight import preflight
+from reconciler.sync.steps.prune import prune
+from reconciler.sync.steps.settle import settle
+from reconciler.sync.steps.store_intent import store_intent
+from reconciler.sync.steps.verify import verify
+
+Route = Sequence[Callable[[Attempt], None]]
+
+MAKE_LIVE: Route = (apply, activate, verify, settle, prune, mark_good)
+
+# Preflight comes first, so that nobody approves what can't boot and the guards' look is fresh at the write.
+NEW_COMMIT: Route = (plan, preflight, guard, describe, store_intent, *MAKE_LIVE)
+# Back to a release that has run before, and so has been through preflight.
+ROLLBACK: Route = (plan, guard, store_intent, *MAKE_LIVE)
+# For the release that Slurm has loaded: finish a slow roll, and undo what was changed by hand.
+REPAIR_DRIFT: Route = (plan, find_drift, guard, *MAKE_LIVE)
+REPORT_DRIFT: Route = (plan, find_drift, leave_drift, activate, settle)
+# For a cluster whose folder is gone. Its release is one with nothing in it.
+REMOVAL: Route = (guard, prune, forget)
+
+
+def route_for(attempt: Attempt, *, repairs: bool) -> Route:
+    record, digest = attempt.context.record, attempt.release.digest
+    if not (record.has_loaded(digest) and attempt.context.release(digest)):
+        return ROLLBACK if attempt.goes_back else NEW_COMMIT
+    return REPORT_DRIFT if record.rests_on(digest) and not repairs else REPAIR_DRIFT
+
+
+def run(route: Route, attempt: Attempt) -> list[Finding]:
+    """Returns the warnings, once every step has returned."""
+    context = attempt.context
+    for number, step in enumerate(route):
+        steps_left = len(route) - number
+        with context.timed(step.__name__), within_deadline(context, attempt.release.digest, steps_left):
+            step(attempt)
+    context.record.progress = None
+    return [*attempt.release.warnings, *attempt.warnings]

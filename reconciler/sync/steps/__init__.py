@@ -1,0 +1,1 @@
+"""One step a file. pipeline.py puts them in order."""

@@ -1,0 +1,21 @@
+"""Write the objects."""
+
+from reconciler.cluster.stops import Failure, refused_object
+from reconciler.kube.errors import ApiError
+from reconciler.sync.context import Attempt
+from reconciler.sync.steps.describe import note_repairs
+from reconciler.sync.summary import object_drift
+
+
+def apply(attempt: Attempt) -> None:
+    writes = attempt.plan.writes
+    if attempt.context.record.rests_on(attempt.release.digest):
+        note_repairs(attempt.context, object_drift(writes))
+    try:
+        attempt.target.apply(attempt.rendered, attempt.plan)
+    except ApiError as answer:
+        if not answer.is_refusal:
+            raise
+        # The dry run passed, so one of the objects met a rule that only a real write meets.
+        ref = next((each.ref for each in writes if each.ref.name in str(answer)), writes[0].ref)
+        raise Failure(refused_object(ref, attempt.context.site.origin, answer)) from None

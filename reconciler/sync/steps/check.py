@@ -1,0 +1,48 @@
+"""From a commit's files to the release that they stand for on this cluster. It precedes every route."""
+
+from reconciler.candidate import Candidate
+from reconciler.checks.files import check_files
+from reconciler.digest import digest
+from reconciler.findings import Finding, Refusal, errors_in
+from reconciler.slurm.comments import meanings
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.inputs import Inputs
+from reconciler.state.release import Release
+from reconciler.sync.context import Attempt, Context
+from reconciler.sync.topology import followed
+from reconciler.topology.plan import CONF, YAML
+from reconciler.upgrade.rehearsal import upgrade_errors
+
+
+def check(context: Context, candidate: Candidate, inputs: Inputs) -> tuple[Attempt, list[Finding]]:
+    """Also returns the warnings about the files."""
+    spec, checked = candidate.accepted()
+    rendered = context.target(spec.target).resolve(spec, checked, inputs)
+    notes = [*candidate.findings, *rendered.findings]
+    if rendered.files != checked.files:
+        notes += check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm")
+    if errors_in(notes):
+        raise Refusal(*notes)
+    # The files count too, as some come from ConfigMaps. A topology changes by itself, and so does not.
+    files = {name: file for name, file in rendered.files.items() if name not in (CONF, YAML)}
+    context.inputs = digest([inputs.fingerprints(), meanings(files)])
+    release = Release(
+        revision=context.revision, target=spec.target, sunk=spec.sunk, slurm=spec.slurm, rendered=rendered
+    )
+    release, active = followed(context, release), context.release(context.record.active)
+    if active and release.digest == context.record.active:
+        return Attempt(context, active), notes
+    attempt = Attempt(context, release, target_at=spec.settings.get("target").origin)
+    attempt.upgrade_errors = _upgrade_errors(
+        context, spec, inputs, active.sunk if active else context.record.sunk
+    )
+    return attempt, notes
+
+
+def _upgrade_errors(context: Context, spec: ClusterSpec, inputs: Inputs, active_sunk: str) -> list[Finding]:
+    if active_sunk in ("", spec.sunk):
+        return []
+    memory = context.memory
+    if memory.upgrade_errors is None or memory.upgrade_errors[0] != context.revision:
+        memory.upgrade_errors = context.revision, upgrade_errors(spec, inputs, active_sunk)
+    return memory.upgrade_errors[1]

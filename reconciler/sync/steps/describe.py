@@ -1,0 +1,28 @@
+"""Put the change in words, for its status."""
+
+from collections.abc import Iterable
+
+from reconciler.state.status import State
+from reconciler.sync.context import Attempt, Context
+from reconciler.sync.report import status_of
+from reconciler.sync.steps.prune import unwanted
+from reconciler.sync.summary import object_changes, slurm_changes
+
+
+def describe(attempt: Attempt) -> None:
+    context, record, plan = attempt.context, attempt.context.record, attempt.plan
+    if record.pending == attempt.release.digest:
+        return
+    before = context.release(record.active) or attempt.as_found
+    context.memory.changes = (
+        *(slurm_changes(before.rendered.files, attempt.rendered.files) if before else ()),
+        *object_changes(plan.writes, unwanted(record.inventory, attempt.rendered)),
+        *plan.effects,
+    )
+    # The next step saves these.
+    record.status, record.held, record.failed = status_of(context, State.APPLYING), [], None
+
+
+def note_repairs(context: Context, lines: Iterable[str]) -> None:
+    noted = (*context.memory.changes, *(f"repaired: {line}" for line in lines))
+    context.memory.changes = tuple(dict.fromkeys(noted))

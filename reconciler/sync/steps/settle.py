@@ -1,0 +1,16 @@
+"""The slow rest: roll the workers, each once it has drained, and wait for the other pods."""
+
+from reconciler.cluster.stops import Waiting
+from reconciler.sync.context import Attempt
+
+
+def settle(attempt: Attempt) -> None:
+    context = attempt.context
+    good = context.release(context.record.good)
+    last_good = good.rendered if good else None
+    attempt.warnings += attempt.target.settle(attempt.rendered, last_good, attempt.may_shrink)
+    is_new_commit = (
+        context.live_revision != context.revision and context.record.good != attempt.release.digest
+    )
+    if context.topology_behind and is_new_commit and not attempt.goes_back:
+        raise Waiting("the topology to take in its nodes")
