@@ -11,6 +11,9 @@ from reconciler.slurm.scontrol import parse_config, parse_records
 T = TypeVar("T")
 # What slurmctld logs each time that it has read its config.
 LOADED = "Running as primary controller"
+_UNFINISHED = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING")
+# Through the controller, since that is the one place that every subject can be asked about.
+_SAY_STARTED = "until scontrol update JobId=$SLURM_JOB_ID Comment=started; do sleep 1; done"
 
 
 class SlurmCommands(ABC):
@@ -39,12 +42,28 @@ class SlurmCommands(ABC):
     def submit(self, options: str = "", command: str = "sleep 3600") -> str:
         return self.sh(f"sbatch --parsable --chdir=/tmp {options} --wrap {shlex.quote(command)}")
 
-    def start_job(self, options: str = "", command: str = "sleep 3600") -> str:
-        job = self.submit(options, command)
-        self.eventually(lambda: self.jobs().get(job) == "RUNNING", f"job {job} to run")
+    def start_job(self, options: str = "", command: str = "sleep 3600", *, setup: str = ":") -> str:
+        """Returns once the job's script has run `setup`. Slurm says RUNNING before even the prolog has."""
+        job = self.submit(options, f"{setup}; {_SAY_STARTED}; {command}")
+
+        def has_started() -> bool:
+            state, _, comment = self.sh(f"squeue -a -h -t all -j {job} -o '%T %k'").partition(" ")
+            if comment != "started" and state not in _UNFINISHED:
+                raise RuntimeError(f"Job {job} was {state} before its script started.\n{self.diagnostics()}")
+            return comment == "started"
+
+        self.eventually(has_started, f"the script of job {job} to start", 300)
         return job
 
     def jobs(self) -> dict[str, str]:
         """Each job's state, ended ones too."""
         lines = self.sh("squeue -a -h -t all -o '%i %T'").splitlines()
         return dict(line.split() for line in lines)
+
+    def final_state(self, job: str) -> str | None:
+        """None until the job has ended."""
+        state = self.jobs().get(job, "FORGOTTEN")
+        return None if state in _UNFINISHED else state
+
+    def await_end(self, job: str) -> str:
+        return self.eventually(lambda: self.final_state(job), f"job {job} to end")

@@ -96,8 +96,17 @@ class Plain(SlurmCommands):
             self.eventually(lambda: self.sh(f"cat {_HOME}/{name}.exit", check=False), f"{name} to end")
         )
 
+    def must_die_of(self, name: str, cause: str) -> None:
+        """A daemon has many ways to fail, and a control is about one."""
+        code = self.await_exit(name)
+        errors = [line for line in self.log(name).lower().splitlines() if "error" in line or "fatal" in line]
+        assert code != 0, f"{name} ended with 0."
+        # The others may be from a start that went well.
+        last = errors[-5:]
+        assert any(cause.lower() in line for line in last), f"{name} died of {last}, and not of {cause!r}."
+
     def log(self, name: str) -> str:
-        return self.sh(f"cat {_HOME}/{name}.log", check=False)
+        return self.sh(f"cat {_HOME}/{name}.log")
 
     def await_log(self, name: str, text: str, times: int = 1) -> None:
         self.eventually(lambda: self.log(name).count(text) >= times, f"{name} to log {text!r}")

@@ -8,6 +8,7 @@ from conformance.driver import Cluster
 from conformance.subjects.commands import LOADED
 from conformance.suite.profiles import Safeguard
 from conformance.suite.settings import Settings
+from reconciler.kube.pods import is_ready
 from reconciler.kube.ref import Object, Ref
 from reconciler.state.status import State
 from reconciler.workloads import layout
@@ -46,6 +47,17 @@ class Reconciled(Cluster):
     def label(self, ref: Ref, labels: Mapping[str, str | None]) -> None:
         self.kube.patch(ref, {"metadata": {"labels": labels}})
 
+    def replace_pods(self, *names: str) -> None:
+        """Delete them, and return once a new pod of each name is ready."""
+
+        def is_back(name: str) -> bool:
+            pod = self.kube.get(Ref("v1", "Pod", self.namespace, name))
+            return pod is not None and is_ready(pod)
+
+        # This returns only when the old ones have gone.
+        self.kubectl("delete", "pod", *names)
+        self.eventually(lambda: all(map(is_back, names)), f"{', '.join(names)} to be ready again", 420)
+
     def loads(self) -> int:
         """How often this container's slurmctld has read its config."""
         return int(self.sh(f"grep -c '{LOADED}' {layout.LOGS}/slurmctld.log"))
@@ -67,9 +79,12 @@ class Reconciled(Cluster):
 
 
 _EMPTY_THE_QUEUE = """timeout 120 sh -ec '
-    jobs=$(squeue -a -h -o %A); [ -z "$jobs" ] || scancel $jobs
-    while [ -n "$(squeue -a -h -o %A)" ]; do sleep 0.2; done
-    for node in $(sinfo -a -h -N -t drain -o %N | sort -u); do
+    jobs=$(squeue -a -h -o %A)
+    # It fails for a job that has ended since, and the loop finds any that it has missed.
+    [ -z "$jobs" ] || scancel $jobs || true
+    while [ -n "$jobs" ]; do sleep 0.2; jobs=$(squeue -a -h -o %A); done
+    drained=$(sinfo -a -h -N -t drain -o %N)
+    for node in $(echo "$drained" | sort -u); do
         scontrol update NodeName=$node State=RESUME
     done'
 """

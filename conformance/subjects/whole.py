@@ -1,7 +1,9 @@
 """A cluster with every part: accounting, a login pod and the REST API."""
 
+import re
 import shlex
 
+from conformance.subjects.commands import SlurmCommands
 from conformance.subjects.hosts import host_for
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import Scenario, Unsupported
@@ -10,8 +12,8 @@ from reconciler.preflight.image import SEARCH_PATH
 
 _PROGRAMS = "sshd ssh sudo zsh curl sackd slurmdbd slurmrestd mariadbd"
 _SMALL = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}}
-_S6 = {
-    "first": {"type": "oneshot", "script": "echo $$ >/tmp/first"},
+S6 = {
+    "first": {"type": "oneshot", "script": "echo $$ >>/tmp/first"},
     "then": {
         "type": "longrun",
         "script": "#!/bin/sh\ncat /tmp/first >>/tmp/then; echo $$ >/tmp/pid; exec sleep 1d",
@@ -42,7 +44,7 @@ def _prepare(cluster: Reconciled) -> None:
     require_every_program(cluster.settings)
     turn_everything_on(cluster)
     cluster.values(
-        compute={"nodes": {"cpu": {"replicas": 1}}, "s6": _S6},
+        compute={"nodes": {"cpu": {"replicas": 1}}, "s6": S6},
         login={"common": {"service": {"type": "ClusterIP"}}},
         # A QoS that a partition names must be there before the controller first starts.
         partitions={"all": {"config": {"QOS": "floor"}}},
@@ -64,6 +66,10 @@ def worker(cluster: Reconciled) -> str:
     return f"{cluster.name}-cpu-0"
 
 
+def login(cluster: Reconciled) -> str:
+    return f"{cluster.name}-login-0"
+
+
 def new_key(cluster: Reconciled, name: str) -> str:
     """The public half. The worker stands in for a laptop, and keeps the private one."""
     script = (
@@ -81,12 +87,22 @@ def declare(cluster: Reconciled, name: str, uid: int, **more: object) -> None:
 def ssh(cluster: Reconciled, user: str, script: str, key: str = "") -> str:
     """What the script or ssh prints. The host key is trusted once, and must then stay the same."""
     options = "-o BatchMode=yes -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile=/tmp/known_hosts"
+    # A Service leads to a pod only some time after the pod is ready.
+    options += " -o ConnectionAttempts=15 -o ConnectTimeout=15"
     command = f"ssh {options} -o LogLevel=error -i /tmp/{key or user}.key {user}@{cluster.name}-login"
     return cluster.sh(f"{command} {shlex.quote(script)} 2>&1", worker(cluster), check=False)
 
 
-def recorded(cluster: Reconciled, job: str, fields: str) -> str:
-    return cluster.sh(f"sacct -nPX -j {job} -o {fields}", check=False)
+def await_record(subject: SlurmCommands, job: str) -> str:
+    """The state in which sacct says that the job ended. slurmdbd hears of that later than squeue does."""
+
+    def ended() -> str | None:
+        said = subject.sh(f"sacct -nPX -j {job} -o state,end 2>&1", check=False)
+        assert "storage is disabled" not in said, f"Job {job} will never be recorded: {said}"
+        found = re.fullmatch(r"([A-Z_]+)[^|]*\|\d\S+", said)
+        return found[1] if found else None
+
+    return subject.eventually(ended, f"the end of job {job} to be recorded")
 
 
 def shown(cluster: Reconciled, words: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The decorators that make a function a check."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NoReturn, Protocol, TypeVar
 
@@ -70,6 +71,19 @@ def _declaring(kind: Kind) -> Declaration:
 check = _declaring("behaviour")
 # Shows that the checks in its file can fail: the same question, put to a subject that lacks the behaviour.
 control = _declaring("control")
+
+
+@contextmanager
+def must_fail(saying: str) -> Iterator[None]:
+    """For a control that runs a check's own assertion. Only a failure with these words will do."""
+    try:
+        yield
+    except AssertionError as failure:
+        # Later lines have logs and source, in which any words may turn up.
+        if saying not in str(failure).partition("\n")[0]:
+            raise
+    else:
+        raise AssertionError(f"The check's assertion held, where it should have failed with {saying!r}.")
 
 
 def check_of(body: object) -> Check | None:

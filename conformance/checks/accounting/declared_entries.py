@@ -63,5 +63,4 @@ def plain_stops_on_unknown_qos(plain: Plain) -> None:
     plain.mount("PartitionName=odd Nodes=ALL QOS=nope")
     plain.ask("scontrol reconfigure || true")
 
-    assert plain.await_exit("slurmctld") != 0
-    assert "nope" in plain.log("slurmctld")
+    plain.must_die_of("slurmctld", "nope")

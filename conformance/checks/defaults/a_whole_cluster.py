@@ -69,4 +69,4 @@ def stop_plain_slurm(plain: Plain) -> None:
     plain.mount("TaskPluginParam=SlurmdSpecOverride")
     plain.spawn("slurmctld")
 
-    assert plain.await_exit("slurmctld") != 0
+    plain.must_die_of("slurmctld", "TaskPluginParam")

@@ -84,7 +84,7 @@ def rolls_back(cluster: Reconciled) -> None:
     "Under the polling sidecar, an unknown plugin MUST kill the controller after a reported success.",
 )
 def sidecar_dies_of_bad_plugin(plain: Plain) -> None:
-    must_die_after_success(plain, "slurmctld", _BAD_PLUGIN)
+    must_die_after_success(plain, "slurmctld", _BAD_PLUGIN, of="sched/nope")
 
 
 @control(
@@ -92,7 +92,7 @@ def sidecar_dies_of_bad_plugin(plain: Plain) -> None:
     "Under the polling sidecar, an unknown node MUST kill the controller after a reported success.",
 )
 def sidecar_dies_of_unknown_node(plain: Plain) -> None:
-    must_die_after_success(plain, "slurmctld", _UNKNOWN_NODE)
+    must_die_after_success(plain, "slurmctld", _UNKNOWN_NODE, of="ghost")
 
 
 @control(
@@ -101,7 +101,7 @@ def sidecar_dies_of_unknown_node(plain: Plain) -> None:
     since="25.05",
 )
 def sidecar_dies_of_bad_topology(plain: Plain) -> None:
-    must_die_after_success(plain, "slurmctld", "", {"topology.yaml": _BAD_TOPOLOGY})
+    must_die_after_success(plain, "slurmctld", "", {"topology.yaml": _BAD_TOPOLOGY}, of="topology.yaml")
 
 
 @control(
@@ -109,4 +109,4 @@ def sidecar_dies_of_bad_topology(plain: Plain) -> None:
     "Under the polling sidecar, a line that only slurmctld can fault MUST kill it after a reported success.",
 )
 def sidecar_dies_of_refused_line(plain: Plain) -> None:
-    must_die_after_success(plain, "slurmctld", _NO_SCRIPT)
+    must_die_after_success(plain, "slurmctld", _NO_SCRIPT, of="job_submit")

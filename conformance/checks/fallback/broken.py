@@ -60,10 +60,10 @@ def must_fall_back_silently(plain: Plain, fault: str) -> None:
 
 
 def must_die_after_success(
-    plain: Plain, daemon: str, fault: str, files: Mapping[str, str] | None = None
+    plain: Plain, daemon: str, fault: str, files: Mapping[str, str] | None = None, *, of: str
 ) -> None:
     give_to_sidecar(plain, fault, files)
 
     plain.await_log("sidecar", "SUCCESS")
 
-    assert plain.await_exit(daemon) != 0
+    plain.must_die_of(daemon, of)

@@ -30,7 +30,7 @@ def recovers(cluster: Reconciled) -> None:
     "The polling sidecar MUST fail to apply a good file once a broken one has killed the controller.",
 )
 def sidecar_cannot_revive(plain: Plain) -> None:
-    must_die_after_success(plain, "slurmctld", "SchedulerType=sched/nope")
+    must_die_after_success(plain, "slurmctld", "SchedulerType=sched/nope", of="sched/nope")
 
     # scontrol goes on trying to connect for this many seconds.
     plain.mount(f"{NEW}MessageTimeout=1")

@@ -66,4 +66,4 @@ def sidecar_cannot_restart(plain: Plain) -> None:
     plain.stop("slurmctld")
     plain.spawn("slurmctld")
 
-    assert plain.await_exit("slurmctld") != 0
+    plain.must_die_of("slurmctld", "Parse error")

@@ -37,7 +37,7 @@ def missing_prolog(cluster: Reconciled) -> None:
     "Under the polling sidecar, a task plugin that does not exist MUST kill slurmd after a reported success.",
 )
 def sidecar_kills_workers(plain: Plain) -> None:
-    must_die_after_success(plain, "slurmd", _BAD_PLUGIN)
+    must_die_after_success(plain, "slurmd", _BAD_PLUGIN, of="task/nope")
 
 
 @control(

@@ -27,7 +27,7 @@ def declared_user(cluster: Reconciled) -> None:
     cluster.deploy()
 
     assert "Permission denied (publickey)" in ssh(cluster, "ada", "id")
-    assert cluster.sh("id bob", worker(cluster), check=False) == ""
+    assert "no such user" in cluster.sh("LC_ALL=C id bob 2>&1 || true", worker(cluster))
     assert cluster.incarnations() == pods
 
 

@@ -1,6 +1,38 @@
+import json
+from dataclasses import dataclass
+
 from conformance.subjects.reconciled import Reconciled
-from conformance.subjects.whole import WHOLE, declare, ssh
-from conformance.suite.check import check, control
+from conformance.subjects.whole import WHOLE, declare, login, new_key, ssh, worker
+from conformance.suite.check import check, control, must_fail
+
+
+@dataclass(frozen=True)
+class Srun:
+    pid: str
+    job: str
+
+
+def _start_srun(cluster: Reconciled) -> Srun:
+    """Returns once srun has passed on its task's output. It can lose a signal that comes any sooner."""
+    declare(cluster, "cy", 2003)
+    cluster.deploy()
+    task = "sh -c 'echo $SLURM_JOB_ID; exec sleep 3600'"
+    pid = ssh(cluster, "cy", f": >srun.out; srun {task} >srun.out 2>/dev/null </dev/null & echo $!")
+    assert pid.isdigit(), pid
+    job = cluster.eventually(lambda: cluster.sh("cat ~cy/srun.out", login(cluster)), "srun's task to start")
+    return Srun(pid, job)
+
+
+def _must_run_on(cluster: Reconciled, srun: Srun) -> None:
+    # Slurm goes on calling a job RUNNING after its srun has been killed.
+    name = cluster.sh(f"cat /proc/{srun.pid}/comm || true", login(cluster))
+    assert name == "srun", f"The srun of job {srun.job} has gone."
+    assert cluster.jobs()[srun.job] == "RUNNING"
+
+
+def _must_be_trusted(cluster: Reconciled) -> None:
+    said = ssh(cluster, "cy", "echo in")
+    assert said == "in", f"ssh said: {said.splitlines()[-1:]}"
 
 
 @check(
@@ -9,28 +41,47 @@ from conformance.suite.check import check, control
     on=WHOLE,
 )
 def restart_waits_for_srun(cluster: Reconciled) -> None:
-    pod = f"{cluster.name}-login-0"
-    declare(cluster, "cy", 2003)
-    cluster.deploy()
-    ssh(cluster, "cy", "srun --job-name=attached sleep 3600 >/dev/null 2>&1 </dev/null &")
-    job = cluster.eventually(lambda: cluster.sh("squeue -h -n attached -t running -o %i"), "srun's job")
-    before = cluster.incarnations()[pod]
+    srun, before = _start_srun(cluster), cluster.incarnations()[login(cluster)]
 
     revision = cluster.push(values={"login": {"sshdConfig": {"SetEnv": "SITE=new"}}})
 
     cluster.eventually(lambda: "srun and salloc" in str(cluster.status()), "the pass to wait for srun")
-    assert (cluster.jobs()[job], cluster.incarnations()[pod]) == ("RUNNING", before)
-    cluster.sh(f"scancel {job}")
+    _must_run_on(cluster, srun)
+    assert cluster.incarnations()[login(cluster)] == before
+    cluster.sh(f"scancel {srun.job}")
     assert cluster.settled(revision).state == "Live"
-    cluster.eventually(lambda: ssh(cluster, "cy", "echo $SITE") == "new", "ssh to trust the new pod")
+    _must_be_trusted(cluster)
+    assert ssh(cluster, "cy", "echo $SITE") == "new"
 
 
-@control("login-job-ends-with-its-srun", "A job MUST end when its srun is stopped.", on=WHOLE)
+@check("login-job-ends-with-its-srun", "A job MUST end when its srun is stopped.", on=WHOLE)
 def job_ends_with_its_srun(cluster: Reconciled) -> None:
-    pod = f"{cluster.name}-login-0"
-    pid = cluster.sh("srun --job-name=stopped sleep 3600 >/dev/null 2>&1 & echo $!", pod)
-    job = cluster.eventually(lambda: cluster.sh("squeue -h -n stopped -t running -o %i"), "srun's job")
+    srun = _start_srun(cluster)
+    _must_run_on(cluster, srun)
 
-    cluster.sh(f"kill {pid}", pod)
+    cluster.sh(f"kill {srun.pid}", login(cluster))
 
-    cluster.eventually(lambda: cluster.jobs()[job] != "RUNNING", "the job to end")
+    assert cluster.await_end(srun.job) in ("CANCELLED", "FAILED")
+
+
+@control(
+    "login-careless-restart-loses-srun-and-trust",
+    "A login pod that is replaced at once, and with a new host key, MUST lose its srun and ssh's trust.",
+    on=WHOLE,
+)
+def careless_restart_loses_srun_and_trust(cluster: Reconciled) -> None:
+    srun = _start_srun(cluster)
+    new_key(cluster, "host")
+    patch = {"stringData": {"host.key": cluster.sh("cat /tmp/host.key", worker(cluster)) + "\n"}}
+    cluster.kubectl("patch", "secret", f"{cluster.name}-ssh-host-key", "--patch", json.dumps(patch))
+
+    try:
+        cluster.replace_pods(login(cluster))
+
+        with must_fail("has gone"):
+            _must_run_on(cluster, srun)
+        with must_fail("Host key verification failed"):
+            _must_be_trusted(cluster)
+    finally:
+        # Later checks trust the new key.
+        cluster.sh("rm /tmp/known_hosts", worker(cluster))

@@ -21,7 +21,8 @@ def _warnings(cluster: Reconciled) -> str:
 )
 def absence_is_reported(cluster: Reconciled) -> None:
     assert cluster.sh("srun echo ran") == "ran"
-    assert "cgroup v2" in _warnings(cluster) or "SYS_" in _warnings(cluster)
+    said = cluster.eventually(lambda: _warnings(cluster), "the warning")
+    assert "cgroup v2" in said or "SYS_" in said
 
 
 @control(
@@ -35,7 +36,10 @@ def presence_is_not_reported(cluster: Reconciled) -> None:
         pods = cluster.workers().values()
         return all("slurmcd.io/arrived" in pod["metadata"].get("annotations", {}) for pod in pods)
 
+    def warning() -> str | None:
+        said = _warnings(cluster)
+        return said if f" {UNCONTAINED}" in said else None
+
     # Until slurmcd has looked into a worker, it has nothing to say about it either way.
     cluster.eventually(are_both_taken_in, "slurmcd to look into both workers", 400)
-    cluster.eventually(lambda: f" {UNCONTAINED}" in _warnings(cluster), "the warning")
-    assert f" {CONTAINED}" not in _warnings(cluster)
+    assert f" {CONTAINED}" not in cluster.eventually(warning, "the warning")

@@ -50,6 +50,7 @@ def _incident(cluster: Reconciled) -> Incident:
     cluster.deploy({"extra.conf": "MaxArraySize=2002\n"})
     neighbour = start_witness(cluster, f"--partition={CONTAINED} --mem={MODEST}")
     kills_before, *before = _census(cluster)
+    assert before, "The census finds no slurmd, and so could not miss one."
     if (fate := _outgrow(cluster, CONTAINED)) not in _KILLED_ALONE:
         return Incident(fate)
     kills, *after = _census(cluster)

@@ -4,7 +4,6 @@ from conformance.lab.cgroup_v2 import TOLERATION, cgroup_v2_node
 from conformance.lab.running import Lab
 from conformance.subjects.hosts import host_for
 from conformance.subjects.reconciled import Reconciled
-from conformance.subjects.witness import final_state
 from conformance.suite.check import Scenario, skip
 from conformance.suite.profiles import Safeguard
 from reconciler.findings import Trouble
@@ -77,7 +76,7 @@ def run_hog(cluster: Reconciled, node_set: str, *, asks: int, takes: int) -> str
 
     def fate() -> str | None:
         # Slurm goes on calling a job RUNNING for minutes after its container has gone.
-        state = final_state(cluster, job)
+        state = cluster.final_state(job)
         return state if cluster.incarnations()[pod] == before else "CONTAINER_KILLED"
 
     return cluster.eventually(fate, f"job {job} to end", 400)

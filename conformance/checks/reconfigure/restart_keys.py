@@ -24,7 +24,7 @@ def restart_key_restarts(cluster: Reconciled) -> None:
     # The restart begins as soon as the job ends, so Slurm is asked about it only afterwards.
     cluster.sh(f"scancel --batch --signal=USR1 {job}")
     cluster.reaches(State.LIVE, revision)
-    assert cluster.jobs().get(job, "COMPLETED") == "COMPLETED"
+    assert cluster.final_state(job) == "COMPLETED"
     assert cluster.config()["AuthType"] == f"auth/{other}"
     assert not {*cluster.incarnations().values()} & {*pods.values()}
     assert cluster.sh("srun echo ran") == "ran"

@@ -3,7 +3,8 @@ from conformance.suite.check import Scenario
 
 
 def _one_worker(cluster: Reconciled) -> None:
-    cluster.values(compute={"nodes": {"cpu": {"replicas": 1}}})
+    # Slurm must still know how a job ended after the slowest of restarts.
+    cluster.values(compute={"nodes": {"cpu": {"replicas": 1}}}, slurmConfig={"MinJobAge": 3600})
 
 
 TWO_WORKERS = Scenario("reconfigure")

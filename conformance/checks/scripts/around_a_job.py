@@ -9,7 +9,8 @@ def _part(word: str) -> str:
 
 def _words_of_a_job(cluster: Reconciled) -> list[str]:
     job = cluster.submit(command="echo job >>/tmp/parts.$SLURM_JOB_ID")
-    cluster.eventually(lambda: cluster.jobs()[job] == "COMPLETED", f"job {job} and its epilog to end")
+    # A job is COMPLETING until its epilog has ended.
+    assert cluster.await_end(job) == "COMPLETED"
     return cluster.sh(f"cat /tmp/parts.{job}", worker(cluster)).split()
 
 

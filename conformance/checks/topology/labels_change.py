@@ -83,5 +83,4 @@ def plain_dies_of_a_rename(plain: Plain) -> None:
 
     plain.mount("MaxNodeCount=4", tree("new"))
 
-    assert plain.await_exit("slurmctld") != 0
-    assert "topology" in plain.log("slurmctld").lower().rpartition("fatal")[2]
+    plain.must_die_of("slurmctld", "topology")
