@@ -4,7 +4,7 @@ import runpy
 
 import pytest
 
-from conformance.suite.check import check_of
+from conformance.suite.check import check_of, must_fail
 from conformance.suite.runner import run_checks, without_trying
 from conformance.suite.settings import Settings
 
@@ -118,3 +118,27 @@ def test_an_old_release_is_unsupported_and_a_disruptive_check_skipped_without_tr
     assert without_trying(check, "24.11", disruptive=False).outcome == "unsupported"
     assert without_trying(check, "25.05", disruptive=False).outcome == "skipped"
     assert without_trying(check, "25.05", disruptive=True) is None
+
+
+def test_a_control_passes_on_the_failure_that_it_names():
+    with must_fail("has gone"):
+        raise AssertionError("The srun has gone.")
+
+
+def test_a_control_fails_if_the_assertion_holds():
+    with pytest.raises(AssertionError, match="should have failed with 'has gone'"), must_fail("has gone"):
+        pass
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        AssertionError("No job."),
+        AssertionError("No job.\nlog: it has gone"),
+        RuntimeError("The pod has gone."),
+    ],
+)
+def test_a_control_does_not_pass_on_any_other_failure(other):
+    with pytest.raises(type(other)) as raised, must_fail("has gone"):
+        raise other
+    assert raised.value is other
