@@ -20,10 +20,36 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {name: "26.05", subject: --slurm=26.05}
+          - {name: "26.05", options: --slurm=26.05}
           # A known fault of Slurm 24.11's own.
-          - {name: "24.11", subject: --slurm=24.11, fails: accounting-running-job-keeps-its-qos}
-          - {name: slurm-docker-cluster, subject: "--image=giovtorres/slurm-docker-cluster:latest"}
+          - {name: "24.11", options: --slurm=24.11, fails: accounting-running-job-keeps-its-qos}
+          - {name: slurm-docker-cluster, options: "--image=giovtorres/slurm-docker-cluster:latest"}
+          # With a safeguard off, exactly these checks of its area must notice.
+          - name: 26.05 without containment
+            options: --without=containment --only=oom
+            fails: >-
+              oom-presence-is-not-reported
+              oom-job-over-the-container
+              oom-neighbour-survives
+              oom-node-takes-the-next-job
+          - name: 26.05 without preflight
+            options: --without=preflight --only=fallback
+            fails: >-
+              fallback-refused-by-slurm
+              fallback-missing-prolog
+          - name: 26.05 without topology
+            options: --without=topology --only=topology
+            fails: >-
+              topology-default-block
+              topology-default-flat
+              topology-unknown-default-is-rejected
+              topology-relabel-under-a-job
+              topology-rename-under-a-job
+              topology-follows-node-labels
+              topology-own-file-beats-labels
+              topology-tree-placement
+              topology-partitions-differ
+              topology-unlabelled-nodes-take-jobs
     steps:
       - uses: actions/checkout@v4
         with:
@@ -32,10 +58,15 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install '.[lab]'
-      - run: slurmcd conformance "$SUBJECT" ${FAILS:+"--expect-failure=$FAILS"} --strict --report conformance-report
+      - name: Run the suite
         env:
-          SUBJECT: ${{ matrix.subject }}
+          OPTIONS: ${{ matrix.options }}
           FAILS: ${{ matrix.fails }}
+        shell: bash
+        run: |
+          read -ra options <<<"$OPTIONS"
+          read -ra fails <<<"$FAILS"
+          slurmcd conformance "${options[@]}" "${fails[@]/#/--expect-failure=}" --strict --report conformance-report
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -5,13 +5,15 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
+import yaml
 
 from conformance.suite.catalogue import as_markdown, catalogue, selected
-from conformance.suite.profiles import profile_for
+from conformance.suite.profiles import Safeguard, profile_for
 from reconciler.findings import Trouble
 from reconciler.slurm.keys import RELEASES
 
 CHECKS = catalogue()
+ROOT = Path(__file__).parents[2]
 
 
 def test_ids_are_unique_and_start_with_the_folder_of_their_area():
@@ -41,9 +43,19 @@ def test_scenarios_have_names_of_their_own():
 
 
 def test_the_docs_list_every_check():
-    page = (Path(__file__).parents[2] / "docs/conformance.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/conformance.md").read_text(encoding="utf-8")
     listed = page[page.index("\n### ", page.index("\n## Checks\n")) + 1 :]
     assert listed == as_markdown(CHECKS), "End the page with `slurmcd conformance list --format markdown`."
+
+
+@pytest.mark.parametrize("safeguard", Safeguard)
+def test_each_safeguard_is_switched_off_nightly_and_checks_that_run_are_expected_to_fail(safeguard):
+    workflow = yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text(encoding="utf-8"))
+    runs = workflow["jobs"]["conformance"]["strategy"]["matrix"]["include"]
+    [run] = [each for each in runs if f"--without={safeguard}" in each["options"].split()]
+
+    chosen = {each.id for each in selected(re.findall(r"--only=(\S+)", run["options"]))}
+    assert set() < set(run["fails"].split()) < chosen
 
 
 def test_filters_take_areas_ids_and_globs():
