@@ -14,7 +14,7 @@ from conformance.subjects.commands import SlurmCommands
 from reconciler.cli.init import starter_files
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
-from reconciler.kube.ref import Ref
+from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import Shells, run_once
 from reconciler.shell import Result
 from reconciler.state.queries import read_clusters
@@ -50,6 +50,11 @@ def merged(base: Any, over: Any) -> Any:
         return over
     both = base | {key: merged(base.get(key), value) for key, value in over.items()}
     return {key: value for key, value in both.items() if value is not None}
+
+
+def incarnation(pod: Object) -> tuple[str, int]:
+    restarts = sum(each["restartCount"] for each in pod["status"].get("containerStatuses", []))
+    return pod["metadata"]["uid"], restarts
 
 
 class Cluster(SlurmCommands):
@@ -197,10 +202,4 @@ class Cluster(SlurmCommands):
     def incarnations(self) -> dict[str, tuple[str, int]]:
         """Each Slurm pod's uid and restart count, which stay the same as long as nothing restarts."""
         pods = self.kube.list("v1", "Pod", self.namespace, labels="app.kubernetes.io/name!=preflight")
-        return {
-            pod["metadata"]["name"]: (
-                pod["metadata"]["uid"],
-                sum(each["restartCount"] for each in pod["status"].get("containerStatuses", [])),
-            )
-            for pod in pods
-        }
+        return {pod["metadata"]["name"]: incarnation(pod) for pod in pods}

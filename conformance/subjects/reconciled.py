@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from conformance.driver import Cluster
+from conformance.driver import Cluster, incarnation
 from conformance.subjects.commands import LOADED
 from conformance.suite.profiles import Safeguard
 from conformance.suite.settings import Settings
-from reconciler.kube.pods import is_ready
 from reconciler.kube.ref import Object, Ref
 from reconciler.state.status import State
 from reconciler.workloads import layout
@@ -49,14 +48,27 @@ class Reconciled(Cluster):
 
     def replace_pods(self, *names: str) -> None:
         """Delete them, and return once a new pod of each name is ready."""
+        before = self.incarnations()
+        self.kubectl("delete", "pod", *names, "--wait=false")
+        for name in names:
+            self._await_successor(name, before[name])
 
-        def is_back(name: str) -> bool:
+    def restart_container(self, name: str) -> None:
+        """End the pod's main container, and return once the next is ready."""
+        before = self.incarnations()[name]
+        # The shell may go before it can answer.
+        self.sh("kill 1", name, check=False)
+        self._await_successor(name, before)
+
+    def _await_successor(self, name: str, before: tuple[str, int]) -> None:
+        def is_ready() -> bool:
             pod = self.kube.get(Ref("v1", "Pod", self.namespace, name))
-            return pod is not None and is_ready(pod)
+            if pod is None or incarnation(pod) == before:
+                return False
+            # The pod's own condition can lag behind that of its container.
+            return all(each["ready"] for each in pod["status"].get("containerStatuses", [{"ready": False}]))
 
-        # This returns only when the old ones have gone.
-        self.kubectl("delete", "pod", *names)
-        self.eventually(lambda: all(map(is_back, names)), f"{', '.join(names)} to be ready again", 420)
+        self.eventually(is_ready, f"{name} to be ready again", 420)
 
     def loads(self) -> int:
         """How often this container's slurmctld has read its config."""

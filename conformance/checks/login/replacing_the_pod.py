@@ -12,10 +12,16 @@ class Srun:
     job: str
 
 
+def _admit_cy(cluster: Reconciled) -> None:
+    """Once for all these checks, since each commit takes time."""
+    if "cy" not in cluster.sh("cut -d: -f1 /etc/passwd").split():
+        declare(cluster, "cy", 2003)
+        cluster.deploy()
+
+
 def _start_srun(cluster: Reconciled) -> Srun:
     """Returns once srun has passed on its task's output. It can lose a signal that comes any sooner."""
-    declare(cluster, "cy", 2003)
-    cluster.deploy()
+    _admit_cy(cluster)
     task = "sh -c 'echo $SLURM_JOB_ID; exec sleep 3600'"
     pid = ssh(cluster, "cy", f": >srun.out; srun {task} >srun.out 2>/dev/null </dev/null & echo $!")
     assert pid.isdigit(), pid
@@ -65,12 +71,28 @@ def job_ends_with_its_srun(cluster: Reconciled) -> None:
 
 
 @control(
-    "login-careless-restart-loses-srun-and-trust",
-    "A login pod that is replaced at once, and with a new host key, MUST lose its srun and ssh's trust.",
+    "login-restart-at-once-loses-srun",
+    "A login container that restarts without waiting MUST lose the srun that ran in it.",
     on=WHOLE,
 )
-def careless_restart_loses_srun_and_trust(cluster: Reconciled) -> None:
+def restart_at_once_loses_srun(cluster: Reconciled) -> None:
     srun = _start_srun(cluster)
+
+    # The pod keeps its address. If that went, the job would be COMPLETING for 90 s, trying to reach it.
+    cluster.restart_container(login(cluster))
+
+    with must_fail("has gone"):
+        _must_run_on(cluster, srun)
+
+
+@control(
+    "login-new-host-key-is-distrusted",
+    "A login pod that comes back with another host key MUST be refused by ssh.",
+    on=WHOLE,
+)
+def new_host_key_is_distrusted(cluster: Reconciled) -> None:
+    _admit_cy(cluster)
+    _must_be_trusted(cluster)
     new_key(cluster, "host")
     patch = {"stringData": {"host.key": cluster.sh("cat /tmp/host.key", worker(cluster)) + "\n"}}
     cluster.kubectl("patch", "secret", f"{cluster.name}-ssh-host-key", "--patch", json.dumps(patch))
@@ -78,8 +100,6 @@ def careless_restart_loses_srun_and_trust(cluster: Reconciled) -> None:
     try:
         cluster.replace_pods(login(cluster))
 
-        with must_fail("has gone"):
-            _must_run_on(cluster, srun)
         with must_fail("Host key verification failed"):
             _must_be_trusted(cluster)
     finally:
