@@ -16,7 +16,7 @@ from conformance.driver import Cluster
 from conformance.lab.images import LAB_IMAGE
 from conformance.lab.running import Lab
 from fixtures.stand_in_operator.loop import StandInOperator
-from tests.support.charts import stand_ins
+from tests.support.charts import stand_ins, template
 from tests.support.clusters import node_set
 from tests.support.operated import CONTROLLER, provision
 from tests.support.released import installed
@@ -27,7 +27,7 @@ FILES = {
     "files/x.conf": "color=#ff0000\n",
     "files/prolog.d/10-mark.sh": "#!/bin/sh\n# Marks it.\ntouch /tmp/mark\n",
 }
-NONCE = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: nonce\nstringData:\n  nonce: {{ randAlpha 8 | quote }}\n"
+NONCE = template("Secret", "nonce", "stringData:\n  nonce: {{ randAlpha 8 | quote }}")
 
 
 class OldCluster(Cluster):
