@@ -3,6 +3,7 @@
 import base64
 import json
 import lzma
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,13 @@ class Stored:
     def repository(self) -> Path:
         """The files of the live revision."""
         return self.folder / "live"
+
+    def check_out(self, folder, pushed=False):
+        """The live revision's files, or those of the last commit."""
+        shutil.copytree(self.repository, folder)
+        if pushed and (self.folder / "pushed").exists():
+            shutil.copytree(self.folder / "pushed", folder, dirs_exist_ok=True)
+        return folder
 
     def read(self, file):
         return json.loads((self.folder / file).read_text(encoding="utf-8"))

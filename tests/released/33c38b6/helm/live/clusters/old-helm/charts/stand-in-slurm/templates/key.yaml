@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: Secret
+metadata:
+  name: nonce
+  annotations: {}
+stringData:
+  nonce: {{ randAlpha 8 | quote }}

@@ -1,0 +1,2 @@
+image: localhost/slurmcd-slurm:lab
+command: sleep infinity

@@ -1,0 +1,2 @@
+slurmConfig:
+  KillWait: soon

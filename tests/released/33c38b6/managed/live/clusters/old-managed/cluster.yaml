@@ -1,0 +1,2 @@
+target: managed
+slurm: "26.05"

@@ -1,0 +1,3 @@
+#!/bin/sh
+# Marks it.
+touch /tmp/mark
