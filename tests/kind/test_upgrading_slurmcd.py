@@ -4,13 +4,12 @@ import json
 import re
 from contextlib import closing
 
-import pytest
 import requests
 
 from tests.support.clusters import UNTIL_RELEASED, new_cluster, release_job
 from tests.support.compatible import losses, places
 from tests.support.daemon import DaemonProcess
-from tests.support.released import RELEASES, TODAY, installed
+from tests.support.released import TODAY, every_release, installed
 
 SPARE = "PartitionName=spare Nodes=ALL\n"
 
@@ -22,8 +21,12 @@ def ask(version, cluster, command, *options):
     return answer["history"] if command == "history" else answer["clusters"][0]
 
 
-def outcome(version, cluster, files):
-    return ask(version, cluster, "status", f"--wait={cluster.push(files)}", "--timeout=420")
+def outcome_of(version, cluster, revision):
+    return ask(version, cluster, "status", f"--wait={revision}", "--timeout=420")
+
+
+def push(version, cluster, conf):
+    return outcome_of(version, cluster, cluster.push({"extra.conf": conf}))
 
 
 def workloads(cluster):
@@ -36,19 +39,18 @@ def has_made_a_pass(url):
     return re.search(r"(?m)^slurmcd_passes_total\S* [1-9]", requests.get(f"{url}/metrics").text)
 
 
-@pytest.mark.parametrize("commit", RELEASES)
+@every_release
 def test_an_upgrade_keeps_the_hold_the_history_every_pod_and_the_job(lab, tmp_path_factory, commit):
     release = installed(commit)
     with new_cluster(lab, tmp_path_factory, "upgrade") as cluster:
         cluster.program = release.program
-        cluster.push({"extra.conf": SPARE, "files/prolog.d/10-nothing.sh": "#!/bin/sh\n"})
+        first = cluster.push({"extra.conf": SPARE, "files/prolog.d/10-nothing.sh": "#!/bin/sh\n"})
         cluster.start_daemon()
-        first = ask(release, cluster, "status", f"--wait={cluster.git('rev-parse', 'HEAD')}", "--timeout=420")
-        assert first["state"] == "Live", cluster.diagnostics()
+        assert outcome_of(release, cluster, first)["state"] == "Live", cluster.diagnostics()
         job = cluster.start_job("--partition=spare", UNTIL_RELEASED)
-        outcome(release, cluster, {"extra.conf": f"{SPARE}MaxJobCount=20000 KillWait=45\n"})
-        outcome(release, cluster, {"extra.conf": f"{SPARE}MaxJobCount=20000\n"})
-        held = outcome(release, cluster, {"extra.conf": "MaxJobCount=20000\n"})
+        push(release, cluster, f"{SPARE}MaxJobCount=20000 KillWait=45\n")
+        push(release, cluster, f"{SPARE}MaxJobCount=20000\n")
+        held = push(release, cluster, "MaxJobCount=20000\n")
         cluster.stop_daemon()
         history, before = ask(release, cluster, "history"), workloads(cluster)
         assert [each["state"] for each in history] == ["Held", "Live", "Rejected", "Live"]
@@ -68,9 +70,10 @@ def test_an_upgrade_keeps_the_hold_the_history_every_pod_and_the_job(lab, tmp_pa
             newest, *earlier = ask(TODAY, cluster, "history")
             assert losses(kept, newest) + losses(history[1:], earlier) == []
 
-            live = outcome(TODAY, cluster, {"extra.conf": f"{SPARE}MaxJobCount=20000\nKillWait=45\n"})
+            live = push(TODAY, cluster, f"{SPARE}MaxJobCount=20000\nKillWait=45\n")
             assert live["state"] == "Live", daemon.log()
             assert cluster.config()["KillWait"] == "45 sec"
+            assert history[1]["steps"].keys() <= live["steps"].keys()
             assert losses([newest, *earlier], ask(TODAY, cluster, "history")[1:]) == []
 
         assert workloads(cluster) == before

@@ -4,6 +4,7 @@ A release is a folder in tests/released that is named after its commit.
 """
 
 import atexit
+import json
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,8 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+import pytest
 
 from reconciler.findings import Trouble
 from tests.conftest import cannot_run
@@ -58,8 +61,14 @@ class Version:
     def slurmcd(self, *arguments, cwd=None):
         return self.python("-m", "reconciler", *arguments, cwd=cwd)
 
+    def surface(self, *arguments):
+        done = self.python(RELEASED / "surface.py", *arguments)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
 
 TODAY = Version(ROOT)
+every_release = pytest.mark.parametrize("commit", RELEASES)
 
 
 @cache
@@ -79,6 +88,10 @@ def installed(commit):
     found = release.python("-c", _WHERE, cwd=ROOT)
     assert found.stdout.splitlines() == [str(folder)] * 3, found
     return release
+
+
+def both(commit):
+    return installed(commit), TODAY
 
 
 _WHERE = """

@@ -34,12 +34,8 @@ class Stored:
         """The files of the live revision."""
         return self.folder / "live"
 
-    def check_out(self, folder, pushed=False):
-        """The live revision's files, or those of the last commit."""
-        shutil.copytree(self.repository, folder)
-        if pushed and (self.folder / "pushed").exists():
-            shutil.copytree(self.folder / "pushed", folder, dirs_exist_ok=True)
-        return folder
+    def check_out(self, folder):
+        return shutil.copytree(self.repository, folder, dirs_exist_ok=True)
 
     def read(self, file):
         return json.loads((self.folder / file).read_text(encoding="utf-8"))
