@@ -92,7 +92,6 @@ def test_every_command_takes_every_parameter_that_it_took(commit):
         "rehearse . --to=8.2 --from=?",
         "rehearse . --to=8.2 --slurm-from=?",
         "rehearse . --to=8.2 --slurm-to=?",
-        "conformance --slurm=?",
         "conformance --profile=?",
         "lab run --slurm=? true",
     ],
@@ -103,6 +102,19 @@ def test_a_flag_that_checks_its_own_value_still_offers_each_choice(commit, call,
     offered = set(re.findall(r"[\w.-]*\w", old.stderr.partition("choose")[2])) - {"from", "or"}
     assert offered
     assert offered <= set(re.findall(r"[\w.-]*\w", new.stderr))
+
+
+@every_release
+def test_conformance_still_takes_each_release_of_slurm(commit, tmp_path):
+    """Its refusal's wording is fixed, so each is tried, with a later fault that ends the call."""
+    offered = re.findall(
+        r"\d+\.\d+", installed(commit).slurmcd("conformance", "--slurm=?", cwd=tmp_path).stderr
+    )
+    assert offered
+    done = TODAY.slurmcd(
+        "conformance", *(f"--slurm={each}" for each in offered), "--only=nothing", cwd=tmp_path
+    )
+    assert (done.returncode, re.findall(r"for '?(--\w+)", done.stderr)) == (2, ["--only"]), done.stderr
 
 
 @every_release
