@@ -70,7 +70,16 @@ def test_an_upgrade_keeps_the_hold_the_history_every_pod_and_the_job(lab, tmp_pa
             newest, *earlier = ask(TODAY, cluster, "history")
             assert losses(kept, newest) + losses(history[1:], earlier) == []
 
-            live = push(TODAY, cluster, f"{SPARE}MaxJobCount=20000\nKillWait=45\n")
+            harmless = cluster.push({"extra.conf": f"{SPARE}MaxJobCount=20000\nKillWait=45\n"})
+
+            def has_settled():
+                # A commit that replaced the busy worker would wait for its job, and never settle.
+                assert workloads(cluster) == before
+                states = {each["state"] for each in daemon.events("state", desiredRevision=harmless)}
+                return states - {"Applying"}
+
+            cluster.eventually(has_settled, "the harmless commit to settle", 420)
+            live = outcome_of(TODAY, cluster, harmless)
             assert live["state"] == "Live", daemon.log()
             assert cluster.config()["KillWait"] == "45 sec"
             assert history[1]["steps"].keys() <= live["steps"].keys()
