@@ -93,6 +93,10 @@ def ssh(cluster: Reconciled, user: str, script: str, key: str = "") -> str:
     return cluster.sh(f"{command} {shlex.quote(script)} 2>&1", worker(cluster), check=False)
 
 
+def recorded(cluster: Reconciled, job: str, fields: str) -> str:
+    return cluster.sh(f"sacct -nPX -j {job} -o {fields}", check=False)
+
+
 def await_record(subject: SlurmCommands, job: str) -> str:
     """The state in which sacct says that the job ended. slurmdbd hears of that later than squeue does."""
 

@@ -9,6 +9,11 @@ def start_witness(subject: SlurmCommands, options: str = "") -> str:
     )
 
 
+def final_state(subject: SlurmCommands, job: str) -> str | None:
+    """The method, as it was first released."""
+    return subject.final_state(job)
+
+
 def has_survived(subject: SlurmCommands, witness: str) -> bool:
     """Only the process that first started answers this signal with exit 0. It ends the job."""
 

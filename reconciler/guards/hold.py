@@ -9,7 +9,7 @@ from reconciler.slurm.queue import Job
 from reconciler.state.record import Hazard
 
 OR_APPROVE = "or accept the loss with `slurmcd approve`"
-UNKNOWN = "jobs-unknown"
+_UNKNOWN = "jobs-unknown"
 
 # Which partitions must take no new job between the last look and the write.
 Closes = Callable[[str], bool]
@@ -37,13 +37,13 @@ class Hold:
 
     @property
     def is_blind(self) -> bool:
-        return self.finding.id == UNKNOWN
+        return self.finding.id == _UNKNOWN
 
 
 def blind(what: str, at: Origin, unknown: Unknown, closes: Closes = no_partition) -> Hold:
     """For a change that a rule cares about and can't judge. `what` finishes "This ..."."""
     message = f"This {what}, and Slurm can't be asked what that would cost. {unknown.why}"
-    return Hold(error(UNKNOWN, at, message, f"Bring Slurm back first, {OR_APPROVE}."), what, closes=closes)
+    return Hold(error(_UNKNOWN, at, message, f"Bring Slurm back first, {OR_APPROVE}."), what, closes=closes)
 
 
 def names(items: Iterable[object]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from reconciler.findings import Origin, Trouble, warning
 from reconciler.kube.client import Kube
 from reconciler.kube.ref import Object
+from reconciler.spec.settings import dns_safe
 from reconciler.state.branch import STALE_SECONDS, Branch, read_branches
 from reconciler.state.record import Record
 from reconciler.state.requests import RETRY, Requests, is_suspended, requests_on, take_up
@@ -62,7 +63,8 @@ def read_clusters(
 
 
 def read_cluster(kube: Kube, name: str) -> Known:
-    found = read_clusters(kube, name)
+    # Any other text would be read as a part of the label selector.
+    found = read_clusters(kube, name) if name == dns_safe(name) else []
     if not found:
         raise Trouble(f"No cluster is named {name} here.", "`slurmcd status` lists them; see also --context.")
     if len(found) > 1:

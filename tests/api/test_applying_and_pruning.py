@@ -7,9 +7,10 @@ from reconciler.kube.client import Kube
 from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Ref
 from reconciler.render import labels
-from reconciler.state.branch import TIP
+from reconciler.state.branch import BRANCH
 from reconciler.state.queries import read_cluster
-from reconciler.state.record import APPROVED, SUSPENDED, record_ref
+from reconciler.state.requests import APPROVED, SUSPENDED
+from reconciler.state.store import record_ref
 from tests.support.fleet import Branch, config_map, ids, plain_cluster, record_writes, use_plain_objects
 
 A, B, C, D = (config_map(each, key="1") for each in "abcd")
@@ -78,10 +79,10 @@ def test_a_commit_for_one_cluster_writes_nothing_to_another_and_is_live_on_both(
     assert read_cluster(kube, f"{name}-other").status.live_revision == branch.revisions[0]
 
 
-def test_a_damaged_tip_stops_neither_status_nor_the_daemon(branch, kube, name):
+def test_a_damaged_state_of_the_branch_stops_neither_status_nor_the_daemon(branch, kube, name):
     branch.commit(plain_cluster(name, A))
-    for tip in kube.list("v1", "ConfigMap", labels=TIP):
-        kube.patch(Ref.of(tip), {"data": {"tip.json": "{}"}})
+    for each in kube.list("v1", "ConfigMap", labels=BRANCH):
+        kube.patch(Ref.of(each), {"data": {"tip.json": "{}"}})
     assert read_cluster(kube, name).status.state == "Live"
     branch.restart()
     branch.commit(plain_cluster(name, A) | {"README": ""})

@@ -32,7 +32,10 @@ class Site:
         return self.branch.again(self.name)
 
     def until(self, words):
-        return eventually(lambda: (status := self.again()) and words in status.message and status)
+        return eventually(
+            lambda: (status := self.again()) and words in status.message and status,
+            explain=lambda: self.again().message,
+        )
 
     def get(self, kind, name, api="v1"):
         return self.kube.get(Ref(api, kind, self.name, name))

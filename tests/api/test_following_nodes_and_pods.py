@@ -3,7 +3,6 @@
 import secrets
 
 import pytest
-from reconciler.sync.run import Memory, Options, Run
 
 from reconciler.cluster.site import Site
 from reconciler.kube.client import Clients
@@ -12,7 +11,9 @@ from reconciler.kube.shells import Shells
 from reconciler.render import labels
 from reconciler.state.record import Record
 from reconciler.state.release import Release
-from reconciler.sync import follow
+from reconciler.state.store import Store
+from reconciler.sync.context import Context
+from reconciler.sync.topology import followed
 from reconciler.targets import render, topology
 from reconciler.topology.plan import Place
 from reconciler.topology.stored import places_in, plan_in
@@ -27,10 +28,8 @@ class World:
         self.kube.ensure_namespace(self.name)
         self.kube.create(self.named("ServiceAccount", "default"))
         site = Site(kube=self.kube, shells=Shells(), name=self.name, namespace=self.name, origin=None)
-        record = Record(name=self.name, namespace=self.name)
-        self.run = Run(
-            site=site, record=record, memory=Memory(), options=Options(), revision="1", live_revision="1"
-        )
+        store = Store(self.kube, self.name, self.name)
+        self.context = Context(site=site, store=store, record=Record.empty(), revision="1", live_revision="1")
         self.node = self.kube.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": self.name}})
         self.relabel("a")
         self.pod = self.add_pod("w-0")
@@ -55,17 +54,17 @@ class World:
         values = f"accounting: {{enabled: false}}\n{values}"
         rendered = render(spec_of(values, settings="topology: {labels: [rack]}", name=self.name))
         rendered = topology.placed(
-            self.run.target("native"), rendered, plan_in(rendered.details), places or {}
+            self.context.target("native"), rendered, plan_in(rendered.details), places or {}
         )
         return Release(revision="1", target="native", sunk="8.2", rendered=rendered)
 
     def activate(self, release):
-        self.run.memory.releases[release.digest] = release
-        self.run.record.active = release.digest
+        self.context.memory.releases[release.digest] = release
+        self.context.record.active = release.digest
         return release
 
     def followed(self, release):
-        return follow.followed(self.run, release)
+        return followed(self.context, release)
 
 
 def rack_in(release):
@@ -76,7 +75,7 @@ def rack_in(release):
 @pytest.fixture
 def world(apiserver, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(apiserver.kubeconfig))
-    monkeypatch.setattr(follow, "BATCH_SECONDS", 3600)
+    monkeypatch.setattr("reconciler.sync.topology.BATCH_SECONDS", 3600)
     world = World()
     yield world
     world.kube.delete(Ref.of(world.node))
@@ -85,10 +84,10 @@ def world(apiserver, monkeypatch):
 def test_the_first_relabel_goes_at_once_and_the_next_waits_unless_a_commit_reconfigures_anyway(world):
     world.relabel("b")
     moved = world.activate(world.followed(world.release()))
-    assert (rack_in(moved), world.run.topology_behind) == ("b", False)
+    assert (rack_in(moved), world.context.topology_behind) == ("b", False)
     assert any("LG-b" in each.get("data", {}).get("topology.yaml", "") for each in moved.rendered.objects)
     world.relabel("c")
-    assert (world.followed(world.release()).digest, world.run.topology_behind) == (moved.digest, True)
+    assert (world.followed(world.release()).digest, world.context.topology_behind) == (moved.digest, True)
     assert rack_in(world.followed(world.release("slurmConfig: {MinJobAge: 9}"))) == "c"
 
 
@@ -102,15 +101,18 @@ def test_a_restored_release_gets_todays_topology(world):
 
 def test_a_node_keeps_its_place_while_its_pod_is_replaced(world):
     world.kube.delete(Ref.of(world.pod))
-    assert world.run.site.pods("slurmd") == []
+    assert world.context.site.pods("slurmd") == []
     assert world.followed(world.release()).digest == world.first.digest
 
 
 def test_a_new_worker_is_awaited_only_where_there_are_labels(world):
     world.add_pod("w-1")
-    assert (world.followed(world.release()).digest, world.run.topology_behind) == (world.first.digest, True)
+    assert (world.followed(world.release()).digest, world.context.topology_behind) == (
+        world.first.digest,
+        True,
+    )
     world.relabel(None)
-    assert (world.followed(world.release()).digest, world.run.topology_behind) == (
+    assert (world.followed(world.release()).digest, world.context.topology_behind) == (
         world.release().digest,
         False,
     )

@@ -1,7 +1,6 @@
 """Importing a live Controller, behind the stand-in operator."""
 
 import pytest
-from reconciler.sync.preview import Preview, preview
 
 from fixtures.stand_in_operator import crds
 from fixtures.stand_in_operator.loop import StandInOperator
@@ -9,6 +8,7 @@ from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
 from reconciler.spec.locate import locate
+from reconciler.sync.diff import Diff, diff_of
 from tests.support.importing import run_import
 from tests.support.operated import extra_conf, provision, set_extra_conf
 
@@ -32,7 +32,9 @@ def test_diff_is_empty_straight_after_an_import(edit, name, tmp_path):
     edit(BY_HAND)
     result = run_import(tmp_path, "--namespace", name)
     assert result.written["extra.conf"] == BY_HAND
-    assert preview(Clients(), Shells(), result.candidate, locate(result.folder).tree) == Preview()
+    assert diff_of(Clients(), Shells(), result.candidate, locate(result.folder).tree) == Diff(
+        result.candidate.name
+    )
 
 
 def test_a_password_stays_in_the_controller(edit, name, tmp_path):

@@ -24,7 +24,7 @@ def branch(kube, name):
 def test_server_defaults_cause_no_second_write_and_no_key_is_made_again(branch, kube, name, monkeypatch):
     values = starter_files()["values.yaml"].replace("cpu: 10m", "cpu: 1000m")
     status = branch.commit(starter(name, **{"values.yaml": values}))[name]
-    assert (status.state, status.message) == ("Applying", "Waiting for the controller's pod.")
+    assert (status.state, status.wait.reason) == ("Applying", "the controller's pod")
     assert set(kube.get(Ref("v1", "Secret", name, f"{name}-keys"))["data"]) >= {"slurm.key", "jwt.key"}
     writes = record_writes(monkeypatch)
     branch.restart()

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
 import pytest
-from reconciler.sync.preview import Preview, preview
 
 from fixtures.stand_in_operator import crds, crusoe
 from fixtures.stand_in_operator.loop import StandInOperator
@@ -15,12 +14,10 @@ from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
 from reconciler.spec.memory import MemoryTree
 from reconciler.state.status import State
-from reconciler.targets import base
-from reconciler.targets.managed.live import Managed
+from reconciler.sync.diff import Diff, diff_of
 from reconciler.targets.managed.section import bare, directives, split
 from reconciler.targets.managed.writing import write_section
-from reconciler.targets.operated.target import Operated
-from tests.support.fleet import Branch, ids, record_writes
+from tests.support.fleet import Branch, ids, record_writes, without_slurm
 from tests.support.operated import extra_conf, provision, set_extra_conf
 
 AT = Origin("cluster.yaml")
@@ -43,7 +40,7 @@ class Site:
 
     def diff(self, text):
         tree = MemoryTree(self.files(text))
-        return preview(Clients(), Shells(), candidate_in(tree, f"clusters/{self.name}"), tree)
+        return diff_of(Clients(), Shells(), candidate_in(tree, f"clusters/{self.name}"), tree)
 
     @property
     def text(self):
@@ -56,7 +53,7 @@ class Site:
 
 @pytest.fixture
 def site(kube, name, monkeypatch):
-    monkeypatch.setattr(Operated, "activate", lambda self, rendered, again=False: [])
+    without_slurm(monkeypatch)
     return Site(kube, name)
 
 
@@ -123,7 +120,7 @@ def test_hand_written_lines_hold_the_write_until_git_has_them(site):
     assert [each.id for each in site.diff("MaxJobCount=20000\n").holds] == ["hand-written-lines"]
 
     imported = bare(split(by_hand).user)
-    assert site.diff(imported) == Preview()
+    assert site.diff(imported) == Diff(site.name)
     assert (site.push(imported).state, site.text) == (State.LIVE, by_hand)
     assert site.push("KillWait=60\n").state is State.LIVE
     assert [line.text for line in directives(split(site.text).user)] == ["KillWait=60"]
@@ -151,13 +148,13 @@ def test_a_rollback_restores_our_section_and_not_the_block_of_its_day(site, monk
     site.push("MaxJobCount=20000\n")
     good = split(site.text).user
 
-    def activate(self, rendered, *, again=False):
-        if "KillWait" not in rendered.details["section"]:
-            return []
+    def activate(attempt):
+        if "KillWait" not in attempt.rendered.details["section"]:
+            return
         crusoe.rewrite_block(site.kube, site.ref, lambda lines: f"{lines}MinJobAge=9\n")
         raise Failure(error("slurm-refused", AT, "No.", "Undo it."))
 
-    monkeypatch.setattr(Operated, "activate", activate)
+    without_slurm(monkeypatch, activate)
     assert site.push("MaxJobCount=20000\nKillWait=45\n").state is State.ROLLED_BACK
     assert site.text == good + crusoe.block(f"{crusoe.LINES}MinJobAge=9\n")
 
@@ -173,9 +170,7 @@ def test_one_of_several_controllers_must_be_named(site):
 
 def test_a_write_is_a_hazard_only_where_the_operator_would_restart_the_controller(site):
     def hazards(text):
-        place = base.Site(kube=site.kube, shells=Shells(), name=site.name, namespace=site.name, origin=AT)
-        rendered = candidate_in(MemoryTree(site.files(text)), f"clusters/{site.name}").rendered
-        return [each.id for each in Managed(place).hazards(rendered, None)]
+        return [each.id for each in site.diff(text).holds]
 
     assert hazards("KillWait=45\n") == []
     StandInOperator(site.kube, site.name, "1.2").reconcile()

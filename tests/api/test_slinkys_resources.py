@@ -5,8 +5,7 @@ import pytest
 from fixtures.stand_in_operator import crds
 from reconciler.kube.ref import Ref
 from reconciler.state.status import State
-from reconciler.targets.slinky.live import Slinky
-from tests.support.fleet import Branch, ids
+from tests.support.fleet import Branch, ids, without_slurm
 
 NODES = "compute: {nodes: {cpu: {enabled: true, %s}}}\naccounting: {enabled: false}\n"
 
@@ -14,8 +13,7 @@ NODES = "compute: {nodes: {cpu: {enabled: true, %s}}}\naccounting: {enabled: fal
 @pytest.fixture
 def push(kube, name, monkeypatch):
     crds.install(kube)
-    monkeypatch.setattr(Slinky, "activate", lambda self, rendered, again=False: [])
-    monkeypatch.setattr(Slinky, "settle", lambda self, rendered, good: [])
+    without_slurm(monkeypatch)
     branch = Branch(name, preflight=False)
 
     def push(values):

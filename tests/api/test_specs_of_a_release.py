@@ -24,7 +24,11 @@ def render(version, *arguments):
 
 
 def by_name(objects):
-    return {f"{each['kind']}/{each['metadata']['name']}": each for each in objects}
+    found = {f"{each['kind']}/{each['metadata']['name']}": each for each in objects}
+    # The digests of the files are in no pod's template. 33c38b6 wrongly left out what follows any "#".
+    for data in (each.get("data") or {} for each in found.values()):
+        data.update(dict.fromkeys(data.keys() & {"slurmcd.controller", "slurmcd.everywhere"}))
+    return found
 
 
 def differences(commit, folder):

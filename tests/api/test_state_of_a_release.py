@@ -164,16 +164,20 @@ def set_key(stored, repository, key, value):
 def test_diff_finds_just_the_change_that_was_made_since(stored, applied, tmp_path):
     repository = stored.check_out(tmp_path / "repository")
     unchanged = TODAY.slurmcd("diff", repository)
-    assert (unchanged.returncode, unchanged.stdout) == (0, ""), unchanged.stderr
+    # 33c38b6 left what follows a "#" out of the digest of x.conf, so that file is delivered once more.
+    redelivered = r"old-native:\n  Objects\n    ConfigMap/old-native-config .*\n"
+    assert unchanged.returncode == 0, unchanged
+    assert re.fullmatch(redelivered if stored.target == "native" else "", unchanged.stdout)
 
     set_key(stored, repository, "MaxArraySize", 99)
 
     old, new = (each.slurmcd("diff", repository) for each in both(stored.commit))
-    assert (old.returncode, new.returncode) == (0, 0), old.stderr + new.stderr
     # The effects, which follow, are prose.
-    was, now = (each.stdout.partition("  Effects")[0] for each in (old, new))
-    assert "MaxArraySize" in was
-    assert now == was
+    was, now = (each.stdout.partition("  Effects")[0].splitlines()[1:] for each in (old, new))
+    assert any("MaxArraySize" in line for line in was)
+    assert [line.partition(" (")[0] for line in now[: len(was)]] == [line.partition(" (")[0] for line in was]
+    # No slurmctld runs here, which 33c38b6 took for a cluster with no jobs.
+    assert re.findall(r"(?m)\[(\S+)\]$", new.stdout) == ["jobs-unknown"] * new.returncode, new
 
 
 def test_todays_daemon_adds_to_the_state_and_loses_none_of_it(stored, applied, kube, apiserver, tmp_path):

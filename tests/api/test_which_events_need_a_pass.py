@@ -3,7 +3,8 @@ import pytest
 from reconciler.kube.client import Kube
 from reconciler.kube.ref import Ref
 from reconciler.spec.memory import MemoryTree
-from reconciler.state.record import SUSPENDED, record_ref
+from reconciler.state.requests import SUSPENDED
+from reconciler.state.store import record_ref
 from tests.support.fleet import Branch, config_map, plain_cluster, use_plain_objects
 
 
@@ -12,7 +13,7 @@ def fleet(kube, name, monkeypatch):
     """With a first commit that has had no pass yet."""
     use_plain_objects(monkeypatch)
     fleet = Branch(name).fleet
-    fleet.advance("1" * 40, MemoryTree(plain_cluster(name, config_map("a"), config_map("b"))), [])
+    fleet.advance("1" * 40, MemoryTree(plain_cluster(name, config_map("a"), config_map("b"))), [], bool)
     yield fleet
     fleet.close()
 

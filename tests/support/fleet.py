@@ -13,8 +13,13 @@ from reconciler.kube.client import Clients, Kube
 from reconciler.render import labels
 from reconciler.render.rendered import Rendered
 from reconciler.spec.memory import MemoryTree
+from reconciler.sync import pipeline
 from reconciler.sync.context import Options
+from reconciler.sync.steps.activate import activate
+from reconciler.sync.steps.settle import settle
 from reconciler.targets.base import Target
+
+ROUTES = {name: getattr(pipeline, name) for name in ("NEW_COMMIT", "ROLLBACK", "REPAIR_DRIFT")}
 
 
 class PlainObjects(Target):
@@ -41,6 +46,18 @@ def use_plain_objects(monkeypatch):
     monkeypatch.setattr(targets, "live", lambda target, site: PlainObjects(site))
 
 
+def without_slurm(monkeypatch, in_its_place=lambda attempt: None):
+    """Leaves out what needs a running Slurm: activating, seeing the values, and rolling workers."""
+
+    def unseen(attempt):
+        attempt.needs_verifying = False
+        in_its_place(attempt)
+
+    for name, route in ROUTES.items():
+        steps = [unseen if each is activate else each for each in route if each is not settle]
+        monkeypatch.setattr(pipeline, name, steps)
+
+
 def config_map(name, **data):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
 
@@ -51,12 +68,12 @@ def plain_cluster(name, *objects, settings=""):
 
 
 def record_writes(monkeypatch):
-    """The method and path of every request from now on that could change something."""
+    """The method and path of every request from now on that could change something of a cluster's."""
     writes, request = [], Kube.request
 
     def noting(self, method, path, *, query=(), **rest):
         query = list(query)
-        if method != "GET" and ("dryRun", "All") not in query:
+        if method != "GET" and ("dryRun", "All") not in query and "/slurmcd-tip-" not in path:
             writes.append((method, path))
         return request(self, method, path, query=query, **rest)
 

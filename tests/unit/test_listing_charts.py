@@ -4,12 +4,12 @@ import pytest
 
 from reconciler.candidate import candidate_in
 from reconciler.findings import errors_in
+from reconciler.slurm.compare import compare
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.load import find_clusters
 from reconciler.spec.memory import MemoryTree
 from reconciler.targets.helm.charts import charts_of
 from reconciler.targets.helm.generated import filled, with_placeholders
-from reconciler.targets.helm.settings import compare
 
 SLURM = "{name: slurm, path: slurm}"
 REMOTE = "{name: %s, repository: 'oci://registry.example/charts', version: %s}"

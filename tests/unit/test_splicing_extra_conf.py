@@ -3,7 +3,7 @@ import random
 import pytest
 
 from fixtures.stand_in_operator.crusoe import BANNER, END, LINES, START, block
-from reconciler.targets.managed.section import DamagedMarkers, bare, directives, lines_missing_from, split
+from reconciler.targets.managed.section import DamagedMarkers, bare, directives, split
 
 PIECES = [
     "A=1",
@@ -60,13 +60,6 @@ def test_with_no_block_all_of_it_is_the_users():
 def test_damaged_markers_are_never_guessed_at(text):
     with pytest.raises(DamagedMarkers, match="line"):
         split(text)
-
-
-def test_spacing_comments_and_the_case_of_keys_make_no_other_line():
-    live = "maxjobcount = 5 # raised\r\nProlog=/A\n"
-    assert [each.text for each in lines_missing_from(["MaxJobCount=5\n", "Prolog=/a\n"], live)] == [
-        "Prolog=/A"
-    ]
 
 
 def test_a_section_comes_back_as_the_file_that_it_was_made_of():

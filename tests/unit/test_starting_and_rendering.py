@@ -7,7 +7,8 @@ import yaml
 
 from reconciler.cli.init import starter_files
 from reconciler.cli.manifests import as_yaml
-from reconciler.slurm.comments import without_comments
+from reconciler.slurm.comments import meanings
+from reconciler.slurm.files import SlurmFile
 from reconciler.slurm.scontrol import parse_records
 
 CLUSTERS = Path(__file__).parents[2] / "clusters"
@@ -61,12 +62,20 @@ def test_strings_that_kubectl_would_retype_are_quoted():
 
 def test_only_comments_and_blank_lines_are_left_out_of_a_comparison():
     def meaning(text, name="slurm.conf"):
-        return without_comments({name: text})
+        return meanings({name: SlurmFile(text)})
 
     assert meaning("A=1\n") == meaning("# why\n\nA=1  # more\n")
     assert meaning("A=a\\#b\n") != meaning("A=a\\#c\n")
     assert meaning("A=1\\\n\nB=2\n") != meaning("A=1\\\nB=2\n")
     assert meaning("#!/bin/sh\n", "prolog.sh") != meaning("#!/bin/bash\n", "prolog.sh")
+    assert meaning("color=#ff0000\n", "x.conf") != meaning("color=#00ff00\n", "x.conf")
+
+
+def test_a_file_that_slurm_includes_has_comments_like_its_own():
+    def meaning(text):
+        return meanings({"slurm.conf": SlurmFile("Include x.conf\n"), "x.conf": SlurmFile(text)})
+
+    assert meaning("KillWait=5 # one\n") == meaning("KillWait=5 # two\n")
 
 
 def test_a_drain_reason_cant_pass_for_a_nodes_state():

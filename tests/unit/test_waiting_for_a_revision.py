@@ -1,8 +1,9 @@
 import pytest
 
-from reconciler.state.branch import Tip
+from reconciler.state.branch import Branch
 from reconciler.state.queries import Known
-from reconciler.state.record import Record
+from reconciler.state.record import Failed, Hazard, Record
+from reconciler.state.requests import RETRY, approval_of
 from reconciler.state.status import State, Status
 
 NEWEST, MIDDLE, OLDEST = (letter * 40 for letter in "cba")
@@ -12,9 +13,10 @@ def status(state, desired, live=None):
     return Status(name="x", namespace="x", state=state, desired_revision=desired, live_revision=live)
 
 
-def outcome(revision, now, history=(), approved=""):
-    record = Record(name="x", namespace="x", history=list(history), approved=approved)
-    found = Known(record, Tip("source", [NEWEST, MIDDLE, OLDEST]), now).outcome_of(revision[:7])
+def outcome(revision, now, history=(), requests=(), **fields):
+    record = Record.empty().model_copy(update={"status": now, "history": list(history), **fields})
+    branch = Branch(source="source", revisions=[NEWEST, MIDDLE, OLDEST])
+    found = Known(record, branch, now, dict(requests)).outcome_of(revision[:7])
     return found and found.state
 
 
@@ -38,5 +40,18 @@ def test_an_overtaken_commit_has_its_own_outcome_or_else_the_next_ones():
 
 
 def test_a_hold_that_has_just_been_approved_is_no_outcome():
-    assert outcome(NEWEST, status(State.HELD, NEWEST)) is State.HELD
-    assert outcome(NEWEST, status(State.HELD, NEWEST), approved=NEWEST) is None
+    now, held = status(State.HELD, NEWEST), [Hazard("partition-in-use", "a")]
+    assert outcome(NEWEST, now, held=held) is State.HELD
+    assert outcome(NEWEST, now, requests=approval_of(NEWEST, held), held=held) is None
+
+
+def test_a_hold_that_came_after_the_approval_is_the_outcome():
+    seen, held = [Hazard("partition-in-use", "a")], [Hazard("partition-in-use", "b")]
+    now = status(State.HELD, NEWEST)
+    assert outcome(NEWEST, now, requests=approval_of(NEWEST, seen), held=held) is State.HELD
+
+
+def test_a_rollback_that_is_about_to_be_tried_again_is_no_outcome():
+    now, failed = status(State.ROLLED_BACK, NEWEST, MIDDLE), Failed(revision=NEWEST)
+    assert outcome(NEWEST, now, failed=failed) is State.ROLLED_BACK
+    assert outcome(NEWEST, now, requests={RETRY: "now"}, failed=failed) is None

@@ -60,7 +60,7 @@ def must_fall_back_silently(plain: Plain, fault: str) -> None:
 
 
 def must_die_after_success(
-    plain: Plain, daemon: str, fault: str, files: Mapping[str, str] | None = None, *, of: str
+    plain: Plain, daemon: str, fault: str, files: Mapping[str, str] | None = None, *, of: str = ""
 ) -> None:
     give_to_sidecar(plain, fault, files)
 

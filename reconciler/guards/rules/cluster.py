@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reconciler.findings import Origin, error, first_few
 from reconciler.guards.change import Change
-from reconciler.guards.hold import OR_APPROVE, UNKNOWN, Hold, blind, every_partition
+from reconciler.guards.hold import OR_APPROVE, Hold, blind, every_partition
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.slurm.queue import name_jobs
 from reconciler.state.release import Release
@@ -70,4 +70,4 @@ def nothing_to_compare(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
             f"it would cost. {change.before.why}"
         )
         fix = f"Push the revision that is running first, or bring slurmctld back, {OR_APPROVE}."
-        yield Hold(error(UNKNOWN, change.at, message, fix), "what runs now")
+        yield Hold(error("jobs-unknown", change.at, message, fix), "what runs now")

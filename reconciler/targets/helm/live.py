@@ -72,7 +72,7 @@ class Helm(Target):
                 if not answer.is_webhook_down:
                     raise
             write = write or self._untried(wanted)
-            if wanted["kind"] == CRD and (write.is_needed or not health.is_established(write.live)):
+            if wanted["kind"] == CRD and (write.alters or not health.is_established(write.live)):
                 unsettled.update(kind for kind, _ in defined_kinds([wanted]))
             planned.append(write)
         effects = [f"the pods of {write.ref} restart" for write in planned if _rolls(write)]
