@@ -1,19 +1,21 @@
-"""`slurmcd` with the native target's objects but none of its steps that need pods, for a bare API server."""
+"""`slurmcd` with none of the steps that need pods, for a bare API server."""
 
 from reconciler.cli.main import main
-from reconciler.findings import Finding
-from reconciler.render.rendered import Rendered
-from reconciler.targets.native import live
+from reconciler.sync import pipeline
+from reconciler.sync.context import Attempt
+from reconciler.sync.steps.activate import activate
+from reconciler.sync.steps.settle import settle
 
 
-class WithoutPods(live.Native):
-    def activate(self, rendered: Rendered, *, again: bool = False) -> list[Finding]:
-        return []
+def unseen(attempt: Attempt) -> None:
+    attempt.needs_verifying = False
 
-    def settle(self, rendered: Rendered, good: Rendered | None) -> list[Finding]:
-        return []
+
+def without_pods(route: pipeline.Route) -> pipeline.Route:
+    return [unseen if step is activate else step for step in route if step is not settle]
 
 
 if __name__ == "__main__":
-    live.LIVE = WithoutPods  # type: ignore[misc]
+    pipeline.NEW_COMMIT = without_pods(pipeline.NEW_COMMIT)
+    pipeline.REPAIR_DRIFT = without_pods(pipeline.REPAIR_DRIFT)
     main()

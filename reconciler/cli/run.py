@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from reconciler.cli.output import findings_as_text, last_change, printable
+from reconciler.daemon.logs import Formatter, JsonFormatter, log_to_stderr
 from reconciler.findings import Finding, Trouble
 from reconciler.state.status import State, Status
 
@@ -87,7 +88,6 @@ def run(
     lease_duration: Annotated[float, _seconds("How long a dead leader is waited for.", 2)] = 15,
 ) -> None:
     """Follow a branch, and keep every cluster in it live."""
-    from reconciler.daemon.logs import JsonFormatter, log_to_stderr
     from reconciler.daemon.settings import Election, Settings
     from reconciler.git.mirror import default_cache
     from reconciler.git.remote import Remote
@@ -169,7 +169,7 @@ def _with_details(headline: str, changes: list[str], findings: Sequence[Finding]
     return "\n  ".join([printable(headline.rstrip()), *details])
 
 
-class _TextFormatter(logging.Formatter):
+class _TextFormatter(Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = getattr(record, "fields", {})
         text = _with_details(

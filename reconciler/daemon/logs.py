@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from reconciler.findings import Trouble
+from reconciler.redaction import redact
 
 _logger = logging.getLogger("reconciler")
 
@@ -44,7 +45,13 @@ def _gist(problem: str) -> list[str]:
     return [word for word in problem.split() if not word.isdigit()]
 
 
-class JsonFormatter(logging.Formatter):
+class Formatter(logging.Formatter):
+    def formatException(self, ei: Any) -> str:
+        """An exception's text may quote a user's file."""
+        return redact(super().formatException(ei))
+
+
+class JsonFormatter(Formatter):
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -58,7 +65,7 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(entry)
 
 
-def log_to_stderr(formatter: logging.Formatter) -> None:
+def log_to_stderr(formatter: Formatter) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(formatter)
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)

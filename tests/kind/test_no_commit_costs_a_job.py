@@ -196,12 +196,11 @@ def test_a_fault_past_preflight_is_rolled_back_with_slurms_error(cluster, withou
     assert "local.conf" not in cluster.kubectl("get", "configmap", f"{cluster.name}-config", "-o", "yaml")
 
 
-def test_a_commit_whose_reconfigure_failed_once_is_tried_again(cluster, without_preflight):
+def test_a_commit_whose_reconfigure_failed_once_is_tried_again_on_request(cluster, without_preflight):
     write_included(cluster, "Bogus=1", "KillWait=9")
     revision = cluster.push({"extra.conf": "Include /tmp/local.conf\n"})
     assert cluster.settled(revision).state is State.ROLLED_BACK
     write_included(cluster, "KillWait=9", "KillWait=9")
-    cluster.stop_daemon()
-    cluster.start_daemon("--no-preflight")
-    cluster.reaches(State.LIVE, revision)
+    assert cluster.slurmcd("retry", cluster.name).returncode == 0
+    assert cluster.settled(revision).state is State.LIVE
     assert cluster.config()["KillWait"] == "9 sec"

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from conformance.driver import run
+from reconciler.git.remote import Remote
 from reconciler.spec.folder import FolderTree
 from reconciler.state.status import State
-from reconciler.sync import guard
+from reconciler.sync.steps import guard
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 from tests.support.fleet import Branch
 
@@ -141,7 +142,7 @@ def test_a_job_submitted_between_the_look_and_the_write_holds_the_commit(
     partitions = {name: f"PartitionName={name}-p Nodes=ALL State={name}\n" for name in ("up", "down")}
     cluster.deploy({"extra.conf": "".join(partitions.values())})
     cluster.stop_daemon()
-    look, seen = guard.look_for_hazards, []
+    look, seen = guard.with_queue, []
 
     def partition_state():
         return cluster.sh(f"sinfo -h -p {state}-p -o %a")
@@ -153,11 +154,11 @@ def test_a_job_submitted_between_the_look_and_the_write_holds_the_commit(
         )
         return found
 
-    monkeypatch.setattr(guard, "look_for_hazards", look_then_submit)
+    monkeypatch.setattr(guard, "with_queue", look_then_submit)
     cluster.write({"extra.conf": "".join(line for name, line in partitions.items() if name != state)})
     tree = FolderTree(cluster.work)
     files = {path: tree.read(path).decode() for path in tree.walk("clusters")}
-    status = Branch(cluster.name).commit(files)[cluster.name]
+    status = Branch(str(Remote.parse(str(cluster.remote), "main"))).commit(files)[cluster.name]
 
     (early, _), late = seen
     assert (status.state, late) == (State.HELD, ("", while_closed))
