@@ -9,14 +9,14 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The branch's tip is not live in the Slurm cluster {{ $labels.name }}.
+          summary: The branch's newest commit is not live in the Slurm cluster {{ $labels.name }}.
           description: Run `slurmcd status {{ $labels.name }}` for the file and line, or for what it waits on.
       - alert: SlurmcdCannotFollowItsBranch
         expr: slurmcd_source_up == 0 and slurmcd_leader == 1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The repository can't be reached, or its tip is not signed. Pushes have no effect.
+          summary: The repository can't be reached, or its newest commit is not signed. Pushes have no effect.
       - alert: SlurmcdHasNoLeader
         expr: absent(slurmcd_leader == 1)
         for: 5m
