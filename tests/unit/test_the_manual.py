@@ -1,10 +1,16 @@
-"""The manual lists the findings that the source gives, and its links lead somewhere."""
+"""The manual lists the findings, commands and steps that the source has, and its links lead somewhere."""
 
 import ast
 import re
+import tomllib
 from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
+
+from reconciler.cli.main import COMMANDS
+from reconciler.state.record import Record
+from reconciler.state.status import State, Status
+from reconciler.sync import pipeline
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -76,6 +82,17 @@ def prose(page):
     return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
 
 
+def section(page, heading):
+    """Up to the next heading of any level."""
+    return re.search(rf"(?ms)^#+ {heading}\n(.*?)(?=^#|\Z)", prose(ROOT / "docs" / page))[1]
+
+
+def first_column(text):
+    return [
+        name for cell in re.findall(r"(?m)^\|([^|]*)\|", text) for name in re.findall(r"`(\w+)[^`]*`", cell)
+    ]
+
+
 def anchors(page):
     """As GitHub makes them: a heading that is repeated gets -1, -2 and so on."""
     headings = re.findall(r"(?m)^#+ (.*)", prose(page))
@@ -103,3 +120,49 @@ def test_every_relative_link_and_anchor_resolves():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!\w+:)([^)\s]+)", prose(page))]
     assert links
     assert [f"{page.name}: {link}" for page, link in links if not leads_somewhere(page, link)] == []
+
+
+def test_every_module_that_a_page_names_exists():
+    sources = [
+        f"/{path.relative_to(ROOT)}"
+        for package in ("reconciler", "conformance", "slurmcd", "tests")
+        for path in (ROOT / package).rglob("*.py")
+    ]
+    named = {(page.name, path) for page in PAGES for path in re.findall(r"`([\w/]+\.py)`", prose(page))}
+    assert named
+    assert [each for each in named if not any(path.endswith(f"/{each[1]}") for path in sources)] == []
+
+
+def test_the_commands_page_has_every_command_and_each_field_of_a_cluster():
+    status = Status(name="a", namespace="a", state=State.LIVE, desired_revision="")
+    assert COMMANDS.keys() - first_column(section("commands.md", "Commands")) == set()
+    assert status.to_json().keys() - first_column(section("commands.md", "JSON")) == set()
+
+
+def test_the_architecture_page_has_each_route_with_its_steps_in_order():
+    routes = {
+        name: [step.__name__ for step in route]
+        for name, route in vars(pipeline).items()
+        if name.isupper() and isinstance(route, tuple)
+    }
+    make_live = routes.pop("MAKE_LIVE")
+    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| (.*) \|$", section("architecture.md", "Routes"))
+    listed = {
+        name: re.findall(r"\w+", steps.replace("MAKE_LIVE", " ".join(make_live))) for name, steps in rows
+    }
+    assert listed == routes
+    steps = [each for each in first_column(section("architecture.md", "One pass")) if each.islower()]
+    assert steps == ["check", *routes["NEW_COMMIT"]]
+
+
+def test_the_architecture_page_has_the_layers_in_order():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    [layers] = [each["layers"] for each in project["tool"]["importlinter"]["contracts"] if "layers" in each]
+    names = re.findall(r"\w+", " ".join(layers).replace("reconciler.", ""))
+    assert first_column(section("architecture.md", "Layers")) == names
+
+
+def test_the_architecture_page_has_the_records_format_and_fields():
+    assert f"`state/record.py` | {Record.FORMAT} |" in section("architecture.md", "Stored state")
+    stored = Record.empty().model_dump(by_alias=True)
+    assert sorted(first_column(section("architecture.md", "The record"))) == sorted(stored)
