@@ -22,8 +22,9 @@ def claim(source: str, desired: Desired, record: Record, requests: Requests, the
     """The same history under another URL is the same owner, unless it is a fork beside a running original."""
     if requests.get(NEXT_OWNER) == source:
         return Claim.TAKEN
-    _, mark, branch_and_path = source.rpartition("#")
-    is_same_branch = bool(mark) and record.source.endswith(mark + branch_and_path)
+    # A branch or a path may hold a `#` too.
+    branch_and_path = source.partition("#")[2]
+    is_same_branch = bool(branch_and_path) and record.source.partition("#")[2] == branch_and_path
     if not (is_same_branch and record.status and desired.contains(record.status.desired_revision)):
         return Claim.REFUSED
     if not theirs.is_followed:

@@ -44,7 +44,7 @@ def approval_of(revision: str, held: list[Hazard]) -> Requests:
 def take_up(record: Record, requests: Requests) -> list[str]:
     """Notes in the record what was asked, and returns the requests that are done with."""
     if record.status and requests.get(APPROVED) == record.status.desired_revision:
-        hazards = dict.fromkeys([*record.approved, *_approved(record, requests)])
+        hazards = dict.fromkeys([*_approved_before(record, requests[APPROVED]), *_approved(record, requests)])
         record.approval = Approval(revision=requests[APPROVED], inputs=record.held_inputs, hazards=[*hazards])
     if RETRY in requests and record.failed:
         record.failed.revision = record.failed.inputs = ""
@@ -52,6 +52,13 @@ def take_up(record: Record, requests: Requests) -> list[str]:
     return [
         key for key in (APPROVED, APPROVED_HOLDS, RETRY, *[NEXT_OWNER] * is_handed_over) if key in requests
     ]
+
+
+def _approved_before(record: Record, revision: str) -> list[Hazard]:
+    """Of this very change. A pass that stops at `check` leaves an earlier commit's approval in the record."""
+    last = record.approval
+    is_same = last and (last.revision == revision or (last.inputs and last.inputs == record.held_inputs))
+    return record.approved if is_same else []
 
 
 def _approved(record: Record, requests: Requests) -> list[Hazard]:

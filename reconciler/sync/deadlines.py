@@ -1,5 +1,6 @@
 """Every wait has an end, but that for users' jobs. Its start is in the record, so no restart resets it."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ def progress_after(
         or last.release != release
         or (steps_left, waiting.left) < (last.steps_left, last.left)
         or waiting.for_jobs != (last.wait.deadline is None)
+        or math.isinf(seconds_at(last.wait.since))
     ):
         start = Wait(reason, timestamp(now), None)
         last = Progress(release=release, steps_left=steps_left, left=waiting.left, wait=start)

@@ -9,6 +9,7 @@ from reconciler.guards.change import Change
 from reconciler.guards.hold import OR_APPROVE, Hold, blind, every_partition
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.slurm import conf, hostlist
+from reconciler.slurm.files import SlurmFiles
 from reconciler.slurm.queue import name_jobs
 from reconciler.topology.claims import claims_of, labels_decide, possible_claims
 from reconciler.topology.loaded import topologies_in, unmet
@@ -83,7 +84,7 @@ def topology_unit_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     file = new.files.get(YAML) or new.files.get(CONF)
     at = (file and file.origin(1)) or change.at
     if isinstance(snapshot.nodes, Unknown):
-        if gone := list(unmet(possible_claims(old.files), topologies_in(new.files))):
+        if gone := _units_gone(old.files, new.files):
             yield blind(f"removes {first_few(gone, 8)} from the topology", at, snapshot.nodes)
         return
     claims = claims_of(snapshot.nodes)
@@ -97,3 +98,13 @@ def topology_unit_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
             f"with `scontrol update NodeName={hosts} Topology=NAME:UNIT`."
         )
         yield Hold(error("topology-unit-in-use", at, message, fix), claim)
+
+
+def _units_gone(old: SlurmFiles, new: SlurmFiles) -> list[str]:
+    """Of all that a node could name, which may be its leaf or the whole path down to it."""
+    topologies = topologies_in(new)
+    kept = {f"{each.name}:{unit.name}" for each in topologies for unit in each.units}
+    above = [
+        f"{each.name}:{unit.name}" for each in topologies_in(old) for unit in each.units if unit.children
+    ]
+    return list(unmet([*possible_claims(old), *(each for each in above if each not in kept)], topologies))
