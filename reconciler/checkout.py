@@ -20,7 +20,7 @@ class RenderedCluster:
     name: str
     namespace: str
     target: str
-    # Kubernetes objects, in the order in which they are applied. No key or password is among them.
+    # Kubernetes objects, in the order in which they are applied. Keys that slurmcd makes are not among them.
     objects: list[dict[str, Any]]
     # The text of each Slurm file, by name.
     files: dict[str, str]

@@ -90,3 +90,6 @@ class Trouble(Exception):
     def __init__(self, message: str, fix: str = "") -> None:
         super().__init__(redact(message))
         self.fix = redact(fix)
+
+    def finding(self, at: Origin) -> Finding:
+        return error("unreachable", at, str(self), self.fix or "A daemon keeps trying by itself.")

@@ -10,22 +10,23 @@ from reconciler.kube.ref import Ref
 class Waiting(Exception):
     """The pass can't go on yet, and will be run again. It fails if it gets no further for too long."""
 
-    def __init__(self, what: str, *, for_jobs: bool = False, left: int = 1, at_least: float = 0) -> None:
+    def __init__(self, what: str, *, for_jobs: bool = False, left: int = 0, at_least: float = 0) -> None:
         """`what` finishes "Waiting for ...".
 
-        A wait `for_jobs` has no deadline. One with fewer things `left` than before has got further, and
-        `at_least` is for what may rightly take more seconds than most.
+        A wait `for_jobs` has no deadline. One that counts the things `left` has got further when they are
+        fewer than before. `at_least` is for what may rightly take more seconds than most.
         """
         super().__init__(what)
         self.for_jobs, self.left, self.at_least = for_jobs, left, at_least
 
 
 def wait_for(waits: Sequence[Waiting]) -> None:
-    """Raises them as one, if there are any."""
+    """Raises them as one. Beside a wait for jobs none has a deadline: a pod may need the jobs' machine."""
     if waits:
         what = "; ".join(map(str, waits[:3])) + (f"; and {len(waits) - 3} more" if len(waits) > 3 else "")
         for_jobs, at_least = any(each.for_jobs for each in waits), max(each.at_least for each in waits)
-        raise Waiting(what, for_jobs=for_jobs, left=sum(each.left for each in waits), at_least=at_least)
+        left = sum(each.left or 1 for each in waits)
+        raise Waiting(what, for_jobs=for_jobs, left=left, at_least=at_least)
 
 
 class Failure(Exception):

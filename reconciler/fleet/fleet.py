@@ -24,7 +24,7 @@ from reconciler.spec.tree import Tree
 from reconciler.state.branch import Branch, read_branches, source_of
 from reconciler.state.record import Record
 from reconciler.state.status import State, Status, timestamp
-from reconciler.state.store import RECORD, Store, Unreadable, record_in, record_objects
+from reconciler.state.store import RECORD, Store, record_in, record_objects
 from reconciler.sync.context import Context, Memory, Options
 from reconciler.sync.outcome import DEGRADED_AGAIN_IN, Outcome, finding_for
 from reconciler.sync.reconcile import reconcile, remove
@@ -199,8 +199,6 @@ class Fleet:
         at, state = _origin(desired.folders[0] if desired.folders else ""), State.DEGRADED
         if isinstance(cause, _OwnedElsewhere):
             finding, state = owner.owned_elsewhere(name, str(cause), self._source, at), State.REJECTED
-        elif isinstance(cause, Unreadable):
-            finding = cause.finding(at)
         else:
             finding = finding_for(cause, at)
             if not isinstance(cause, Trouble):

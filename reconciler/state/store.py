@@ -137,7 +137,7 @@ class Store:
         record.inventory = [*dict.fromkeys(Ref.of(one) for each in releases for one in each.rendered.objects)]
         record.adopted = bool(secrets)
         if len(secrets) == len(releases) == 1:
-            record.active = releases[0].digest
+            record.active = record.good = releases[0].digest
         return record
 
     def _secrets(self, *, metadata_only: bool) -> list[Object]:

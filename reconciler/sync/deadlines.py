@@ -22,7 +22,7 @@ def progress_after(
     if (
         last is None
         or last.release != release
-        or (steps_left, waiting.left) < (last.steps_left, last.left)
+        or (steps_left, waiting.left or math.inf) < (last.steps_left, last.left or math.inf)
         or waiting.for_jobs != (last.wait.deadline is None)
         or math.isinf(seconds_at(last.wait.since))
     ):
@@ -44,5 +44,5 @@ def within_deadline(context: Context, release: str, steps_left: int) -> Iterator
         if wait.deadline is None or now < seconds_at(wait.deadline):
             raise
         message = f"It has got no further since {wait.since}, waiting for {wait.reason}."
-        fix = "Mend that and run `slurmcd retry`. If it only needs longer, raise the daemon's --wait-timeout."
+        fix = "Mend that. If it only needs longer, raise the daemon's --wait-timeout."
         raise Failure(error("wait-timed-out", context.site.origin, message, fix)) from None

@@ -18,7 +18,6 @@ from reconciler.spec.tree import Tree
 from reconciler.state.store import Store
 from reconciler.sync.context import Context
 from reconciler.sync.look import change_of, snapshot_of, with_queue
-from reconciler.sync.outcome import finding_for
 from reconciler.sync.steps.check import check
 from reconciler.sync.steps.prune import unwanted
 from reconciler.sync.summary import object_changes, slurm_changes
@@ -56,14 +55,14 @@ def diffs_at(path: Path) -> Iterator[Diff]:
 def diff_of(clients: Clients, shells: Shells, candidate: Candidate, tree: Tree) -> Diff:
     try:
         spec, _ = candidate.accepted()
-        kube = clients.get(spec.context)
-        site = Site(kube=kube, shells=shells, name=spec.name, namespace=spec.namespace, origin=spec.origin)
         try:
+            kube, at = clients.get(spec.context), spec.origin
+            site = Site(kube=kube, shells=shells, name=spec.name, namespace=spec.namespace, origin=at)
             return _diff(site, candidate, tree)
         except Waiting as waiting:
-            return Diff(spec.name, trouble=finding_for(Trouble(f"It is waiting for {waiting}."), spec.origin))
+            return Diff(spec.name, trouble=Trouble(f"It is waiting for {waiting}.").finding(spec.origin))
         except Trouble as trouble:
-            return Diff(spec.name, trouble=finding_for(trouble, spec.origin))
+            return Diff(spec.name, trouble=trouble.finding(spec.origin))
     except Refusal as refusal:
         return Diff(candidate.name, errors=errors_in(refusal.findings))
 

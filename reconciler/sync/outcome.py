@@ -49,7 +49,7 @@ def degraded(context: Context, findings: list[Finding], message: str = "") -> Ou
 def finding_for(cause: Exception, at: Origin) -> Finding:
     """For what stopped a pass through no fault of the commit."""
     if isinstance(cause, Trouble):
-        return error("unreachable", at, str(cause), cause.fix or "It is being retried.")
+        return cause.finding(at)
     # Its text could quote a secret in a form that no pattern knows.
     message = f"slurmcd failed: {type(cause).__name__}."
     return error("internal-error", at, message, "This is a bug in slurmcd; its log has the traceback.")

@@ -3,8 +3,8 @@
 A route is a list of steps, each a file in steps/. No step asks which route it is on. A step returns to let
 the next one run, or stops the route by raising:
 
-    Refusal   The files are at fault, and nothing was written.      Rejected
-    Held      The change would cost jobs, and nothing was written.  Held
+    Refusal   The files are at fault.                               Rejected
+    Held      The change would cost jobs or data.                   Held
     Waiting   Not yet. Past its deadline, this becomes a Failure.   Applying
     Failure   What was written does not work.                       RolledBack
     Trouble   Slurm or Kubernetes can't be asked.                   Degraded

@@ -149,9 +149,11 @@ def _keep_running(
         except (Refusal, Held, Failure, Trouble) as stop:
             if isinstance(stop, Failure) and record.good and not record.failed:
                 record.failed = Failed(findings=stop.findings)
-            message = f"The revision before this one is not running well either: {stop}"
-            unwell = warning("earlier-revision-unwell", context.site.origin, message, "Push a fix.")
-            findings, again_in = [*findings, unwell], outcome.DEGRADED_AGAIN_IN
+            if all(each.message != str(stop) for each in findings):
+                message = f"The revision before this one is not running well either: {stop}"
+                unwell = warning("earlier-revision-unwell", context.site.origin, message, "Push a fix.")
+                findings = [*findings, unwell]
+            again_in = again_in or outcome.DEGRADED_AGAIN_IN
     return Outcome(report(context, state, findings, holds=holds), again_in)
 
 

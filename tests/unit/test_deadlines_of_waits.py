@@ -1,7 +1,5 @@
 """A wait's clock starts again when the change gets further, and at nothing else."""
 
-import pytest
-
 from reconciler.cluster.stops import Waiting
 from reconciler.state.record import Record
 from reconciler.state.status import seconds_at
@@ -60,7 +58,6 @@ def test_falling_back_and_catching_up_again_is_not_getting_further():
         assert deadline(progress) == 600
 
 
-@pytest.mark.xfail(strict=True, reason="A wait that counts nothing is taken for one with one thing left.")
 def test_a_brief_wait_in_the_middle_of_a_roll_does_not_hide_the_rolls_progress():
     progress = after(after(None, 0, left=500), 100, "a reconfigure")
     assert deadline(after(progress, 500, left=400)) == 1100

@@ -107,10 +107,11 @@ def test_a_folder_with_no_cluster_is_a_finding_to_check_and_a_refusal_to_the_oth
             function("empty")
 
 
-@pytest.mark.parametrize("function", [slurmcd.diff, slurmcd.status])
-def test_having_no_kubeconfig_is_trouble(function):
+def test_having_no_kubeconfig_is_trouble():
     with pytest.raises(slurmcd.Trouble, match="kubeconfig"):
-        function()
+        slurmcd.status()
+    [found] = slurmcd.diff()
+    assert "kubeconfig" in found.trouble.message
 
 
 @pytest.mark.parametrize("name", slurmcd.__all__)

@@ -138,11 +138,11 @@ class Helm(Target):
         return False
 
     def _await_health(self, rendered: Rendered, objects: list[Object]) -> None:
-        for ref in (Ref.of(each) for each in objects if each["kind"] in health.WATCHED):
-            live = self.site.kube.get(ref)
+        for number, ref in enumerate(map(Ref.of, objects)):
+            live = self.site.kube.get(ref) if ref.kind in health.WATCHED else None
             what = health.awaited(self.site.kube, live, self._origin(rendered, ref)) if live else None
             if what:
-                raise Waiting(what)
+                raise Waiting(what, left=len(rendered.objects) - number)
 
     def _origin(self, rendered: Rendered, ref: Ref) -> Origin:
         return rendered.origins.get((ref.kind, ref.name), self.site.origin)
