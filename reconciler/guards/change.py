@@ -40,6 +40,12 @@ class Change:
         """Rules may pass over an unknown `before`, since `nothing_to_compare` holds it."""
         return None if isinstance(self.before, Unknown) else self.before
 
+    @property
+    def had_slurm(self) -> bool:
+        """Not so where the charts have brought only an operator until now."""
+        before = self.known_before
+        return bool(before and (before.rendered.files or before.rendered.details.get("slurm")))
+
     @cached_property
     def old(self) -> conf.Effective:
         return conf.effective(self.known_before.rendered.files if self.known_before else {})

@@ -93,7 +93,7 @@ def test_removing_a_partition_is_held_even_when_stored_state_is_lost_too(source,
 
     assert state_after(source, name, {"extra.conf": ""}) == "Held"
 
-    assert "removes partition spare" in found(status(name))["jobs-unknown"]
+    assert found(status(name)).keys() == {"jobs-unknown"}
     assert "PartitionName=spare" in slurm_conf(kube, name)
 
 

@@ -176,8 +176,8 @@ def test_diff_finds_just_the_change_that_was_made_since(stored, applied, tmp_pat
     was, now = (each.stdout.partition("  Effects")[0].splitlines()[1:] for each in (old, new))
     assert any("MaxArraySize" in line for line in was)
     assert [line.partition(" (")[0] for line in now[: len(was)]] == [line.partition(" (")[0] for line in was]
-    # No slurmctld runs here, which 33c38b6 took for a cluster with no jobs.
-    assert re.findall(r"(?m)\[(\S+)\]$", new.stdout) == ["jobs-unknown"] * new.returncode, new
+    # No slurmctld runs here, and a harmless change needs none.
+    assert new.returncode == 0, new
 
 
 def test_todays_daemon_adds_to_the_state_and_loses_none_of_it(stored, applied, kube, apiserver, tmp_path):

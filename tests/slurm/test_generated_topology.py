@@ -7,10 +7,14 @@ from testcontainers.core.container import DockerContainer
 
 from reconciler.cluster.controller import Controller
 from reconciler.findings import Origin
+from reconciler.guards.change import Change
+from reconciler.guards.rules.nodes import topology_unit_removed
+from reconciler.guards.snapshot import Snapshot
 from reconciler.render.rendered import Rendered
 from reconciler.shell import Result
 from reconciler.slurm import hostlist
 from reconciler.slurm.files import SlurmFile
+from reconciler.state.release import Release
 from reconciler.targets import topology
 from reconciler.topology.generate import with_topology
 from reconciler.topology.plan import NOWHERE, Place, Plan
@@ -149,6 +153,12 @@ def test_a_node_that_registers_anew_is_placed_only_by_a_reconfigure(with_yaml):
     assert not slurm.lacks_nodes(INTERLEAVED)
 
 
+def holds(controller, rendered):
+    after = Release(revision="", target="native", sunk="", rendered=rendered)
+    change = Change(before=None, after=after, at=Origin("cluster.yaml"))
+    return list(topology_unit_removed(change, Snapshot(nodes=controller.nodes())))
+
+
 @pytest.mark.parametrize("claim", ["tree:LG-f-a", "block:NVL-x", "tree:root:SW-f:LG-f-a", "tree:SW-f:LG-f-a"])
 def test_the_guard_holds_the_renames_that_slurm_refuses_and_released_nodes_allow_them(with_yaml, claim):
     slurm, controller = with_yaml, with_yaml.controller
@@ -156,11 +166,11 @@ def test_the_guard_holds_the_renames_that_slurm_refuses_and_released_nodes_allow
     controller.scontrol(["update", "NodeName=n1", f"Topology={claim}"])
     renamed = slurm.rendered(AWKWARD)
     as_own_file = Rendered(objects=[], files=renamed.files)
-    held = list(topology.units_in_use(controller.nodes(), as_own_file, None, Origin("cluster.yaml")))
+    held = holds(controller, as_own_file)
     slurm.write(renamed.files)
     assert bool(held) == bool(slurm.run("scontrol reconfigure").code) == ("root" not in claim)
 
-    assert not list(topology.units_in_use(controller.nodes(), renamed, None, Origin("cluster.yaml")))
+    assert not holds(controller, renamed)
     topology.release_claims(controller, renamed)
     controller.scontrol(["reconfigure"])
     assert not any(each.fields.get("Topology") for each in controller.nodes().values())

@@ -12,6 +12,7 @@ from reconciler.guards.rules import accounting, cluster, nodes, objects, operato
 from reconciler.guards.snapshot import Snapshot
 from reconciler.kube.ref import Ref
 from reconciler.kube.write import Write
+from reconciler.render.rendered import Rendered
 from tests.support.guards import (
     NOTHING_KNOWN,
     PARTS,
@@ -394,6 +395,11 @@ def test_removing_an_account_is_held_for_anyones_job_in_it():
 def test_a_new_image_is_held_if_neither_slurm_nor_the_stored_release_tells_the_version():
     edit = change(replace(release(), slurm=""), with_slurm(release(), "26.05.5"))
     assert ids(edit, NOTHING_KNOWN) == ["jobs-unknown"]
+
+
+def test_the_first_slurm_beside_an_operator_is_not_held_for_want_of_a_controller_to_ask():
+    operator_alone = replace(release(), rendered=Rendered(objects=[], files={}))
+    assert ids(change(operator_alone, release()), NOTHING_KNOWN) == []
 
 
 def test_an_upgrade_is_not_rolled_back_once_the_newer_slurm_runs():

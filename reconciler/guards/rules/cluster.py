@@ -43,7 +43,9 @@ def older_slurm(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         return
     config, new = snapshot.config, _version(after)
     live = _version(before) if isinstance(config, Unknown) else config.get("SLURM_VERSION", "")
-    if isinstance(config, Unknown) and not live and _runs(before) != _runs(after):
+    # A chart's image is not known, and neither is the Slurm of a release stored in the first format.
+    was, will_be = (each.rendered.controller_image or each.sunk for each in (before, after))
+    if isinstance(config, Unknown) and not live and was != will_be:
         yield blind("changes the controller's image", change.at, config)
     elif new and new.split(".")[:2] < live.split(".")[:2]:
         message = f"Slurm would go back from {live} to {new}, which can't read the saved state."

@@ -62,7 +62,7 @@ def too_few_node_records(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     limit, at = integer(change.new.value("MaxNodeCount")), change.line_of("MaxNodeCount")
     if not isinstance(snapshot.config, Unknown):
         live = integer(snapshot.config.get("MaxNodeCount", ""))
-    elif change.known_before:
+    elif change.had_slurm:
         live = integer(change.old.value("MaxNodeCount"))
     else:
         return

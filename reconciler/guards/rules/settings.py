@@ -66,7 +66,7 @@ def _changed(change: Change, snapshot: Snapshot, defaults: dict[str, str]) -> It
     for key, default in defaults.items():
         if not isinstance(snapshot.config, Unknown):
             live = snapshot.config.get(key, "(null)").replace("(null)", default)
-        elif change.known_before:
+        elif change.had_slurm:
             live = change.old.value(key, default)
         else:
             continue
