@@ -38,7 +38,7 @@ def cluster(lab, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def the_first_files_come_back(cluster):
     yield
-    cluster.sh("scancel --user=root", check=False)
+    cluster.sh("scancel --user=root; scancel --user=nobody", check=False)
     cluster.git("read-tree", "-u", "--reset", cluster.good)
     revision = cluster.push()
     if cluster.daemon is None:
@@ -103,38 +103,43 @@ def test_an_approved_partition_is_still_closed_before_it_goes(cluster):
     assert closings() != before
 
 
+def submit_with_account(cluster, account, options):
+    """Slurm keeps an unknown account's name for a user who has no default one."""
+    job = cluster.submit(f"--hold --uid=nobody --account={shlex.quote(account)} {options}")
+    assert cluster.sh(f"squeue -h -j {job} -o %a") == account
+    return job
+
+
 @pytest.mark.parametrize("account", ["one\ntwo", "one|two"], ids=["a line break", "a bar"])
 def test_a_qos_in_use_is_kept_whatever_is_in_the_jobs_account(cluster, account):
-    job = cluster.submit(f"--hold --qos=high --account={shlex.quote(account)}")
-    assert cluster.sh(f"squeue -h -j {job} -o %a") == account
+    job = submit_with_account(cluster, account, "--qos=high")
     cluster.edit("cluster.yaml", {"qos": None})
 
     shown = holds(cluster.settled(cluster.push()))
 
-    assert f"job {job} (root, pending)" in shown["entry-in-use"]
+    assert f"job {job} (nobody, pending)" in shown["entry-in-use"]
 
 
 def test_a_line_break_in_one_jobs_account_does_not_hold_what_no_job_needs(cluster):
-    job = cluster.submit("--hold -p spare --account='one\ntwo'")
+    job = submit_with_account(cluster, "one\ntwo", "-p spare")
     status = cluster.settled(cluster.push({"extra.conf": "PartitionName=spare Nodes=ALL\n"}))
     assert status.state is State.LIVE, status
     assert cluster.jobs() == {job: "PENDING"}
 
 
-def test_a_pending_array_counts_for_as_many_jobs_as_squeue_lists(cluster):
+def test_a_pending_array_counts_for_as_many_jobs_as_it_has_tasks(cluster):
     scattered = ",".join(str(n * n) for n in range(30))
-    for tasks in ("7", "0-9", "1-20:3", "0-99%4", "1,3,10-20,30-60:5", scattered):
-        array = cluster.submit(f"--hold --array={tasks}")
-    cluster.sh(f"scontrol update JobId={array}_4 Comment=apart")
-    listed = cluster.sh("squeue -a -h -r -t all -o %F").split()
+    counts = {"7": 1, "0-9": 10, "1-20:3": 7, "0-99%4": 100, "1,3,10-20,30-60:5": 20, scattered: 30}
+    arrays = {cluster.submit(f"--hold --array={tasks}"): count for tasks, count in counts.items()}
+    cluster.sh(f"scontrol update JobId={[*arrays][-1]}_4 Comment=apart")
 
     counted = {}
     for job in parse_queue(cluster.sh(squeue("<end>")), "<end>"):
         counted[str(job.number)] = counted.get(str(job.number), 0) + job.records
 
-    assert counted == {array: listed.count(array) for array in listed}
+    assert counted == arrays
     shown = holds(cluster.settled(cluster.push({"extra.conf": f"{PARTITIONS}MaxJobCount=100\n"})))
-    assert f"Slurm holds {len(listed)} jobs" in shown["queue-exceeds-limit"]
+    assert f"Slurm holds {sum(counts.values())} jobs" in shown["queue-exceeds-limit"]
 
 
 def test_a_stopped_slurmctld_holds_the_removal_of_a_qos_and_lets_a_harmless_fix_through(cluster):
