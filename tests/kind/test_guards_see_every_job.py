@@ -38,7 +38,7 @@ def cluster(lab, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def the_first_files_come_back(cluster):
     yield
-    cluster.sh("scancel --user=root; scancel --user=nobody", check=False)
+    cluster.sh("scancel --user=root; scancel --user=slurm", check=False)
     cluster.git("read-tree", "-u", "--reset", cluster.good)
     revision = cluster.push()
     if cluster.daemon is None:
@@ -105,7 +105,7 @@ def test_an_approved_partition_is_still_closed_before_it_goes(cluster):
 
 def submit_with_account(cluster, account, options):
     """Slurm keeps an unknown account's name for a user who has no default one."""
-    job = cluster.submit(f"--hold --uid=nobody --account={shlex.quote(account)} {options}")
+    job = cluster.submit(f"--hold --uid=slurm --account={shlex.quote(account)} {options}")
     assert cluster.sh(f"squeue -h -j {job} -o %a") == account
     return job
 
@@ -117,7 +117,7 @@ def test_a_qos_in_use_is_kept_whatever_is_in_the_jobs_account(cluster, account):
 
     shown = holds(cluster.settled(cluster.push()))
 
-    assert f"job {job} (nobody, pending)" in shown["entry-in-use"]
+    assert f"job {job} (slurm, pending)" in shown["entry-in-use"]
 
 
 def test_a_line_break_in_one_jobs_account_does_not_hold_what_no_job_needs(cluster):
