@@ -19,7 +19,7 @@ def set_state(partition: str, state: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Reconfigure:
-    """Leave to reconfigure, which the guards have given."""
+    """A reconfigure that the guards have allowed."""
 
     # The state of each partition that an admin has closed, and that a reconfigure would reopen.
     closed_by_hand: dict[str, str]

@@ -10,7 +10,7 @@ from reconciler.kube.ref import Ref
 class Waiting(Exception):
     """The pass can't go on yet, and will be run again. It fails if it gets no further for too long."""
 
-    def __init__(self, what: str, *, for_jobs: bool = False, left: int = 0, at_least: float = 0) -> None:
+    def __init__(self, what: str, *, for_jobs: bool = False, left: int = 0, at_least: float = 0.0) -> None:
         """`what` finishes "Waiting for ...".
 
         A wait `for_jobs` has no deadline. One that counts the things `left` has got further when they are

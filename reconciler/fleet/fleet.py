@@ -26,7 +26,7 @@ from reconciler.state.record import Record
 from reconciler.state.status import State, Status, timestamp
 from reconciler.state.store import RECORD, Store, record_in, record_objects
 from reconciler.sync.context import Context, Memory, Options
-from reconciler.sync.outcome import DEGRADED_AGAIN_IN, Outcome, finding_for
+from reconciler.sync.outcome import AGAIN_IN, Outcome, finding_for
 from reconciler.sync.reconcile import reconcile, remove
 
 log = logging.getLogger(__name__)
@@ -214,7 +214,7 @@ class Fleet:
             findings=(finding,),
             since=timestamp(time.time()),
         )
-        return Outcome(status, DEGRADED_AGAIN_IN, is_recorded=False)
+        return Outcome(status, AGAIN_IN[State.DEGRADED], is_recorded=False)
 
     def _is_same_place(self, one: Place, other: Place) -> bool:
         """The current context may also be given by its name."""

@@ -6,7 +6,8 @@ from dataclasses import replace
 from reconciler.guards.change import Change
 from reconciler.guards.hold import Hold
 from reconciler.guards.rules import accounting, cluster, nodes, objects, operators, partitions, settings
-from reconciler.guards.snapshot import Snapshot
+from reconciler.guards.snapshot import Snapshot, Unknown
+from reconciler.slurm.queue import name_jobs
 from reconciler.state.record import Hazard
 
 Rule = Callable[[Change, Snapshot], Iterator[Hold]]
@@ -46,16 +47,25 @@ def decide(change: Change, snapshot: Snapshot, approved: Sequence[Hazard] = ()) 
     if snapshot.operators_lines:
         change = change.with_lines(snapshot.operators_lines)
     holds = [hold for rule in (RULES if change.reconfigures else _ALWAYS) for hold in rule(change, snapshot)]
-    return [
-        _overtaken(hold) if any(each.is_about(hold.hazard) for each in approved) else hold
-        for hold in holds
-        if not any(each.covers(hold.hazard) for each in approved)
-    ]
+    return [standing for hold in holds if (standing := _less(approved, hold))]
 
 
-def _overtaken(hold: Hold) -> Hold:
+def may_finish_blind(snapshot: Snapshot) -> bool:
+    """A half-written change has passed once, and may itself be why Slurm can't be asked.
+
+    So it goes on to bring Slurm back, unless Slurm is up or its writes would stop workers.
+    """
+    lacks_only_the_queue = isinstance(snapshot.jobs, Unknown) and not isinstance(snapshot.partitions, Unknown)
+    return not (lacks_only_the_queue or snapshot.undrained)
+
+
+def _less(approved: Sequence[Hazard], hold: Hold) -> Hold | None:
+    if (jobs := hold.unapproved_jobs(approved)) is None:
+        return hold
+    if not jobs:
+        return None
     fix = (
-        f"Job {hold.hazard.newest_job} came after the approval. Approve again; to keep new jobs out until "
-        "then, run `scontrol update PartitionName=NAME State=DRAIN`."
+        f"The approval did not cover {name_jobs(jobs)}. Approve again; to keep other jobs out until then, "
+        "run `scontrol update PartitionName=NAME State=INACTIVE`."
     )
     return replace(hold, finding=replace(hold.finding, fix=fix))

@@ -88,10 +88,10 @@ def complaints(log: str) -> list[str]:
 def finding_at(
     line: Directive | None, said: list[str], files: SlurmFiles, fallback: Origin, what: str = ""
 ) -> Finding:
-    quote = "; ".join(redact(text, files)[:_MAX_QUOTED_LENGTH] for text in said)
+    quote = "; ".join(without_passwords(text, files)[:_MAX_QUOTED_LENGTH] for text in said)
     what = what or "Slurm refuses the configuration"
     fix = next((fix for pattern, fix in _FIXES.items() if re.search(pattern, quote)), "")
-    text = line.text if line and line.origin and redact(line.text, files) == line.text else ""
+    text = line.text if line and line.origin and without_passwords(line.text, files) == line.text else ""
     return error(
         "slurm-refused",
         line.origin if line and line.origin else fallback,
@@ -106,7 +106,7 @@ def finding_at(
     )
 
 
-def redact(text: str, files: SlurmFiles) -> str:
+def without_passwords(text: str, files: SlurmFiles) -> str:
     """Hide passwords, also where Slurm quotes a piece of one without its key."""
     return redaction.redact(text, (file.text for file in files.values()))
 

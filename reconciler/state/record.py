@@ -7,6 +7,7 @@ from pydantic import Field
 
 from reconciler.findings import Finding
 from reconciler.kube.ref import Ref
+from reconciler.render.rendered import Rendered
 from reconciler.state import migrations
 from reconciler.state.status import Status, Wait
 from reconciler.state.stored import Model, Stored
@@ -19,14 +20,17 @@ class Hazard:
     id: str
     # Such as a partition's name. None is for any, as format 1 approved.
     subject: str | None = None
-    # The number of the last job at stake.
-    newest_job: int = 0
+    # The numbers of the jobs at stake, as runs from a first to a last.
+    jobs: tuple[tuple[int, int], ...] = ()
 
     def is_about(self, other: "Hazard") -> bool:
         return self.id == other.id and self.subject in (None, other.subject)
 
     def covers(self, other: "Hazard") -> bool:
-        return self.is_about(other) and (self.subject is None or other.newest_job <= self.newest_job)
+        return self.is_about(other) and all(self.covers_jobs(*run) for run in other.jobs)
+
+    def covers_jobs(self, first: int, last: int) -> bool:
+        return self.subject is None or any(start <= first and last <= end for start, end in self.jobs)
 
 
 class Approval(Model):
@@ -47,9 +51,9 @@ class Failed(Model):
 class Progress(Model):
     """How far a change had come when it last got further."""
 
-    release: str
     steps_left: int
     left: int
+    at_least: float = 0.0
     wait: Wait
 
 
@@ -64,10 +68,12 @@ class Record(Stored):
     history: list[Status] = Field(default_factory=list)
     # Every object that may exist because of us. It is added to before the write.
     inventory: list[Ref]
-    # Digests of releases: being written; loaded by Slurm; and seen to work in full.
+    # Digests of releases: being written; verified in Slurm; and seen to work in full.
     pending: str | None
     active: str | None
     good: str | None
+    # A release that Slurm is seen to have loaded, until it or another is verified and so `active`.
+    loaded: str | None = None
     # Of the active release, for the guards to go by if its stored copy is lost.
     target: str = ""
     sunk: str = ""
@@ -80,7 +86,8 @@ class Record(Stored):
     held_inputs: str = ""
     approval: Approval | None = None
     failed: Failed | None = None
-    progress: Progress | None = None
+    # By release: one for the commit, and one for the earlier release that is looked after meanwhile.
+    progress: dict[str, Progress] = Field(default_factory=dict)
 
     @classmethod
     def empty(cls) -> "Record":
@@ -93,6 +100,14 @@ class Record(Stored):
 
     def rests_on(self, release: str) -> bool:
         return self.has_loaded(release) and self.good == release
+
+    def is_trying(self, release: str) -> bool:
+        """Whether that release is written, in whole or part, and has yet to work in full."""
+        return release in (self.pending, self.active) and release != self.good
+
+    def unwanted_by(self, rendered: Rendered) -> list[Ref]:
+        wanted = {Ref.of(each).identity for each in rendered.objects}
+        return [ref for ref in self.inventory if ref.identity not in wanted]
 
     @property
     def approved(self) -> list[Hazard]:

@@ -33,8 +33,9 @@ def is_suspended(requests: Requests) -> bool:
 
 
 def token_of(held: list[Hazard]) -> str:
-    """Short enough to copy from `status` to `approve`."""
-    return digest([asdict(each) for each in held])[:8] if held else ""
+    """Short enough to copy from `status` to `approve`, and not changed by each job that ends meanwhile."""
+    newest = [(each.id, each.subject, each.jobs[-1][1] if each.jobs else 0) for each in held]
+    return digest(newest)[:8] if held else ""
 
 
 def approval_of(revision: str, held: list[Hazard]) -> Requests:

@@ -55,14 +55,17 @@ class Store:
         self._taken_up: Requests = {}
         # Those that the pass has seen and that stay.
         self.requests: Requests = {}
+        self._owner = ""
 
     def read(self) -> Record:
         self._found = self._kube.get(self.ref)
         if self._found is None:
             self.has_namespace = self._kube.has_namespace(self._namespace)
-            return self._recovered() if self.has_namespace else Record.empty()
-        self.requests = requests_on(self._found)
-        return record_in(self._found)
+            record = self._recovered() if self.has_namespace else Record.empty()
+        else:
+            self.requests, record = requests_on(self._found), record_in(self._found)
+        self._owner = record.source
+        return record
 
     @property
     def exists(self) -> bool:
@@ -73,6 +76,10 @@ class Store:
 
     def save(self, record: Record) -> None:
         """Writes nothing if nothing is new, and never over what another daemon has written meanwhile."""
+        if self._owner not in ("", record.source):
+            for each in self._secrets(metadata_only=True):
+                self._kube.patch(Ref.of(each), {"metadata": {"annotations": {_OWNER: record.source}}})
+            self._owner = record.source
         text = record.dump()
         while self._found is None or self._taken_up or text != _text_of(self._found):
             if written := self._update(self._found, text) if self._found else self._create(text):

@@ -1,7 +1,7 @@
 """What the steps share: the `Context` of a whole pass, and one `Attempt` at a release within it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +13,7 @@ from reconciler.kube.changes import Agreed
 from reconciler.render.rendered import Rendered
 from reconciler.state.record import Record
 from reconciler.state.release import Release
+from reconciler.state.status import Wait
 from reconciler.state.store import Store
 from reconciler.targets.base import Plan, Target
 
@@ -59,6 +60,10 @@ class Context:
     may_carry: bool = False
     # Whether a change of topology is put off or about to come, so that another pass is needed soon.
     topology_behind: bool = False
+    # The digest of the commit's own release, once `check` has made it.
+    tried: str = ""
+    # The last wait that this pass has met.
+    wait: Wait | None = None
 
     def target(self, name: str) -> Target:
         return targets.live(name, self.site)
@@ -71,6 +76,10 @@ class Context:
 
     def save(self) -> None:
         self.store.save(self.record)
+
+    def note_repairs(self, lines: Iterable[str]) -> None:
+        noted = (*self.memory.changes, *(f"repaired: {line}" for line in lines))
+        self.memory.changes = tuple(dict.fromkeys(noted))
 
     @contextmanager
     def timed(self, step: str) -> Iterator[None]:

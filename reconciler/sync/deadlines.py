@@ -4,10 +4,10 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from reconciler.cluster.stops import Failure, Waiting
-from reconciler.findings import error
+from reconciler.findings import Trouble, error
+from reconciler.kube.errors import ApiError
 from reconciler.redaction import redact
 from reconciler.state.record import Progress
 from reconciler.state.status import Wait, seconds_at, timestamp
@@ -15,34 +15,47 @@ from reconciler.sync.context import Context
 
 
 def progress_after(
-    last: Progress | None, release: str, steps_left: int, waiting: Waiting, now: float, timeout: float
+    last: Progress | None, steps_left: int, waiting: Waiting, now: float, timeout: float
 ) -> Progress:
-    """The clock starts again only when the change has got further than it ever had."""
-    reason, patience = redact(str(waiting))[:1000], max(timeout, waiting.at_least)
+    """The clock starts again when the change gets further than ever, or leaves a wait that had longer."""
     if (
         last is None
-        or last.release != release
         or (steps_left, waiting.left or math.inf) < (last.steps_left, last.left or math.inf)
         or waiting.for_jobs != (last.wait.deadline is None)
+        or waiting.at_least < last.at_least
         or math.isinf(seconds_at(last.wait.since))
     ):
-        start = Wait(reason, timestamp(now), None)
-        last = Progress(release=release, steps_left=steps_left, left=waiting.left, wait=start)
-    deadline = None if waiting.for_jobs else timestamp(seconds_at(last.wait.since) + patience)
-    return last.model_copy(update={"wait": replace(last.wait, reason=reason, deadline=deadline)})
+        left, since = waiting.left, timestamp(now)
+    else:
+        steps_left, left, since = last.steps_left, last.left, last.wait.since
+    deadline = None if waiting.for_jobs else timestamp(seconds_at(since) + max(timeout, waiting.at_least))
+    wait = Wait(redact(str(waiting))[:1000], since, deadline)
+    return Progress(steps_left=steps_left, left=left, at_least=waiting.at_least, wait=wait)
 
 
 @contextmanager
 def within_deadline(context: Context, release: str, steps_left: int) -> Iterator[None]:
+    record = context.record
     try:
         yield
     except Waiting as waiting:
-        record, now = context.record, time.time()
-        timeout = context.options.wait_timeout
-        record.progress = progress_after(record.progress, release, steps_left, waiting, now, timeout)
-        wait = record.progress.wait
-        if wait.deadline is None or now < seconds_at(wait.deadline):
-            raise
+        _note(context, release, steps_left, waiting)
+        raise
+    except Trouble as trouble:
+        # A Slurm that stops answering after a write may be the write's doing. Kubernetes is not.
+        if record.is_trying(release) and not isinstance(trouble, ApiError):
+            _note(context, release, steps_left, Waiting(f"an answer ({str(trouble).rstrip('.')})"))
+        raise
+
+
+def _note(context: Context, release: str, steps_left: int, waiting: Waiting) -> None:
+    record, now = context.record, time.time()
+    last = record.progress.get(release)
+    record.progress[release] = progress_after(last, steps_left, waiting, now, context.options.wait_timeout)
+    wanted = (release, context.tried, record.pending, record.active, record.good)
+    record.progress = {key: each for key, each in record.progress.items() if key in wanted}
+    context.wait = wait = record.progress[release].wait
+    if wait.deadline and now >= seconds_at(wait.deadline):
         message = f"It has got no further since {wait.since}, waiting for {wait.reason}."
         fix = "Mend that. If it only needs longer, raise the daemon's --wait-timeout."
         raise Failure(error("wait-timed-out", context.site.origin, message, fix)) from None

@@ -19,7 +19,6 @@ from reconciler.state.store import Store
 from reconciler.sync.context import Context
 from reconciler.sync.look import change_of, snapshot_of, with_queue
 from reconciler.sync.steps.check import check
-from reconciler.sync.steps.prune import unwanted
 from reconciler.sync.summary import object_changes, slurm_changes
 from reconciler.targets.base import Plan
 
@@ -55,9 +54,9 @@ def diffs_at(path: Path) -> Iterator[Diff]:
 def diff_of(clients: Clients, shells: Shells, candidate: Candidate, tree: Tree) -> Diff:
     try:
         spec, _ = candidate.accepted()
+        kube = clients.get(spec.context)
+        site = Site(kube=kube, shells=shells, name=spec.name, namespace=spec.namespace, origin=spec.origin)
         try:
-            kube, at = clients.get(spec.context), spec.origin
-            site = Site(kube=kube, shells=shells, name=spec.name, namespace=spec.namespace, origin=at)
             return _diff(site, candidate, tree)
         except Waiting as waiting:
             return Diff(spec.name, trouble=Trouble(f"It is waiting for {waiting}.").finding(spec.origin))
@@ -78,7 +77,7 @@ def _diff(site: Site, candidate: Candidate, tree: Tree) -> Diff:
     change = change_of(attempt)
     live_files = change.known_before.rendered.files if change.known_before else {}
     slurm = list(slurm_changes(live_files, rendered.files))
-    objects = list(object_changes(plan.writes, unwanted(context.record.inventory, rendered)))
+    objects = list(object_changes(plan.writes, context.record.unwanted_by(rendered)))
     reloads = ["slurmctld and the workers reconfigure; running jobs carry on"] if slurm and live_files else []
     if not (slurm or objects or plan.effects or change.reconfigures):
         return Diff(site.name)

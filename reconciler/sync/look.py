@@ -17,7 +17,9 @@ _WORKLOADS = {"Controller", "DaemonSet", "Deployment", "NodeSet", "SlurmCluster"
 
 def change_of(attempt: Attempt) -> Change:
     context, record, release = attempt.context, attempt.context.record, attempt.release
-    active, at = context.release(record.active), context.site.origin
+    # Slurm may have taken up an earlier commit that never got as far as being verified.
+    overtaken = context.release(record.loaded) if record.loaded != release.digest else None
+    active, at = overtaken or context.release(record.active), context.site.origin
     if attempt.removal:
         return Change(before=None, after=release, at=at, reconfigures=False, removal=attempt.removal)
     before = active or _without_a_release(attempt)
@@ -33,7 +35,7 @@ def change_of(attempt: Attempt) -> Change:
         else record.inventory
         if before
         else [],
-        ours=[each for each in (active, context.release(record.pending)) if each],
+        ours=[each for each in (overtaken, *map(context.release, (record.active, record.pending))) if each],
         goes_back=attempt.goes_back,
         upgrade_errors=attempt.upgrade_errors,
     )

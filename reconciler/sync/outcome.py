@@ -8,8 +8,8 @@ from reconciler.state.status import State, Status, seconds_since
 from reconciler.sync.context import Context
 from reconciler.sync.report import report, status_of
 
-HELD_AGAIN_IN = 3.0
-DEGRADED_AGAIN_IN = 5.0
+# Seconds until the next look, in the states that may end by themselves.
+AGAIN_IN = {State.HELD: 3.0, State.DEGRADED: 5.0}
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ def waiting(
     context: Context, state: State, findings: Sequence[Finding] = (), lead: str = "Waiting for"
 ) -> Outcome:
     """For the wait that `within_deadline` has just noted."""
-    assert context.record.progress
-    wait = context.record.progress.wait
+    wait = context.wait
+    assert wait
     end = (
         f"It has until {wait.deadline} to get further." if wait.deadline else "Jobs get as long as they need."
     )
@@ -40,10 +40,10 @@ def waiting(
 
 def degraded(context: Context, findings: list[Finding], message: str = "") -> Outcome:
     try:
-        return Outcome(report(context, State.DEGRADED, findings, message), DEGRADED_AGAIN_IN)
+        return Outcome(report(context, State.DEGRADED, findings, message), AGAIN_IN[State.DEGRADED])
     except Trouble:
         status = status_of(context, State.DEGRADED, errors_in(findings), message)
-        return Outcome(status, DEGRADED_AGAIN_IN, is_recorded=False)
+        return Outcome(status, AGAIN_IN[State.DEGRADED], is_recorded=False)
 
 
 def finding_for(cause: Exception, at: Origin) -> Finding:

@@ -1,7 +1,8 @@
 """The way from a commit to `Live`. Read this file first.
 
-A route is a list of steps, each a file in steps/. No step asks which route it is on. A step returns to let
-the next one run, or stops the route by raising:
+A pass starts with steps/check.py, which makes a release of the commit. Then `route_for` picks a route: a list
+of steps, each a file in steps/. A step does not know its route, only the facts on its `Attempt`. It returns
+to let the next one run, or stops the route by raising, and reconcile.py acts on that:
 
     Refusal   The files are at fault.                               Rejected
     Held      The change would cost jobs or data.                   Held
@@ -29,13 +30,14 @@ from reconciler.sync.steps.mark_good import mark_good
 from reconciler.sync.steps.plan import plan
 from reconciler.sync.steps.preflight import preflight
 from reconciler.sync.steps.prune import prune
+from reconciler.sync.steps.reopen import reopen
 from reconciler.sync.steps.settle import settle
 from reconciler.sync.steps.store_intent import store_intent
 from reconciler.sync.steps.verify import verify
 
 Route = Sequence[Callable[[Attempt], None]]
 
-MAKE_LIVE: Route = (apply, activate, verify, settle, prune, mark_good)
+MAKE_LIVE: Route = (apply, activate, reopen, verify, settle, prune, mark_good)
 
 # Preflight comes first, so that nobody approves what can't boot and the guards' look is fresh at the write.
 NEW_COMMIT: Route = (plan, preflight, guard, describe, store_intent, *MAKE_LIVE)
@@ -43,9 +45,11 @@ NEW_COMMIT: Route = (plan, preflight, guard, describe, store_intent, *MAKE_LIVE)
 ROLLBACK: Route = (plan, guard, store_intent, *MAKE_LIVE)
 # For the release that Slurm has loaded: finish a slow roll, and undo what was changed by hand.
 REPAIR_DRIFT: Route = (plan, find_drift, guard, *MAKE_LIVE)
-REPORT_DRIFT: Route = (plan, find_drift, leave_drift, activate, settle)
+REPORT_DRIFT: Route = (plan, find_drift, leave_drift, activate, reopen, settle)
 # For a cluster whose folder is gone. Its release is one with nothing in it.
 REMOVAL: Route = (guard, prune, forget)
+# The same where nothing is ours to delete, as on `managed`. That cluster runs on as it is.
+LET_GO: Route = (reopen, forget)
 
 
 def route_for(attempt: Attempt, *, repairs: bool) -> Route:
@@ -62,5 +66,5 @@ def run(route: Route, attempt: Attempt) -> list[Finding]:
         steps_left = len(route) - number
         with context.timed(step.__name__), within_deadline(context, attempt.release.digest, steps_left):
             step(attempt)
-    context.record.progress = None
+    context.record.progress.pop(attempt.release.digest, None)
     return [*attempt.release.warnings, *attempt.warnings]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from reconciler.candidate import Candidate
 from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, Refusal, Trouble, warning
+from reconciler.guards.hold import Held
 from reconciler.render.rendered import Rendered
 from reconciler.spec.inputs import Inputs
 from reconciler.state.record import Failed
@@ -19,8 +20,7 @@ from reconciler.sync.deadlines import within_deadline
 from reconciler.sync.outcome import Outcome
 from reconciler.sync.report import report
 from reconciler.sync.steps.check import check
-from reconciler.sync.steps.forget import tidy
-from reconciler.sync.steps.guard import Held
+from reconciler.sync.tidy import tidy
 from reconciler.sync.topology import followed
 
 log = logging.getLogger(__name__)
@@ -43,6 +43,7 @@ def _pass(context: Context, work: Callable[[], Outcome]) -> Outcome:
         context.memory.steps = {}
     try:
         if is_suspended(context.store.requests):
+            context.record.progress = {}
             return Outcome(report(context, State.SUSPENDED, message="Run `slurmcd resume` to go on."))
         context.store.take_requests(context.record)
         try:
@@ -63,10 +64,15 @@ def _pass(context: Context, work: Callable[[], Outcome]) -> Outcome:
 
 
 def _take_commit(context: Context, load: Callable[[], Candidate], inputs: Inputs) -> Outcome:
-    with context.timed("check"), within_deadline(context, "", 0):
-        attempt, notes = check(context, load(), inputs)
+    try:
+        with context.timed("check"), within_deadline(context, "", 0):
+            attempt, notes = check(context, load(), inputs)
+    except (Failure, Trouble) as stop:
+        return _keep_running(context, State.DEGRADED, _findings_of(context, stop))
+    context.record.progress.pop("", None)
     _renew_approval(context)
-    record, digest = context.record, attempt.release.digest
+    record = context.record
+    digest = context.tried = attempt.release.digest
     if not _has_failed(context) or digest == record.good:
         is_steady = record.rests_on(digest)
         try:
@@ -74,14 +80,19 @@ def _take_commit(context: Context, load: Callable[[], Candidate], inputs: Inputs
             return _rest(context, State.LIVE, notes + pipeline.run(route, attempt))
         except Waiting:
             return outcome.waiting(context, State.DEGRADED if is_steady else State.APPLYING, notes)
-        except Failure as failure:
-            is_written = digest in (record.pending, record.active)
-            if not is_written or record.good in (None, digest):
+        except (Failure, Trouble) as stop:
+            if digest not in (record.pending, record.active):
+                return _keep_running(context, State.DEGRADED, _findings_of(context, stop))
+            if isinstance(stop, Trouble) or record.good in (None, digest):
                 raise
-            record.failed = Failed(findings=failure.findings)
+            record.failed = Failed(findings=stop.findings)
     assert record.failed
     record.failed.revision, record.failed.inputs = context.revision, context.inputs
     return _roll_back(context, record.failed.findings)
+
+
+def _findings_of(context: Context, stop: Failure | Trouble) -> list[Finding]:
+    return [stop.finding(context.site.origin)] if isinstance(stop, Trouble) else stop.findings
 
 
 def _has_failed(context: Context) -> bool:
@@ -108,7 +119,8 @@ def _remove(context: Context, why: str) -> Outcome:
         revision=context.revision, target=target, sunk="", rendered=Rendered(objects=[], files={})
     )
     removal = f"{why}, so cluster {site.name} in {site.namespace} would be deleted"
-    pipeline.run(pipeline.REMOVAL, Attempt(context, nothing, removal=removal if record.inventory else ""))
+    route = pipeline.REMOVAL if record.inventory else pipeline.LET_GO
+    pipeline.run(route, Attempt(context, nothing, removal=removal))
     return Outcome(None)
 
 
@@ -133,10 +145,12 @@ def _keep_running(
 ) -> Outcome:
     """The commit goes no further, but what came before it may still need finishing, undoing or repair."""
     record, last = context.record, context.record.status
-    holds, again_in = (held.holds, outcome.HELD_AGAIN_IN) if held else ([], None)
+    holds, again_in = held.holds if held else [], outcome.AGAIN_IN.get(state)
     if last is None or (last.state, last.desired_revision) != (state, context.revision):
         report(context, state, findings, holds=holds)
-    if earlier := context.release(record.good if record.failed else record.active):
+    # A half-written release is undone for a commit that was judged, and finished for one that could not be.
+    unfinished = record.pending if state is State.DEGRADED else None
+    if earlier := context.release(record.good if record.failed else unfinished or record.active):
         # If it is the repair itself that is held, the workers are still looked after.
         repairs = context.options.repair_drift and not (held and held.release == earlier.digest)
         try:
@@ -153,7 +167,7 @@ def _keep_running(
                 message = f"The revision before this one is not running well either: {stop}"
                 unwell = warning("earlier-revision-unwell", context.site.origin, message, "Push a fix.")
                 findings = [*findings, unwell]
-            again_in = again_in or outcome.DEGRADED_AGAIN_IN
+            again_in = again_in or outcome.AGAIN_IN[State.DEGRADED]
     return Outcome(report(context, state, findings, holds=holds), again_in)
 
 
@@ -166,7 +180,7 @@ def _restore(context: Context, release: Release, *, repairs: bool) -> list[Findi
 
 
 def _rest(context: Context, state: State, findings: list[Finding]) -> Outcome:
-    context.record.approval = None
+    context.record.approval, context.record.progress = None, {}
     if state is State.LIVE:
         context.record.failed = None
     result = Outcome(report(context, state, findings))

@@ -92,3 +92,15 @@ def test_a_rival_that_drops_the_folder_does_not_set_about_removing_the_cluster(s
 
     assert "cluster-removed" not in found(status(name))
     assert written(kube, name) == before
+
+
+def test_deleting_the_record_does_not_undo_a_handover(source, kube, name):
+    heir = source.sibling()
+    heir.push(chart(name, "ours"))
+    assert TODAY.slurmcd("handover", name, "--to", f"{heir.url}#main clusters").returncode == 0
+    assert heir.once().returncode == 0
+
+    kube.delete(record_of(name))
+
+    assert ids_in(source.once().stdout) == {"owned-elsewhere"}
+    assert heir.once().returncode == 0

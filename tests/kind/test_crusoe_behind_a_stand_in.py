@@ -9,6 +9,7 @@ import pytest
 from conformance.lab.images import LAB_IMAGE
 from fixtures.stand_in_operator import crusoe
 from fixtures.stand_in_operator.loop import StandInOperator
+from reconciler.cli.init import starter_files
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
 from reconciler.slurm.scontrol import parse_config
@@ -137,3 +138,29 @@ def test_a_controller_left_with_a_broken_hand_edit_is_mended_once_that_is_approv
     cluster.reaches(State.LIVE, revision)
     assert site.config()["MaxJobCount"] == "30000"
     assert site.pods_and_job() == site.as_it_began
+
+
+def test_removing_the_folder_leaves_the_providers_cluster_as_it_is(site):
+    cluster = site.cluster
+    revision = cluster.deploy({"extra.conf": EXAMPLE}).live_revision
+    before = extra_conf(site.kube, site.ref)
+
+    cluster.git("rm", "-r", "clusters")
+    cluster.push({"../../README": "No clusters."})
+
+    cluster.eventually(lambda: cluster.status() is None, "the record to go")
+    assert (set(site.sh("sinfo -h -o %a").split()), extra_conf(site.kube, site.ref)) == ({"up"}, before)
+    assert site.pods_and_job() == site.as_it_began
+    cluster.git("read-tree", "-u", "--reset", revision)
+
+
+def test_a_move_to_another_target_leaves_the_providers_partitions_open(site):
+    cluster = site.cluster
+    cluster.deploy({"extra.conf": EXAMPLE})
+    revision = cluster.push({**starter_files(), "extra.conf": None})
+    assert "target-changed" in [each.id for each in errors(cluster.settled(revision))]
+
+    cluster.slurmcd("approve", cluster.name, "--revision", revision)
+
+    cluster.reaches(State.LIVE, revision)
+    assert set(site.sh("sinfo -h -o %a").split()) == {"up"}

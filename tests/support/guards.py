@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from reconciler.candidate import candidate_of
+from reconciler.cluster.site import Site
 from reconciler.findings import Origin
 from reconciler.guards.change import Change
 from reconciler.guards.snapshot import Snapshot, Unknown
@@ -13,7 +14,9 @@ from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf, hostlist
 from reconciler.slurm.node import Node
 from reconciler.slurm.queue import Job
+from reconciler.state.record import Record
 from reconciler.state.release import Release
+from reconciler.sync.context import Context, Memory
 from tests.support.rendering import spec_of
 
 AT = Origin("clusters/lab/cluster.yaml")
@@ -109,3 +112,11 @@ def found(holds):
     """Each as `id file:line`."""
     findings = [each.finding for each in holds]
     return [f"{each.id} {each.file.removeprefix('clusters/lab/')}:{each.line}" for each in findings]
+
+
+def context(*stored, **fields):
+    """Of a pass that reaches no Kubernetes, with those releases stored and those fields in its record."""
+    site = Site(kube=None, shells=None, name="lab", namespace="lab", origin=AT)
+    memory = Memory(releases={each.digest: each for each in stored})
+    record = Record.empty().model_copy(update=fields)
+    return Context(site=site, store=None, record=record, memory=memory, revision="b" * 40)

@@ -1,13 +1,28 @@
 """All the rules together: what is shown, what an approval covers, and what not knowing changes."""
 
 import random
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
 
-from reconciler.guards.decide import RULES, decide
+from reconciler.guards.decide import RULES, decide, may_finish_blind
+from reconciler.kube.ref import Ref
 from reconciler.state.record import Hazard
-from tests.support.guards import NOTHING_KNOWN, PARTS, change, found, job, release, running, tree, without
+from reconciler.sync.context import Attempt
+from reconciler.sync.look import change_of
+from tests.support.guards import (
+    NOTHING_KNOWN,
+    PARTS,
+    change,
+    context,
+    found,
+    job,
+    release,
+    running,
+    tree,
+    without,
+)
 
 BOTH = "PartitionName=one Nodes=ALL\nPartitionName=two Nodes=ALL\n"
 IN_ONE, IN_TWO = job(7, partitions=("one",)), job(5, partitions=("two",))
@@ -39,21 +54,33 @@ def test_approving_what_was_shown_lets_the_change_through():
 
 def test_approving_a_change_of_target_leaves_the_other_guards_on():
     edit = change(release(BOTH), release(settings="target: slinky"))
-    approved = hazards(decide(edit, running(release(BOTH), job(9))))
-    assert Hazard("target-changed", "", 9) in approved
-    holds = decide(edit, running(release(BOTH), job(9), IN_ONE), approved)
+    approved = hazards(decide(edit, running(release(BOTH), job(7))))
+    assert Hazard("target-changed", "", ((7, 7),)) in approved
+    holds = decide(edit, running(release(BOTH), IN_ONE), approved)
     assert found(holds) == ["partition-in-use extra.conf:1"]
 
 
 def test_the_same_rule_holds_again_for_another_subject():
     [hold] = removing_both(IN_ONE, IN_TWO, approved=hazards(removing_both(IN_ONE)))
-    assert hold.hazard == Hazard("partition-in-use", "two", 5)
-    assert "after the approval" not in hold.finding.fix
+    assert hold.hazard == Hazard("partition-in-use", "two", ((5, 5),))
+    assert "approval" not in hold.finding.fix
 
 
-def test_a_job_that_came_after_the_approval_holds_again_and_is_named():
-    [hold] = removing_both(IN_ONE, job(8, partitions=("one",)), approved=hazards(removing_both(IN_ONE)))
-    assert hold.finding.fix.startswith("Job 8 came after the approval.")
+@pytest.mark.parametrize("number", [8, 3], ids=["submitted since", "moved there since"])
+def test_a_job_that_was_not_at_stake_at_the_approval_holds_again_and_is_named(number):
+    approved = hazards(removing_both(job(1, partitions=("one",)), IN_ONE))
+    [hold] = removing_both(IN_ONE, job(number, partitions=("one",)), approved=approved)
+    assert hold.finding.fix.startswith(f"The approval did not cover job {number} (")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_approval_of_a_long_queue_is_short_and_covers_all_of_it_and_no_later_job(seed):
+    numbers = random.Random(seed).sample(range(1, 20_000), 5000)
+    jobs = [job(number, partitions=("one",)) for number in numbers]
+    [hazard] = approved = hazards(removing_both(*jobs))
+    assert len(hazard.jobs) == 100
+    assert removing_both(*jobs[::2], approved=approved) == []
+    assert removing_both(*jobs, job(max(numbers) + 1, partitions=("one",)), approved=approved)
 
 
 def test_an_approval_outlasts_jobs_that_end_tasks_that_start_and_jobs_elsewhere():
@@ -91,6 +118,22 @@ def test_an_approval_of_format_1_covers_its_id_for_any_subject_and_job_and_no_ot
 def test_before_the_queue_is_read_the_holds_say_which_partitions_to_close(after, closed):
     holds = decide(change(release(BOTH), release(after)), without(running(release(BOTH)), "jobs"))
     assert [name for name in ("all", "one", "two") if any(each.closes(name) for each in holds)] == closed
+
+
+def test_a_half_written_change_goes_on_blind_only_to_bring_slurm_back():
+    workers = {Ref("apps/v1", "StatefulSet", "lab", "workers"): frozenset()}
+    assert may_finish_blind(NOTHING_KNOWN)
+    assert may_finish_blind(without(running(release()), "lasting_qos"))
+    assert not may_finish_blind(without(running(release()), "jobs"))
+    assert not may_finish_blind(replace(NOTHING_KNOWN, undrained=workers))
+
+
+@pytest.mark.parametrize("was_loaded", [True, False])
+def test_what_an_overtaken_commit_added_counts_once_slurm_has_loaded_it(was_loaded):
+    first, second = release(), release(BOTH)
+    digests = {"active": first.digest, "pending": second.digest, "loaded": second.digest * was_loaded}
+    third = Attempt(context(first, second, **digests), release("KillWait=45"))
+    assert len(decide(change_of(third), NOTHING_KNOWN)) == (2 if was_loaded else 0)
 
 
 LINES = [

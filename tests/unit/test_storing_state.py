@@ -21,7 +21,7 @@ from tests.support.guards import release, with_section
 from tests.support.stored import STORED
 
 FINDING = error("partition-in-use", Origin("clusters/lab/extra.conf", 2), "It has 🚀\njobs.", "Wait.", "a=b")
-HAZARD = Hazard("partition-in-use", "spare", 7)
+HAZARD = Hazard("partition-in-use", "spare", ((7, 9),))
 WAIT = Wait("a pod", "2026-01-01T00:00:00+00:00", "2026-01-01T00:10:00+00:00")
 STATUS = Status(
     name="lab",
@@ -46,6 +46,7 @@ RECORD = Record(
     pending="p",
     active="a",
     good="g",
+    loaded="l",
     target="native",
     sunk="8.2",
     adopted=True,
@@ -54,7 +55,7 @@ RECORD = Record(
     held_inputs="i",
     approval=Approval(revision="b", inputs="i", hazards=[HAZARD, Hazard("render-shrank")]),
     failed=Failed(revision="c", inputs="j", findings=[FINDING]),
-    progress=Progress(release="p", steps_left=3, left=2, wait=WAIT),
+    progress={"p": Progress(steps_left=3, left=2, at_least=5, wait=WAIT)},
 )
 BRANCH = Branch(
     source=RECORD.source,

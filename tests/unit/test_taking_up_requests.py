@@ -16,7 +16,7 @@ from reconciler.state.requests import (
 )
 from reconciler.state.status import State, Status
 
-ONE, TWO = Hazard("partition-in-use", "one", 7), Hazard("partition-in-use", "two", 5)
+ONE, TWO = Hazard("partition-in-use", "one", ((7, 7),)), Hazard("partition-in-use", "two", ((5, 5),))
 
 
 def held(*hazards, **fields):
@@ -32,7 +32,7 @@ def test_an_approval_is_noted_with_its_commit_and_inputs_and_is_then_done_with()
 
 
 def test_an_approval_covers_what_its_author_saw_and_not_what_is_held_by_now():
-    record = held(Hazard("partition-in-use", "one", 8), TWO)
+    record = held(Hazard("partition-in-use", "one", ((8, 8),)), TWO)
     take_up(record, approval_of("b", [ONE]))
     assert record.approved == [ONE]
 
@@ -96,6 +96,6 @@ def test_a_suspension_stays_and_no_other_request_is_made_up():
 
 
 def test_the_token_changes_with_a_subject_or_a_newer_job():
-    lists = [[ONE], [TWO], [ONE, TWO], [Hazard("partition-in-use", "one", 8)]]
+    lists = [[ONE], [TWO], [ONE, TWO], [Hazard("partition-in-use", "one", ((8, 8),))]]
     assert len({token_of(each) for each in lists}) == len(lists)
     assert token_of([]) == ""

@@ -107,11 +107,10 @@ def test_a_folder_with_no_cluster_is_a_finding_to_check_and_a_refusal_to_the_oth
             function("empty")
 
 
-def test_having_no_kubeconfig_is_trouble():
+@pytest.mark.parametrize("function", [slurmcd.diff, slurmcd.status])
+def test_having_no_kubeconfig_is_trouble(function):
     with pytest.raises(slurmcd.Trouble, match="kubeconfig"):
-        slurmcd.status()
-    [found] = slurmcd.diff()
-    assert "kubeconfig" in found.trouble.message
+        function()
 
 
 @pytest.mark.parametrize("name", slurmcd.__all__)

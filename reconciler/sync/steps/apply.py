@@ -3,14 +3,13 @@
 from reconciler.cluster.stops import Failure, refused_object
 from reconciler.kube.errors import ApiError
 from reconciler.sync.context import Attempt
-from reconciler.sync.steps.describe import note_repairs
 from reconciler.sync.summary import object_drift
 
 
 def apply(attempt: Attempt) -> None:
     writes = attempt.plan.writes
     if attempt.context.record.rests_on(attempt.release.digest):
-        note_repairs(attempt.context, object_drift(writes))
+        attempt.context.note_repairs(object_drift(writes))
     try:
         attempt.target.apply(attempt.rendered, attempt.plan)
     except ApiError as answer:

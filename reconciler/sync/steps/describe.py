@@ -1,11 +1,8 @@
 """Put the change in words, for its status."""
 
-from collections.abc import Iterable
-
 from reconciler.state.status import State
-from reconciler.sync.context import Attempt, Context
+from reconciler.sync.context import Attempt
 from reconciler.sync.report import status_of
-from reconciler.sync.steps.prune import unwanted
 from reconciler.sync.summary import object_changes, slurm_changes
 
 
@@ -16,13 +13,8 @@ def describe(attempt: Attempt) -> None:
     before = context.release(record.active) or attempt.as_found
     context.memory.changes = (
         *(slurm_changes(before.rendered.files, attempt.rendered.files) if before else ()),
-        *object_changes(plan.writes, unwanted(record.inventory, attempt.rendered)),
+        *object_changes(plan.writes, record.unwanted_by(attempt.rendered)),
         *plan.effects,
     )
     # The next step saves these.
     record.status, record.held, record.failed = status_of(context, State.APPLYING), [], None
-
-
-def note_repairs(context: Context, lines: Iterable[str]) -> None:
-    noted = (*context.memory.changes, *(f"repaired: {line}" for line in lines))
-    context.memory.changes = tuple(dict.fromkeys(noted))

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from reconciler.findings import Trouble, errors_in
 from reconciler.sync.context import Attempt
-from reconciler.sync.steps.verify import differences
+from reconciler.sync.differences import differences
 
 
 def find_drift(attempt: Attempt) -> None:

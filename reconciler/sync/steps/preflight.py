@@ -3,17 +3,15 @@
 from dataclasses import replace
 
 from reconciler.cluster.site import Site
-from reconciler.cluster.stops import Waiting, refused_object
-from reconciler.findings import Finding, Refusal, error, errors_in
-from reconciler.kube import pods
-from reconciler.kube.errors import ApiError
-from reconciler.kube.ref import Object, Ref
+from reconciler.findings import Finding, Refusal, errors_in
+from reconciler.kube.ref import Object
 from reconciler.preflight import boot
-from reconciler.preflight.pod import COMPONENT, CONTROLLER, Scratch, isolation, scratch_for
+from reconciler.preflight.pod import CONTROLLER, scratch_for
 from reconciler.preflight.scripts import missing_scripts, scripts_in
 from reconciler.render.rendered import Rendered
 from reconciler.state.release import Release
 from reconciler.sync.context import Attempt, Context
+from reconciler.sync.scratch_pods import discard_scratch_pods, running_scratch_pod
 from reconciler.targets.base import Target
 
 
@@ -47,17 +45,6 @@ def preflight(attempt: Attempt) -> None:
         raise
 
 
-def discard_scratch_pods(site: Site, *, but_for: Rendered | None) -> None:
-    kept = (
-        but_for and but_for.controller_image and Ref.of(scratch_for(site.name, site.namespace, but_for).pod)
-    )
-    for pod in site.pods(COMPONENT):
-        if Ref.of(pod) != kept:
-            site.kube.delete(Ref.of(pod))
-    if but_for is None:
-        site.kube.delete(Ref.of(isolation(site.name, site.namespace)))
-
-
 def _has_nowhere_to_run(context: Context) -> bool:
     """A first apply to a Kubernetes with no nodes can harm nothing, and may be what brings nodes."""
     if context.record.active is not None:
@@ -68,7 +55,7 @@ def _has_nowhere_to_run(context: Context) -> bool:
 def _boot(site: Site, target: Target, release: Release) -> Release:
     rendered = release.rendered
     scratch = scratch_for(site.name, site.namespace, rendered)
-    pod = _running(site, scratch)
+    pod = running_scratch_pod(site, scratch)
     workers = [
         boot.Worker(
             site.shell(pod, name), {each.name: (each.conf, each.origin or site.origin) for each in sets}
@@ -86,32 +73,6 @@ def _boot(site: Site, target: Target, release: Release) -> Release:
     if errors_in(findings):
         raise Refusal(*findings)
     return replace(release, shown=verdict.shown, partitions=verdict.partitions, warnings=findings)
-
-
-def _running(site: Site, scratch: Scratch) -> Object:
-    wanted, ref = scratch.pod, Ref.of(scratch.pod)
-    pod = site.kube.get(ref)
-    if pod is None:
-        site.kube.create(isolation(site.name, site.namespace))
-        try:
-            pod = site.kube.create(wanted) or wanted
-        except ApiError as answer:
-            if answer.is_namespace_unready:
-                raise Waiting("the namespace to be set up") from None
-            if answer.is_refusal:
-                raise Refusal(refused_object(ref, site.origin, answer)) from None
-            raise
-    if all(pods.is_running(pod, container["name"]) for container in wanted["spec"]["containers"]):
-        return pod
-    if why := pods.breakdown(pod):
-        site.kube.delete(ref)
-        if pod["status"]["phase"] != "Failed":
-            message = f"The image can't be run: {why}"
-            at = next((sets[0].origin for name, sets in scratch.workers.items() if name in why), None)
-            raise Refusal(
-                error("image-unusable", at or site.origin, message, "Check its name, tag and pull secret.")
-            )
-    raise Waiting(f"preflight's {pods.describe_wait(pod)}")
 
 
 def _scripts_on_volumes(target: Target, rendered: Rendered, unseen: list[str]) -> list[Finding]:

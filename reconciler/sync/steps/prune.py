@@ -1,9 +1,7 @@
 """Delete what we made and no longer want, but never volumes or keys."""
 
 from reconciler.kube import pods
-from reconciler.kube.ref import Ref
 from reconciler.render import labels
-from reconciler.render.rendered import Rendered
 from reconciler.sync.context import Attempt
 
 # Deleting one of these loses data, so it only leaves the inventory.
@@ -13,7 +11,7 @@ _KEPT = {"CustomResourceDefinition", "Namespace", "PersistentVolume", "Persisten
 def prune(attempt: Attempt) -> None:
     """An object leaves the inventory only once it is gone, so a delete that is refused is tried again."""
     context, record, kube = attempt.context, attempt.context.record, attempt.context.site.kube
-    if not (doomed := unwanted(record.inventory, attempt.rendered)):
+    if not (doomed := record.unwanted_by(attempt.rendered)):
         return
     attempt.target_of(context.release(record.good)).drain(doomed)
     for ref in reversed(doomed):
@@ -23,8 +21,3 @@ def prune(attempt: Attempt) -> None:
         if live is not None and live["metadata"].get("labels", {}).get(labels.CLUSTER) == context.site.name:
             kube.delete(ref, uid=live["metadata"]["uid"])
         record.inventory.remove(ref)
-
-
-def unwanted(inventory: list[Ref], rendered: Rendered) -> list[Ref]:
-    wanted = {Ref.of(each).identity for each in rendered.objects}
-    return [ref for ref in inventory if ref.identity not in wanted]

@@ -6,9 +6,9 @@ from typing import Any
 
 from reconciler.findings import Finding, Origin, Refusal, error, errors_in
 from reconciler.kube.ref import Object, Ref
+from reconciler.redaction import redact
 from reconciler.render import labels
 from reconciler.render.rendered import VOLATILE, Rendered
-from reconciler.slurm.errors import redact
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.passwords import passwords_in
 from reconciler.spec.text import read_text
@@ -77,7 +77,7 @@ def shown(spec: ClusterSpec, checked: Rendered, tree: Tree) -> Rendered:
         else _hidden(each, passwords)
         for each in rendered.objects
     ]
-    files = {name: replace(file, text=redact(file.text, {})) for name, file in rendered.files.items()}
+    files = {name: replace(file, text=redact(file.text)) for name, file in rendered.files.items()}
     return replace(rendered, objects=objects, files=files)
 
 

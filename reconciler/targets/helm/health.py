@@ -5,8 +5,8 @@ from reconciler.findings import Origin, error
 from reconciler.kube import pods
 from reconciler.kube.client import Kube
 from reconciler.kube.ref import Object, Ref
+from reconciler.redaction import redact
 from reconciler.render import labels
-from reconciler.slurm.errors import redact
 from reconciler.targets.helm.expand import CRD
 
 WATCHED = (CRD, "DaemonSet", "Deployment", "Job", "StatefulSet")
@@ -35,12 +35,12 @@ def awaited(kube: Kube, live: Object, at: Origin) -> str | None:
         if not (why := pods.breakdown(pod)) or pod["status"]["phase"] == "Failed":
             continue
         if pod["metadata"]["labels"].get(key) == newest:
-            raise _unhealthy(ref, at, redact(why, {}))
+            raise _unhealthy(ref, at, redact(why))
         if ref.kind == "StatefulSet" and _is_owned(pod, live):
             # A StatefulSet waits for ever on a broken pod, even when its template has been put right.
             kube.delete(Ref.of(pod), uid=pod["metadata"]["uid"])
     slow = next((pod for pod in own if not pods.is_ready(pod)), None)
-    return f"{ref} to roll out" + (f" ({redact(pods.describe_wait(slow), {})})" if slow else "")
+    return f"{ref} to roll out" + (f" ({redact(pods.describe_wait(slow))})" if slow else "")
 
 
 def is_established(crd: Object | None) -> bool:

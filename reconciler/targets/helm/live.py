@@ -194,9 +194,7 @@ class Helm(Target):
                 continue
             if (controller := self.controller()) is None:
                 if self.running("slurmd"):
-                    raise Waiting(
-                        f"slurmctld to say whether jobs run, before {ref} is deleted", for_jobs=True
-                    )
+                    raise Waiting(f"slurmctld to say whether jobs run, before {ref} is deleted")
             elif jobs := [job for job in controller.jobs() if job.nodes and not job.ended]:
                 raise Waiting(f"{name_jobs(jobs)} to end before {ref} is deleted", for_jobs=True)
 

@@ -13,7 +13,7 @@ from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.kube.shells import run_once
 from reconciler.render.rendered import Rendered
-from reconciler.slurm.errors import complaints, explain, redact
+from reconciler.slurm.errors import complaints, explain, without_passwords
 from reconciler.workloads import bundle, layout
 
 _RELOAD_SECONDS = 40
@@ -74,7 +74,7 @@ def mark_unloaded(controller: Controller) -> None:
 def fallback_warning(site: Site, rendered: Rendered, marks: Marks) -> list[Finding]:
     if not marks.fell_back:
         return []
-    said = redact(" ".join(complaints(marks.fell_back)) or marks.fell_back, rendered.files)
+    said = without_passwords(" ".join(complaints(marks.fell_back)) or marks.fell_back, rendered.files)
     message = f"slurmctld restarted on a broken file and came up on the last good config: {said}"
     fix = "Nothing, unless something other than slurmcd keeps editing its files."
     return [warning("started-on-last-good", site.origin, message, fix)]

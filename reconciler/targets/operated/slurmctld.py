@@ -14,7 +14,7 @@ from reconciler.kube import pods
 from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.slurm.conf import CONF_DIR
-from reconciler.slurm.errors import complaints, explain, redact
+from reconciler.slurm.errors import complaints, explain, without_passwords
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.slurm.node import Node
 from reconciler.targets.operated.discovery import container_of
@@ -150,7 +150,7 @@ class Slurmctld:
         log = _log(self._site, self._pod, _SIDECAR, 10).rpartition("SUCCESS")[2]
         if "Failed to reconfigure" not in log:
             return []
-        said = redact("; ".join(complaints(log)), files)[:300]
+        said = without_passwords("; ".join(complaints(log)), files)[:300]
         message = "The operator's sidecar is failing to reconfigure Slurm" + (f": {said}" if said else ".")
         fix = f"See `kubectl -n {self._site.namespace} logs {self._pod['metadata']['name']} -c {_SIDECAR}`."
         return [warning("sidecar-failing", self._site.origin, message, fix)]

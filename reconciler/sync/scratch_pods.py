@@ -1,0 +1,47 @@
+"""The pod in which a scratch Slurm boots: having it running, and deleting those that are outgrown."""
+
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Waiting, refused_object
+from reconciler.findings import Refusal, error
+from reconciler.kube import pods
+from reconciler.kube.errors import ApiError
+from reconciler.kube.ref import Object, Ref
+from reconciler.preflight.pod import COMPONENT, Scratch, isolation, scratch_for
+from reconciler.render.rendered import Rendered
+
+
+def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
+    wanted, ref = scratch.pod, Ref.of(scratch.pod)
+    pod = site.kube.get(ref)
+    if pod is None:
+        site.kube.create(isolation(site.name, site.namespace))
+        try:
+            pod = site.kube.create(wanted) or wanted
+        except ApiError as answer:
+            if answer.is_namespace_unready:
+                raise Waiting("the namespace to be set up") from None
+            if answer.is_refusal:
+                raise Refusal(refused_object(ref, site.origin, answer)) from None
+            raise
+    if all(pods.is_running(pod, container["name"]) for container in wanted["spec"]["containers"]):
+        return pod
+    if why := pods.breakdown(pod):
+        site.kube.delete(ref)
+        if pod["status"]["phase"] != "Failed":
+            message = f"The image can't be run: {why}"
+            at = next((sets[0].origin for name, sets in scratch.workers.items() if name in why), None)
+            raise Refusal(
+                error("image-unusable", at or site.origin, message, "Check its name, tag and pull secret.")
+            )
+    raise Waiting(f"preflight's {pods.describe_wait(pod)}")
+
+
+def discard_scratch_pods(site: Site, *, but_for: Rendered | None) -> None:
+    kept = (
+        but_for and but_for.controller_image and Ref.of(scratch_for(site.name, site.namespace, but_for).pod)
+    )
+    for pod in site.pods(COMPONENT):
+        if Ref.of(pod) != kept:
+            site.kube.delete(Ref.of(pod))
+    if but_for is None:
+        site.kube.delete(Ref.of(isolation(site.name, site.namespace)))
