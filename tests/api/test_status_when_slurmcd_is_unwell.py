@@ -1,7 +1,5 @@
 """`status` does not go on saying a plain `Live` while the daemon is failing or gone."""
 
-import json
-
 import pytest
 
 from reconciler.kube.ref import Ref
@@ -52,7 +50,7 @@ def test_a_release_that_cannot_be_unpacked_does_not_stop_the_next_commit_unseen(
 
 def test_status_warns_while_no_daemon_has_looked_for_long(source, kube, name):
     branches = kube.list("v1", "ConfigMap", labels="slurmcd.io/tip")
-    [ours] = [each for each in branches if source.url in json.loads(each["data"]["tip.json"])["source"]]
+    [ours] = [each for each in branches if f"{source.url}#" in each["data"]["tip.json"]]
     with edited(kube, Ref.of(ours)) as branch, edited(kube, record_of(name)) as record:
         branch["seenAt"] = record["status"]["since"] = LONG_AGO
 
