@@ -144,7 +144,7 @@ class Driver:
                 _log(status, seconds)
                 self._on_news(status)
             else:
-                say("gone", f"{name} is gone.", cluster=name)
+                say("gone", f"{name} is no longer followed.", cluster=name)
         if status is None:
             self._visited.discard(name)
         if outcome.settled:

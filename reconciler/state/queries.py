@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 
-from reconciler.findings import Origin, Trouble, warning
+from reconciler.findings import Origin, Trouble, info, warning
 from reconciler.kube.client import Kube
 from reconciler.kube.ref import Object
 from reconciler.spec.settings import dns_safe
 from reconciler.state.branch import STALE_SECONDS, Branch, read_branches
 from reconciler.state.record import Record
-from reconciler.state.requests import RETRY, Requests, is_suspended, requests_on, take_up
+from reconciler.state.requests import APPROVED, RETRY, Requests, is_suspended, requests_on, take_up
 from reconciler.state.status import State, Status, seconds_at, seconds_since
 from reconciler.state.store import RECORD, Unreadable, record_in, record_objects
 
@@ -111,6 +111,8 @@ def _current(record: Record, recorded: Status, branch: Branch, requests: Request
     if is_suspended(requests):
         status = replace(status, state=State.SUSPENDED)
     findings, last_seen = list(status.findings), max(branch.seen_at, status.since, key=seconds_at)
+    if requests.get(APPROVED) == status.desired_revision:
+        findings.append(info("approval-pending", at, "It is approved, and no daemon has seen that yet."))
     if branch.trouble:
         fix = "New commits are not seen until that is mended."
         findings.append(warning("source-unreachable", at, branch.trouble, fix))

@@ -1,7 +1,10 @@
 """One cluster's record and releases in Kubernetes."""
 
 import base64
+import json
 from contextlib import suppress
+
+from pydantic import TypeAdapter
 
 from reconciler.findings import Finding, Origin, Trouble, error
 from reconciler.kube import pods
@@ -15,7 +18,8 @@ from reconciler.state.stored import Newer
 
 RECORD = "slurmcd.io/record"
 RELEASE = "slurmcd.io/release-of"
-_OWNER = "slurmcd.io/owner"
+# On each release too, as they must outlast the record.
+_OWNER, _FENCED = "slurmcd.io/owner", "slurmcd.io/fenced"
 _RECORD_FILE, _RELEASE_FILE = "record.json", "release.json.xz"
 
 
@@ -55,7 +59,7 @@ class Store:
         self._taken_up: Requests = {}
         # Those that the pass has seen and that stay.
         self.requests: Requests = {}
-        self._owner = ""
+        self._lasting: dict[str, str] = {}
 
     def read(self) -> Record:
         self._found = self._kube.get(self.ref)
@@ -64,7 +68,7 @@ class Store:
             record = self._recovered() if self.has_namespace else Record.empty()
         else:
             self.requests, record = requests_on(self._found), record_in(self._found)
-        self._owner = record.source
+        self._lasting = _lasting(record) if record.source else {}
         return record
 
     @property
@@ -76,10 +80,10 @@ class Store:
 
     def save(self, record: Record) -> None:
         """Writes nothing if nothing is new, and never over what another daemon has written meanwhile."""
-        if self._owner not in ("", record.source):
+        if self._lasting and self._lasting != _lasting(record):
             for each in self._secrets(metadata_only=True):
-                self._kube.patch(Ref.of(each), {"metadata": {"annotations": {_OWNER: record.source}}})
-            self._owner = record.source
+                self._kube.patch(Ref.of(each), {"metadata": {"annotations": _lasting(record)}})
+            self._lasting = _lasting(record)
         text = record.dump()
         while self._found is None or self._taken_up or text != _text_of(self._found):
             if written := self._update(self._found, text) if self._found else self._create(text):
@@ -111,10 +115,10 @@ class Store:
         found = self._kube.get(self._release_ref(key))
         return _release_in(found) if found else None
 
-    def keep(self, key: str, packed: bytes, owner: str) -> None:
+    def keep(self, key: str, packed: bytes, record: Record) -> None:
         """In a Secret, because a chart's objects or a slurm.conf may hold passwords."""
         secret = _object(self._release_ref(key), {RELEASE: self._name})
-        secret["metadata"]["annotations"] = {_OWNER: owner}
+        secret["metadata"]["annotations"] = self._lasting = _lasting(record)
         self._kube.apply({**secret, "data": {_RELEASE_FILE: base64.b64encode(packed).decode()}})
 
     def discard_all_but(self, keys: set[str | None]) -> None:
@@ -137,12 +141,15 @@ class Store:
             return None
 
     def _recovered(self) -> Record:
-        """A deleted record's releases still tell who owns the cluster, and what it is made of."""
+        """A deleted record's releases still tell who owns the cluster, its objects, and what is fenced."""
         record, secrets = Record.empty(), self._secrets(metadata_only=False)
         releases = [release for each in secrets if (release := _release_in(each))]
         record.source = next(filter(None, (pods.annotation(each, _OWNER) for each in secrets)), "")
         record.inventory = [*dict.fromkeys(Ref.of(one) for each in releases for one in each.rendered.objects)]
         record.adopted = bool(secrets)
+        for each in secrets:
+            with suppress(ValueError):
+                record.fenced |= TypeAdapter(dict[str, str]).validate_json(pods.annotation(each, _FENCED))
         if len(secrets) == len(releases) == 1:
             record.active = record.good = releases[0].digest
         return record
@@ -153,6 +160,10 @@ class Store:
 
     def _release_ref(self, key: str) -> Ref:
         return Ref("v1", "Secret", self._namespace, f"slurmcd-release-{self._name}-{key}")
+
+
+def _lasting(record: Record) -> dict[str, str]:
+    return {_OWNER: record.source, _FENCED: json.dumps(record.fenced)}
 
 
 def _text_of(found: Object) -> str:

@@ -136,6 +136,9 @@ def _roll_back(context: Context, causes: list[Finding]) -> Outcome:
         return outcome.waiting(context, state, causes, "Rolling back, and waiting for")
     except (Refusal, Held, Failure, Trouble) as stop:
         found = [] if isinstance(stop, Trouble) else stop.findings
+        if isinstance(stop, Held):
+            fix = "It goes back once that is over. To accept the loss, push a revert and approve that."
+            found = [replace(each, fix=fix) for each in found]
         return outcome.degraded(context, causes + found, f"The last good revision can't be restored: {stop}")
     return _rest(context, State.ROLLED_BACK, causes + warnings)
 

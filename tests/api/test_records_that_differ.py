@@ -2,6 +2,7 @@
 
 import pytest
 
+from reconciler.state.store import Store
 from tests.support.answers import found, ids_in, rows
 from tests.support.released import TODAY
 from tests.support.sources import chart, edited, edited_release, record_of, status, value_of
@@ -46,6 +47,21 @@ def test_a_record_that_cannot_be_read_is_one_bad_row_that_says_why(
     source.push(chart(name, 2) | chart(neighbour, 2))
     assert ids_in(source.once().stdout) == {"record-unreadable"}
     assert (value_of(kube, name), value_of(kube, neighbour), kube.get(record_of(name))) == ("1", "2", spoilt)
+
+
+def test_the_partitions_that_slurmcd_has_closed_are_known_without_the_record(source, kube, name):
+    source.deploy(chart(name, 1))
+
+    def after_losing_the_record(fenced):
+        store = Store(kube, name, name)
+        record = store.read()
+        record.fenced = fenced
+        store.save(record)
+        store.delete_record()
+        return Store(kube, name, name).read().fenced
+
+    assert after_losing_the_record({"all": "UP"}) == {"all": "UP"}
+    assert after_losing_the_record({}) == {}
 
 
 def test_fields_that_a_later_version_added_are_passed_over(source, kube, name):

@@ -56,6 +56,7 @@ def test_approving_a_restart_does_not_approve_losing_a_line_written_since(
     source, kube, name, controller, held
 ):
     assert approve(name, held).returncode == 0
+    assert "approval-pending" in found(status(name), "info")
     set_extra_conf(kube, controller, BY_HAND)
 
     with source.daemon("--no-preflight") as daemon:

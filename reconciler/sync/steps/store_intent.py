@@ -36,5 +36,5 @@ def _keep(context: Context, release: Release) -> None:
     if not context.store.exists:
         # Or a pass killed here would leave a release with no record, which looks like a cluster that has run.
         context.save()
-    context.store.keep(release.digest, packed, context.record.source)
+    context.store.keep(release.digest, packed, context.record)
     context.memory.releases[release.digest] = release
