@@ -68,6 +68,14 @@ class Controller:
         records = parse_records(self.ask("scontrol -a -o show nodes"))
         return {record["NodeName"]: Node(record) for record in records if "NodeName" in record}
 
+    def reservations(self) -> dict[str, dict[str, str]]:
+        records = parse_records(self.ask("scontrol -o show reservations"))
+        return {record["ReservationName"]: record for record in records if "ReservationName" in record}
+
+    def licenses(self) -> dict[str, int]:
+        records = parse_records(self.ask("scontrol -o show licenses"))
+        return {record["LicenseName"]: int(record["Total"]) for record in records if "LicenseName" in record}
+
     def jobs(self) -> list[Job]:
         """Every record, ended ones too. A pending array is one job."""
         separator = f"<{secrets.token_hex(8)}>"

@@ -19,7 +19,7 @@ from reconciler.shell import Result
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 _FRAME = 32 * 1024
 _MOST_OUTPUT = 256 * 1024 * 1024
-_MOST_KEPT = 64
+_MOST_KEPT = 128
 
 # The client offers no other way to bound the handshake.
 websocket.setdefaulttimeout(15)
@@ -120,11 +120,13 @@ class Shells:
     """The shells that are being kept open, of which the longest unused goes first."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[tuple[str, str, int], PodShell] = OrderedDict()
+        self._kept: OrderedDict[tuple[str, str, int, str], PodShell] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, kube: Kube, pod: Object, container: str) -> PodShell:
-        key = pod["metadata"]["uid"], container, container_status(pod, container).get("restartCount", 0)
+    def get(self, kube: Kube, pod: Object, container: str, lane: str = "") -> PodShell:
+        """A shell runs one script at a time, so each thread that is to work beside another names a `lane`."""
+        restarts = container_status(pod, container).get("restartCount", 0)
+        key = pod["metadata"]["uid"], container, restarts, lane
         with self._lock:
             shell = self._kept.setdefault(key, PodShell(kube, pod, container))
             shell.kube = kube  # It may have newer credentials.

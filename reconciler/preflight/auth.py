@@ -13,14 +13,17 @@ from reconciler.preflight.scratch import Scratch
 _TOKEN_SECONDS = 3600
 
 
-def use_throwaway_auth(scratch: Scratch, image: Image) -> str:
-    """Edit the config, and return the shell commands that must run before the daemon."""
+def use_throwaway_auth(scratch: Scratch, image: Image, key: str = "") -> str:
+    """Edit the config, and return the shell commands that must run before the daemon.
+
+    Daemons that are to talk to each other are given the same `key`.
+    """
     scratch.drop("AuthAltTypes", "CryptoType")
     if image.has("auth/none") and image.has("cred/none"):
         _use(scratch, "none")
         return ""
     # Slurm's RPM packages leave those two out.
-    key = secrets.token_hex(32)
+    key = key or secrets.token_hex(32)
     scratch.extra_files["key"] = key
     if image.has("auth/munge") and image.has_munged:
         _use(scratch, "munge")

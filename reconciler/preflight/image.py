@@ -40,6 +40,10 @@ class Image:
     has_ipv4: bool
     has_ipv6: bool
 
+    @property
+    def loopback(self) -> str:
+        return "::1" if self.has_ipv6 and not self.has_ipv4 else "127.0.0.1"
+
     def has(self, plugin: str) -> bool:
         # One file holds both auth/slurm and cred/slurm.
         return plugin.replace("cred/slurm", "auth/slurm").replace("/", "_") in self.plugins

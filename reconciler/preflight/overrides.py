@@ -28,7 +28,20 @@ _SENSOR_KEYS = (
 
 
 def for_controller(scratch: Scratch, image: Image, unseen: Sequence[str]) -> None:
-    _isolate(scratch, image)
+    isolate(scratch, image)
+    without_nodes(scratch)
+    without_database(scratch)
+    as_controller(scratch, image, unseen)
+
+
+def for_worker(scratch: Scratch, image: Image, unseen: Sequence[str]) -> None:
+    port = isolate(scratch, image)
+    without_nodes(scratch)
+    without_database(scratch)
+    as_worker(scratch, image, unseen, port)
+
+
+def as_controller(scratch: Scratch, image: Image, unseen: Sequence[str]) -> None:
     scratch.override("SlurmUser", image.uid)
     scratch.override("StateSaveLocation", f"{scratch.dir}/state")
     scratch.override("SlurmctldPidFile", f"{scratch.dir}/pid")
@@ -47,8 +60,7 @@ def for_controller(scratch: Scratch, image: Image, unseen: Sequence[str]) -> Non
             scratch.drop(key)
 
 
-def for_worker(scratch: Scratch, image: Image, unseen: Sequence[str]) -> None:
-    port = _isolate(scratch, image)
+def as_worker(scratch: Scratch, image: Image, unseen: Sequence[str], port: int) -> None:
     scratch.override("SlurmdPort", str(port))
     scratch.override("SlurmdUser", image.uid)
     scratch.override("SlurmdSpoolDir", f"{scratch.dir}/spool")
@@ -78,12 +90,15 @@ def node_conf(text: str, *dropped: str) -> str:
     return line_text([pair for pair in line.options if pair[0].lower() not in unwanted], line.rest)
 
 
-def _isolate(scratch: Scratch, image: Image) -> int:
-    """Cut the config off from every real host. Returns the one port that the daemon uses."""
-    port = random.choice(_PORTS)
+def any_port() -> int:
+    return random.choice(_PORTS)
+
+
+def isolate(scratch: Scratch, image: Image, port: int = 0) -> int:
+    """Cut the config off from the real controller and services. Returns the scratch controller's port."""
+    port = port or any_port()
     scratch.drop("SlurmctldAddr", "ControlMachine", "ControlAddr", "BackupController", "BackupAddr")
-    loopback = "::1" if image.has_ipv6 and not image.has_ipv4 else "127.0.0.1"
-    scratch.override("SlurmctldHost", f"localhost({loopback})")
+    scratch.override("SlurmctldHost", f"localhost({image.loopback})")
     scratch.override("SlurmctldPort", str(port))
     flags = scratch.config.items("CommunicationParameters")
     binding = {"disableipv4", "noctldinaddrany", "noinaddrany"}
@@ -93,28 +108,31 @@ def _isolate(scratch: Scratch, image: Image) -> int:
     if usable != flags:
         scratch.override("CommunicationParameters", ",".join(usable))
 
-    # Slurm neither resolves nor contacts a node whose state is FUTURE.
     scratch.drop("DownNodes", "AccountingStorageExternalHost")
-    for line in scratch.reading.directives:
-        if line.key.lower() == "nodename":
-            pairs = [pair for pair in line.pairs if pair[0].lower() != "state"]
-            scratch.put_pairs(line, [*pairs, ("State", "FUTURE")])
-
     for key in ("BurstBufferType", "CertmgrType", "JobCompType", "SwitchType", "TLSType"):
         if _names_plugin(scratch, key):
             scratch.drop(key)
     if "jobcomptype" in scratch.overridden:
         scratch.overridden |= {"jobcomphost", "jobcomploc", "jobcompport", "jobcompuser"}
-    if _names_plugin(scratch, "AccountingStorageType"):
-        _without_database(scratch)
     return port
+
+
+def without_nodes(scratch: Scratch) -> None:
+    """Slurm neither resolves nor contacts a node whose state is FUTURE."""
+    scratch.edit_options("NodeName", (), ("State", "FUTURE"))
 
 
 def _names_plugin(scratch: Scratch, key: str) -> bool:
     return not scratch.config.value(key, "none").lower().endswith("none")
 
 
-def _without_database(scratch: Scratch) -> None:
+def has_database(scratch: Scratch) -> bool:
+    return _names_plugin(scratch, "AccountingStorageType")
+
+
+def without_database(scratch: Scratch) -> None:
+    if not has_database(scratch):
+        return
     scratch.drop("AccountingStorageType", "AccountingStorageEnforce", "AccountingStoreFlags")
     scratch.drop_items("AccountingStorageTRES", _DATABASE_TRES.fullmatch)
     # Without a database, 24.11 crashes on these.
@@ -137,7 +155,7 @@ def _without_database(scratch: Scratch) -> None:
         if line.key.lower() != "partitionname":
             continue
         pairs = []
-        for key, value in line.pairs:
+        for key, value in scratch.pairs_of(line):
             if key.lower() in {"qos", "allowqos", "denyqos"}:
                 scratch.overridden_in_partitions |= {"qos", "allowqos", "denyqos"}
             elif key.lower() == "tresbillingweights" and any(map(needs_database, value.split(","))):

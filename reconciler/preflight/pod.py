@@ -46,7 +46,7 @@ def scratch_for(cluster: str, namespace: str, rendered: Rendered) -> Scratch:
             "imagePullPolicy": real.get("imagePullPolicy", "IfNotPresent"),
             # The loop reaps what preflight kills.
             "command": ["sh", "-c", "trap exit TERM; while :; do sleep 3600 & wait; done"],
-            "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "2Gi"}},
+            "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "8Gi"}},
             "securityContext": {key: security[key] for key in security if key.startswith("runAs")},
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": mounts,
@@ -64,6 +64,9 @@ def scratch_for(cluster: str, namespace: str, rendered: Rendered) -> Scratch:
         **{key: model[key] for key in ("imagePullSecrets", "nodeSelector", "tolerations") if key in model},
         "affinity": {"nodeAffinity": model.get("affinity", {}).get("nodeAffinity")},
         "automountServiceAccountToken": False,
+        # So that no name in a copy of the live state leads to a real host.
+        "dnsPolicy": "None",
+        "dnsConfig": {"nameservers": ["127.0.0.1"], "options": [{"name": "attempts", "value": "1"}]},
         "enableServiceLinks": False,
         "terminationGracePeriodSeconds": 1,
         "containers": [{"name": name, **made} for name, made in containers.items()],

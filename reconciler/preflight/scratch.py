@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from reconciler.slurm import conf
 from reconciler.slurm.conf import CONF_DIR, Directive
@@ -39,6 +39,8 @@ class Scratch:
         self.extra_files: dict[str, str] = {}
         self._lines = {name: file.text.split("\n") for name, file in files.items()}
         self._appended: dict[str, dict[str, str]] = {}
+        self._added: list[str] = []
+        self._pairs: dict[tuple[str, int], tuple[tuple[str, str], ...]] = {}
 
     def directives(self, name: str) -> list[Directive]:
         return conf.read(self.files, name).directives
@@ -48,11 +50,16 @@ class Scratch:
         self._lines[directive.file][first : first + count] = [text] + [""] * (count - 1)
 
     def put_pairs(self, directive: Directive, pairs: Iterable[tuple[str, str]]) -> None:
-        self.put(directive, line_text(pairs, directive.rest))
+        self._pairs[directive.file, directive.line] = kept = tuple(pairs)
+        self.put(directive, line_text(kept, directive.rest))
 
     def append(self, name: str, key: str, value: str) -> None:
         """Slurm takes the last value of a key."""
         self._appended.setdefault(name, {})[key] = value
+
+    def add_line(self, pairs: Iterable[tuple[str, str]]) -> None:
+        """To slurm.conf, such as a node's."""
+        self._added.append(line_text(pairs))
 
     def drop(self, *keys: str) -> None:
         for key in keys:
@@ -60,15 +67,36 @@ class Scratch:
                 if directive.key.lower() == key.lower():
                     self.put(directive, "")
                     self.overridden.add(key.lower())
+            self._appended.get("slurm.conf", {}).pop(key, None)
 
     def override(self, key: str, value: str) -> None:
         self.drop(key)
         self.append("slurm.conf", key, value)
         self.overridden.add(key.lower())
 
+    def items(self, key: str) -> list[str]:
+        """Of a comma-separated value, as it has been edited so far."""
+        if key.lower() not in self.overridden:
+            return self.config.items(key)
+        return list(filter(None, self._appended.get("slurm.conf", {}).get(key, "").split(",")))
+
+    def pairs_of(self, line: Directive) -> tuple[tuple[str, str], ...]:
+        return self._pairs.get((line.file, line.line), line.pairs)
+
+    def edit_line(self, line: Directive, unwanted: Collection[str], *more: tuple[str, str]) -> None:
+        """Take options off it, as it has been edited so far, and set others. `unwanted` are in lower case."""
+        gone = {*unwanted, *(name.lower() for name, _ in more)}
+        self.put_pairs(line, [*(pair for pair in self.pairs_of(line) if pair[0].lower() not in gone), *more])
+
+    def edit_options(self, key: str, unwanted: Collection[str], *more: tuple[str, str]) -> None:
+        """The same for each line that starts with `key`."""
+        for line in self.reading.directives:
+            if line.key.lower() == key.lower():
+                self.edit_line(line, unwanted, *more)
+
     def drop_items(self, key: str, unwanted: Callable[[str], object]) -> None:
         """Take some items out of a comma-separated value."""
-        items = self.config.items(key)
+        items = self.items(key)
         kept = [item for item in items if not unwanted(item)]
         if kept != items:
             self.drop(key)
@@ -82,6 +110,7 @@ class Scratch:
     def text(self, name: str) -> str:
         text = "\n".join(self._lines.get(name, []))
         appended = "".join(f"{line_text([pair])}\n" for pair in self._appended.get(name, {}).items())
+        appended += "".join(f"{line}\n" for line in self._added) if name == "slurm.conf" else ""
         # The blank line ends any continuation that the last line began.
         return f"{text}\n\n{appended}" if appended else text
 

@@ -17,6 +17,10 @@ from reconciler.slurm.files import SlurmFiles
 
 # Far above a boot's time even on a loaded machine. A job_submit.lua that never returns uses it up.
 PATIENCE_SECONDS = 20
+# None of the image's own variables may point a scratch daemon or its clients at another Slurm.
+OWN_ENVIRONMENT = """unset token SLURM_CONF_SERVER SLURM_CLUSTERS SLURM_JWT SLURM_SACK_KEY SLURM_SACK_JWKS
+unset NOTIFY_SOCKET
+ulimit -c 0"""
 
 # `timeout` leads a process group of its own, so one signal ends all that the boot started. If this shell is
 # killed, `timeout` still ends the boot, and the next run removes the directory.
@@ -35,8 +39,7 @@ set -e
 {write_files}
 mkfifo pipe
 set +e
-unset token SLURM_CONF_SERVER SLURM_CLUSTERS SLURM_JWT SLURM_SACK_KEY SLURM_SACK_JWKS NOTIFY_SOCKET
-ulimit -c 0
+{own_environment}
 SLURM_CONF={dir}/etc/slurm.conf timeout -s KILL {seconds} sh ./boot </dev/null >log 2>&1 &
 group=$!
 wait $group 2>/dev/null
@@ -121,8 +124,9 @@ def _run(shell: Shell, scratch: Scratch, more_files: Mapping[str, str]) -> Boot:
         search_path=SEARCH_PATH,
         dir_prefix=DIR_PREFIX,
         dir=scratch.dir,
+        own_environment=OWN_ENVIRONMENT,
         seconds=PATIENCE_SECONDS,
-        write_files=_write_files({**scratch.tree("etc"), **scratch.extra_files, **more_files}),
+        write_files=write_files({**scratch.tree("etc"), **scratch.extra_files, **more_files}),
     )
     result = shell.run(script, timeout=PATIENCE_SECONDS + 15)
     _, *parts = re.split(r"^@@(log \d+|\w+\.answer)\n", unscratch(result.out), flags=re.MULTILINE)
@@ -147,7 +151,7 @@ def _outcome(log: str) -> Outcome:
     return "exited" if log.endswith("@waiting\n") else "hung"
 
 
-def _write_files(files: Mapping[str, str]) -> str:
+def write_files(files: Mapping[str, str]) -> str:
     folders = sorted({posixpath.dirname(path) for path in files} - {""})
     commands = [shlex.join(["mkdir", "-p", *folders])]
     for path, text in files.items():

@@ -22,6 +22,8 @@ class WorkerSet:
     origin: Origin | None = None
     # The spec of its pods, whose main container is "slurmd". Preflight's scratch pod is modelled on it.
     pod: Object = field(default_factory=dict)
+    # None where that is someone else's to say.
+    replicas: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,13 @@ _ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAI
     "REVOKED",
     "TIMEOUT",
 }
-_FIELDS = ("%i", "%T", "%u", "%P", "%N", "%n", "%a", "%q", "%f")
+# As `squeue --Format` names them, in the order of `_job`'s arguments.
+FIELDS = """JobArrayId State UserName Partition NodeList ReqNodes Account QOS Feature JobId Name Reason
+    SubmitTime StartTime TimeLimit tres-alloc Licenses Reservation Dependency""".split()
+# The rest of what decides whether a job fits a node or a partition.
+_REQUEST = """NumNodes NumCPUs NumTasks MaxNodes MaxCPUs MinCPUs MinMemory MinTmpDisk MinTime cpus-per-task SCT
+    NTPerNode NTPerSocket NTPerCore Contiguous CoreSpec OverSubscribe ExcNodes Prefer tres-per-job
+    tres-per-node tres-per-socket tres-per-task cpus-per-tres mem-per-tres HetJobOffset""".split()
 _ID = re.compile(r"(\d+)(?:[_+]\d+|_\[([\d,:-]+)(?:%\d+)?\])?")
 
 
@@ -29,6 +35,29 @@ class Job:
     account: str = ""
     qos: tuple[str, ...] = ()
     constraint: str = ""
+    # The id of its record, which for a task of an array is not in `id`.
+    record: str = ""
+    name: str = ""
+    reason: str = ""
+    # In seconds since 1970. A queued job's start is only what Slurm expects.
+    submitted: int = 0
+    started: int = 0
+    time_limit: str = ""
+    # What it has, or asks for, as in "cpu=2,mem=128M,node=1".
+    tres: str = ""
+    licenses: str = ""
+    reservation: str = ""
+    dependency: str = ""
+    # The other fields of its request, run together.
+    request: str = ""
+
+    @property
+    def is_queued(self) -> bool:
+        return self.state == "PENDING"
+
+    @property
+    def is_held(self) -> bool:
+        return self.is_queued and bool(re.search("(?i)held", self.reason))
 
     @property
     def ended(self) -> bool:
@@ -55,30 +84,35 @@ def name_jobs(jobs: Sequence[Job]) -> str:
     return f"job{'s' * (len(jobs) > 1)} {first_few(jobs, 8)}"
 
 
-def squeue(separator: str) -> str:
+def squeue(separator: str, fields: Sequence[str] = (*FIELDS, *_REQUEST)) -> str:
     """Shell that lists every record, ended ones too. `separator` must be one that no user can guess.
 
     Slurm keeps any character in an account, a QoS or a constraint, a line break among them.
     """
-    layout = "".join(field + separator for field in _FIELDS)
+    layout = ",".join(f"{name}:0{separator if name not in _REQUEST[:-1] else '/'}" for name in fields)
     # The pod's own variables could filter the list, and by default a long array's tasks are cut short.
     return (
         "unset $(env | sed -n 's/^\\(SQUEUE_[A-Z0-9_]*\\)=.*/\\1/p')\n"
-        f"SLURM_BITSTR_LEN=0 squeue -a -h -t all -o {shlex.quote(layout)}"
+        f"SLURM_BITSTR_LEN=0 SLURM_TIME_FORMAT=%s squeue -a -h -t all -O {shlex.quote(layout)}"
     )
 
 
-def parse_queue(text: str, separator: str) -> list[Job]:
+def parse_rows(text: str, separator: str, width: int) -> list[list[str]]:
     """Raises ValueError unless all of it is understood: a job that is passed over could be lost."""
     *fields, end = text.split(separator)
-    if end.strip() or len(fields) % len(_FIELDS):
+    if end.strip() or len(fields) % width:
         raise ValueError("it is cut short")
-    return [_job(*fields[first : first + len(_FIELDS)]) for first in range(0, len(fields), len(_FIELDS))]
+    fields = ["" if each == "(null)" else each for each in fields]
+    return [fields[first : first + width] for first in range(0, len(fields), width)]
 
 
-def _job(
-    id: str, state: str, user: str, queues: str, nodes: str, required: str, account: str, qos: str, wants: str
-) -> Job:
+def parse_queue(text: str, separator: str) -> list[Job]:
+    return [_job(*row) for row in parse_rows(text, separator, len(FIELDS) + 1)]
+
+
+def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str, *rest: str) -> Job:
+    account, qos, wants, record, name, reason, submitted, started, limit, tres, *rest = rest
+    licenses, reservation, dependency, request = rest
     if not _ID.fullmatch(id := id.strip()):
         raise ValueError("a job's id is of no known form")
     return Job(
@@ -91,6 +125,17 @@ def _job(
         account=account,
         qos=tuple(qos.split(",")),
         constraint=wants,
+        record=record,
+        name=name,
+        reason=reason,
+        submitted=int(submitted) if submitted.isdigit() else 0,
+        started=int(started) if started.isdigit() else 0,
+        time_limit=limit,
+        tres=tres,
+        licenses=licenses,
+        reservation=reservation,
+        dependency=dependency,
+        request=request,
     )
 
 

@@ -44,6 +44,7 @@ class _Workers(Model):
     image: str
     conf: str
     pod: Object
+    replicas: int | None = None
 
 
 class _Packed(Stored):

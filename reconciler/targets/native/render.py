@@ -94,6 +94,7 @@ def render(spec: ClusterSpec) -> Rendered:
                 conf=each.conf,
                 origin=each.origin,
                 pod=pod,
+                replicas=each.replicas,
             )
             for each, pod in zip(sets, (pool["spec"]["template"]["spec"] for pool in pools), strict=True)
         ],

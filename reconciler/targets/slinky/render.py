@@ -52,6 +52,7 @@ def render(spec: ClusterSpec, borrowed: Borrowed | None = None) -> Rendered:
                 conf=pool["spec"]["extraConf"],
                 origin=each.origin,
                 pod=_pod(pool, "slurmd"),
+                replicas=each.replicas,
             )
             for pool, each in zip(pools, sets, strict=True)
         ],

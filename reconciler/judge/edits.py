@@ -1,0 +1,122 @@
+"""A change as a list of small edits, so that those which matter can be told from those which don't."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from reconciler.findings import Origin
+from reconciler.preflight.scratch import line_text
+from reconciler.render.rendered import Rendered, WorkerSet
+from reconciler.slurm import conf
+from reconciler.slurm.comments import meanings
+from reconciler.slurm.files import SlurmFile, SlurmFiles
+
+Kind = Literal["key", "partition", "nodes", "file", "workers"]
+# A kind of part of a setup, and its name: a lower-case key, a partition's name, a path and so on.
+Part = tuple[Kind, str]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that Slurm is told: its files, and what the workers say of themselves."""
+
+    files: SlurmFiles
+    workers: Sequence[WorkerSet] = ()
+
+    @classmethod
+    def of(cls, rendered: Rendered) -> "Setup":
+        return cls(rendered.files, rendered.workers)
+
+    @cached_property
+    def reading(self) -> conf.Reading:
+        return conf.read(self.files)
+
+    @cached_property
+    def config(self) -> conf.Effective:
+        return conf.effective_of(self.reading.directives)
+
+    @cached_property
+    def lines(self) -> dict[Part, list[conf.Directive]]:
+        view = self.config
+        parts: dict[Part, list[conf.Directive]] = {("key", key): each for key, each in view.settings.items()}
+        parts |= {("nodes", f"NodeName={line.value}"): [line] for line in view.nodes}
+        parts |= {("nodes", f"NodeSet={name}"): [line] for name, line in view.node_sets.items()}
+        return parts | {("partition", name): [line] for name, line in view.partitions.items()}
+
+    @cached_property
+    def other_files(self) -> dict[str, SlurmFile]:
+        return {name: file for name, file in self.files.items() if name not in self.reading.files}
+
+
+@dataclass(frozen=True)
+class Edit:
+    kind: Kind
+    name: str
+    # The line that makes it, or that was there before. None if no line of the user's does.
+    at: Origin | None
+    # Of a partition that stays: the options that differ, in lower case.
+    options: frozenset[str] = frozenset()
+
+    @property
+    def part(self) -> Part:
+        return self.kind, self.name
+
+
+def edits_between(old: Setup, new: Setup) -> list[Edit]:
+    return [*_line_edits(old, new), *_file_edits(old, new), *_worker_edits(old, new)]
+
+
+def _line_edits(old: Setup, new: Setup) -> Iterator[Edit]:
+    for part in new.lines | old.lines:
+        was, now = old.lines.get(part, []), new.lines.get(part, [])
+        if [sorted(each.meaning) for each in was] != [sorted(each.meaning) for each in now]:
+            meant = {each.meaning for each in was}
+            lines = [*(each for each in now if each.meaning not in meant), *was]
+            differing = set(was[0].meaning) ^ set(now[0].meaning) if was and now else set()
+            options = frozenset(each.partition("=")[0] for each in differing if part[0] == "partition")
+            yield Edit(*part, next((each.origin for each in lines if each.origin), None), options)
+
+
+def _file_edits(old: Setup, new: Setup) -> Iterator[Edit]:
+    was, now = meanings(old.other_files), meanings(new.other_files)
+    for name in now | was:
+        if was.get(name) != now.get(name):
+            before, after = (each.other_files.get(name, SlurmFile("")).lines() for each in (old, new))
+            known = {text for text, _ in before}
+            lines = [*(at for text, at in after if text not in known), *(at for _, at in (*after, *before))]
+            yield Edit("file", name, next(filter(None, lines), None))
+
+
+def _worker_edits(old: Setup, new: Setup) -> Iterator[Edit]:
+    was, now = ({each.name: each for each in setup.workers} for setup in (old, new))
+    for name in now | was:
+        before, after = was.get(name), now.get(name)
+        if not (before and after) or _differ(before, after):
+            line = old.config.node_sets.get(name)
+            yield Edit("workers", name, after.origin if after else line and line.origin)
+
+
+def _differ(before: WorkerSet, after: WorkerSet) -> bool:
+    """A release of the first format does not say how many replicas it has."""
+    is_resized = None not in (before.replicas, after.replicas) and before.replicas != after.replicas
+    return is_resized or (before.conf, before.image, before.pod) != (after.conf, after.image, after.pod)
+
+
+def with_edits(old: Setup, new: Setup, edits: Sequence[Edit]) -> Setup:
+    """`old`, but for those parts of `new`. Its slurm.conf has no Include, comment or DEFAULT line."""
+    taken = {each.part for each in edits}
+
+    def source(kind: Kind, name: str) -> Setup:
+        return new if (kind, name) in taken else old
+
+    lines = [line for part in old.lines | new.lines for line in source(*part).lines.get(part, [])]
+    files = {
+        name: file
+        for name in old.other_files | new.other_files
+        if (file := source("file", name).other_files.get(name))
+    }
+    flat = SlurmFile.from_lines((line_text(each.pairs, each.rest), each.origin) for each in lines)
+    names = dict.fromkeys(each.name for each in (*old.workers, *new.workers))
+    workers = [each for name in names for each in source("workers", name).workers if each.name == name]
+    return replace(old, files={**files, "slurm.conf": flat}, workers=workers)

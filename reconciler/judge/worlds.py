@@ -1,0 +1,225 @@
+"""The two scratch controllers of a replay, both booted on a copy of the live state.
+
+One has the cluster as it is, and shows what is lost at once. The other has it empty, and shows which queued
+jobs could ever start. Neither can reach a node or a database, and neither runs a program of the user's.
+"""
+
+import re
+import secrets
+import shlex
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+from reconciler.cluster.controller import Controller
+from reconciler.findings import Trouble
+from reconciler.judge import rounds
+from reconciler.judge.edits import Setup
+from reconciler.judge.nodes import Definition
+from reconciler.judge.sandbox import Container, Sandbox, running
+from reconciler.judge.state_copy import StateCopy
+from reconciler.preflight import overrides
+from reconciler.preflight.auth import use_throwaway_auth
+from reconciler.preflight.image import Image
+from reconciler.preflight.scratch import Scratch
+from reconciler.shell import Shell
+from reconciler.slurm import hostlist
+from reconciler.slurm.keys import RELEASES, keys_of
+from reconciler.slurm.queue import Job, parse_rows, squeue
+
+# Why a job waits in the empty cluster if nothing else stands in its way.
+CAN_START = "MaxPoweredUpNodes"
+
+# All that names a program, or a plugin that runs one or talks to another service.
+_ACTS_ON_THE_WORLD = {
+    *(key.name for release in RELEASES for key in keys_of(release).values() if key.type == "program"),
+    *"""AcctGatherEnergyType AcctGatherFilesystemType AcctGatherInterconnectType AcctGatherProfileType
+    CliFilterPlugins FederationParameters JobSubmitPlugins MetricsType NodeFeaturesPlugins PowerAction
+    PrEpPlugins PrioritySiteFactorPlugin RebootProgram""".split(),
+}
+# Each would end a round of scheduling early, or put it off.
+_PACING = re.compile(
+    r"(?i)defer|bf_|sched_|max_sched|max_rpc|.*_depth|assoc_limit_stop|build_queue|kill_invalid|batch_sched"
+)
+_THOROUGH = (
+    "sched_interval=0",
+    "sched_min_interval=0",
+    "default_queue_depth=100000000",
+    f"max_sched_time={rounds.SECONDS}",
+    f"build_queue_timeout={rounds.SECONDS}000000",
+)
+_MOST_ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A job as a scratch controller has it."""
+
+    state: str
+    reason: str
+    is_preempted: bool = False
+
+
+@dataclass(frozen=True)
+class World:
+    # By the id of the job's record.
+    jobs: Mapping[str, Seen]
+    # The errors in its log.
+    complaints: Sequence[str] = ()
+    reservations: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    licenses: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """Where a world is booted, and on what."""
+
+    controller: Container
+    worker: Container | None
+    state: StateCopy
+    # The unfinished jobs to follow. Any other that is queued fails at the boot, for lack of its script.
+    jobs: Sequence[Job]
+    # The names of the live nodes that registered themselves.
+    dynamic: Collection[str]
+    has_database: bool = True
+
+
+def as_it_is(stage: Stage, setup: Setup) -> World:
+    scratch = cut_off(setup, stage.controller.image, has_database=stage.has_database)
+    preempts = not scratch.config.value("PreemptType", "none").endswith("none")
+    schedules = preempts and 0 < sum(job.is_queued for job in stage.jobs) < len(stage.jobs)
+    _set_parameters(scratch, "SchedulerParameters", _PACING, *(_THOROUGH if schedules else ["sched_interval=-1"]))
+    with _booted(stage, scratch, stage.dynamic, schedules=schedules) as box:
+        controller = Controller(box)
+        if schedules:
+            rounds.await_round(controller)
+        return World(_jobs(controller), box.complaints(), controller.reservations(), controller.licenses())
+
+
+def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> World:
+    """Every node is powered down and none may power up. So Slurm picks nodes for each job, and starts none."""
+    scratch = cut_off(setup, stage.controller.image, has_database=stage.has_database)
+    # With no job's priority this high, none keeps a partition to itself while it waits.
+    _set_parameters(scratch, "SchedulerParameters", _PACING, *_THOROUGH, "bf_min_prio_reserve=4294967290")
+    _set_parameters(scratch, "SlurmctldParameters", re.compile("(?i)max_powered"), "max_powered_nodes=0")
+    for key, value in {"SuspendTime": "3600", "SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true"}.items():
+        scratch.override(key, value)
+    scratch.drop("SuspendExcNodes", "SuspendExcParts", "SuspendExcStates", "CompleteWait")
+    for line in scratch.reading.directives:
+        if line.key.lower() == "nodename" and (line.option("State") or "").upper() != "FUTURE":
+            scratch.edit_line(line, ("reason",), ("State", "CLOUD"))
+    for name, options in nodes.items():
+        pairs = [(key, value) for key, value in options.items() if value]
+        scratch.add_line([("NodeName", name), *pairs, ("State", "CLOUD")])
+    # Closing a partition by name is meant.
+    scratch.edit_options("PartitionName", ("suspendtime", "powerdownonidle"), ("State", "UP"))
+    with _booted(stage, scratch, nodes, schedules=True, without=("node_state",)) as box:
+        controller = Controller(box)
+        box.run(_clearing(stage.jobs, controller.reservations()), 120)
+        queued = [job for job in stage.jobs if job.is_queued]
+        return World(_after_rounds(controller, queued), box.complaints())
+
+
+def cut_off(setup: Setup, image: Image, *, has_database: bool = True) -> Scratch:
+    """With `has_database`, slurmctld finds none and goes by the copy that it keeps for that case."""
+    scratch = Scratch({name: file for name, file in setup.files.items() if not file.text.startswith("#!")})
+    overrides.isolate(scratch, image)
+    overrides.as_controller(scratch, image, ())
+    powered = {"SuspendProgram", "ResumeProgram"}
+    scratch.drop(*_ACTS_ON_THE_WORLD - powered)
+    scratch.empty("acct_gather.conf")
+    for key, value in {
+        "MailProg": "/bin/true",
+        "SchedulerType": "sched/builtin",
+        "SlurmctldDebug": "info",
+        "DebugFlags": "NO_CONF_HASH",
+        "MessageTimeout": str(2 * rounds.SECONDS),
+    }.items():
+        scratch.override(key, value)
+    scratch.drop("SlurmSchedLogLevel", "PrivateData", "PrologFlags")
+    scratch.edit_options("NodeName", ("bcastaddr",), ("NodeAddr", image.loopback))
+    # The scratch container knows neither the site's groups nor its hosts.
+    scratch.edit_options("PartitionName", ("allowgroups", "allocnodes"))
+    if has_database and overrides.has_database(scratch):
+        scratch.drop("AccountingStorageBackupHost", "AccountingStoragePass")
+        scratch.override("AccountingStorageHost", image.loopback)
+        scratch.override("AccountingStoragePort", "1")
+    else:
+        overrides.without_database(scratch)
+    return scratch
+
+
+def _set_parameters(scratch: Scratch, key: str, unwanted: re.Pattern[str], *more: str) -> None:
+    kept = [each for each in scratch.items(key) if not unwanted.match(each)]
+    scratch.override(key, ",".join([*kept, *more]))
+
+
+@contextmanager
+def _booted(stage: Stage, scratch: Scratch, dynamic: Collection[str], *, schedules: bool, without: Collection[str] = ()) -> Iterator[Sandbox]:
+    # slurmctld only looks whether a queued job has a folder, so an empty file will do.
+    records = " ".join(job.record for job in stage.jobs if job.record.isdigit())
+    prepare = f"""{stage.state.restoring(without=without)}
+        mkdir state/hash.0
+        for job in {records}; do : >state/hash.0/job.$job; done"""
+    here, key, ready = stage.controller, secrets.token_hex(32), "Running as primary controller"
+    auth = use_throwaway_auth(scratch, here.image, key)
+    nodes = {*dynamic, *(name for line in scratch.config.nodes for name in hostlist.expand(line.value))}
+    with (
+        rounds.nudging(scratch, here, stage.worker, key, nodes) if schedules else nullcontext(),
+        running(here.shell, scratch, auth=auth, start="slurmctld -D", ready=ready, prepare=prepare) as box,
+    ):
+        yield box
+
+
+def _jobs(controller: Controller) -> dict[str, Seen]:
+    separator, fields = f"<{secrets.token_hex(4)}>", ("JobId", "State", "Reason", "PreemptTime")
+    try:
+        rows = parse_rows(controller.ask(squeue(separator, fields), 60), separator, len(fields))
+    except ValueError as why:
+        raise Trouble(f"The replay's list of jobs can't be understood: {why}.") from None
+    return {id.strip(): Seen(state, reason, preempted.isdigit()) for id, state, reason, preempted in rows}
+
+
+def _clearing(jobs: Sequence[Job], reservations: Collection[str]) -> str:
+    """Shell that ends the running jobs, and lifts all else that a queued one waits for but nodes."""
+    queued = [job for job in jobs if job.is_queued]
+    updates = {
+        "Dependency=": [job for job in queued if job.dependency],
+        "ReservationName=": [job for job in queued if job.reservation],
+        "StartTime=now": [job for job in queued if job.reason == "BeginTime"],
+    }
+    commands = [["scontrol", "update", f"JobId={_ids(some)}", each] for each, some in updates.items() if some]
+    if held := [job for job in queued if job.is_held]:
+        commands.append(["scontrol", "release", _ids(held)])
+    if started := [job.record for job in jobs if not job.is_queued]:
+        commands.append(["scancel", *started])
+    commands += [["scontrol", "delete", f"ReservationName={name}"] for name in reservations]
+    return "\n".join(map(shlex.join, commands))
+
+
+def _ids(jobs: Sequence[Job]) -> str:
+    return ",".join(job.record for job in jobs)
+
+
+def _after_rounds(controller: Controller, queued: Sequence[Job]) -> dict[str, Seen]:
+    """A job that names its nodes, or is heterogeneous, blocks those behind it. Once judged, it makes way."""
+    mixed = {job.record for job in queued if "+" in job.id}
+    blocking = mixed | {job.record for job in queued if job.required_nodes}
+    waiting, seen = {job.record for job in queued}, dict[str, Seen]()
+    for _ in range(_MOST_ROUNDS):
+        rounds.await_round(controller)
+        seen |= {id: each for id, each in _jobs(controller).items() if id in waiting}
+        waiting = {id for id in waiting - mixed if id in seen and is_contended(seen[id].reason)}
+        if not waiting or not (done := blocking - waiting):
+            break
+        blocking -= done
+        controller.shell.run(shlex.join(["scancel", *done]))
+    return seen
+
+
+def is_contended(reason: str) -> bool:
+    """Whether another job may be all that is in the way."""
+    return reason.startswith(("None", "Priority", "Resources", "ReqNodeNotAvail", "Nodes required"))
+
+
