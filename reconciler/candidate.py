@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from reconciler.checks.files import check_files
+from reconciler.checks.workers import check_gres_types
 from reconciler.findings import Finding, Refusal, errors_in
 from reconciler.render.rendered import Rendered
 from reconciler.spec.cluster import ClusterSpec
@@ -37,7 +38,14 @@ def candidate_of(spec: ClusterSpec) -> Candidate:
     except Refusal as refusal:
         return Candidate(spec.name, in_order([*spec.findings, *refusal.findings]), spec)
     checked = check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm")
+    checked += gres_errors(rendered)
     return Candidate(spec.name, in_order([*spec.findings, *rendered.findings, *checked]), spec, rendered)
+
+
+def gres_errors(rendered: Rendered) -> list[Finding]:
+    """Where the whole of slurm.conf is known."""
+    sets = [(each.name, each.conf, each.origin) for each in rendered.workers]
+    return list(check_gres_types(rendered.files, sets)) if rendered.controller_image else []
 
 
 def candidate_in(tree: Tree, folder: str) -> Candidate:

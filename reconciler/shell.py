@@ -15,3 +15,8 @@ class Shell(Protocol):
     def run(self, script: str, timeout: float = 30) -> Result:
         """Run `script` with `sh`, with no input. Raise `Trouble` if it can't be run or outlasts `timeout`."""
         ...
+
+
+def in_lane(shell: Shell, name: str) -> Shell:
+    """A shell in the same place, for a thread of that name. Most shells can be used by many at once."""
+    return shell.in_lane(name) if hasattr(shell, "in_lane") else shell

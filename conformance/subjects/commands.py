@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TypeVar
 
+from reconciler.probe.look import PROBE
 from reconciler.slurm.scontrol import parse_config, parse_records
 
 T = TypeVar("T")
@@ -56,9 +57,9 @@ class SlurmCommands(ABC):
         return job
 
     def jobs(self) -> dict[str, str]:
-        """Each job's state, ended ones too."""
-        lines = self.sh("squeue -a -h -t all -o '%i %T'").splitlines()
-        return dict(line.split() for line in lines)
+        """Each job's state, ended ones too, less slurmcd's own probes."""
+        rows = (line.split(" ", 2) for line in self.sh("squeue -a -h -t all -o '%i %T %j'").splitlines())
+        return {id: state for id, state, *name in rows if name != [PROBE]}
 
     def final_state(self, job: str) -> str | None:
         """None until the job has ended."""

@@ -29,6 +29,7 @@ def some_of(names: Collection[str]) -> str:
 def check_nodes(report: Report, directives: list[Directive], conf: Effective, *, whole: bool) -> set[str]:
     """Returns the names of the nodes that have a NodeName line."""
     _check_duplicates(report, directives)
+    _check_default_partition(report, directives)
     nodes = _static_nodes(report, conf)
     check_hardware(report, conf, whole=whole)
     limit = conf.get("MaxNodeCount")
@@ -47,6 +48,18 @@ def check_nodes(report: Report, directives: list[Directive], conf: Effective, *,
         message = f"{len(defaults)} partitions have Default=YES, and {quote(defaults[-1].value)} wins."
         report.warning("two-defaults", blame(*reversed(defaults)), message, "Keep Default=YES on one.")
     return nodes
+
+
+def _check_default_partition(report: Report, directives: list[Directive]) -> None:
+    """A line of defaults may rightly have Nodes. But it is then written DEFAULT, and partitions follow it."""
+    lines = [each for each in directives if each.key.lower() == "partitionname"]
+    for line in (each for each in lines if each.value.upper() == "DEFAULT" and each.option("Nodes")):
+        if line.value != "DEFAULT" or line is lines[-1]:
+            message = "This makes no partition: Slurm reads that name as defaults for the lines after it."
+            fix = "Give the partition another name, and Default=YES if jobs should go to it."
+            report.add(
+                line, Problem("reserved-name", "error" if report.all_files else "warning", message, fix)
+            )
 
 
 def _check_duplicates(report: Report, directives: list[Directive]) -> None:

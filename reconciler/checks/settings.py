@@ -206,6 +206,9 @@ def _without_effect(conf: Effective, whole: bool) -> Iterator[_Clash]:
         line = conf.get(ignored)
         if line and line.origin and conf.get(winner):
             yield _Clash(ignored, f"Slurm ignores {ignored}, since {winner} is set.", "Keep one of the two.")
+    if whole and (line := conf.get("DownNodes")) and line.origin:
+        message = "DownNodes takes no node out of service: slurmctld goes by the states that it has saved."
+        yield _Clash("DownNodes", message, "Run `scontrol update NodeName=NAME State=DRAIN Reason=WHY`.")
     if whole and conf.items("AccountingStorageEnforce") and not has_database(conf):
         message = "AccountingStorageEnforce does nothing without slurmdbd."
         yield _Clash(

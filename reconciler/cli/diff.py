@@ -9,14 +9,19 @@ from reconciler.cli.output import findings_as_text, printable
 from reconciler.sync.diff import Diff, diffs_at
 
 
-def diff(path: Annotated[Path, typer.Argument(help="A repository or a cluster folder.")]) -> None:
-    """Show what these files would change live, and what would restart or be held. Writes nothing.
+def diff(
+    path: Annotated[Path, typer.Argument(help="A repository or a cluster folder.")],
+    preflight: Annotated[
+        bool, typer.Option(help="Also boot, replay and try the change in the cluster's scratch pod.")
+    ] = True,
+) -> None:
+    """Show what these files would change live, and what would restart or be held. Changes nothing.
 
     Prints nothing for a cluster that would not change. Exits 1 if one would be rejected or held, or
     can't be compared.
     """
     stopped = False
-    for found in diffs_at(path):
+    for found in diffs_at(path, preflight=preflight):
         _show(found)
         stopped |= found.is_stopped
     if stopped:
@@ -28,8 +33,8 @@ def _show(found: Diff) -> None:
         typer.echo(f"{found.name}: no changes", err=True)
         return
     verdicts = {
-        " would be held": found.holds,
         " would be rejected": found.errors,
+        " would be held": found.holds,
         " can't be compared": [found.trouble] if found.trouble else [],
     }
     verdict = next((words for words, causes in verdicts.items() if causes), "")
@@ -37,5 +42,5 @@ def _show(found: Diff) -> None:
     for title, lines in (("Slurm", found.slurm), ("Objects", found.objects), ("Effects", found.effects)):
         if lines:
             print(f"  {title}", *(printable(f"    {line}") for line in lines), sep="\n")
-    if verdict:
-        print(findings_as_text(verdicts[verdict]))
+    if findings := [*(each for some in verdicts.values() for each in some), *found.notes]:
+        print(findings_as_text(findings))

@@ -36,7 +36,7 @@ def approve(
     if len(revision) < 7 or not desired.startswith(revision.lower()):
         message = f"The commit that {name} is waiting with has the id {desired[:12]}, not {revision}."
         raise Trouble(printable(message), look_again)
-    if status.state is not State.HELD:
+    if status.state is not State.HELD and not (status.state is State.REJECTED and status.holds):
         raise Trouble(f"{name} is {status.state}, not Held, so there is nothing to approve.")
     if holds not in (None, status.holds):
         raise Trouble(f"The holds on {name} have changed since you saw them.", look_again)

@@ -70,6 +70,11 @@ def run(
     concurrency: Annotated[int, typer.Option(help="Passes at once in each kubeconfig context.", min=1)] = 8,
     drift: Annotated[Drift, typer.Option(help="What to do about changes made by hand.")] = Drift.REPAIR,
     preflight: Annotated[bool, typer.Option(help="Boot each change in a scratch slurmctld first.")] = True,
+    replay: Annotated[bool, typer.Option(help="There, also replay the live queue under it.")] = True,
+    trial: Annotated[bool, typer.Option(help="There, also try a new job under it.")] = True,
+    probe: Annotated[
+        bool, typer.Option(help="Afterwards, run a job on real workers, and watch users'.")
+    ] = True,
     wait_timeout: Annotated[
         float, _seconds("Roll a change back if it gets no further for this long. Jobs have no limit.", 1)
     ] = 900,
@@ -114,6 +119,9 @@ def run(
         concurrency=concurrency,
         repair_drift=drift is Drift.REPAIR,
         preflight=preflight,
+        replay=replay,
+        trial=trial,
+        probe=probe,
         wait_timeout=wait_timeout,
         election=Election(namespace=namespace, name=name, seconds=lease_duration) if leader_elect else None,
         listen=_address(listen) if listen else None,

@@ -76,7 +76,7 @@ def _as_text(status: Status) -> str:
         lines += [f"  {line}" for line in last_change(status.changes)]
     if status.findings:
         lines += [f"  {line}" for line in findings_as_text(status.findings).split("\n")]
-    if status.state is State.HELD:
+    if status.state is State.HELD or (status.state is State.REJECTED and status.holds):
         holds = f" --holds {status.holds}" if status.holds else ""
         revision = status.desired_revision[:12]
         lines.append(f"  To accept that: slurmcd approve {status.name} --revision {revision}{holds}")

@@ -2,9 +2,12 @@
 
 import secrets
 import shlex
+from collections.abc import Collection
+from copy import copy
 from dataclasses import dataclass
 
 from reconciler.findings import Trouble
+from reconciler.guards.holders import Limits, parse_limits
 from reconciler.shell import Shell
 from reconciler.slurm.node import Node
 from reconciler.slurm.queue import Job, parse_queue, squeue
@@ -38,6 +41,11 @@ class Controller:
         self._prelude = "export SLURM_TIME_FORMAT=%s\n"
         if client_conf:
             self._prelude += f"export SLURM_CONF={shlex.quote(client_conf)}\n"
+
+    def through(self, shell: Shell) -> "Controller":
+        other = copy(self)
+        other.shell = shell
+        return other
 
     def ask(self, script: str, timeout: float = 20) -> str:
         result = self.shell.run(self._prelude + script, timeout)
@@ -75,6 +83,16 @@ class Controller:
     def licenses(self) -> dict[str, int]:
         records = parse_records(self.ask("scontrol -o show licenses"))
         return {record["LicenseName"]: int(record["Total"]) for record in records if "LicenseName" in record}
+
+    def limits(self) -> Limits:
+        """Those of a controller that has a database."""
+        lists = self.ask("unset SLURM_CONF; timeout 15 sacctmgr -nP show qos format=name,preempt,flags")
+        return parse_limits(self.ask("scontrol -o show assoc_mgr flags=assoc,qos", 60), lists)
+
+    def groups(self, users: Collection[str]) -> dict[str, frozenset[str]]:
+        lines = [f"echo $(id -Gn -- {shlex.quote(user)} 2>/dev/null)" for user in users]
+        answers = self.ask("\n".join(lines), 60).splitlines() if lines else []
+        return {user: frozenset(each.split()) for user, each in zip(users, answers, strict=True)}
 
     def jobs(self) -> list[Job]:
         """Every record, ended ones too. A pending array is one job."""

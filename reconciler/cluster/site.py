@@ -34,8 +34,8 @@ class Site:
         selector = labels.selector(labels.of_component(self.name, component))
         return self.kube.list("v1", "Pod", self.namespace, labels=selector)
 
-    def shell(self, pod: Object, container: str, lane: str = "") -> Shell:
-        return self.shells.get(self.kube, pod, container, lane)
+    def shell(self, pod: Object, container: str) -> Shell:
+        return self.shells.get(self.kube, pod, container)
 
     def poll(self, look: Callable[[], T | None], seconds: float, what: str) -> T | None:
         """The first answer within `seconds`, for waits too short to leave the pass for."""

@@ -37,6 +37,9 @@ class Driver:
         self._clients = Clients(may_write=self.in_charge)
         options = Options(
             preflight=settings.preflight,
+            replay=settings.replay,
+            trial=settings.trial,
+            probe=settings.probe,
             repair_drift=settings.repair_drift,
             wait_timeout=settings.wait_timeout,
         )

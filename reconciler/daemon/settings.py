@@ -27,6 +27,9 @@ class Settings:
     concurrency: int
     repair_drift: bool
     preflight: bool
+    replay: bool = True
+    trial: bool = True
+    probe: bool = True
     wait_timeout: float
     election: Election | None
     listen: tuple[str, int] | None

@@ -5,7 +5,17 @@ from dataclasses import replace
 
 from reconciler.guards.change import Change
 from reconciler.guards.hold import Hold
-from reconciler.guards.rules import accounting, cluster, nodes, objects, operators, partitions, settings
+from reconciler.guards.rules import (
+    accounting,
+    cluster,
+    judged,
+    limits,
+    nodes,
+    objects,
+    operators,
+    partitions,
+    settings,
+)
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.slurm.queue import name_jobs
 from reconciler.state.record import Hazard
@@ -32,6 +42,9 @@ _ALWAYS: tuple[Rule, ...] = (
     nodes.node_set_removed,
     accounting.user_removed,
     accounting.entry_removed,
+    limits.limit_lowered,
+    limits.group_barred,
+    judged.trial_failed,
     objects.volume_removed,
     objects.render_shrank,
     objects.workers_undrained,
@@ -47,6 +60,7 @@ def decide(change: Change, snapshot: Snapshot, approved: Sequence[Hazard] = ()) 
     if snapshot.operators_lines:
         change = change.with_lines(snapshot.operators_lines)
     holds = [hold for rule in (RULES if change.reconfigures else _ALWAYS) for hold in rule(change, snapshot)]
+    holds += judged.replay_harms(change, snapshot, tuple(holds))
     return [standing for hold in holds if (standing := _less(approved, hold))]
 
 

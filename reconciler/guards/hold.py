@@ -33,6 +33,8 @@ class Hold:
     subject: str
     jobs: Collection[Job] = ()
     closes: Closes = no_partition
+    # The files are at fault, whatever the queue holds. So the state is Rejected, though it can be approved.
+    rejects: bool = False
 
     @property
     def hazard(self) -> Hazard:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from reconciler.guards.holders import Limits
+from reconciler.guards.verdict import Fault, Harm
 from reconciler.kube.ref import Ref
 from reconciler.slurm.node import Node
 from reconciler.slurm.queue import Job
@@ -27,6 +29,16 @@ class Snapshot:
     nodes: Mapping[str, Node] | Unknown = _UNREAD
     # Every record, ended ones too.
     jobs: Sequence[Job] | Unknown = _UNREAD
+
+    # When the queue was read, in seconds since 1970.
+    time: float = 0
+
+    # What a scratch Slurm has made of the change. Empty where it was not asked.
+    harms: Sequence[Harm] | Unknown = ()
+    faults: Sequence[Fault] | Unknown = ()
+    # The limits in force, where the change sets some. And the groups of the users who have jobs queued.
+    limits: Limits | Unknown = _UNREAD
+    groups: Mapping[str, frozenset[str]] | Unknown = _UNREAD
 
     # The rest is what only some targets have.
     # The QoS that are in the database whatever Git declares.

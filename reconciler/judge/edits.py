@@ -12,7 +12,7 @@ from reconciler.slurm import conf
 from reconciler.slurm.comments import meanings
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 
-Kind = Literal["key", "partition", "nodes", "file", "workers"]
+Kind = Literal["key", "partition", "nodes", "file", "workers", "image"]
 # A kind of part of a setup, and its name: a lower-case key, a partition's name, a path and so on.
 Part = tuple[Kind, str]
 
@@ -23,10 +23,16 @@ class Setup:
 
     files: SlurmFiles
     workers: Sequence[WorkerSet] = ()
+    # The controller's.
+    image: str | None = None
+    # The site's own job for the trial and the probe.
+    trial: str = ""
 
     @classmethod
     def of(cls, rendered: Rendered) -> "Setup":
-        return cls(rendered.files, rendered.workers)
+        return cls(
+            rendered.files, rendered.workers, rendered.controller_image, rendered.details.get("trial", "")
+        )
 
     @cached_property
     def reading(self) -> conf.Reading:
@@ -55,7 +61,7 @@ class Edit:
     name: str
     # The line that makes it, or that was there before. None if no line of the user's does.
     at: Origin | None
-    # Of a partition that stays: the options that differ, in lower case.
+    # Of a partition or a node set that stays: the options or the fields that differ, in lower case.
     options: frozenset[str] = frozenset()
 
     @property
@@ -64,7 +70,8 @@ class Edit:
 
 
 def edits_between(old: Setup, new: Setup) -> list[Edit]:
-    return [*_line_edits(old, new), *_file_edits(old, new), *_worker_edits(old, new)]
+    image = [Edit("image", "controller", None)] if old.image != new.image else []
+    return [*_line_edits(old, new), *_file_edits(old, new), *_worker_edits(old, new), *image]
 
 
 def _line_edits(old: Setup, new: Setup) -> Iterator[Edit]:
@@ -92,15 +99,21 @@ def _worker_edits(old: Setup, new: Setup) -> Iterator[Edit]:
     was, now = ({each.name: each for each in setup.workers} for setup in (old, new))
     for name in now | was:
         before, after = was.get(name), now.get(name)
-        if not (before and after) or _differ(before, after):
+        fields = _differing(before, after) if before and after else frozenset()
+        if fields or not (before and after):
             line = old.config.node_sets.get(name)
-            yield Edit("workers", name, after.origin if after else line and line.origin)
+            yield Edit("workers", name, after.origin if after else line.origin if line else None, fields)
 
 
-def _differ(before: WorkerSet, after: WorkerSet) -> bool:
+def _differing(before: WorkerSet, after: WorkerSet) -> frozenset[str]:
     """A release of the first format does not say how many replicas it has."""
-    is_resized = None not in (before.replicas, after.replicas) and before.replicas != after.replicas
-    return is_resized or (before.conf, before.image, before.pod) != (after.conf, after.image, after.pod)
+    fields = [
+        "conf",
+        "image",
+        "pod",
+        *(["replicas"] if None not in (before.replicas, after.replicas) else []),
+    ]
+    return frozenset(each for each in fields if getattr(before, each) != getattr(after, each))
 
 
 def with_edits(old: Setup, new: Setup, edits: Sequence[Edit]) -> Setup:
@@ -119,4 +132,4 @@ def with_edits(old: Setup, new: Setup, edits: Sequence[Edit]) -> Setup:
     flat = SlurmFile.from_lines((line_text(each.pairs, each.rest), each.origin) for each in lines)
     names = dict.fromkeys(each.name for each in (*old.workers, *new.workers))
     workers = [each for name in names for each in source("workers", name).workers if each.name == name]
-    return replace(old, files={**files, "slurm.conf": flat}, workers=workers)
+    return replace(new, files={**files, "slurm.conf": flat}, workers=workers)

@@ -73,7 +73,9 @@ def _of_set(
     for node in members[:count]:
         yield node.name, _redefined(_as_shown(node), was, now)
     # A machine that has yet to be seen is taken to be as large as any that has.
-    largest = {key: str(max((int(each.get(key, 1)) for each in seen), default=1)) for key in ("cpus", "realmemory")}
+    largest = {
+        key: str(max((int(each.get(key, 1)) for each in seen), default=1)) for key in ("cpus", "realmemory")
+    }
     model = _redefined(_as_shown(members[0]), was, now) if members else _redefined(largest, {}, now)
     model.pop("topology", None)
     for number in range(len(members), count):

@@ -57,7 +57,9 @@ def nudging(
             overrides.as_worker(own, worker.image, (), port)
             auth, start = use_throwaway_auth(own, worker.image, key), f"slurmd -D -N {_NAME}"
             with suppress(WontStart):
-                stack.enter_context(running(worker.shell, own, auth=auth, start=start, ready="slurmd started"))
+                stack.enter_context(
+                    running(worker.shell, own, auth=auth, start=start, ready="slurmd started")
+                )
         yield
 
 

@@ -1,22 +1,23 @@
 """A scratch daemon that stays up from one question to the next, and leaves nothing behind."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reconciler.findings import Trouble
 from reconciler.preflight.image import SEARCH_PATH, Image
 from reconciler.preflight.scratch import Scratch, unscratch
 from reconciler.preflight.session import OWN_ENVIRONMENT, write_files
-from reconciler.shell import Result, Shell
+from reconciler.render.rendered import WorkerSet
+from reconciler.shell import Result, Shell, in_lane
 
 # After this long the daemon is killed and its folder removed, even if slurmcd has died.
 LIFE_SECONDS = 120
 
 # `timeout` leads a process group of its own, so one signal ends all that the daemon started.
 _START = """{search_path}
-umask {umask}
+umask 077
 mkdir {dir} && cd {dir} || exit
 trap 'cd /; rm -rf {dir}' EXIT
 set -e
@@ -54,6 +55,25 @@ class Container:
 
     shell: Shell
     image: Image
+    # The folders that the real pods mount and this one does not.
+    unseen: Sequence[str] = ()
+
+    def in_lane(self, name: str) -> "Container":
+        return replace(self, shell=in_lane(self.shell, name))
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The containers of one scratch pod, which share a loopback."""
+
+    controller: Container
+    # Each with the node sets that it stands for.
+    workers: Sequence[tuple[Container, Sequence[WorkerSet]]] = ()
+
+    def in_lane(self, name: str) -> "Bench":
+        return Bench(
+            self.controller.in_lane(name), [(each.in_lane(name), sets) for each, sets in self.workers]
+        )
 
 
 class WontStart(Exception):
@@ -79,13 +99,12 @@ class Sandbox:
 
 @contextmanager
 def running(
-    shell: Shell, scratch: Scratch, *, auth: str, start: str, ready: str, prepare: str = "", umask: str = "077"
+    shell: Shell, scratch: Scratch, *, auth: str, start: str, ready: str, prepare: str = ""
 ) -> Iterator[Sandbox]:
     """`prepare` runs once the files are written, `auth` before `start`, and `ready` is a line of the log."""
     boot = _BOOT.format(auth=auth, start=start, ready=shlex.quote(ready), seconds=LIFE_SECONDS)
     script = _START.format(
         search_path=SEARCH_PATH,
-        umask=umask,
         dir=scratch.dir,
         write_files=write_files({**scratch.tree("etc"), **scratch.extra_files, "boot": boot}),
         prepare=prepare,

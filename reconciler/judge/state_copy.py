@@ -13,17 +13,7 @@ from reconciler.shell import Shell
 
 # Not the jobs' folders, which hold users' scripts and environments; nor triggers, federations or burst
 # buffers, which would act on the world.
-_FILES = (
-    "job_state",
-    "node_state",
-    "part_state",
-    "resv_state",
-    "assoc_mgr_state",
-    "assoc_usage",
-    "qos_usage",
-    "last_tres",
-    "clustername",
-)
+_FILES = ("job_state", "node_state", "part_state", "resv_state", "clustername")
 # About 500,000 jobs.
 MAX_BYTES = 512 * 1024 * 1024
 

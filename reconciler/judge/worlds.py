@@ -7,7 +7,6 @@ jobs could ever start. Neither can reach a node or a database, and neither runs 
 import re
 import secrets
 import shlex
-import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -23,21 +22,23 @@ from reconciler.preflight import overrides
 from reconciler.preflight.auth import use_throwaway_auth
 from reconciler.preflight.image import Image
 from reconciler.preflight.scratch import Scratch
-from reconciler.shell import Shell
 from reconciler.slurm import hostlist
 from reconciler.slurm.keys import RELEASES, keys_of
-from reconciler.slurm.queue import Job, parse_rows, squeue
+from reconciler.slurm.queue import Job, is_contended, parse_rows, squeue
 
 # Why a job waits in the empty cluster if nothing else stands in its way.
 CAN_START = "MaxPoweredUpNodes"
 
-# All that names a program, or a plugin that runs one or talks to another service.
-_ACTS_ON_THE_WORLD = {
-    *(key.name for release in RELEASES for key in keys_of(release).values() if key.type == "program"),
-    *"""AcctGatherEnergyType AcctGatherFilesystemType AcctGatherInterconnectType AcctGatherProfileType
+# Each names a plugin that runs a program, or talks to another service.
+_OUTWARD = """AcctGatherEnergyType AcctGatherFilesystemType AcctGatherInterconnectType AcctGatherProfileType
     CliFilterPlugins FederationParameters JobSubmitPlugins MetricsType NodeFeaturesPlugins PowerAction
-    PrEpPlugins PrioritySiteFactorPlugin RebootProgram""".split(),
+    PrEpPlugins PrioritySiteFactorPlugin RebootProgram"""
+ACTS_ON_THE_WORLD = {
+    *(key.name for release in RELEASES for key in keys_of(release).values() if key.type == "program"),
+    *_OUTWARD.split(),
 }
+# A scratch Slurm knows none of the site's people or hosts. guards/rules/limits.py judges these.
+WHO_MAY_USE = ("allowaccounts", "allowgroups", "allocnodes", "denyaccounts")
 # Each would end a round of scheduling early, or put it off.
 _PACING = re.compile(
     r"(?i)defer|bf_|sched_|max_sched|max_rpc|.*_depth|assoc_limit_stop|build_queue|kill_invalid|batch_sched"
@@ -82,14 +83,15 @@ class Stage:
     jobs: Sequence[Job]
     # The names of the live nodes that registered themselves.
     dynamic: Collection[str]
-    has_database: bool = True
 
 
 def as_it_is(stage: Stage, setup: Setup) -> World:
-    scratch = cut_off(setup, stage.controller.image, has_database=stage.has_database)
-    preempts = not scratch.config.value("PreemptType", "none").endswith("none")
+    scratch = cut_off(setup, stage.controller.image)
+    preempts = scratch.config.value("PreemptType") == "preempt/partition_prio"
     schedules = preempts and 0 < sum(job.is_queued for job in stage.jobs) < len(stage.jobs)
-    _set_parameters(scratch, "SchedulerParameters", _PACING, *(_THOROUGH if schedules else ["sched_interval=-1"]))
+    _set_parameters(
+        scratch, "SchedulerParameters", _PACING, *(_THOROUGH if schedules else ["sched_interval=-1"])
+    )
     with _booted(stage, scratch, stage.dynamic, schedules=schedules) as box:
         controller = Controller(box)
         if schedules:
@@ -98,12 +100,16 @@ def as_it_is(stage: Stage, setup: Setup) -> World:
 
 
 def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> World:
-    """Every node is powered down and none may power up. So Slurm picks nodes for each job, and starts none."""
-    scratch = cut_off(setup, stage.controller.image, has_database=stage.has_database)
+    """Every node is powered down and none may power up. So Slurm places each job, and starts none."""
+    scratch = cut_off(setup, stage.controller.image)
     # With no job's priority this high, none keeps a partition to itself while it waits.
     _set_parameters(scratch, "SchedulerParameters", _PACING, *_THOROUGH, "bf_min_prio_reserve=4294967290")
     _set_parameters(scratch, "SlurmctldParameters", re.compile("(?i)max_powered"), "max_powered_nodes=0")
-    for key, value in {"SuspendTime": "3600", "SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true"}.items():
+    for key, value in {
+        "SuspendTime": "3600",
+        "SuspendProgram": "/bin/true",
+        "ResumeProgram": "/bin/true",
+    }.items():
         scratch.override(key, value)
     scratch.drop("SuspendExcNodes", "SuspendExcParts", "SuspendExcStates", "CompleteWait")
     for line in scratch.reading.directives:
@@ -116,18 +122,18 @@ def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> W
     scratch.edit_options("PartitionName", ("suspendtime", "powerdownonidle"), ("State", "UP"))
     with _booted(stage, scratch, nodes, schedules=True, without=("node_state",)) as box:
         controller = Controller(box)
-        box.run(_clearing(stage.jobs, controller.reservations()), 120)
+        reservations = controller.reservations()
+        box.run(_clearing(stage.jobs, reservations), 120)
         queued = [job for job in stage.jobs if job.is_queued]
-        return World(_after_rounds(controller, queued), box.complaints())
+        return World(_after_rounds(controller, queued), box.complaints(), reservations)
 
 
-def cut_off(setup: Setup, image: Image, *, has_database: bool = True) -> Scratch:
-    """With `has_database`, slurmctld finds none and goes by the copy that it keeps for that case."""
+def cut_off(setup: Setup, image: Image) -> Scratch:
     scratch = Scratch({name: file for name, file in setup.files.items() if not file.text.startswith("#!")})
     overrides.isolate(scratch, image)
     overrides.as_controller(scratch, image, ())
     powered = {"SuspendProgram", "ResumeProgram"}
-    scratch.drop(*_ACTS_ON_THE_WORLD - powered)
+    scratch.drop(*ACTS_ON_THE_WORLD - powered)
     scratch.empty("acct_gather.conf")
     for key, value in {
         "MailProg": "/bin/true",
@@ -139,14 +145,8 @@ def cut_off(setup: Setup, image: Image, *, has_database: bool = True) -> Scratch
         scratch.override(key, value)
     scratch.drop("SlurmSchedLogLevel", "PrivateData", "PrologFlags")
     scratch.edit_options("NodeName", ("bcastaddr",), ("NodeAddr", image.loopback))
-    # The scratch container knows neither the site's groups nor its hosts.
-    scratch.edit_options("PartitionName", ("allowgroups", "allocnodes"))
-    if has_database and overrides.has_database(scratch):
-        scratch.drop("AccountingStorageBackupHost", "AccountingStoragePass")
-        scratch.override("AccountingStorageHost", image.loopback)
-        scratch.override("AccountingStoragePort", "1")
-    else:
-        overrides.without_database(scratch)
+    scratch.edit_options("PartitionName", WHO_MAY_USE)
+    overrides.without_database(scratch)
     return scratch
 
 
@@ -156,7 +156,14 @@ def _set_parameters(scratch: Scratch, key: str, unwanted: re.Pattern[str], *more
 
 
 @contextmanager
-def _booted(stage: Stage, scratch: Scratch, dynamic: Collection[str], *, schedules: bool, without: Collection[str] = ()) -> Iterator[Sandbox]:
+def _booted(
+    stage: Stage,
+    scratch: Scratch,
+    dynamic: Collection[str],
+    *,
+    schedules: bool,
+    without: Collection[str] = (),
+) -> Iterator[Sandbox]:
     # slurmctld only looks whether a queued job has a folder, so an empty file will do.
     records = " ".join(job.record for job in stage.jobs if job.record.isdigit())
     prepare = f"""{stage.state.restoring(without=without)}
@@ -207,7 +214,7 @@ def _after_rounds(controller: Controller, queued: Sequence[Job]) -> dict[str, Se
     mixed = {job.record for job in queued if "+" in job.id}
     blocking = mixed | {job.record for job in queued if job.required_nodes}
     waiting, seen = {job.record for job in queued}, dict[str, Seen]()
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_ROUNDS if waiting else 0):
         rounds.await_round(controller)
         seen |= {id: each for id, each in _jobs(controller).items() if id in waiting}
         waiting = {id for id in waiting - mixed if id in seen and is_contended(seen[id].reason)}
@@ -216,10 +223,3 @@ def _after_rounds(controller: Controller, queued: Sequence[Job]) -> dict[str, Se
         blocking -= done
         controller.shell.run(shlex.join(["scancel", *done]))
     return seen
-
-
-def is_contended(reason: str) -> bool:
-    """Whether another job may be all that is in the way."""
-    return reason.startswith(("None", "Priority", "Resources", "ReqNodeNotAvail", "Nodes required"))
-
-

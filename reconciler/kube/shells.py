@@ -19,7 +19,7 @@ from reconciler.shell import Result
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
 _FRAME = 32 * 1024
 _MOST_OUTPUT = 256 * 1024 * 1024
-_MOST_KEPT = 128
+_MOST_KEPT = 64
 
 # The client offers no other way to bound the handshake.
 websocket.setdefaulttimeout(15)
@@ -32,6 +32,14 @@ class PodShell:
         self._container = container
         self._socket: Any = None
         self._lock = threading.Lock()
+        self._lanes: dict[str, PodShell] = {}
+
+    def in_lane(self, name: str) -> "PodShell":
+        """One shell runs one script at a time. This gives another, which is kept and closed with it."""
+        pod = {"metadata": {"namespace": self._namespace, "name": self._pod}}
+        lane = self._lanes.setdefault(name, PodShell(self.kube, pod, self._container))
+        lane.kube = self.kube
+        return lane
 
     def run(self, script: str, timeout: float = 30) -> Result:
         self.kube.require_leadership()
@@ -48,6 +56,8 @@ class PodShell:
 
     def close(self) -> None:
         """Does nothing to a shell that is in use."""
+        for lane in list(self._lanes.values()):
+            lane.close()
         if self._lock.acquire(blocking=False):
             self._disconnect()
             self._lock.release()
@@ -120,13 +130,11 @@ class Shells:
     """The shells that are being kept open, of which the longest unused goes first."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[tuple[str, str, int, str], PodShell] = OrderedDict()
+        self._kept: OrderedDict[tuple[str, str, int], PodShell] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, kube: Kube, pod: Object, container: str, lane: str = "") -> PodShell:
-        """A shell runs one script at a time, so each thread that is to work beside another names a `lane`."""
-        restarts = container_status(pod, container).get("restartCount", 0)
-        key = pod["metadata"]["uid"], container, restarts, lane
+    def get(self, kube: Kube, pod: Object, container: str) -> PodShell:
+        key = pod["metadata"]["uid"], container, container_status(pod, container).get("restartCount", 0)
         with self._lock:
             shell = self._kept.setdefault(key, PodShell(kube, pod, container))
             shell.kube = kube  # It may have newer credentials.

@@ -47,7 +47,7 @@ class Scratch:
 
     def put(self, directive: Directive, text: str) -> None:
         first, count = directive.line - 1, directive.text.count("\n") + 1
-        self._lines[directive.file][first : first + count] = [text] + [""] * (count - 1)
+        self._lines.get(directive.file, [])[first : first + count] = [text] + [""] * (count - 1)
 
     def put_pairs(self, directive: Directive, pairs: Iterable[tuple[str, str]]) -> None:
         self._pairs[directive.file, directive.line] = kept = tuple(pairs)
@@ -106,6 +106,9 @@ class Scratch:
     def empty(self, name: str) -> None:
         if name in self._lines:
             self._lines[name] = [""] * len(self._lines[name])
+
+    def remove(self, name: str) -> None:
+        self._lines.pop(name, None)
 
     def text(self, name: str) -> str:
         text = "\n".join(self._lines.get(name, []))

@@ -91,6 +91,18 @@ def scripts_in(files: SlurmFiles) -> list[Script]:
     return [script for script in scripts if script.path]
 
 
+def delivered_to(files: SlurmFiles, place: str) -> list[str]:
+    """The cluster's own scripts that run there. Those in folders, such as prolog.d, are for workers."""
+    places: dict[str, set[str]] = {}
+    for script in scripts_in(files):
+        places.setdefault(conf.include_path(script.path), set()).add(script.runs_on)
+    return [
+        name
+        for name, file in files.items()
+        if file.text.startswith("#!") and place in places.get(name, ["worker"] * ("/" in name))
+    ]
+
+
 def missing_from_files(scripts: Sequence[Script], files: SlurmFiles, fallback: Origin) -> list[Finding]:
     """Judge the delivered scripts, which are executable if they begin with `#!`."""
     findings = []

@@ -47,6 +47,19 @@ def real_memory_of(spec: ClusterSpec, name: str, node: Value, findings: list[Fin
     return left
 
 
+def beyond_the_limit(name: str, node: Value, memory: int | None, at: Origin | None) -> list[Finding]:
+    """`memory` is the set's RealMemory, and `at` is where that is written, if it is."""
+    limit = node.at("resources.limits.memory")
+    most = (amount_of(limit) or 0) // MEBIBYTE
+    if not (at and memory and most and memory > most):
+        return []
+    message = (
+        f"Node set {name} would offer jobs {memory} MiB, and its pods are limited to {limit.text} "
+        f"({limit.origin}). Past that, Kubernetes kills the pod with all its jobs."
+    )
+    return [error("memory-exceeds-limit", at, message, f"Offer less than {most}, or raise the limit.")]
+
+
 def unreserved_memory(spec: ClusterSpec, node: Value) -> int | None:
     """The memory limit less `compute.reservedMemory`, in MiB, or None without a limit."""
     limit = amount_of(node.at("resources.limits.memory"))

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from reconciler.findings import Finding, Origin, error, warning
-from reconciler.render.capacity import check_reserved_memory, cpus_of, real_memory_of
+from reconciler.render.capacity import beyond_the_limit, check_reserved_memory, cpus_of, real_memory_of
 from reconciler.render.definitions import Definitions
 from reconciler.render.quantity import amount_of
 from reconciler.render.settings import (
@@ -23,6 +23,8 @@ from reconciler.spec.value import Value
 
 # A StatefulSet labels its pods with its name, a dash and a hash of 10 characters, and a label holds 63.
 MAX_WORKLOAD_NAME = 52
+# Twice the machines that one Kubernetes cluster is made for.
+MAX_REPLICAS = 10_000
 
 # Nothing that means something in a constraint, such as `&`, `|`, `*` or a bracket.
 FEATURE = re.compile(r"\w[\w.:=/+-]*", re.ASCII)
@@ -84,6 +86,10 @@ def _node_set(spec: ClusterSpec, name: str, values: Value, findings: list[Findin
     gres = ",".join(filter(None, [_gpus(name, values, at, findings), value_of(config, "Gres")]))
     cpus = _count(config, "CPUs", findings) or cpus_of(values, at, findings)
     memory = _count(config, "RealMemory", findings) or real_memory_of(spec, name, values, findings)
+    written = find(config, "RealMemory")
+    findings += beyond_the_limit(
+        name, values, memory, (written and written.origin) or values.get("realMemory").origin
+    )
     derived = [
         Setting("Features", ",".join(features)),
         Setting("Gres", gres),
@@ -120,6 +126,10 @@ def _count(config: list[Setting], key: str, findings: list[Finding]) -> int | No
 def _replicas(values: Value, at: Origin, findings: list[Finding]) -> int | None:
     replicas = values.get("replicas")
     count = amount_of(replicas)
+    if count is not None and count > MAX_REPLICAS:
+        message = f"replicas is {replicas.text[:20]}, and a node set may have at most {MAX_REPLICAS:,}."
+        findings.append(error("too-large", replicas.origin or at, message, "Lower it, or split the set."))
+        return None
     if count is not None and count >= 0 and count.denominator == 1:
         return int(count)
     if not replicas.is_null:

@@ -105,6 +105,16 @@ def uids_in(files: SlurmFiles) -> dict[str, int]:
     return {name: int(uid) for name, uid in re.findall(r"(?m)^([^:\n]+):\*:(\d+):", passwd)}
 
 
+def groups_in(files: SlurmFiles) -> dict[str, frozenset[str]]:
+    """The same users, each with the groups that it is declared to be in."""
+    groups: dict[str, frozenset[str]] = {}
+    for name, members in re.findall(
+        r"(?m)^([^:\n]+):\*:\d+:(.*)$", files.get(f"{OURS}/group", SlurmFile("")).text
+    ):
+        groups |= {user: groups.get(user, frozenset()) | {name} for user in members.split(",") if user}
+    return groups
+
+
 class _Reader:
     def __init__(self, fallback: Origin, findings: list[Finding]) -> None:
         self._fallback, self._findings = fallback, findings

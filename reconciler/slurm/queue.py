@@ -14,12 +14,13 @@ _ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAI
     "TIMEOUT",
 }
 # As `squeue --Format` names them, in the order of `_job`'s arguments.
-FIELDS = """JobArrayId State UserName Partition NodeList ReqNodes Account QOS Feature JobId Name Reason
-    SubmitTime StartTime TimeLimit tres-alloc Licenses Reservation Dependency""".split()
+_NAMED = """JobArrayId State UserName Partition NodeList ReqNodes Account QOS Feature JobId Name Reason
+    SubmitTime StartTime TimeLimit tres-alloc Licenses Reservation Dependency"""
 # The rest of what decides whether a job fits a node or a partition.
-_REQUEST = """NumNodes NumCPUs NumTasks MaxNodes MaxCPUs MinCPUs MinMemory MinTmpDisk MinTime cpus-per-task SCT
-    NTPerNode NTPerSocket NTPerCore Contiguous CoreSpec OverSubscribe ExcNodes Prefer tres-per-job
-    tres-per-node tres-per-socket tres-per-task cpus-per-tres mem-per-tres HetJobOffset""".split()
+_OF_REQUEST = """NumNodes NumCPUs NumTasks MaxNodes MaxCPUs MinCPUs MinMemory MinTmpDisk MinTime cpus-per-task
+    SCT NTPerNode NTPerSocket NTPerCore Contiguous CoreSpec OverSubscribe ExcNodes Prefer tres-per-job
+    tres-per-node tres-per-socket tres-per-task cpus-per-tres mem-per-tres HetJobOffset"""
+FIELDS, _REQUEST = _NAMED.split(), _OF_REQUEST.split()
 _ID = re.compile(r"(\d+)(?:[_+]\d+|_\[([\d,:-]+)(?:%\d+)?\])?")
 
 
@@ -56,6 +57,10 @@ class Job:
         return self.state == "PENDING"
 
     @property
+    def waits_for_nodes(self) -> bool:
+        return self.is_queued and is_contended(self.reason)
+
+    @property
     def is_held(self) -> bool:
         return self.is_queued and bool(re.search("(?i)held", self.reason))
 
@@ -78,6 +83,11 @@ class Job:
     def __str__(self) -> str:
         id = self.id if len(self.id) <= 40 else f"{self.id[:36]}...]"
         return f"{id} ({self.user}, {self.state.lower()})"
+
+
+def is_contended(reason: str) -> bool:
+    """Whether other jobs may be all that is in the way of a job that waits for this reason."""
+    return reason.startswith(("None", "Priority", "Resources", "ReqNodeNotAvail", "Nodes required"))
 
 
 def name_jobs(jobs: Sequence[Job]) -> str:
@@ -111,8 +121,8 @@ def parse_queue(text: str, separator: str) -> list[Job]:
 
 
 def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str, *rest: str) -> Job:
-    account, qos, wants, record, name, reason, submitted, started, limit, tres, *rest = rest
-    licenses, reservation, dependency, request = rest
+    account, qos, wants, record, name, reason, submitted, started, limit, tres, *last = rest
+    licenses, reservation, dependency, request = last
     if not _ID.fullmatch(id := id.strip()):
         raise ValueError("a job's id is of no known form")
     return Job(

@@ -32,6 +32,8 @@ class ClusterSpec:
     # The values files in the order of merging, and what they say before 7.x keys are moved.
     values_files: tuple[str, ...] = ()
     written: Value = NULL
+    # The batch script that cluster.yaml names for the trial and the probe.
+    trial: str = ""
 
     @property
     def sunk_version(self) -> SunkVersion:

@@ -88,7 +88,7 @@ SETTINGS = read_table(
     """
 namespace context target sunk slurm: string
 values: names
-extraConf: string
+extraConf trial: string
 topology: map @native
 charts: list @helm
 slinky: string @slinky

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from reconciler.findings import Finding, Origin, Refusal, errors_in, info, warning
+from reconciler.findings import Finding, Origin, Refusal, error, errors_in, info, warning
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.effective import effective_values
@@ -83,6 +83,8 @@ def load_cluster(tree: Tree, folder: str, *, sunk: str | None = None) -> Cluster
     with _gathered(causes):
         for path, named_at in _named_files(tree, spec, "extraConf", "extra.conf"):
             spec = replace(spec, extra_conf=SlurmFile.from_user(path, read_text(tree, path, named_at)))
+    with _gathered(causes):
+        spec = replace(spec, trial=_trial_job(tree, spec))
     with _gathered(causes):
         spec = replace(spec, files=read_files(tree, posixpath.join(folder, "files")))
     if causes:
@@ -158,6 +160,21 @@ def _named_files(tree: Tree, spec: ClusterSpec, key: str, default: str) -> list[
         return [(path, None)] if tree.fingerprint(path) is not None else []
     names = setting.elements or ([setting] if setting.text else [])
     return [(path_from(spec.folder, name.text, name.origin or spec.origin), name.origin) for name in names]
+
+
+def _trial_job(tree: Tree, spec: ClusterSpec) -> str:
+    name = spec.settings.get("trial")
+    if not name.text:
+        return ""
+    path = path_from(spec.folder, name.text, name.origin or spec.origin)
+    text = read_text(tree, path, name.origin).replace("\r\n", "\n")
+    if not text.startswith("#!"):
+        message, fix = (
+            "A batch script must begin with #!, or sbatch refuses it.",
+            "Make its first line #!/bin/sh.",
+        )
+        raise Refusal(error("bad-script", Origin(path), message, fix))
+    return text
 
 
 def _passed_over(tree: Tree, spec: ClusterSpec) -> Iterator[Finding]:

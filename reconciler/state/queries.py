@@ -51,7 +51,7 @@ class Known:
         if self.status.state is State.ROLLED_BACK:
             return RETRY in self.requests or bool(record.failed and not record.failed.revision)
         covered = [any(one.covers(each) for one in record.approved) for each in record.held]
-        return self.status.state is State.HELD and bool(covered) and all(covered)
+        return self.status.state in (State.HELD, State.REJECTED) and bool(covered) and all(covered)
 
 
 def read_clusters(

@@ -1,7 +1,7 @@
 """What the steps share: the `Context` of a whole pass, and one `Attempt` at a release within it."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +9,11 @@ from functools import cached_property
 from reconciler import targets
 from reconciler.cluster.site import Site
 from reconciler.findings import Finding, Origin
+from reconciler.guards.snapshot import Unknown
+from reconciler.guards.verdict import Fault, Harm
+from reconciler.judge.edits import Edit
 from reconciler.kube.changes import Agreed
+from reconciler.preflight.image import Image
 from reconciler.render.rendered import Rendered
 from reconciler.state.record import Record
 from reconciler.state.release import Release
@@ -20,10 +24,26 @@ from reconciler.targets.base import Plan, Target
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    # The replay and the trial need preflight's scratch pod, and so go with it.
     preflight: bool = True
+    replay: bool = True
+    trial: bool = True
+    probe: bool = True
     repair_drift: bool = True
     # Seconds for which a change may get no further.
     wait_timeout: float = 900
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """Of the replay and the trial."""
+
+    harms: Sequence[Harm] | Unknown = ()
+    faults: Sequence[Fault] | Unknown = ()
+    warnings: Sequence[Finding] = ()
+    # The digest that it is about, and when it was reached, on the monotonic clock.
+    release: str = ""
+    at: float = 0
 
 
 @dataclass
@@ -37,6 +57,9 @@ class Memory:
     booted: Release | None = None
     refused: tuple[str, list[Finding]] | None = None
     upgrade_errors: tuple[str, list[Finding]] | None = None
+    verdict: Verdict | None = None
+    # What each scratch container has to offer, by its pod's uid, its name and the folders of plugins.
+    images: dict[tuple[str, str, str], Image] = field(default_factory=dict)
     # No change of topology alone is made before this time, on the monotonic clock.
     topology_due: float = 0
     # The change under way, for its status.
@@ -105,6 +128,10 @@ class Attempt:
     # What ran before, where that had to be read from the cluster itself.
     as_found: Release | None = None
     upgrade_errors: list[Finding] = field(default_factory=list)
+    # What the change does to Slurm's files and workers, and what a scratch Slurm makes of that.
+    edits: list[Edit] = field(default_factory=list)
+    verdict: Verdict = field(default_factory=Verdict)
+    is_verdict_old: bool = False
     # The values that someone has changed with scontrol.
     drifted: list[Finding] = field(default_factory=list)
     # The guards have seen the live Slurm, and let a reconfigure go ahead.

@@ -1,6 +1,7 @@
-"""What a pass would do, by the same plan and the same guards. Nothing is written."""
+"""What a pass would do, by the same steps. Nothing is written, but for a scratch pod if there is none."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,15 +13,21 @@ from reconciler.guards.decide import decide
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
 from reconciler.kube.write import Write
+from reconciler.preflight.pod import scratch_for
 from reconciler.spec.inputs import Inputs
 from reconciler.spec.locate import locate
 from reconciler.spec.tree import Tree
 from reconciler.state.store import Store
-from reconciler.sync.context import Context
+from reconciler.sync.context import Attempt, Context
 from reconciler.sync.look import change_of, snapshot_of, with_queue
+from reconciler.sync.scratch_pods import running_scratch_pod
 from reconciler.sync.steps.check import check
+from reconciler.sync.steps.judge import judge
+from reconciler.sync.steps.preflight import boot_in_scratch_pod
 from reconciler.sync.summary import object_changes, slurm_changes
 from reconciler.targets.base import Plan
+
+_POD_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -36,28 +43,32 @@ class Diff:
     holds: list[Finding] = field(default_factory=list)
     errors: list[Finding] = field(default_factory=list)
     trouble: Finding | None = None
+    # What the scratch Slurm warns of.
+    notes: list[Finding] = field(default_factory=list)
 
     @property
     def is_stopped(self) -> bool:
         return bool(self.holds or self.errors or self.trouble)
 
 
-def diffs_at(path: Path) -> Iterator[Diff]:
+def diffs_at(path: Path, *, preflight: bool = True) -> Iterator[Diff]:
     clients, shells, tree = Clients(), Shells(), locate(path).tree
     try:
         for candidate in candidates_at(path):
-            yield diff_of(clients, shells, candidate, tree)
+            yield diff_of(clients, shells, candidate, tree, preflight=preflight)
     finally:
         shells.close()
 
 
-def diff_of(clients: Clients, shells: Shells, candidate: Candidate, tree: Tree) -> Diff:
+def diff_of(
+    clients: Clients, shells: Shells, candidate: Candidate, tree: Tree, *, preflight: bool = True
+) -> Diff:
     try:
         spec, _ = candidate.accepted()
         kube = clients.get(spec.context)
         site = Site(kube=kube, shells=shells, name=spec.name, namespace=spec.namespace, origin=spec.origin)
         try:
-            return _diff(site, candidate, tree)
+            return _diff(site, candidate, tree, preflight)
         except Waiting as waiting:
             return Diff(spec.name, trouble=Trouble(f"It is waiting for {waiting}.").finding(spec.origin))
         except Trouble as trouble:
@@ -66,7 +77,7 @@ def diff_of(clients: Clients, shells: Shells, candidate: Candidate, tree: Tree) 
         return Diff(candidate.name, errors=errors_in(refusal.findings))
 
 
-def _diff(site: Site, candidate: Candidate, tree: Tree) -> Diff:
+def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff:
     store = Store(site.kube, site.name, site.namespace)
     context = Context(site=site, store=store, record=store.read(), revision="-")
     attempt, _ = check(context, candidate, Inputs(tree))
@@ -81,7 +92,26 @@ def _diff(site: Site, candidate: Candidate, tree: Tree) -> Diff:
     reloads = ["slurmctld and the workers reconfigure; running jobs carry on"] if slurm and live_files else []
     if not (slurm or objects or plan.effects or change.reconfigures):
         return Diff(site.name)
+    notes = _rehearse(attempt) if preflight and change.known_before else []
     observed = attempt.target_of(change.known_before)
-    holds = decide(change, with_queue(snapshot_of(attempt, change, observed), observed))
+    holds = decide(change, with_queue(snapshot_of(attempt, change, observed), change, observed))
     effects = [] if holds else [*reloads, *plan.effects]
-    return Diff(site.name, slurm, objects, effects, [each.finding for each in holds])
+    held, errors = ([each.finding for each in holds if each.rejects == rejects] for rejects in (False, True))
+    return Diff(site.name, slurm, objects, effects, held, errors, notes=notes)
+
+
+def _rehearse(attempt: Attempt) -> list[Finding]:
+    """Preflight, replay and trial. Returns their warnings."""
+    site, rendered = attempt.context.site, attempt.rendered
+    if rendered.controller_image:
+        scratch = scratch_for(site.name, site.namespace, rendered)
+
+        def is_running() -> bool | None:
+            with suppress(Waiting):
+                return bool(running_scratch_pod(site, scratch))
+            return None
+
+        site.poll(is_running, _POD_SECONDS, "the scratch pod")
+        attempt.release = boot_in_scratch_pod(site, attempt.target, attempt.release)
+    judge(attempt)
+    return attempt.release.warnings

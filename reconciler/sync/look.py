@@ -1,16 +1,23 @@
 """Gathering what the guards go by. It decides nothing and writes nothing, so `diff` uses it too."""
 
+import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from reconciler.cluster.stops import Waiting
 from reconciler.findings import Refusal, Trouble
 from reconciler.guards.change import Change
+from reconciler.guards.holders import BUILT_IN
+from reconciler.guards.rules.limits import bears_on_groups, bears_on_limits
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.kube.ref import Ref
 from reconciler.state.release import Release
 from reconciler.sync.context import Attempt
 from reconciler.targets.base import Target
 
+T = TypeVar("T")
 # An object of one of these kinds may be running Slurm.
 _WORKLOADS = {"Controller", "DaemonSet", "Deployment", "NodeSet", "SlurmCluster", "StatefulSet"}
 
@@ -73,13 +80,27 @@ def snapshot_of(attempt: Attempt, change: Change, observed: Target) -> Snapshot:
     except (Trouble, Refusal, Waiting) as why:
         unknown = Unknown(str(why))
         snapshot = Snapshot(config=unknown, partitions=unknown, nodes=unknown, jobs=unknown)
+    snapshot = replace(snapshot, harms=attempt.verdict.harms, faults=attempt.verdict.faults)
     return snapshot if change.removal else attempt.target.observe(change, snapshot)
 
 
-def with_queue(snapshot: Snapshot, observed: Target) -> Snapshot:
-    if isinstance(snapshot.nodes, Unknown) or (controller := observed.controller()) is None:
+def with_queue(snapshot: Snapshot, change: Change, observed: Target) -> Snapshot:
+    """And the limits and the groups that its jobs are under, if the change bears on those."""
+    if isinstance(snapshot.config, Unknown) or (controller := observed.controller()) is None:
         return snapshot
+    jobs = _or_unknown(controller.jobs)
+    snapshot = replace(snapshot, jobs=jobs, time=time.time())
+    if bears_on_limits(change):
+        has_database = "slurmdbd" in change.old.value("AccountingStorageType")
+        snapshot = replace(snapshot, limits=_or_unknown(controller.limits) if has_database else BUILT_IN)
+    if bears_on_groups(change) and not isinstance(jobs, Unknown):
+        users = sorted({job.user for job in jobs if job.is_queued})
+        snapshot = replace(snapshot, groups=_or_unknown(partial(controller.groups, users)))
+    return snapshot
+
+
+def _or_unknown(ask: Callable[[], T]) -> T | Unknown:
     try:
-        return replace(snapshot, jobs=controller.jobs())
+        return ask()
     except Trouble as why:
-        return replace(snapshot, jobs=Unknown(str(why)))
+        return Unknown(str(why))

@@ -5,7 +5,7 @@ of steps, each a file in steps/. A step does not know its route, only the facts 
 to let the next one run, or stops the route by raising, and reconcile.py acts on that:
 
     Refusal   The files are at fault.                               Rejected
-    Held      The change would cost jobs or data.                   Held
+    Held      The change would cost jobs or data.                   Held, or Rejected if no job works
     Waiting   Not yet. Past its deadline, this becomes a Failure.   Applying
     Failure   What was written does not work.                       RolledBack
     Trouble   Slurm or Kubernetes can't be asked.                   Degraded
@@ -21,31 +21,35 @@ from reconciler.sync.context import Attempt
 from reconciler.sync.deadlines import within_deadline
 from reconciler.sync.steps.activate import activate
 from reconciler.sync.steps.apply import apply
+from reconciler.sync.steps.close_gate import close_gate
 from reconciler.sync.steps.describe import describe
 from reconciler.sync.steps.find_drift import find_drift
 from reconciler.sync.steps.forget import forget
 from reconciler.sync.steps.guard import guard
+from reconciler.sync.steps.judge import judge
 from reconciler.sync.steps.leave_drift import leave_drift
 from reconciler.sync.steps.mark_good import mark_good
 from reconciler.sync.steps.plan import plan
 from reconciler.sync.steps.preflight import preflight
+from reconciler.sync.steps.probe import probe, probe_rolled
 from reconciler.sync.steps.prune import prune
 from reconciler.sync.steps.reopen import reopen
 from reconciler.sync.steps.settle import settle
 from reconciler.sync.steps.store_intent import store_intent
+from reconciler.sync.steps.undo import undo
 from reconciler.sync.steps.verify import verify
 
 Route = Sequence[Callable[[Attempt], None]]
 
-MAKE_LIVE: Route = (apply, activate, reopen, verify, settle, prune, mark_good)
+MAKE_LIVE: Route = (apply, activate, reopen, verify, undo, probe, settle, probe_rolled, prune, mark_good)
 
-# Preflight comes first, so that nobody approves what can't boot and the guards' look is fresh at the write.
-NEW_COMMIT: Route = (plan, preflight, guard, describe, store_intent, *MAKE_LIVE)
+# The guards come last, so that nobody approves what can't boot and their look is fresh at the write.
+NEW_COMMIT: Route = (plan, preflight, judge, guard, describe, close_gate, store_intent, *MAKE_LIVE)
 # Back to a release that has run before, and so has been through preflight.
 ROLLBACK: Route = (plan, guard, store_intent, *MAKE_LIVE)
 # For the release that Slurm has loaded: finish a slow roll, and undo what was changed by hand.
 REPAIR_DRIFT: Route = (plan, find_drift, guard, *MAKE_LIVE)
-REPORT_DRIFT: Route = (plan, find_drift, leave_drift, activate, reopen, settle)
+REPORT_DRIFT: Route = (plan, find_drift, leave_drift, activate, reopen, probe, settle)
 # For a cluster whose folder is gone. Its release is one with nothing in it.
 REMOVAL: Route = (guard, prune, forget)
 # The same where nothing is ours to delete, as on `managed`. That cluster runs on as it is.

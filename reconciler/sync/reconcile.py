@@ -1,6 +1,8 @@
 """One pass for one cluster: try the commit, and keep something good running whatever comes of it."""
 
 import logging
+import math
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,6 +10,7 @@ from reconciler.candidate import Candidate
 from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, Refusal, Trouble, warning
 from reconciler.guards.hold import Held
+from reconciler.probe.moves import pace_of
 from reconciler.render.rendered import Rendered
 from reconciler.spec.inputs import Inputs
 from reconciler.state.record import Failed
@@ -30,6 +33,8 @@ def reconcile(context: Context, load: Callable[[], Candidate], inputs: Inputs) -
     result = _pass(context, lambda: _take_commit(context, load, inputs))
     if context.topology_behind:
         return replace(result, again_in=min(result.again_in or 1, 1), settled=False)
+    if (watch := context.record.watch) and not is_suspended(context.store.requests):
+        return replace(result, again_in=min(result.again_in or math.inf, pace_of(watch, time.time())))
     return result
 
 
@@ -51,7 +56,8 @@ def _pass(context: Context, work: Callable[[], Outcome]) -> Outcome:
         except Refusal as refusal:
             return _keep_running(context, State.REJECTED, refusal.findings)
         except Held as held:
-            return _keep_running(context, State.HELD, held.findings, held)
+            state = State.REJECTED if any(each.rejects for each in held.holds) else State.HELD
+            return _keep_running(context, state, held.findings, held)
         except Waiting:
             return outcome.waiting(context, State.APPLYING)
         except Failure as failure:

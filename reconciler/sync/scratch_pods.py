@@ -3,11 +3,15 @@
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Waiting, refused_object
 from reconciler.findings import Refusal, error
+from reconciler.judge.sandbox import Bench, Container
 from reconciler.kube import pods
 from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
-from reconciler.preflight.pod import COMPONENT, Scratch, isolation, scratch_for
+from reconciler.preflight.image import inspect
+from reconciler.preflight.pod import COMPONENT, CONTROLLER, Scratch, isolation, scratch_for
 from reconciler.render.rendered import Rendered
+from reconciler.slurm import conf
+from reconciler.sync.context import Context
 
 
 def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
@@ -34,6 +38,23 @@ def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
                 error("image-unusable", at or site.origin, message, "Check its name, tag and pull secret.")
             )
     raise Waiting(f"preflight's {pods.describe_wait(pod)}")
+
+
+def bench_for(context: Context, rendered: Rendered) -> Bench:
+    site, known = context.site, context.memory.images
+    scratch = scratch_for(site.name, site.namespace, rendered)
+    pod, folders = running_scratch_pod(site, scratch), conf.effective(rendered.files).value("PluginDir")
+    uid = pod["metadata"]["uid"]
+    context.memory.images = known = {key: each for key, each in known.items() if key[0] == uid}
+
+    def container(name: str, daemon: str) -> Container:
+        shell, key = site.shell(pod, name), (uid, name, folders)
+        if key not in known:
+            known[key] = inspect(shell, daemon, list(filter(None, folders.split(":"))))
+        return Container(shell, known[key], scratch.unseen)
+
+    workers = [(container(name, "slurmd"), sets) for name, sets in scratch.workers.items()]
+    return Bench(container(CONTROLLER, "slurmctld"), workers)
 
 
 def discard_scratch_pods(site: Site, *, but_for: Rendered | None) -> None:

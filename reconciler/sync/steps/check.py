@@ -1,6 +1,8 @@
 """From a commit's files to the release that they stand for on this cluster. It precedes every route."""
 
-from reconciler.candidate import Candidate
+from dataclasses import replace
+
+from reconciler.candidate import Candidate, gres_errors
 from reconciler.checks.files import check_files
 from reconciler.digest import digest
 from reconciler.findings import Finding, Refusal, errors_in
@@ -18,9 +20,12 @@ def check(context: Context, candidate: Candidate, inputs: Inputs) -> tuple[Attem
     """Also returns the warnings about the files."""
     spec, checked = candidate.accepted()
     rendered = context.target(spec.target).resolve(spec, checked, inputs)
+    if spec.trial:
+        rendered = replace(rendered, details={**rendered.details, "trial": spec.trial})
     notes = [*candidate.findings, *rendered.findings]
     if rendered.files != checked.files:
         notes += check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm")
+        notes += gres_errors(rendered)
     if errors_in(notes):
         raise Refusal(*notes)
     # The files count too, as some come from ConfigMaps. A topology changes by itself, and so does not.

@@ -9,6 +9,7 @@ from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.sync import fence
 from reconciler.sync.context import Attempt
 from reconciler.sync.look import change_of, snapshot_of, with_queue
+from reconciler.sync.steps.judge import judge
 from reconciler.targets.base import Target
 
 
@@ -16,6 +17,10 @@ def guard(attempt: Attempt) -> None:
     change = change_of(attempt)
     if change.reconfigures or change.removal or any(each.is_needed for each in change.writes):
         ask_guards(attempt, change, attempt.target_of(change.known_before))
+    attempt.context.memory.verdict = None
+    if attempt.is_verdict_old:
+        judge(attempt)
+        guard(attempt)
 
 
 def ask_guards(attempt: Attempt, change: Change, observed: Target) -> None:
@@ -24,11 +29,11 @@ def ask_guards(attempt: Attempt, change: Change, observed: Target) -> None:
     snapshot = snapshot_of(attempt, change, observed)
     # With the queue unread, each rule that cares about the change says so, and what it needs closed.
     if concerns := decide(change, snapshot):
-        snapshot = with_queue(snapshot, observed)
+        snapshot = with_queue(snapshot, change, observed)
         holds = _standing(attempt, change, snapshot)
         controller = observed.controller() if (at_stake := _at_stake(concerns, snapshot)) else None
         if not holds and controller and fence.close(context, controller, at_stake):
-            snapshot = with_queue(snapshot, observed)
+            snapshot = with_queue(snapshot, change, observed)
             holds = _standing(attempt, change, snapshot)
         if holds:
             _stop(attempt, change, snapshot, holds, controller)

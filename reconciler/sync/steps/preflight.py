@@ -37,7 +37,7 @@ def preflight(attempt: Attempt) -> None:
     # Only by its record is a cluster found again, and its scratch pod removed.
     context.save()
     try:
-        attempt.release = memory.booted = _boot(context.site, attempt.target, release)
+        attempt.release = memory.booted = boot_in_scratch_pod(context.site, attempt.target, release)
     except Refusal as refusal:
         memory.refused = this_try, refusal.findings
         if active := context.release(record.active):
@@ -52,7 +52,7 @@ def _has_nowhere_to_run(context: Context) -> bool:
     return not context.site.kube.request("GET", "/api/v1/nodes", query=[("limit", "1")])["items"]
 
 
-def _boot(site: Site, target: Target, release: Release) -> Release:
+def boot_in_scratch_pod(site: Site, target: Target, release: Release) -> Release:
     rendered = release.rendered
     scratch = scratch_for(site.name, site.namespace, rendered)
     pod = running_scratch_pod(site, scratch)

@@ -80,7 +80,8 @@ class Managed(Operated):
     def refresh(self, rendered: Rendered) -> Rendered | None:
         now = self._around(self._resource_for(rendered), SlurmFile(rendered.details["section"]))
         # Topograph keeps the time in a comment.
-        return None if meanings(now.files) == meanings(rendered.files) else now
+        is_current = meanings(now.files) == meanings(rendered.files)
+        return None if is_current else replace(now, details={**rendered.details, **now.details})
 
     def plan(self, rendered: Rendered) -> Plan:
         site, wanted = self.site, rendered.details["section"]

@@ -1,0 +1,179 @@
+"""What Slurm's accounting policy would do to a job.
+
+This is worked out and not replayed: a scratch slurmctld has no database, the copy that the live one keeps of
+it is saved only every five minutes, and limits on usage end a job only when it has reached them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from reconciler.guards.holders import Holder, Limit, Limits, amounts, minutes
+from reconciler.slurm import conf
+from reconciler.slurm.queue import Job
+from reconciler.slurm.sacctmgr import Key, describe
+
+# A job with no time limit is taken to need this many minutes more.
+_UNLIMITED = 24 * 60
+_JOB_COUNTS = ("GrpJobs", "MaxJobs", "MaxJobsPerAccount", "MaxJobsPerUser")
+_SIZES = ("GrpTRES", "MaxTRESPerJob", "MaxTRESPerAccount", "MaxTRESPerUser")
+_BUDGETS = ("GrpTRESMins", "GrpWall")
+
+
+@dataclass(frozen=True)
+class Cause:
+    # Such as "MaxWall of QoS debug".
+    what: str
+    # The entry whose line it is on, and the partition whose line may have brought it to bear.
+    key: Key | None = None
+    partition: str = ""
+
+
+@dataclass(frozen=True)
+class Policy:
+    limits: Limits
+    config: conf.Effective
+    # The unfinished ones.
+    jobs: Sequence[Job]
+    now: float
+
+    @cached_property
+    def _enforced(self) -> set[str]:
+        if "slurmdbd" not in self.config.value("AccountingStorageType"):
+            return set()
+        words = {each.lower() for each in self.config.items("AccountingStorageEnforce")} - {
+            "0",
+            "nojobs",
+            "nosteps",
+        }
+        words |= {"qos", "safe"} if "all" in words else set()
+        words |= {"limits"} if words & {"safe", "2"} else set()
+        return words | {"associations"} if words else words
+
+    def strands(self, job: Job) -> Cause | None:
+        """Why a queued job could never start, in any partition and with any QoS that it names."""
+        causes = [self._bars(job, name, qos) for name in job.partitions for qos in job.qos]
+        return causes[0] if all(causes) else None
+
+    def ends(self, job: Job) -> Cause | None:
+        """Why a running job would be ended before its time."""
+        if "limits" not in self._enforced or "safe" in self._enforced:
+            return None
+        size, length = _size(job), self._elapsed(job) + self._left(job)
+        for holder, limit, most in self._in_force(job, job.partitions[0], job.qos[0]):
+            is_too_long = limit[0] == "MaxTRESMinsPerJob" and size.get(limit[1], 0) * length > most
+            if is_too_long or (limit[0] in _BUDGETS and self._is_spent(holder, limit, most)):
+                return _cause(holder, limit, job.partitions[0])
+        return None
+
+    def preempts(self, queued: str, running: str) -> bool:
+        """Whether a job with one QoS may take the place of a job with the other."""
+        holder = self.limits.get(("qos", queued, ""))
+        is_on = self.config.value("PreemptType") == "preempt/qos"
+        return is_on and holder is not None and running in holder.lists.get("Preempt", ())
+
+    def _bars(self, job: Job, partition: str, qos: str) -> Cause | None:
+        if not self._enforced:
+            return None
+        chain = self._associations(job)
+        if not chain:
+            return Cause(f"the lack of an association for {job.user}")
+        allowed = next((each for each in chain if "QOS" in each.lists), None)
+        if "qos" in self._enforced and allowed and qos and qos not in allowed.lists["QOS"]:
+            return Cause(f"the QOS list of {describe(allowed.key)}", allowed.key)
+        accounts = {each.key[1] for each in chain if each.key[0] == "account"}
+        if option := self._closed_by(partition, {qos or "normal"}, accounts):
+            return Cause(f"{option} of partition {partition}", partition=partition)
+        for holder in self._qos_of(partition, qos):
+            if "requiresreservation" in holder.lists.get("Flags", ()) and not job.reservation:
+                return _cause(holder, ("Flags", ""), partition)
+        in_force = self._in_force(job, partition, qos) if "limits" in self._enforced else ()
+        return next((_cause(*each[:2], partition) for each in in_force if self._exceeds(job, *each)), None)
+
+    def _closed_by(self, partition: str, qos: set[str], accounts: set[str]) -> str:
+        line = self.config.partitions.get(partition)
+        for kind, names in (("Qos", qos), ("Accounts", accounts)):
+            allow, deny = (
+                {*((line and line.option(each + kind)) or "").lower().split(",")} - {""}
+                for each in ("Allow", "Deny")
+            )
+            if allow and not allow & {"all", *names}:
+                return f"Allow{kind}"
+            if not allow and deny & names:
+                return f"Deny{kind}"
+        return ""
+
+    def _exceeds(self, job: Job, holder: Holder, limit: Limit, most: float) -> bool:
+        option, size, asked = limit[0], _size(job), minutes(job.time_limit)
+        amount = size.get(limit[1], 0)
+        if option in _BUDGETS:
+            needed = amount * (asked or 0) if "safe" in self._enforced else 0
+            is_spent = "safe" not in self._enforced and self._is_spent(holder, limit, most)
+            return amount > 0 and (is_spent or holder.used.get(limit, 0) + needed > most)
+        return (
+            (option in _JOB_COUNTS and most == 0)
+            or (option in _SIZES and amount > most)
+            or (option == "MaxTRESPerNode" and amount / size.get("node", 1) > most)
+            or (option == "MinTRESPerJob" and amount < most)
+            or (option == "MaxWall" and (asked or 0) > most)
+            or (option in ("MaxTRESMinsPerJob", "GrpTRESRunMins") and amount * (asked or 0) > most)
+        )
+
+    def _in_force(self, job: Job, partition: str, qos: str) -> Iterator[tuple[Holder, Limit, float]]:
+        """The first holder that sets a limit decides, but that every account's own total holds."""
+        decided: set[Limit] = set()
+        for holder in (*self._qos_of(partition, qos), *self._associations(job)):
+            own = {limit: most for limit, most in holder.limits.items() if limit not in decided}
+            yield from ((holder, limit, most) for limit, most in own.items())
+            decided |= {limit for limit in own if holder.key[0] == "qos" or not limit[0].startswith("Grp")}
+
+    def _qos_of(self, partition: str, qos: str) -> list[Holder]:
+        line = self.config.partitions.get(partition)
+        names = dict.fromkeys([((line and line.option("QOS")) or "").lower(), qos or "normal"])
+        found = [self.limits[key] for name in names if (key := ("qos", name, "")) in self.limits]
+        return found[::-1] if found and "overpartqos" in found[-1].lists.get("Flags", ()) else found
+
+    def _associations(self, job: Job) -> list[Holder]:
+        key: Key | None = ("user", job.user, job.account) if job.account else self._defaults.get(job.user)
+        chain: list[Holder] = []
+        while key and key in self.limits and len(chain) < len(self.limits):
+            chain.append(self.limits[key])
+            key = chain[-1].parent
+        return chain
+
+    @cached_property
+    def _defaults(self) -> dict[str, Key]:
+        """For a job that was submitted when there was no database."""
+        return {key[1]: key for key in reversed([*self.limits]) if key[0] == "user"}
+
+    def _is_spent(self, holder: Holder, limit: Limit, most: float) -> bool:
+        return holder.used.get(limit, 0) + self._still_needed[holder.key, limit[1]] >= most
+
+    @cached_property
+    def _still_needed(self) -> Counter[tuple[Key, str]]:
+        """By holder and resource: the minutes of it that the running jobs have yet to use."""
+        needed: Counter[tuple[Key, str]] = Counter()
+        for job in (each for each in self.jobs if not each.is_queued):
+            for holder in (*self._qos_of(job.partitions[0], job.qos[0]), *self._associations(job)):
+                needed.update(
+                    {(holder.key, name): round(each * self._left(job)) for name, each in _size(job).items()}
+                )
+        return needed
+
+    def _elapsed(self, job: Job) -> float:
+        return max(self.now - job.started, 0) / 60
+
+    def _left(self, job: Job) -> float:
+        asked = minutes(job.time_limit)
+        return _UNLIMITED if asked is None else max(asked - self._elapsed(job), 0)
+
+
+def _size(job: Job) -> dict[str, float]:
+    """A limit on wall time names no resource, and counts each job once."""
+    return {"": 1, **amounts(job.tres)}
+
+
+def _cause(holder: Holder, limit: Limit, partition: str) -> Cause:
+    option = f"{limit[0]} {limit[1]}".strip()
+    return Cause(f"{option} of {describe(holder.key)}", holder.key, partition)

@@ -1,0 +1,63 @@
+"""What the replay and the trial have found."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from reconciler.findings import error
+from reconciler.guards.change import Change
+from reconciler.guards.hold import OR_APPROVE, Hold, blind
+from reconciler.guards.snapshot import Snapshot, Unknown
+from reconciler.guards.verdict import Harm
+from reconciler.slurm.queue import name_jobs
+
+_WAIT = f"It goes ahead once those jobs have gone. Wait for that, change the line, {OR_APPROVE}."
+# By kind: the finding's id, what would happen, and the fix.
+_SAID = {
+    "state": (
+        "state-refused",
+        "slurmctld would not start on its saved state",
+        f"Change the line, {OR_APPROVE}.",
+    ),
+    "lost": ("jobs-would-be-lost", "This would end or damage {jobs}", _WAIT),
+    "preempted": ("jobs-would-be-preempted", "This would preempt {jobs}", _WAIT),
+    "stranded": ("jobs-would-be-stranded", "With this, {jobs} could never start", _WAIT),
+    "reservation": (
+        "reservation-would-be-lost",
+        "Reservation {name} would be lost, in whole or part",
+        f"Change the line, move the reservation with scontrol, {OR_APPROVE}.",
+    ),
+    "license": ("license-in-use", "Licence {name} would be removed while it is needed by {jobs}", _WAIT),
+}
+
+
+def trial_failed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    if isinstance(snapshot.faults, Unknown):
+        yield blind("bears on new jobs", change.at, snapshot.faults)
+    else:
+        yield from (Hold(each.finding, each.subject, rejects=True) for each in snapshot.faults)
+
+
+def replay_harms(change: Change, snapshot: Snapshot, others: Sequence[Hold]) -> Iterator[Hold]:
+    """Less what `others` say already, since a rule that knows the cause says it better."""
+    if isinstance(snapshot.harms, Unknown):
+        if not any(each.is_blind for each in others):
+            yield blind("bears on the queue", change.at, snapshot.harms)
+        return
+    named = {job.id for hold in others for job in hold.jobs}
+    unfinished = None if isinstance(jobs := snapshot.unfinished, Unknown) else {job.number for job in jobs}
+    for harm in snapshot.harms:
+        left = [
+            job
+            for job in harm.jobs
+            if job.id not in named and (unfinished is None or job.number in unfinished)
+        ]
+        is_explained = harm.kind == "state" and any(not each.rejects for each in others)
+        if (left or not harm.jobs) and not is_explained:
+            yield _hold(replace(harm, jobs=left))
+
+
+def _hold(harm: Harm) -> Hold:
+    id, what, fix = _SAID[harm.kind]
+    said = f" In a replay, Slurm says: {harm.words.rstrip('.')}." if harm.words else ""
+    message = f"{what.format(jobs=name_jobs(harm.jobs), name=harm.name)}.{said}"
+    return Hold(error(id, harm.at, message, fix), harm.name or str(harm.at), harm.jobs)

@@ -1,0 +1,38 @@
+"""Which edits may skip which steps. A list only ever spares work: what it lacks is judged in full."""
+
+from functools import cache
+from pathlib import Path
+
+from reconciler.judge.edits import Edit
+from reconciler.render.people import OURS
+from reconciler.topology.plan import CONF, YAML
+
+# Only slurmcd's own scripts in the pods, or slurmdbd, read these.
+_NOT_SLURMS = {"slurmdbd.conf", *(f"{OURS}/{name}" for name in ("cleanup", "sudoers", "authorized_keys"))}
+_PEOPLE = {f"{OURS}/passwd", f"{OURS}/group"}
+
+
+@cache
+def keys_in(section: str) -> frozenset[str]:
+    text = Path(__file__).with_name("harmless.txt").read_text(encoding="utf-8")
+    lines = text.partition(f"[{section}]")[2].partition("\n[")[0].splitlines()
+    return frozenset(word.lower() for line in lines if not line.startswith("#") for word in line.split())
+
+
+def is_harmless(edit: Edit) -> bool:
+    if edit.kind == "file":
+        return edit.name in _NOT_SLURMS | _PEOPLE
+    return edit.kind == "key" and edit.name in keys_in("harmless")
+
+
+def is_topology(edit: Edit) -> bool:
+    return edit.kind == "file" and edit.name in (CONF, YAML)
+
+
+def needs_probe(edit: Edit) -> bool:
+    """Whether it may bear on how a worker starts or ends a job."""
+    if edit.kind == "key":
+        return not is_harmless(edit) and edit.name not in keys_in("scheduling")
+    if edit.kind == "workers":
+        return edit.options != {"replicas"}
+    return edit.kind in ("file", "image") and not (is_harmless(edit) or is_topology(edit))

@@ -1,0 +1,98 @@
+"""Where to probe next, and which nodes to keep users' jobs from meanwhile. Nothing here acts."""
+
+from dataclasses import dataclass, field
+
+from reconciler.probe.look import Look
+from reconciler.state.watch import Try, Watch
+
+# A node that is opened and takes no job for this long is not wanted after all.
+_CHANCE_SECONDS = 5
+# No job has ended by then, and so the gate has only been in the way.
+GATE_SECONDS = 600
+
+
+@dataclass
+class Moves:
+    probes: list[str] = field(default_factory=list)
+    # All the nodes to keep users' new jobs from, until the next look.
+    gated: set[str] = field(default_factory=set)
+    # The failed nodes whose drain to lift for now, and those whose drain to put back.
+    lend: list[str] = field(default_factory=list)
+    drain_again: list[str] = field(default_factory=list)
+
+
+def pace_of(watch: Watch, now: float) -> float:
+    """Seconds until the next look. While there is a gate, a user's job may be waiting for that look."""
+    if now > watch.loaded_at + GATE_SECONDS:
+        return 10
+    return 1 if watch.unproved else 3
+
+
+def to_gate(look: Look, sets: list[str]) -> set[str]:
+    """A job that may preempt another can't do so on a reserved node."""
+    return {
+        name
+        for name in look.usable
+        if look.set_of[name] in sets and (look.has_room(name) or not look.preempts)
+    }
+
+
+def spare_nodes(look: Look, sets: list[str]) -> list[str]:
+    """Two of each set, in case the first is sick. One that is planned for a job is taken last."""
+    idle = sorted(filter(look.is_idle, look.usable), key=lambda name: "PLANNED" in look.nodes[name].states)
+    return [name for each in sets for name in [one for one in idle if look.set_of[one] == each][:2]]
+
+
+def next_moves(watch: Watch, look: Look) -> Moves:
+    """Also notes in the watch the nodes that it opens or lends."""
+    moves = Moves()
+    is_wary = watch.is_wary or bool(watch.failed) or watch.is_control
+    for name in watch.unproved:
+        members = [each for each in look.usable if look.set_of[each] == name and each not in watch.failed]
+        if name in watch.refused:
+            _open_more(watch, look, members)
+        elif any(each in watch.tries and watch.tries[each].job for each in members):
+            continue
+        elif node := _to_probe(watch, look, members, is_wary):
+            moves.probes.append(node)
+        elif not is_wary:
+            _open_more(watch, look, members)
+    if is_wary:
+        watch.tries = {name: each for name, each in watch.tries.items() if each.job or watch.refused}
+    probing = {*moves.probes, *(name for name, each in watch.tries.items() if each.job)}
+    if probing and probing >= {*look.usable}:
+        moves.lend = [
+            name for name in look.drained_since(watch.since) if "INVALID_REG" not in look.nodes[name].states
+        ]
+        watch.lent += moves.lend
+    elif not probing:
+        moves.drain_again, watch.lent = watch.lent, []
+    is_gated = look.now < watch.loaded_at + GATE_SECONDS
+    closed = to_gate(look, watch.unproved) - watch.tries.keys() if is_gated else set()
+    moves.gated = closed | probing | {*watch.lent}
+    return moves
+
+
+def _to_probe(watch: Watch, look: Look, members: list[str], is_wary: bool) -> str | None:
+    """Ahead of no user's job, unless users' jobs may be failing."""
+
+    def is_unwanted(name: str) -> bool:
+        has_had_its_chance = name in watch.tries and look.now - watch.tries[name].since >= _CHANCE_SECONDS
+        return name in watch.spare or has_had_its_chance or not look.is_wanted(name)
+
+    idle = sorted(filter(look.is_idle, members), key=lambda name: name not in watch.spare)
+    choice = [*idle, *filter(look.has_room, members)] if is_wary else filter(is_unwanted, idle)
+    return next(iter(choice), None)
+
+
+def _open_more(watch: Watch, look: Look, members: list[str]) -> None:
+    """One node that a job waits for. If none has started on the open ones, as many again."""
+    opened = [watch.tries[name].since for name in members if name in watch.tries]
+    if look.now - max(opened, default=0) >= _CHANCE_SECONDS:
+        wanted = [
+            name
+            for name in members
+            if name not in watch.tries and look.has_room(name) and look.is_wanted(name)
+        ]
+        for name in sorted(wanted, key=lambda name: not look.is_idle(name))[: len(opened) or 1]:
+            watch.tries[name] = Try(since=look.now)

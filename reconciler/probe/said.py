@@ -1,0 +1,50 @@
+"""A watch in words."""
+
+from collections.abc import Iterator
+
+from reconciler.findings import Finding, Origin, error, first_few, info, warning
+from reconciler.probe.look import Look
+from reconciler.slurm import hostlist
+from reconciler.slurm.queue import name_jobs
+from reconciler.state.watch import Watch
+
+
+def failure(watch: Watch, look: Look, fallback: Origin) -> Finding:
+    said = "; ".join(dict.fromkeys(watch.failed.values()))
+    message = (
+        f"Since this change, jobs fail on {hostlist.compress(sorted(watch.failed))}. Slurm says: {said}."
+    )
+    lost = [job for job in look.started_since(watch.loaded_at) if job.state == "FAILED"]
+    if lost := [job for job in lost if not watch.failed.keys().isdisjoint(job.nodes)]:
+        message += f" It may be why {name_jobs(lost)} failed, which `scontrol requeue` runs again."
+    fix = "See slurmd's log on those workers, and correct it. What it drained or held is put back."
+    return error("jobs-fail", _line(watch, said.lower()) or fallback, message, fix)
+
+
+def _line(watch: Watch, said: str) -> Origin | None:
+    """A script of the kind that Slurm names, if one has changed."""
+    named = [
+        at
+        for name, at in watch.suspects.items()
+        for kind in ("prolog", "epilog")
+        if kind in said and kind in name
+    ]
+    return next(iter([*named, *watch.suspects.values()]), None)
+
+
+def notes(watch: Watch, at: Origin) -> Iterator[Finding]:
+    for name, words in watch.failed.items():
+        message = f"A job has failed on {name} since the last change, and not on the other workers: {words}."
+        yield warning("worker-sick", at, message, "See slurmd's log there. Resume it once it is mended.")
+    for name, why in watch.refused.items():
+        message = f"Slurm takes no probe for {_sets([name])}, so users' jobs are watched instead: {why}"
+        yield warning("probe-refused", at, message, "Name a job that it takes as `trial` in cluster.yaml.")
+    if waiting := [name for name in watch.unproved if name not in watch.refused]:
+        message = (
+            f"No worker of {_sets(waiting)} has been idle since the change, so the next jobs are watched."
+        )
+        yield info("watching", at, message)
+
+
+def _sets(names: list[str]) -> str:
+    return first_few([name or "the cluster" for name in names], 8)

@@ -1,0 +1,111 @@
+"""What a watch asks of the live Slurm, and does to it."""
+
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from reconciler.cluster.controller import Controller
+from reconciler.findings import Trouble
+from reconciler.judge.trial_jobs import BARE_JOB
+from reconciler.probe.look import PROBE, Look, reason_of
+from reconciler.render.rendered import Rendered
+from reconciler.slurm import conf, hostlist
+
+# The reservation that keeps users' new jobs off nodes. It runs out by itself if slurmcd does not come back.
+GATE = "slurmcd-gate"
+_GATE_SECONDS = 40
+_PROBE_MINUTES = 10
+
+
+class LiveSlurm:
+    def __init__(self, controller: Controller, rendered: Rendered) -> None:
+        self._controller, self._rendered = controller, rendered
+        self._gate: Mapping[str, str] = {}
+
+    def look(self) -> Look:
+        """All but the jobs."""
+        controller = self._controller
+        reservations = controller.reservations()
+        self._gate = reservations.pop(GATE, {})
+        in_force = [each.get("Nodes", "") for each in reservations.values() if each.get("State") == "ACTIVE"]
+        return Look(
+            now=int(controller.ask("date +%s")),
+            nodes=controller.nodes(),
+            sets=self._rendered.workers,
+            partitions={name for name, each in controller.partitions().items() if each["State"] == "UP"},
+            reserved={name for each in in_force for name in _hosts(each)},
+            preempts=not conf.effective(self._rendered.files).value("PreemptType", "none").endswith("none"),
+        )
+
+    def look_with_jobs(self) -> Look:
+        """The jobs come first: a node is drained by the time that the job which did it has ended."""
+        jobs = self._controller.jobs()
+        return replace(self.look(), jobs=jobs)
+
+    def gate(self, nodes: Collection[str], now: int) -> bool:
+        """Keep users' new jobs off these nodes, and no others. False if Slurm won't."""
+        gate, name = self._gate, f"ReservationName={GATE}"
+        is_current = bool(gate) and int(gate["EndTime"]) > now
+        settings = [f"Nodes={hostlist.compress(sorted(nodes))}", f"EndTime=now+{_GATE_SECONDS}"]
+        try:
+            if gate and not (nodes and is_current):
+                self._controller.scontrol(["delete", name])
+            if nodes and not is_current:
+                words = ["create", name, "StartTime=now", *settings, "Flags=IGNORE_JOBS,OVERLAP,SPEC_NODES"]
+                self._controller.ask(f"{shlex.join(['scontrol', *words])} Users=$(id -un)")
+            elif nodes and (
+                _hosts(gate["Nodes"]) != {*nodes} or int(gate["EndTime"]) < now + _GATE_SECONDS / 2
+            ):
+                self._controller.scontrol(["update", name, *settings])
+        except Trouble:
+            return False
+        return True
+
+    def submit(self, look: Look, node: str, *, is_gated: bool) -> str:
+        """Returns the probe's id. Raises `Trouble` with Slurm's words if it is refused."""
+        has_gpus = look.nodes[node].fields.get("Gres", "").startswith("gpu")
+        options = [
+            *("--parsable", "--no-requeue", f"--job-name={PROBE}", f"--nodelist={node}", "--nodes=1"),
+            *("--chdir=/tmp", "--output=/dev/null", "--export=PATH"),
+            *[f"--reservation={GATE}"] * is_gated,
+            *["--gres=gpu:1"] * has_gpus,
+        ]
+        script = self._rendered.details.get("trial")
+        options += [] if script else [f"--time={_PROBE_MINUTES}", "--time-min=1"]
+        # Any of its partitions may have limits or lists that bar the probe, which only a test run shows.
+        tries = [shlex.join(["sbatch", *options, f"--partition={name}"]) for name in look.partitions_of(node)]
+        attempts = " ||\n".join(f"{{ job | {each} --test-only && job | {each}; }}" for each in tries)
+        text = shlex.quote(script or BARE_JOB)
+        out = self._controller.ask(f"unset SLURM_CONF\njob() {{ printf %s {text}; }}\n{attempts}", 60)
+        return out.split()[-1].partition(";")[0]
+
+    def are_over(self, probes: Collection[str]) -> bool:
+        result = self._controller.ask(f"squeue -h -a -j {','.join(probes)} -o %T 2>/dev/null; true")
+        return not result.strip()
+
+    def cancel(self, probes: Sequence[str]) -> None:
+        if probes:
+            self._controller.ask(f"{shlex.join(['scancel', *probes])}; true")
+
+    def resume(self, nodes: Collection[str]) -> None:
+        """Each by itself, since one that has yet to register again is refused."""
+        updates = [shlex.join(["scontrol", "update", f"NodeName={name}", "State=RESUME"]) for name in nodes]
+        if updates:
+            self._controller.ask("\n".join([*updates, "true"]), 120)
+
+    def drain(self, look: Look, reasons: Mapping[str, str]) -> None:
+        """Any that someone has drained meanwhile keeps their reason."""
+        for name in (each for each in reasons if each in look.nodes and not reason_of(look.nodes[each])[0]):
+            with suppress(Trouble):
+                self._controller.scontrol(
+                    ["update", f"NodeName={name}", "State=DRAIN", f"Reason={reasons[name]}"]
+                )
+
+    def release(self, jobs: Sequence[str]) -> None:
+        if jobs:
+            self._controller.ask(f"scontrol release {shlex.quote(','.join(jobs))}; true", 120)
+
+
+def _hosts(text: str) -> set[str]:
+    return set() if text in ("", "(null)") else set(hostlist.expand(text))

@@ -1,0 +1,92 @@
+"""Run a job on a real worker of each set, or else watch users' jobs. It goes on after the change is Live."""
+
+from reconciler.cluster.stops import Failure, Waiting
+from reconciler.findings import Trouble, first_few, warning
+from reconciler.probe import evidence, said
+from reconciler.probe.look import Look
+from reconciler.probe.moves import next_moves, to_gate
+from reconciler.probe.slurm import LiveSlurm
+from reconciler.state.watch import Try, Watch
+from reconciler.sync.context import Attempt
+
+# A batch job takes up to 3 s to start, which is too short to leave the pass for.
+_POLL_SECONDS = 6
+
+
+def probe(attempt: Attempt) -> None:
+    context, record = attempt.context, attempt.context.record
+    if record.excused and record.excused == context.inputs and not attempt.goes_back:
+        message = "The probe fails on the files from before this change too, so it proves nothing."
+        fix = "Mend the workers, or name a job that works on them as `trial` in cluster.yaml."
+        attempt.warnings.append(warning("probe-incomplete", context.site.origin, message, fix))
+    if (watch := record.watch) is None:
+        return
+    if (controller := attempt.target.controller()) is None:
+        raise Waiting("slurmctld to start")
+    slurm = LiveSlurm(controller, attempt.rendered)
+    while probes := _advance(attempt, watch, slurm):
+        what = f"the probe on {first_few([name for name, each in watch.tries.items() if each.job], 4)}"
+        if record.rests_on(attempt.release.digest) and not watch.is_control:
+            break
+        if not context.site.poll(lambda: slurm.are_over(probes) or None, _POLL_SECONDS, what):
+            raise Waiting(what)
+    attempt.warnings += said.notes(watch, context.site.origin) if record.watch else ()
+
+
+def probe_rolled(attempt: Attempt) -> None:
+    """The same for the sets whose pods have just been replaced."""
+    if (watch := attempt.context.record.watch) and watch.rolling:
+        fresh = {
+            "unproved": sorted({*watch.unproved, *watch.rolling}),
+            "rolling": [],
+            "passed": [],
+            "loaded_at": 0,
+        }
+        attempt.context.record.watch = watch.model_copy(update=fresh)
+        probe(attempt)
+
+
+def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:
+    """One look, and what follows from it. Returns the probes that are under way."""
+    record = attempt.context.record
+    needs_jobs = watch.unproved or watch.tries or (look := slurm.look()).drained_since(watch.since)
+    look = slurm.look_with_jobs() if needs_jobs else look
+    slurm.cancel(evidence.take_in(watch, look))
+    if evidence.is_bad(watch, look):
+        _stop(attempt, watch, slurm, look)
+    moves = next_moves(watch, look)
+    is_gated = slurm.gate(moves.gated, look.now)
+    slurm.resume(moves.lend)
+    slurm.drain(look, {name: watch.failed[name] for name in moves.drain_again})
+    for node in moves.probes:
+        try:
+            watch.tries[node] = Try(since=look.now, job=slurm.submit(look, node, is_gated=is_gated))
+        except Trouble as why:
+            watch.refused[look.set_of[node]] = str(why)[:400]
+    probes = [each.job for each in watch.tries.values() if each.job]
+    is_over = look.now > watch.until or (watch.is_control and not probes)
+    if is_over and not (probes or watch.rolling):
+        slurm.gate((), look.now)
+        record.watch = None
+    elif moves.probes or moves.lend:
+        attempt.context.save()
+    return probes
+
+
+def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
+    context, record = attempt.context, attempt.context.record
+    slurm.cancel([each.job for each in watch.tries.values() if each.job])
+    watch.tries = {}
+    if not watch.is_control:
+        slurm.gate(to_gate(look, [*look.set_of.values()]), look.now)
+        watch.undo_since = watch.since
+        if context.release(watch.fallback):
+            record.good, context.live_revision = watch.fallback, watch.fallback_revision or None
+        raise Failure(said.failure(watch, look, context.site.origin))
+    # The change was not to blame. It is tried again as after `slurmcd retry`, with no probe.
+    slurm.resume(look.drained_since(watch.since))
+    slurm.gate((), look.now)
+    record.watch = None
+    if record.failed:
+        record.excused, record.failed.revision, record.failed.inputs = record.failed.inputs, "", ""
+    raise Waiting("the change to be made again, since the probe fails without it too")
