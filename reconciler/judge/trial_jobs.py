@@ -30,10 +30,10 @@ _SECONDS = 15
 # These are the site's rules for a job, and only judge it.
 _RULES = {"CliFilterPlugins", "JobSubmitPlugins"}
 # root is exempt from some limits, and barred by others.
-_AS_A_USER = """chmod -R a+rX . && chmod go= key etc/slurm.key 2>/dev/null
-as='setpriv --reuid=65534 --regid=65534 --clear-groups'
+_SUBMIT = """chmod -R a+rX . && chmod go= key etc/slurm.key 2>/dev/null
+as='setpriv --reuid=1 --regid=1 --clear-groups'
 [ "$(id -u)" = 0 ] && [ ! -s token ] && $as true 2>/dev/null || as=
-"""
+timeout {seconds} $as sbatch --test-only {options} job"""
 
 
 def admission(
@@ -48,13 +48,15 @@ def admission(
     for name, options in nodes.items():
         pairs = [(key, value) for key, value in options.items() if value]
         scratch.add_line([("NodeName", name), *pairs, ("NodeAddr", here.image.loopback), ("State", "IDLE")])
+    # So that Slurm refuses a job that it would otherwise keep waiting for ever.
+    scratch.override("EnforcePartLimits", "ANY")
     # Closing a partition by name is meant.
     scratch.edit_options("PartitionName", WHO_MAY_USE, ("State", "UP"))
     refusals = {}
     with _controller(here, scratch, secrets.token_hex(32)) as box:
         for number, name in enumerate(partitions):
-            words = ["sbatch", "--test-only", *([f"--partition={name}"] if name else []), "job"]
-            result = box.run(f"{_AS_A_USER}timeout {_SECONDS} $as {shlex.join(words)}", _SECONDS + 15)
+            where = shlex.quote(f"--partition={name}") if name else ""
+            result = box.run(_SUBMIT.format(seconds=_SECONDS, options=where), _SECONDS + 15)
             if result.code:
                 refusals[name] = _said(result, box, setup)
             if result.code == 124:
@@ -76,8 +78,8 @@ def launch(here: Container, worker: Container, setup: Setup, memory: str) -> str
         stack.enter_context(_controller(here, control, key))
         auth, start = use_throwaway_auth(work, worker.image, key), f"slurmd -D -N {_NODE}"
         box = stack.enter_context(running(worker.shell, work, auth=auth, start=start, ready="slurmd started"))
-        srun = f"timeout {_SECONDS} $as srun --immediate={_SECONDS - 5} --chdir=/ --mem=0 echo ran"
-        result = box.run(f"{_AS_A_USER}{srun}", _SECONDS + 15)
+        srun = f"timeout {_SECONDS} srun --immediate={_SECONDS - 5} --chdir=/ --mem=0 echo ran"
+        result = box.run(srun, _SECONDS + 15)
         return None if (result.code, result.out.strip()) == (0, "ran") else _said(result, box, setup)
 
 
@@ -124,12 +126,14 @@ def _controller(here: Container, scratch: Scratch, key: str) -> AbstractContextM
 def _said(result: Result, box: Sandbox, setup: Setup) -> str:
     """A plugin's own error, such as Lua's, is only in the daemon's log."""
     lines = [
-        re.sub(r"^(\w+: )?(error: |fatal: )?", "", line) for line in result.err.splitlines() if line.strip()
+        re.sub(r"^(\w+: )?(error: |fatal: )?", "", line)
+        for line in result.err.splitlines()
+        if line.strip() and not errors.is_routine(line)
     ]
     logged = [
         line.partition("error: ")[2]
         for line in box.complaints()
-        if re.search(r"\.lua:\d|JobId=|\.\w+\] ", line)
+        if re.search(r"\.lua:\d|JobId=|\] \[\d+\.\w+\] ", line)
     ]
     late = [f"no answer in {_SECONDS} s"] if result.code == 124 else []
     said = [*dict.fromkeys([*logged[-2:], *lines[:3], *late])] or [f"exit {result.code}"]

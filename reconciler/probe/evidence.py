@@ -44,6 +44,8 @@ def _take_in_probes(watch: Watch, look: Look) -> list[str]:
     jobs, given_up = {job.id: job for job in look.jobs}, []
     for name, each in [pair for pair in watch.tries.items() if pair[1].job]:
         job, is_late = jobs.get(each.job), look.now - each.since > _PROBE_STARTS_SECONDS
+        if job and job.nodes and not job.ended and name in look.nodes and not look.nodes[name].responds:
+            watch.failed.setdefault(name, "slurmd stopped answering as it ran the probe")
         if job and not job.ended and name not in watch.failed:
             is_stuck = job.is_queued and not is_contended(job.reason) and job.reason != "Reservation"
             if not (is_stuck or (job.is_queued and (is_late or name not in look.usable))):

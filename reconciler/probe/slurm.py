@@ -67,7 +67,7 @@ class LiveSlurm:
         has_gpus = look.nodes[node].fields.get("Gres", "").startswith("gpu")
         options = [
             *("--parsable", "--no-requeue", f"--job-name={PROBE}", f"--nodelist={node}", "--nodes=1"),
-            *("--chdir=/tmp", "--output=/dev/null", "--export=PATH"),
+            *("--chdir=/tmp", "--output=/dev/null"),
             *[f"--reservation={GATE}"] * is_gated,
             *["--gres=gpu:1"] * has_gpus,
         ]

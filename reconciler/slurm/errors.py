@@ -20,6 +20,11 @@ _HARMLESS = re.compile(
     r"|slurmd initialization failed|Domain socket directory|hwloc_topo_load|character or block device"
     r"|System GPU detection failed|Ignoring obsolete"
 )
+_ROUTINE = re.compile(
+    r"specified more than once|gathered, but not stored|is defunct|Ignoring obsolete"
+    # srun says these with cred/none.
+    r"|net_cred not provided|RESPONSE_NODE_ALIAS_ADDRS|Header lengths are longer"
+)
 _MAX_QUOTED_LINES = 4
 _MAX_QUOTED_LENGTH = 300
 _PLACES = (
@@ -67,6 +72,11 @@ def explain(log: str, files: SlurmFiles, fallback: Origin) -> Finding:
     """Slurm's last complaints in `log`, at the line that they point to, or else at `fallback`."""
     said = complaints(log)
     return finding_at(named_line(said, files) or likeliest_line(said, files), said, files, fallback)
+
+
+def is_routine(line: str) -> bool:
+    """Whether a client prints it even when it goes on to work."""
+    return bool(_ROUTINE.search(line))
 
 
 def complaints(log: str) -> list[str]:

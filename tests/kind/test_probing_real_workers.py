@@ -1,0 +1,157 @@
+"""Scripts that fail only on a real worker."""
+
+import threading
+
+import pytest
+
+from reconciler.state.status import State
+from tests.support import judged
+from tests.support.clusters import UNTIL_RELEASED, new_cluster, release_job
+from tests.support.judged import a_new_job_runs, conf, said, states, stopped
+
+ALL_IDLE = {"0": "IDLE", "1": "IDLE", "2": "IDLE"}
+
+
+def script(folder, body):
+    return {"files": {f"files/{folder}/10-x.sh": f"#!/bin/sh\n{body}\n"}}
+
+
+def named(key, body="exit 1"):
+    return {"files": {**conf(f"{key}=/etc/slurm/x.sh")["files"], "files/x.sh": f"#!/bin/sh\n{body}\n"}}
+
+
+ROLLED_BACK = {
+    "H11": (script("prolog.d", "exit 1"), "files/prolog.d/10-x.sh:1"),
+    "H13": (named("TaskProlog"), "files/x.sh:1"),
+    "an epilog": (script("epilog.d", "exit 1"), "files/epilog.d/10-x.sh:1"),
+    "the controller's prolog": (named("PrologSlurmctld"), "files/x.sh:1"),
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(lab, tmp_path_factory):
+    with new_cluster(lab, tmp_path_factory, "probe") as cluster:
+        judged.start(cluster, replicas=3)
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def every_worker_is_in_service_afterwards(cluster):
+    yield
+    judged.empty_the_queue(cluster)
+    judged.go_back(cluster)
+    cluster.eventually(lambda: states(cluster) == ALL_IDLE, "every worker to be idle", 30)
+
+
+@pytest.fixture
+def most_drained(cluster):
+    """A function for the most nodes that Slurm's log has had drained at once."""
+    seen = int(cluster.sh("wc -l </var/log/slurm/slurmctld.log"))
+
+    def most():
+        drained, counts = set(), [0]
+        for line in cluster.sh(f"tail -n +{seen + 1} /var/log/slurm/slurmctld.log").splitlines():
+            if "state set to" in line and (node := line.partition(" node ")[2].split(" ")[0]):
+                drained = (
+                    drained | {node} if "DRAIN" in line.partition("state set to")[2] else drained - {node}
+                )
+                counts.append(len(drained))
+        return max(counts)
+
+    return most
+
+
+def worker(cluster, number):
+    return f"{cluster.name}-cpu-{number}"
+
+
+def fill(cluster):
+    return [cluster.start_job(f"--exclusive -w {worker(cluster, n)}", UNTIL_RELEASED) for n in range(3)]
+
+
+@pytest.mark.parametrize("case", ROLLED_BACK)
+def test_a_script_that_fails_is_rolled_back_and_its_drains_are_lifted(cluster, most_drained, case):
+    commit, place = ROLLED_BACK[case]
+    assert stopped(cluster, commit) == (State.ROLLED_BACK, [f"jobs-fail {place}"]), said(cluster)
+    assert states(cluster) == ALL_IDLE
+    assert most_drained() < 3
+    a_new_job_runs(cluster, "--nodes=3")
+
+
+def test_a_good_script_is_live_once_a_probe_has_run_it(cluster):
+    cluster.deploy(**script("prolog.d", "touch /tmp/ran-$SLURM_JOB_ID"))
+    job, node = cluster.sh("squeue -h -t completed -n slurmcd-probe -S -i -o '%i %N'").split()[:2]
+    cluster.sh(f"test -e /tmp/ran-{job}", node)
+    assert cluster.sh("scontrol show reservations") == "No reservations in the system"
+
+
+def test_someone_elses_drain_stays(cluster):
+    cluster.sh(f"scontrol update NodeName={worker(cluster, 0)} State=DRAIN Reason='Prolog error'; sleep 1")
+    assert stopped(cluster, ROLLED_BACK["H11"][0])[0] is State.ROLLED_BACK
+    assert states(cluster) == ALL_IDLE | {"0": "IDLE+DRAIN"}
+    cluster.sh(f"scontrol update NodeName={worker(cluster, 0)} State=RESUME")
+
+
+def test_one_sick_worker_is_not_a_bad_commit(cluster):
+    status = cluster.deploy(**script("prolog.d", f'[ "$SLURMD_NODENAME" != {worker(cluster, 0)} ]'))
+    assert judged.warnings(status) == ["worker-sick"]
+    assert states(cluster) == ALL_IDLE | {"0": "IDLE+DRAIN"}
+    cluster.sh(f"scontrol update NodeName={worker(cluster, 0)} State=RESUME")
+
+
+def test_what_fails_without_the_commit_too_is_not_blamed_on_it(cluster):
+    cluster.deploy(**script("prolog.d", "[ ! -e /tmp/sick ]"))
+    for number in range(3):
+        cluster.sh("touch /tmp/sick", worker(cluster, number))
+    status = cluster.deploy(**conf("MaxStepCount=700"))
+    for number in range(3):
+        cluster.sh("rm /tmp/sick", worker(cluster, number))
+    assert "probe-incomplete" in [each.id for each in status.findings]
+    assert states(cluster) == ALL_IDLE
+
+
+def test_with_no_worker_idle_the_next_jobs_are_watched_even_after_live(cluster, most_drained):
+    running = fill(cluster)
+    queued = [cluster.submit("--exclusive", "true") for _ in range(6)]
+    status = cluster.deploy(**ROLLED_BACK["H11"][0])
+    assert "watching" in [each.id for each in status.findings]
+
+    threads = [
+        threading.Thread(target=cluster.sh, args=(f"touch /tmp/release-{job}", worker(cluster, n)))
+        for n, job in enumerate(running)
+    ]
+    [each.start() for each in threads]
+    [each.join() for each in threads]
+
+    rolled_back = cluster.reaches(State.ROLLED_BACK, status.desired_revision)
+    assert rolled_back.live_revision != status.desired_revision
+    assert most_drained() < 3
+    # Slurm keeps a job whose launch has failed from starting again for two minutes.
+    cluster.sh(f"scontrol update JobId={','.join(queued)} StartTime=now", check=False)
+    assert {cluster.await_end(job) for job in (*running, *queued)} == {"COMPLETED"}
+
+
+def test_no_probe_goes_ahead_of_a_users_job(cluster):
+    running = fill(cluster)
+    queued = cluster.submit("--exclusive", "sleep 600")
+    last_probe = cluster.sh("squeue -h -t all -n slurmcd-probe -S -i -o %i | head -n 1")
+    cluster.deploy(**script("prolog.d", "true"))
+
+    release_job(cluster, running[0])
+
+    cluster.eventually(lambda: "watching" not in [each.id for each in cluster.status().findings], "the proof")
+    assert cluster.jobs()[queued] == "RUNNING"
+    assert cluster.sh("squeue -h -t all -n slurmcd-probe -S -i -o %i | head -n 1") == last_probe
+    assert cluster.sh("scontrol show reservations") == "No reservations in the system"
+
+
+def test_a_script_that_fails_only_for_users_jobs_is_rolled_back_and_their_holds_are_lifted(cluster):
+    commit = script("prolog.d", '[ "$SLURM_JOB_NAME" = slurmcd-probe ]')
+    cluster.deploy(values={"slurmConfig": {"SchedulerParameters": "bf_continue"}})
+    revision = cluster.deploy(**commit).desired_revision
+    jobs = [cluster.submit(f"-w {worker(cluster, number)}", "true") for number in range(2)]
+
+    cluster.reaches(State.ROLLED_BACK, revision)
+
+    assert "held" not in cluster.sh(f"squeue -h -j {','.join(jobs)} -o %r")
+    assert states(cluster) == ALL_IDLE
