@@ -29,11 +29,13 @@ _NODE = "slurmcd-trial"
 _SECONDS = 15
 # These are the site's rules for a job, and only judge it.
 _RULES = {"CliFilterPlugins", "JobSubmitPlugins"}
-# root is exempt from some limits, and barred by others.
+# root is exempt from some limits, and barred by others. Each kind of submission sees what the other
+# does not. With no slurmd, the job never runs.
 _SUBMIT = """chmod -R a+rX . && chmod go= key etc/slurm.key 2>/dev/null
 as='setpriv --reuid=1 --regid=1 --clear-groups'
 [ "$(id -u)" = 0 ] && [ ! -s token ] && $as true 2>/dev/null || as=
-timeout {seconds} $as sbatch --test-only {options} job"""
+timeout {seconds} $as sbatch --test-only {options} job 2>said || {{ code=$?; cat said >&2; exit $code; }}
+timeout {seconds} $as sbatch {options} job"""
 
 
 def admission(
@@ -49,14 +51,14 @@ def admission(
         pairs = [(key, value) for key, value in options.items() if value]
         scratch.add_line([("NodeName", name), *pairs, ("NodeAddr", here.image.loopback), ("State", "IDLE")])
     # So that Slurm refuses a job that it would otherwise keep waiting for ever.
-    scratch.override("EnforcePartLimits", "ANY")
+    scratch.override("EnforcePartLimits", "ALL")
     # Closing a partition by name is meant.
     scratch.edit_options("PartitionName", WHO_MAY_USE, ("State", "UP"))
     refusals = {}
     with _controller(here, scratch, secrets.token_hex(32)) as box:
         for number, name in enumerate(partitions):
             where = shlex.quote(f"--partition={name}") if name else ""
-            result = box.run(_SUBMIT.format(seconds=_SECONDS, options=where), _SECONDS + 15)
+            result = box.run(_SUBMIT.format(seconds=_SECONDS, options=where), 2 * _SECONDS + 15)
             if result.code:
                 refusals[name] = _said(result, box, setup)
             if result.code == 124:

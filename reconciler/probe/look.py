@@ -55,7 +55,7 @@ class Look:
         """The nodes that could be given a new job, now or once they are free."""
         return [
             name
-            for name, node in self.nodes.items()
+            for name, node in sorted(self.nodes.items())
             if node.responds and not node.states & _OUT_OF_SERVICE and name not in self.reserved
             if self.partitions_of(name)
         ]

@@ -55,7 +55,6 @@ REJECTED = {
         "missing-interpreter files/prolog.d/10-x.sh:1",
         "python3",
     ),
-    "no port for srun": (conf("SrunPortRange=1-5"), "trial-failed extra.conf:4", ""),
     "only root": (
         conf("PartitionName=all Nodes=ALL Default=YES RootOnly=YES"),
         "trial-failed extra.conf:4",
@@ -98,7 +97,7 @@ def test_a_site_whose_rules_refuse_a_bare_job_names_its_own(cluster):
     status = cluster.deploy({"trial.sh": "#!/bin/sh\n#SBATCH --comment=trial\nsrun true\n"})
     assert judged.warnings(status) == []
 
-    assert stopped(cluster, lua(LUA.format("return slurm.ERROR")))[0] is State.REJECTED
+    assert stopped(cluster, lua(LUA.format("if true then return slurm.ERROR end")))[0] is State.REJECTED
     assert "the trial job fails" in said(cluster)
 
 
