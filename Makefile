@@ -1,7 +1,7 @@
 PYTHON ?= python3
 INSTALL = .venv/bin/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-long chaos benchmarks
+.PHONY: demo test test-long chaos search benchmarks
 
 demo: .venv/.lab
 	.venv/bin/slurmcd demo
@@ -16,11 +16,18 @@ test-long: .venv/.dev
 chaos: .venv/.dev
 	SLURMCD_CHAOS_ROUNDS=200 .venv/bin/slurmcd lab run -- .venv/bin/pytest -s tests/kind/test_chaos.py
 
+# Seeds that search.jsonl has already are skipped, so a long run can be made in pieces.
+FIRST ?= 1000000
+COUNT ?= 2000
+search: .venv/.dev
+	.venv/bin/slurmcd lab run -- .venv/bin/python -m conformance.search $(FIRST) $(COUNT) --results search.jsonl
+
 benchmarks: .venv/.dev
 	.venv/bin/python -m benchmarks.check
 	.venv/bin/python -m benchmarks.topology
 	.venv/bin/python -m benchmarks.fleet
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.push_to_live
+	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.deep_queue
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Python 3.11 or newer is needed: name it, as in make PYTHON=python3.11")'

@@ -24,10 +24,10 @@ AuthType=auth/slurm
 CredType=cred/slurm
 StateSaveLocation=/tmp
 MaxNodeCount=10
-MaxJobCount={}
+MinJobAge={}
 """
-_TAKEN_IN = "until grep -q MaxJobCount={} /etc/slurm/slurm.conf; do sleep {}; done"
-_SHOWN = "until scontrol show config | grep -q '^MaxJobCount *= {}$'; do sleep 0.02; done"
+_TAKEN_IN = "until grep -q MinJobAge={} /etc/slurm/slurm.conf; do sleep {}; done"
+_SHOWN = "until scontrol show config | grep -q '^MinJobAge *= {} sec$'; do sleep 0.02; done"
 
 
 def plain_controller(cluster: Cluster, name: str) -> None:
@@ -79,7 +79,7 @@ def by_script(cluster: Cluster, name: str, value: int) -> float:
 
 def by_push(cluster: Cluster, value: int) -> tuple[float, float]:
     """Until the value shows, and until the commit is Live, with the workers seen to have reloaded."""
-    cluster.write({"extra.conf": f"MaxJobCount={value}\n"})
+    cluster.write({"extra.conf": f"MinJobAge={value}\n"})
     cluster.git("commit", "--all", "--message", str(value))
     revision = cluster.git("rev-parse", "HEAD")
     start = time.monotonic()

@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 
 _QUEUE = "squeue -o '%6i %9j %8T %6M %N'"
 _GOOD_EDIT = "MaxJobCount=20000\n"
+_COSTLY_EDIT = "PartitionName=all Nodes=ALL Default=YES MaxTime=01:00:00\n"
 _BAD_EDIT = "MaxJobCount=30000 Prolog=/bin/true\n"
 
 
 def demo(
     slurm: Annotated[str, typer.Option(help="The lab's Slurm release: 26.05 or 24.11.")] = "26.05",
 ) -> None:
-    """Start kind, push a cluster, change it under a running job, and see a bad commit refused."""
+    """Start kind, push a cluster, change it under a running job, and see two bad commits stopped."""
     require_extra()
     from conformance.lab.session import run_in_lab
 
@@ -72,9 +73,17 @@ def _show(cluster: "Cluster") -> None:
     if status.state != "Rejected":
         raise AssertionError(f"The bad commit is {status.state}.")
     _expect_unharmed(cluster, job)
+
+    _heading(f"5. Queue a job of eight hours, and push a valid line: {_COSTLY_EDIT.strip()}")
+    queued = cluster.submit("--job-name=evaluation --nodes=2 --exclusive --time=08:00:00")
+    status = cluster.settled(cluster.push({"extra.conf": _GOOD_EDIT + _COSTLY_EDIT}))
+    print(f"$ slurmcd status\n{cluster.slurmcd('status', cluster.name).stdout}", end="")
+    if status.state != "Held" or f"job {queued} " not in status.message:
+        raise AssertionError(f"The commit that would strand job {queued} is {status.state}.")
+    _expect_unharmed(cluster, job)
     if cluster.incarnations() != before:
         raise AssertionError("A pod restarted.")
-    print(f"\nJob {job} ran through both commits, and no pod restarted.", flush=True)
+    print(f"\nJob {job} ran through all three commits, and no pod restarted.", flush=True)
 
 
 def _expect_unharmed(cluster: "Cluster", job: str) -> None:

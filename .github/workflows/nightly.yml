@@ -37,6 +37,11 @@ jobs:
             fails: >-
               fallback-refused-by-slurm
               fallback-missing-prolog
+          - {name: 26.05 without replay, options: --without=replay --only=harm, fails: harm-stranding-is-held}
+          - {name: 26.05 without trial, options: --without=trial --only=harm, fails: harm-no-job-is-rejected}
+          - name: 26.05 without probe
+            options: --without=probe --only=harm
+            fails: harm-failing-prolog-is-undone
           - name: 26.05 without topology
             options: --without=topology --only=topology
             fails: >-
@@ -123,6 +128,31 @@ jobs:
           python-version: "3.11"
       - run: pip install '.[lab]'
       - run: slurmcd rehearse clusters/demo --from 8.1 --to 8.2 --live
+
+  search:
+    name: Search, piece ${{ matrix.piece }}
+    strategy:
+      fail-fast: false
+      matrix:
+        piece: [0, 1, 2, 3]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Try 500 seeds that no other night has had
+        env:
+          PIECE: ${{ matrix.piece }}
+        run: make search FIRST=$((1000000 + GITHUB_RUN_NUMBER * 2000 + PIECE * 500)) COUNT=500
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: search-${{ matrix.piece }}
+          path: search.jsonl
 
   make:
     name: make ${{ matrix.target }}

@@ -12,12 +12,15 @@ from reconciler.kube.ref import Object, Ref
 from reconciler.state.status import State
 from reconciler.workloads import layout
 
+# These are switched off by a flag of the daemon's.
+_FLAGS = (Safeguard.PREFLIGHT, Safeguard.PROBE, Safeguard.REPLAY, Safeguard.TRIAL)
+
 
 class Reconciled(Cluster):
     """The starter spec, on the image and release under test and without the safeguards that are off."""
 
     def __init__(self, folder: Path, scenario: str, settings: Settings) -> None:
-        flags = ["--no-preflight"] if Safeguard.PREFLIGHT in settings.without else []
+        flags = [f"--no-{each}" for each in settings.without if each in _FLAGS]
         super().__init__(folder, f"{settings.prefix}-{scenario}", flags)
         self.settings = settings
         # For what a scenario sets up outside the namespace. It is undone after the cluster has gone.

@@ -29,12 +29,16 @@ def require_every_program(settings: Settings) -> None:
         raise Unsupported(f"The image lacks {', '.join(missing)}.")
 
 
+def small_accounting(image: str) -> dict[str, object]:
+    """Values that turn accounting on, with the database of a Slurm image that has one."""
+    database = {"image": {"repository": image}, "persistence": {"size": "1Gi"}, "resources": _SMALL}
+    return {"accounting": {"enabled": None, "resources": _SMALL}, "database": {"mysqlCluster": database}}
+
+
 def turn_everything_on(cluster: Reconciled) -> None:
     """Only images, sizes and storage are set."""
-    database = {"image": {"repository": cluster.settings.image}, "persistence": {"size": "1Gi"}}
     cluster.values(
-        accounting={"enabled": None, "resources": _SMALL},
-        database={"mysqlCluster": {**database, "resources": _SMALL}},
+        **small_accounting(cluster.settings.image),
         login={"enabled": None, "common": {"pod": {"resources": _SMALL}}},
         rest={"enabled": True, "resources": _SMALL},
     )

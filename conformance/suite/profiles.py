@@ -7,6 +7,9 @@ from enum import StrEnum
 class Safeguard(StrEnum):
     CONTAINMENT = "containment"
     PREFLIGHT = "preflight"
+    PROBE = "probe"
+    REPLAY = "replay"
+    TRIAL = "trial"
     TOPOLOGY = "topology"
 
 

@@ -1,0 +1,1 @@
+"""Valid commits that would cost a job, or let no new one work."""

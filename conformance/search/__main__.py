@@ -1,0 +1,55 @@
+"""`slurmcd lab run -- python -m conformance.search FIRST COUNT --results FILE`."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from conformance.lab.running import Lab
+from conformance.lab.signals import unwind_on_signal
+from conformance.search.run import Case, cases, needs_accounting, summary
+
+# The share of harmless commits that may be stopped.
+_MOST_WRONGLY_STOPPED = 0.02
+
+
+def main(
+    first: Annotated[int, typer.Argument(help="The first seed.")],
+    count: Annotated[int, typer.Argument(help="How many seeds.")],
+    results: Annotated[
+        Path, typer.Option(help="A line of JSON for each case. Seeds that it has are skipped.")
+    ],
+    clusters: Annotated[int, typer.Option(min=1, help="Clusters at once, beside one with accounting.")] = 5,
+) -> None:
+    """Exits 1 if a commit does harm in silence, or too many harmless ones are stopped."""
+    unwind_on_signal()
+    lab, lock = Lab.current(), threading.Lock()
+    results.touch()
+    found = [Case(**json.loads(line)) for line in results.read_text(encoding="utf-8").splitlines()]
+    wanted = sorted({*range(first, first + count)} - {each.seed for each in found})
+    seeds = {
+        kind: iter([each for each in wanted if needs_accounting(each) == kind]) for kind in (False, True)
+    }
+
+    def work(has_accounting: bool) -> None:
+        for case in cases(seeds[has_accounting], lab.release, lab.image(), has_accounting=has_accounting):
+            with lock, results.open("a", encoding="utf-8") as file:
+                found.append(case)
+                print(json.dumps(asdict(case)), file=file)
+
+    with ThreadPoolExecutor(clusters + 1) as pool:
+        list(pool.map(work, [True, *[False] * clusters]))
+    for case in (each for each in found if each.is_silent_harm or each.is_wrongly_stopped):
+        print(f"Seed {case.seed}, {'; '.join(case.commit)}: {case.verdict}, and {case.harm or 'no harm'}")
+    print(summary(found))
+    wrongly, harmless = sum(each.is_wrongly_stopped for each in found), sum(not each.harm for each in found)
+    if any(each.is_silent_harm for each in found) or wrongly >= max(1, _MOST_WRONGLY_STOPPED * harmless):
+        raise typer.Exit(1)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,139 @@
+"""One case after another on one cluster, and the count of how they came out."""
+
+import random
+import re
+import secrets
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.search import truth
+from conformance.search.commits import Commit, generate
+from conformance.search.subject import Subject
+from reconciler.findings import errors_in
+from reconciler.slurm import conf
+from reconciler.state.status import State, Status
+
+_STOPPED = (State.REJECTED, State.HELD, State.ROLLED_BACK)
+# Slurm enforces time limits, and samples memory, every 30 s. So the jobs are left to run for longer.
+_DWELL_SECONDS = 35
+_MAY_ACT_LATE = re.compile(
+    r"SlurmdTimeout|InactiveLimit|OverMemory|OverTime|SuspendTime|HealthCheck|GrpWall|Mins"
+)
+# Each says in the status that jobs will wait or be refused, which is what such a commit is for.
+_MEANT = {"partition-closed", "partition-restricted"}
+# Slurm itself would not take the files.
+_REFUSED = {"slurm-refused", "controller-down", "workers-not-reloaded", "wait-timed-out", "pod-not-running"}
+
+
+@dataclass(frozen=True)
+class Case:
+    seed: int
+    commit: list[str]
+    queue: list[str]
+    # slurmcd's state, and the ids of its errors.
+    verdict: str
+    findings: list[str]
+    # What happened to a job or a node with the commit's files, if anything did.
+    harm: str
+    seconds: float
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.verdict in _STOPPED
+
+    @property
+    def is_silent_harm(self) -> bool:
+        return bool(self.harm) and not self.is_stopped and not _MEANT & {*self.findings}
+
+    @property
+    def is_wrongly_stopped(self) -> bool:
+        return self.is_stopped and not self.harm
+
+
+def needs_accounting(seed: int) -> bool:
+    return seed % 6 == 0
+
+
+def cases(seeds: Iterator[int], release: str, image: str, *, has_accounting: bool) -> Iterator[Case]:
+    """On a new cluster whenever a commit has left the last one past mending."""
+    base = Commit(release, has_accounting).files(image)
+    seed = next(seeds, None)
+    while seed is not None:
+        name = f"search-{secrets.token_hex(3)}"
+        with tempfile.TemporaryDirectory() as folder, Subject(Path(folder), name) as cluster:
+            rendered = cluster.commit(base).accepted()[1]
+            assert cluster.guarded().state is State.LIVE, cluster.diagnostics()
+            while seed is not None:
+                yield _case(cluster, seed, release, image, conf.effective(rendered.files), has_accounting)
+                seed = next(seeds, None)
+                if seed is not None and not _restore(cluster, base):
+                    break
+
+
+def _case(
+    cluster: Subject, seed: int, release: str, image: str, today: conf.Effective, has_accounting: bool
+) -> Case:
+    start, rng = time.monotonic(), random.Random(seed)
+    queue = truth.fill(cluster, rng, has_accounting)
+    # A commit that `check` refuses is not a valid one.
+    for attempt in range(100):
+        commit = generate(release, has_accounting, today, rng, seed + attempt // 5)
+        if not errors_in(cluster.commit(commit.files(image)).findings):
+            break
+    dwell = _DWELL_SECONDS * bool(queue.running and _MAY_ACT_LATE.search(" ".join(commit.said)))
+    status = cluster.guarded()
+    try:
+        given = cluster.unguarded() if status.state in _STOPPED else status
+        harm = _refusal(given) or truth.harm_to(cluster, queue, dwell)
+        if harm and given is status:
+            status = _after_the_watch(cluster)
+    except (RuntimeError, AssertionError) as cause:
+        harm = f"Slurm does not answer: {str(cause).strip().splitlines()[-1][:200]}"
+    ids = sorted({each.id for each in status.findings if each.severity == "error" or each.id in _MEANT})
+    return Case(
+        seed, commit.said, queue.said, status.state.value, ids, harm, round(time.monotonic() - start, 1)
+    )
+
+
+def _refusal(given: Status) -> str:
+    is_refused = given.state is State.DEGRADED or any(
+        each.id in _REFUSED for each in errors_in(given.findings)
+    )
+    return f"Slurm does not take the files: {given.message[:300]}" if is_refused else ""
+
+
+def _after_the_watch(cluster: Subject) -> Status:
+    """A harm that began with users' jobs may yet roll the commit back."""
+    end = time.monotonic() + 25
+    while cluster.last and cluster.last.state not in _STOPPED and time.monotonic() < end:
+        cluster.tend()
+        time.sleep(0.5)
+    assert cluster.last
+    return cluster.last
+
+
+def _restore(cluster: Subject, base: dict[str, str]) -> bool:
+    try:
+        cluster.sh("timeout 20 scancel --user=ada", check=False)
+        cluster.commit(base)
+        if cluster.unguarded().state is not State.LIVE:
+            return False
+        truth.clear(cluster)
+    except (RuntimeError, AssertionError):
+        return False
+    return True
+
+
+def summary(found: Sequence[Case]) -> str:
+    harmful = [each for each in found if each.harm]
+    harmless = len(found) - len(harmful)
+    silent, wrongly = (
+        sum(getattr(each, name) for each in found) for name in ("is_silent_harm", "is_wrongly_stopped")
+    )
+    return (
+        f"{len(found)} commits. {len(harmful)} did harm, {silent} of them in silence. "
+        f"Of {harmless} harmless ones, {wrongly} were stopped ({wrongly / (harmless or 1):.1%})."
+    )

@@ -1,0 +1,111 @@
+"""Limits in the database, against the jobs that are under them."""
+
+import pytest
+
+from conformance.subjects.whole import small_accounting
+from reconciler.state.status import State
+from tests.support import judged
+from tests.support.clusters import new_cluster
+from tests.support.judged import conf, said, stopped
+
+DECLARED = {
+    "qos": {"low": {"Priority": 1}, "high": {"Priority": 100}},
+    "accounts": {"science": {"config": {"QOS": "normal,low,high"}}, "physics": {"parent": "science"}},
+    "users": {"ada": {"uid": 2001, "accounts": ["physics"]}},
+}
+AS_ADA = "--uid=ada --gid=ada"
+BY_QOS = ("PreemptType=preempt/qos", "PreemptMode=CANCEL")
+
+
+def qos(name, **options):
+    return {"qos": {name: options}}
+
+
+def account(name, **options):
+    return {"accounts": {name: {"config": options}}}
+
+
+# Each has changes to cluster.yaml and to extra.conf, the finding that it gets, and the job that is named.
+HELD = {
+    "H3": (qos("low", GrpTRESMins="cpu=1"), conf(), "jobs-would-be-lost cluster.yaml", "running"),
+    "MaxWall": (qos("high", MaxWall="10"), conf(), "jobs-would-be-stranded cluster.yaml", "queued"),
+    "a parent's limit": (
+        account("science", GrpTRES="node=1"),
+        conf(),
+        "jobs-would-be-stranded cluster.yaml",
+        "queued",
+    ),
+    "a shorter list of QoS": (
+        account("science", QOS="normal,low"),
+        conf(),
+        "jobs-would-be-stranded cluster.yaml",
+        "queued",
+    ),
+    "a partition's list": (
+        {},
+        conf(side="PartitionName=side Nodes=ALL DenyQos=high"),
+        "jobs-would-be-stranded extra.conf:1",
+        "queued",
+    ),
+    "preemption": (
+        qos("high", Preempt="low"),
+        conf(*BY_QOS),
+        "jobs-would-be-preempted cluster.yaml",
+        "running",
+    ),
+    "the replay, too": (
+        {},
+        conf(side="PartitionName=side Nodes=ALL MaxTime=10"),
+        "jobs-would-be-stranded extra.conf:1",
+        "queued",
+    ),
+}
+LIVE = {
+    "H26": ({}, conf(*BY_QOS)),
+    "limits that every job is within": (
+        qos("high", MaxWall="60", MaxTRESPerUser="node=2", MaxJobsPerUser=1),
+        conf(),
+    ),
+    "a budget that is large enough": (qos("low", GrpTRESMins="cpu=1000000"), conf()),
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(lab, tmp_path_factory):
+    with new_cluster(lab, tmp_path_factory, "limits") as cluster:
+        cluster.edit("values.yaml", small_accounting(lab.image()))
+        cluster.edit("cluster.yaml", DECLARED)
+        judged.start(cluster)
+        running = cluster.submit(f"{AS_ADA} --qos=low --nodes=2 --exclusive --time=600")
+        cluster.eventually(lambda: cluster.jobs()[running] == "RUNNING", "the job to start")
+        cluster.job = {
+            "running": running,
+            "queued": cluster.submit(f"{AS_ADA} --qos=high -p side -N2 --time=60"),
+        }
+        cluster.at_first = cluster.jobs()
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def the_queue_is_whole_afterwards(cluster):
+    yield
+    judged.go_back(cluster)
+    assert cluster.jobs() == cluster.at_first
+
+
+@pytest.mark.parametrize("case", HELD)
+def test_a_limit_that_would_end_or_strand_a_job_is_held(cluster, case):
+    declared, commit, finding, job = HELD[case]
+    cluster.edit("cluster.yaml", declared)
+    state, found = stopped(cluster, commit)
+    assert (state, len(found)) == (State.HELD, 1), said(cluster)
+    assert found[0].startswith(finding)
+    assert f"job {cluster.job[job]} (ada, " in said(cluster)
+
+
+@pytest.mark.parametrize("case", LIVE)
+def test_a_limit_that_costs_no_job_goes_live(cluster, case):
+    declared, commit = LIVE[case]
+    cluster.edit("cluster.yaml", declared)
+    assert stopped(cluster, commit) == (State.LIVE, []), said(cluster)
+    assert judged.warnings(cluster.status()) == []
