@@ -101,7 +101,7 @@ class Subject(Cluster):
         inputs = Inputs(FolderTree(self.work))
         outcome = reconcile(context, lambda: candidate_in(inputs, folder), inputs)
         assert outcome.status
-        self.last, self._due = outcome.status, (outcome.again_in and time.monotonic() + outcome.again_in) or 0
+        self.last, self._due = outcome.status, time.monotonic() + (outcome.again_in or math.inf)
         return outcome.status
 
     def _candidate(self) -> Candidate:

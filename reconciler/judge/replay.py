@@ -15,7 +15,7 @@ from reconciler.judge.edits import Setup
 from reconciler.judge.nodes import dynamic_nodes
 from reconciler.judge.sandbox import Bench, WontStart
 from reconciler.judge.signs import Live, Sign, Signs
-from reconciler.judge.state_copy import StateCopy, copy_state, saved_at
+from reconciler.judge.state_copy import StateCopy, copy_state, stamp
 from reconciler.shell import in_lane
 from reconciler.slurm import errors
 from reconciler.slurm.node import Node
@@ -42,7 +42,11 @@ def replay(
     reservations.pop(spared, None)
     folder = controller.config()["StateSaveLocation"]
     hosts = {node.fields.get("NodeAddr", "") for node in nodes.values()} - {"", *nodes}
-    take_copy = partial(copy_state, in_lane(controller.shell, "copy"), folder, hosts)
+    people = {each.get(key, "") for each in reservations.values() for key in ("Users", "Groups")} - {
+        "",
+        "(null)",
+    }
+    take_copy = partial(copy_state, in_lane(controller.shell, "copy"), folder, hosts=hosts, people=people)
     with ThreadPoolExecutor(1) as pool:
         copying = pool.submit(take_copy)
         live = Live(jobs=[job for job in controller.jobs() if not job.ended], reservations=reservations)
@@ -51,11 +55,15 @@ def replay(
     copy, alike = copying.result(), signs.stand_ins(live.jobs)
     run = partial(_both_worlds, bench, live, [some[0] for some in alike.values()], nodes, today, commit)
     outcomes = run(copy)
-    if behind := _newer_than(copy, outcomes[0].shared, alike):
-        if _is_saved_again(controller, folder, copy):
-            outcomes = run(copy := take_copy())
-            behind = _newer_than(copy, outcomes[0].shared, alike)
-        _require_none_unsaved(controller, behind)
+    # The jobs and the reservations are saved one after the other.
+    for _ in range(2):
+        shared = outcomes[0].shared
+        # Slurm says why it drops a reservation that it has found in the copy.
+        is_new = any(sign.kind == "reservation" and not sign.words for sign in shared.values())
+        if not ((is_new or _newer_than(copy, shared, alike)) and _is_saved_again(controller, folder, copy)):
+            break
+        outcomes = run(copy := take_copy())
+    _require_none_unsaved(controller, _newer_than(copy, outcomes[0].shared, alike))
     return list(_harms(outcomes, live, alike, today, commit, fallback)), live.jobs
 
 
@@ -119,7 +127,7 @@ def _newer_than(copy: StateCopy, unseen: Signs, alike: Mapping[str, list[Job]]) 
 
 def _is_saved_again(controller: Controller, folder: str, copy: StateCopy) -> bool:
     deadline = time.monotonic() + _SAVE_SECONDS
-    while saved_at(controller.shell, folder) == copy.saved_at:
+    while stamp(controller.shell, folder) == copy.stamp:
         if time.monotonic() > deadline:
             return False
         time.sleep(0.1)

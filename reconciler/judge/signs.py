@@ -84,8 +84,7 @@ def in_the_end(live: Live, followed: Sequence[Job], world: World) -> Signs:
         seen = world.jobs[job.record]
         # Only the backfill scheduler picks nodes for a heterogeneous job, so just its limits are seen.
         can_start = seen.reason == CAN_START or ("+" in job.id and is_contended(seen.reason))
-        waits_as_now = seen.reason == job.reason and not is_contended(seen.reason)
-        if not (can_start or waits_as_now):
+        if not can_start:
             said = "no node fits" if is_contended(seen.reason) else seen.reason
             signs[job.record] = Sign("stranded", said if seen.state == "PENDING" else f"{seen.state}, {said}")
     return signs
@@ -103,7 +102,14 @@ def _reservations(live: Live, world: World) -> Iterator[tuple[str, Sign]]:
             or int(now.get("NodeCnt", 0)) < int(was.get("NodeCnt", 0))
             or (now.get("Licenses") != was.get("Licenses"))
         ):
-            words = next((_words(each) for each in world.complaints if f"eservation {name} " in each), "")
+            words = next(
+                (
+                    _words(each)
+                    for each in world.complaints
+                    if re.search(rf"eservation( record)? {re.escape(name)}\b", each)
+                ),
+                "",
+            )
             yield f"reservation {name}", Sign("reservation", words, name)
 
 

@@ -38,6 +38,7 @@ class StateCopy:
     files: dict[str, str]
     # When the jobs were saved, by the controller's clock.
     saved_at: int
+    stamp: str
 
     def restoring(self, *, without: Iterable[str] = ()) -> str:
         """Shell that writes it to the folder `state`."""
@@ -46,8 +47,16 @@ class StateCopy:
         return "\n".join(["mkdir state", *writes])
 
 
-def copy_state(shell: Shell, folder: str, hosts: Iterable[str]) -> StateCopy:
-    """`hosts` are the names, other than their own, by which the live controller reaches its nodes."""
+def copy_state(
+    shell: Shell, folder: str, *, hosts: Iterable[str] = (), people: Iterable[str] = ()
+) -> StateCopy:
+    """`hosts` are the names, other than their own, by which the live controller reaches its nodes.
+
+    `people` are reservations' lists of users or groups. A scratch Slurm knows none of them, and would drop
+    those reservations, so they become root's.
+    """
+    names = {"node_state": hosts, "resv_state": people}
+    before = stamp(shell, folder)
     result = shell.run(_READ.format(folder=shlex.quote(folder), names=" ".join(_FILES), most=MAX_BYTES), 120)
     if result.code:
         raise Trouble(f"slurmctld's state can't be copied: {result.err.strip() or 'there is no gzip'}.")
@@ -56,23 +65,23 @@ def copy_state(shell: Shell, folder: str, hosts: Iterable[str]) -> StateCopy:
         if int(size) > MAX_BYTES:
             raise Trouble(f"Slurm's {name} is over the replay's limit of {MAX_BYTES >> 20} MiB.")
         try:
-            data = scrubbed(gzip.decompress(base64.b64decode(text)), hosts if name == "node_state" else ())
+            data = scrubbed(gzip.decompress(base64.b64decode(text)), names.get(name, ()))
         except (ValueError, OSError, EOFError):
             raise Trouble(f"The copy of Slurm's {name} arrived damaged.") from None
         files[name] = base64.b64encode(gzip.compress(data, 1)).decode()
         saved_at = int(time) if name == "job_state" else saved_at
-    return StateCopy(files, saved_at)
+    return StateCopy(files, saved_at, before)
 
 
-def saved_at(shell: Shell, folder: str) -> int:
-    out = shell.run(f"stat -c %Y {shlex.quote(folder)}/job_state").out.strip()
-    return int(out) if out.isdigit() else 0
+def stamp(shell: Shell, folder: str) -> str:
+    """It changes whenever slurmctld saves its jobs or its reservations."""
+    return shell.run(f"cd {shlex.quote(folder)} && stat -c %y job_state resv_state").out
 
 
-def scrubbed(data: bytes, hosts: Iterable[str] = ()) -> bytes:
+def scrubbed(data: bytes, names: Iterable[str] = ()) -> bytes:
     """Of the same length, so that nothing need be known of the format but how it packs a string.
 
-    That is as four bytes of length, the text, and a NUL. An address becomes the one for "this host".
+    That is as four bytes of length, the text, and a NUL. Addresses and `names` become 0, which is this host.
     """
     edited = bytearray(_GIVEN_INLINE.sub(lambda match: b" " * len(match[0]), data))
     for pattern, nowhere in zip(_ADDRESS_ENDS, (b"0", b"::"), strict=True):
@@ -82,9 +91,9 @@ def scrubbed(data: bytes, hosts: Iterable[str] = ()) -> bytes:
             start = data.rfind(b"\0", 0, match.start()) + 2
             if data[start - 4 : start] == (end - start).to_bytes(4) and _is_address(data[start : end - 1]):
                 edited[start:end] = nowhere.ljust(end - start, b"\0")
-    for host in (each.encode() + b"\0" for each in hosts):
-        length = len(host).to_bytes(4)
-        edited = edited.replace(length + host, length + b"0".ljust(len(host), b"\0"))
+    for name in (each.encode() + b"\0" for each in names):
+        length = len(name).to_bytes(4)
+        edited = edited.replace(length + name, length + b"0".ljust(len(name), b"\0"))
     return bytes(edited)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from reconciler.candidate import Candidate, candidates_at
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Waiting
-from reconciler.findings import Finding, Refusal, Trouble, errors_in
+from reconciler.findings import Finding, Refusal, Trouble, errors_in, warning
 from reconciler.guards.decide import decide
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
@@ -103,15 +103,21 @@ def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff
 def _rehearse(attempt: Attempt) -> list[Finding]:
     """Preflight, replay and trial. Returns their warnings."""
     site, rendered = attempt.context.site, attempt.rendered
-    if rendered.controller_image:
-        scratch = scratch_for(site.name, site.namespace, rendered)
 
-        def is_running() -> bool | None:
-            with suppress(Waiting):
-                return bool(running_scratch_pod(site, scratch))
-            return None
+    def is_running() -> bool | None:
+        with suppress(Waiting):
+            return bool(running_scratch_pod(site, scratch_for(site.name, site.namespace, rendered)))
+        return None
 
-        site.poll(is_running, _POD_SECONDS, "the scratch pod")
-        attempt.release = boot_in_scratch_pod(site, attempt.target, attempt.release)
-    judge(attempt)
+    try:
+        if attempt.target.controller() is None:
+            raise Trouble("slurmctld is not running.")
+        if rendered.controller_image:
+            site.poll(is_running, _POD_SECONDS, "the scratch pod")
+            attempt.release = boot_in_scratch_pod(site, attempt.target, attempt.release)
+        judge(attempt)
+    except (Trouble, Waiting) as why:
+        cause = f"It is waiting for {why}." if isinstance(why, Waiting) else str(why)
+        fix = "The daemon will run them before it writes."
+        return [warning("not-replayed", site.origin, f"This has had no replay and no trial. {cause}", fix)]
     return attempt.release.warnings

@@ -146,10 +146,10 @@ def test_no_probe_goes_ahead_of_a_users_job(cluster):
 
 
 def test_a_script_that_fails_only_for_users_jobs_is_rolled_back_and_their_holds_are_lifted(cluster):
-    commit = script("prolog.d", '[ "$SLURM_JOB_NAME" = slurmcd-probe ]')
+    commit = script("prolog.d", '[ "$SLURM_JOB_UID" = 0 ]')
     cluster.deploy(values={"slurmConfig": {"SchedulerParameters": "bf_continue"}})
     revision = cluster.deploy(**commit).desired_revision
-    jobs = [cluster.submit(f"-w {worker(cluster, number)}", "true") for number in range(2)]
+    jobs = [cluster.submit(f"--uid=daemon -w {worker(cluster, number)}", "true") for number in range(2)]
 
     cluster.reaches(State.ROLLED_BACK, revision)
 

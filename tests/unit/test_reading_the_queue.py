@@ -3,6 +3,7 @@
 import random
 import re
 import shlex
+from dataclasses import replace
 
 import pytest
 
@@ -28,13 +29,26 @@ PIECES = [
     "a",
     "7",
 ]
-USUAL = {"i": "7", "T": "RUNNING", "u": "ada", "P": "all", "N": "", "n": "", "a": "", "q": "", "f": ""}
+NAMES = {
+    "i": "JobArrayId",
+    "T": "State",
+    "u": "UserName",
+    "P": "Partition",
+    "N": "NodeList",
+    "n": "ReqNodes",
+} | {
+    "a": "Account",
+    "q": "QOS",
+    "f": "Feature",
+}
+USUAL = {"i": "7", "T": "RUNNING", "u": "ada", "P": "all"}
 
 
 def printed(*jobs):
     """What squeue prints for the layout that it is given. Each job has its fields by their letters."""
-    layout = shlex.split(squeue(SEPARATOR).splitlines()[-1])[-1]
-    return "".join(re.sub(r"%(\w)", r"{\1}", layout).format_map(USUAL | each) + "\n" for each in jobs)
+    layout = re.findall(r"([\w-]+):0([^,]*)", shlex.split(squeue(SEPARATOR).splitlines()[-1])[-1])
+    rows = [{NAMES[letter]: text for letter, text in (USUAL | each).items()} for each in jobs]
+    return "".join("".join(row.get(name, "") + suffix for name, suffix in layout) + "\n" for row in rows)
 
 
 def read(**fields):
@@ -44,7 +58,7 @@ def read(**fields):
 
 def test_each_field_is_read_from_its_own_letter():
     job = read(i="12_3", T="PENDING", P="a,b", N="n[1-2]", n="m1", a="physics", q="high,low", f="gpu&ib")
-    assert job == Job(
+    assert replace(job, request="") == Job(
         id="12_3",
         state="PENDING",
         user="ada",

@@ -11,23 +11,6 @@ from reconciler.guards.verdict import Harm
 from reconciler.slurm.queue import name_jobs
 
 _WAIT = f"It goes ahead once those jobs have gone. Wait for that, change the line, {OR_APPROVE}."
-# By kind: the finding's id, what would happen, and the fix.
-_SAID = {
-    "state": (
-        "state-refused",
-        "slurmctld would not start on its saved state",
-        f"Change the line, {OR_APPROVE}.",
-    ),
-    "lost": ("jobs-would-be-lost", "This would end or damage {jobs}", _WAIT),
-    "preempted": ("jobs-would-be-preempted", "This would preempt {jobs}", _WAIT),
-    "stranded": ("jobs-would-be-stranded", "With this, {jobs} could never start", _WAIT),
-    "reservation": (
-        "reservation-would-be-lost",
-        "Reservation {name} would be lost, in whole or part",
-        f"Change the line, move the reservation with scontrol, {OR_APPROVE}.",
-    ),
-    "license": ("license-in-use", "Licence {name} would be removed while it is needed by {jobs}", _WAIT),
-}
 
 
 def trial_failed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
@@ -57,7 +40,27 @@ def replay_harms(change: Change, snapshot: Snapshot, others: Sequence[Hold]) -> 
 
 
 def _hold(harm: Harm) -> Hold:
-    id, what, fix = _SAID[harm.kind]
-    said = f" In a replay, Slurm says: {harm.words.rstrip('.')}." if harm.words else ""
-    message = f"{what.format(jobs=name_jobs(harm.jobs), name=harm.name)}.{said}"
-    return Hold(error(id, harm.at, message, fix), harm.name or str(harm.at), harm.jobs)
+    jobs = name_jobs(harm.jobs)
+    match harm.kind:
+        case "state":
+            what = "slurmctld would not start on its saved state"
+            return _said("state-refused", harm, what, f"Change the line, {OR_APPROVE}.")
+        case "reservation":
+            what = f"Reservation {harm.name} would be lost, in whole or part"
+            fix = f"Change the line, move the reservation with scontrol, {OR_APPROVE}."
+            return _said("reservation-would-be-lost", harm, what, fix)
+        case "license":
+            return _said(
+                "license-in-use", harm, f"Licence {harm.name} would be removed while it is needed by {jobs}"
+            )
+        case "lost":
+            return _said("jobs-would-be-lost", harm, f"This would end or damage {jobs}")
+        case "preempted":
+            return _said("jobs-would-be-preempted", harm, f"This would preempt {jobs}")
+        case "stranded":
+            return _said("jobs-would-be-stranded", harm, f"With this, {jobs} could never start")
+
+
+def _said(id: str, harm: Harm, what: str, fix: str = _WAIT) -> Hold:
+    words = f" In a replay, Slurm says: {harm.words.rstrip('.')}." if harm.words else ""
+    return Hold(error(id, harm.at, f"{what}.{words}", fix), harm.name or str(harm.at), harm.jobs)

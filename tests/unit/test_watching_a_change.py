@@ -1,0 +1,141 @@
+"""Where to probe, which nodes to open, and when a change is bad."""
+
+import pytest
+
+from reconciler.probe.evidence import AFTER_PROBES_SECONDS, is_bad, take_in
+from reconciler.probe.look import PROBE, Look
+from reconciler.probe.moves import GATE_SECONDS, next_moves
+from reconciler.render.rendered import WorkerSet
+from reconciler.state.watch import Try, Watch
+from tests.support.guards import job, node
+
+SINCE = 1000
+SETS = [WorkerSet(name=name, image="", conf="") for name in ("cpu", "gpu")]
+WAITING = job(50, state="PENDING", reason="Resources")
+
+
+def drained(reason="Prolog error", at=SINCE + 1):
+    return "IDLE+DRAIN", f"{reason} [slurm@{at}]"
+
+
+def look(*jobs, after=1, **sets):
+    """Each set is given its nodes' states."""
+    nodes = {}
+    for name, states in sets.items():
+        for number, each in enumerate(states):
+            state, reason = (each, "") if isinstance(each, str) else each
+            made = node(f"{name}-{number}", state, Reason=reason, AvailableFeatures=name, Partitions="all")
+            nodes[made.name] = made
+    return Look(now=SINCE + after, nodes=nodes, jobs=jobs, sets=SETS, partitions={"all"})
+
+
+def watch(**fields):
+    usual = {"since": SINCE, "loaded_at": SINCE, "until": SINCE + 86400, "unproved": ["cpu", "gpu"]}
+    return Watch(fallback="f", fallback_revision="r", **usual | fields)
+
+
+def step(watched, seen):
+    take_in(watched, seen)
+    return next_moves(watched, seen)
+
+
+def probe(state, **fields):
+    return job(9, state=state, name=PROBE, **fields)
+
+
+def test_each_set_gets_one_probe_and_stays_closed_meanwhile():
+    moves = step(watch(), look(cpu=["ALLOCATED", "IDLE", "IDLE"], gpu=["IDLE"]))
+    assert (moves.probes, moves.gated) == (["cpu-1", "gpu-0"], {"cpu-0", "cpu-1", "cpu-2", "gpu-0"})
+
+
+def test_a_set_opens_once_its_probe_has_passed_and_is_watched_for_a_while():
+    watched = watch(tries={"cpu-0": Try(since=SINCE, job="9")})
+    moves = step(watched, look(probe("COMPLETED"), cpu=["IDLE", "IDLE"]))
+    assert (watched.unproved, moves.probes, moves.gated) == ([], [], set())
+    assert watched.until == SINCE + 1 + AFTER_PROBES_SECONDS
+
+
+def test_a_node_that_comes_free_goes_to_a_waiting_job_and_only_that_node():
+    moves = step(watch(), look(WAITING, cpu=["IDLE"] * 3))
+    assert (moves.probes, moves.gated) == ([], {"cpu-1", "cpu-2"})
+
+
+def test_a_node_that_was_idle_before_the_change_is_probed_though_jobs_wait():
+    assert step(watch(spare=["cpu-1"]), look(WAITING, cpu=["IDLE"] * 3)).probes == ["cpu-1"]
+
+
+def test_an_open_node_that_no_job_takes_is_probed_after_all():
+    watched = watch()
+    assert step(watched, look(WAITING, cpu=["IDLE"] * 3)).probes == []
+    assert step(watched, look(WAITING, after=7, cpu=["IDLE"] * 3)).probes == ["cpu-0"]
+
+
+def test_busy_nodes_with_room_are_opened_ever_faster():
+    watched, closed = watch(), []
+    for after in (1, 7, 13, 19):
+        closed.append(len(step(watched, look(WAITING, after=after, cpu=["MIXED"] * 8)).gated))
+    assert closed == [7, 6, 4, 0]
+
+
+@pytest.mark.parametrize(
+    ("started", "reason", "is_proved"),
+    [(SINCE + 1, "None", True), (SINCE + 1, "Prolog", False), (SINCE - 5, "None", False)],
+)
+def test_a_users_job_proves_a_set_only_once_it_has_got_past_the_new_prolog(started, reason, is_proved):
+    watched = watch()
+    take_in(
+        watched, look(job(7, nodes=("cpu-0",), started=started, reason=reason), after=9, cpu=["ALLOCATED"])
+    )
+    assert (watched.unproved == []) == is_proved
+
+
+def test_a_users_job_that_fails_closes_its_node_again_and_is_checked_by_a_probe():
+    watched = watch(tries={"cpu-0": Try(since=SINCE)})
+    failed = job(7, state="FAILED", nodes=("cpu-0",), started=SINCE)
+    moves = step(watched, look(failed, WAITING, cpu=["IDLE", "ALLOCATED"]))
+    assert (moves.probes, moves.gated, watched.failed) == (["cpu-0"], {"cpu-0", "cpu-1"}, {})
+
+
+def test_the_gate_has_an_end():
+    assert step(watch(), look(WAITING, after=GATE_SECONDS, cpu=["ALLOCATED"] * 2)).gated == set()
+
+
+@pytest.mark.parametrize(
+    ("states", "worked_on", "bad"),
+    [
+        ([drained(), "IDLE"], 0, False),
+        ([drained(), "ALLOCATED"], 0, False),
+        ([drained()], 0, True),
+        ([drained(), drained("Epilog error"), "IDLE"], 0, True),
+        (["IDLE"] * 2 + [drained()] * 2, 2, True),
+        (["IDLE"] * 3 + [drained()] * 2, 3, False),
+        ([drained(at=SINCE - 1)] * 2, 0, False),
+        ([drained("fan is broken")] * 2, 0, False),
+    ],
+)
+def test_when_a_change_is_bad(states, worked_on, bad):
+    jobs = [job(n + 1, state="COMPLETED", nodes=(f"cpu-{n}",), started=SINCE) for n in range(worked_on)]
+    watched, seen = watch(), look(*jobs, cpu=states)
+    take_in(watched, seen)
+    assert is_bad(watched, seen) == bad
+
+
+def test_a_change_that_fails_on_one_set_is_bad_though_it_works_on_another():
+    watched, seen = watch(passed=["cpu-0", "cpu-1", "cpu-2"]), look(cpu=["IDLE"] * 3, gpu=[drained()] * 2)
+    take_in(watched, seen)
+    assert is_bad(watched, seen)
+
+
+def test_the_last_node_is_probed_only_with_the_first_back_in_service_and_a_sick_one_is_drained_again():
+    watched = watch()
+    moves = step(watched, look(cpu=[drained(), "IDLE"]))
+    assert (moves.probes, moves.lend, moves.gated) == (["cpu-1"], ["cpu-0"], {"cpu-0", "cpu-1"})
+
+    watched.tries["cpu-1"] = Try(since=SINCE, job="9")
+    assert step(watched, look(probe("COMPLETED"), cpu=["IDLE", "IDLE"])).drain_again == ["cpu-0"]
+
+
+def test_a_probe_that_a_limit_keeps_waiting_is_given_up_and_blames_nothing():
+    watched = watch(tries={"cpu-0": Try(since=SINCE, job="9")})
+    assert take_in(watched, look(probe("PENDING", reason="QOSMinGRES"), cpu=["IDLE"])) == ["9"]
+    assert (watched.failed, [*watched.refused]) == ({}, ["cpu"])

@@ -1,0 +1,122 @@
+"""Which jobs a limit in the database would strand, end or preempt."""
+
+import pytest
+import yaml
+
+from reconciler.guards.decide import decide
+from reconciler.guards.holders import BUILT_IN, parse_limits
+from tests.support.guards import UNKNOWN, change, job, release, running
+
+NOW = 1_000_000
+DECLARED = {
+    "qos": {"low": {}, "high": {}},
+    "accounts": {"science": {}, "physics": {"parent": "science"}},
+    "users": {"eve": {"uid": 2001, "accounts": ["physics"]}},
+}
+MINE = {"account": "physics", "tres": "cpu=16,mem=4G,node=2,gres/gpu=8"}
+WAITING = job(8, state="PENDING", reason="Resources", qos=("high",), time_limit="2:00:00", **MINE)
+# An hour into its ten.
+RUNNING = job(7, qos=("low",), time_limit="10:00:00", started=NOW - 3600, nodes=("n1",), **MINE)
+STRANDS, ENDS = [("jobs-would-be-stranded", "8")], [("jobs-would-be-lost", "7")]
+
+
+def cluster(extra="", **options):
+    """`options` are by the name of a QoS, an account or a user."""
+    settings = {kind: {name: dict(each) for name, each in some.items()} for kind, some in DECLARED.items()}
+    for name, given in options.items():
+        kind = next(kind for kind in settings if name in settings[kind])
+        settings[kind][name] |= given if kind == "qos" else {"config": given}
+    return release(extra, settings=yaml.safe_dump(settings))
+
+
+def harmed(after, before=None, **parts):
+    before = before or cluster()
+    snapshot = running(before, RUNNING, WAITING, **{"limits": BUILT_IN, "time": NOW} | parts)
+    return [
+        (each.finding.id, *(job.id for job in each.jobs)) for each in decide(change(before, after), snapshot)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"high": {"MaxWall": "119"}}, STRANDS),
+        ({"high": {"MaxWall": "120"}}, []),
+        ({"low": {"MaxWall": "1"}}, []),
+        ({"high": {"MaxTRESPerUser": "gres/gpu=7"}}, STRANDS),
+        ({"high": {"MaxTRESPerNode": "gres/gpu=4"}}, []),
+        ({"high": {"MaxTRESPerJob": "mem=4095M"}}, STRANDS),
+        ({"high": {"MinTRESPerJob": "node=3"}}, STRANDS),
+        ({"high": {"MaxJobsPerUser": 1}}, []),
+        ({"high": {"MaxJobsPerUser": 0}}, STRANDS),
+        ({"high": {"Flags": "RequiresReservation"}}, STRANDS),
+        ({"science": {"GrpTRES": "node=1"}}, STRANDS),
+        ({"science": {"GrpTRES": "node=1"}, "physics": {"GrpTRES": "node=9"}}, STRANDS),
+        ({"science": {"MaxWall": "10"}, "eve": {"MaxWall": "1-0"}}, []),
+        ({"science": {"MaxWall": "10"}, "high": {"MaxWall": "1-0"}}, []),
+        ({"science": {"QOS": "low"}}, STRANDS),
+        ({"science": {"QOS": "low"}, "eve": {"QOS": "low,high"}}, []),
+        ({"low": {"GrpTRESMins": f"cpu={16 * 540}"}}, ENDS),
+        ({"low": {"GrpTRESMins": f"cpu={16 * 540 + 1}"}}, []),
+        ({"low": {"MaxTRESMinsPerJob": "gres/gpu=4799"}}, ENDS),
+        ({"low": {"GrpWall": "60"}}, ENDS),
+        ({"high": {"Priority": 5}}, []),
+    ],
+)
+def test_what_a_new_limit_does(options, expected):
+    assert harmed(cluster(**options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("DenyQos=high", STRANDS),
+        ("AllowQos=high", []),
+        ("AllowAccounts=science", []),
+        ("AllowAccounts=root2", STRANDS),
+    ],
+)
+def test_a_partitions_lists(options, expected):
+    assert harmed(cluster(f"PartitionName=all Nodes=ALL {options}\n")) == expected
+
+
+def test_a_limit_that_is_there_already_is_not_blamed_on_the_commit():
+    assert harmed(cluster(high={"MaxWall": "5"}), cluster(high={"MaxWall": "10"})) == []
+
+
+def test_a_limit_does_its_harm_when_it_comes_to_be_enforced():
+    limited = {"high": {"MaxWall": "5"}}
+    lax = cluster("AccountingStorageEnforce=associations\n", **limited)
+    assert (harmed(lax), harmed(cluster(**limited), lax)) == ([], STRANDS)
+
+
+def test_with_safe_a_running_job_is_never_ended():
+    assert harmed(cluster("AccountingStorageEnforce=safe\n", low={"GrpWall": "60"})) == []
+
+
+def test_a_qos_preempts_only_once_preemption_is_on():
+    by_qos, preempting = "PreemptType=preempt/qos\nPreemptMode=CANCEL\n", {"high": {"Preempt": "low"}}
+    assert (harmed(cluster(**preempting)), harmed(cluster(by_qos))) == ([], [])
+    assert harmed(cluster(by_qos, **preempting)) == [("jobs-would-be-preempted", "7")]
+
+
+def test_limits_that_cannot_be_read_hold_a_change_to_them():
+    assert harmed(cluster(high={"Priority": 5}), limits=UNKNOWN) == [("jobs-unknown",)]
+
+
+def test_usage_and_inherited_limits_are_read_as_slurm_shows_them():
+    shown = """Association Records
+ClusterName=c Account=a UserName= Partition= ParentAccount=root(1) GrpWall=N(0.17) MaxJobs=3(0) MaxWallPJ=
+ClusterName=c Account=a UserName=eve(2001) Partition= ParentAccount= MaxJobs=3(0) MaxWallPJ=90 Comment=x
+QOS=q(2) GrpTRESMins=cpu=1000(40),mem=N(0) MaxTRESPJ=mem=2048 User Limits= eve(2001)={MaxJobsPU=2(1)}
+"""
+    limits = parse_limits(shown, "q|low,normal|DenyOnLimit\n")
+    assert limits["account", "a", ""].limits == {("MaxJobs", ""): 3}
+    assert limits["user", "eve", "a"].limits == {("MaxWall", ""): 90}
+    qos = limits["qos", "q", ""]
+    assert qos.limits == {
+        ("GrpTRESMins", "cpu"): 1000,
+        ("MaxTRESPerJob", "mem"): 2048,
+        ("MaxJobsPerUser", ""): 2,
+    }
+    assert (qos.used["GrpTRESMins", "cpu"], qos.lists["Preempt"]) == (40, {"low", "normal"})
