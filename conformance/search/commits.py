@@ -49,7 +49,9 @@ _WORKERS: tuple[dict[str, Any], ...] = (
 )
 _LIMITS = {
     "TRES": "cpu=1 cpu=2 cpu=100 node=1 node=2 mem=100 mem=10G",
-    "Mins": "cpu=1 cpu=100 cpu=10000000",
+    # A budget is spent within a minute, or not at all. One in between would be reached only after a case ends.
+    "Mins": "cpu=1 cpu=10000000",
+    "GrpWall": "1 300-0",
     "Wall": "1 10 60 30-0",
     "QOS": "normal normal,low normal,low,high",
     "Preempt": "low normal,low",
@@ -82,7 +84,7 @@ class Commit:
         starter = starter_files()
         workers = {"staticFeatures": ["ssd"], "config": {"CPUs": 2, "Gres": "nic:2"}}
         base = {
-            "slurmConfig": {"GresTypes": "gpu,nic"},
+            "slurmConfig": {"GresTypes": "gpu,nic", "PriorityCalcPeriod": 1},
             "partitions": {"auto": {"enabled": False}, "all": {"enabled": False}},
             "compute": {"nodes": {"cpu": workers}},
             **(small_accounting(image) if self.has_accounting else {}),

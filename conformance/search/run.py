@@ -17,11 +17,9 @@ from reconciler.slurm import conf
 from reconciler.state.status import State, Status
 
 _STOPPED = (State.REJECTED, State.HELD, State.ROLLED_BACK)
-# Slurm enforces time limits, and samples memory, every 30 s. So the jobs are left to run for longer.
-_DWELL_SECONDS = 35
-_MAY_ACT_LATE = re.compile(
-    r"SlurmdTimeout|InactiveLimit|OverMemory|OverTime|SuspendTime|HealthCheck|GrpWall|Mins"
-)
+# For how many seconds the jobs are left to run. Slurm enforces time limits and samples memory every 30 s, and
+# adds up usage each minute.
+_DWELL = {"SlurmdTimeout|InactiveLimit|OverMemory|OverTime|SuspendTime|HealthCheck": 35, "GrpWall|Mins": 160}
 # Each says in the status that jobs will wait or be refused, which is what such a commit is for.
 _MEANT = {"partition-closed", "partition-restricted"}
 # Slurm itself would not take the files.
@@ -36,6 +34,7 @@ class Case:
     # slurmcd's state, and the ids of its errors.
     verdict: str
     findings: list[str]
+    message: str
     # What happened to a job or a node with the commit's files, if anything did.
     harm: str
     seconds: float
@@ -83,7 +82,8 @@ def _case(
         commit = generate(release, has_accounting, today, rng, seed + attempt // 5)
         if not errors_in(cluster.commit(commit.files(image)).findings):
             break
-    dwell = _DWELL_SECONDS * bool(queue.running and _MAY_ACT_LATE.search(" ".join(commit.said)))
+    said = " ".join(commit.said) if queue.running else ""
+    dwell = max((seconds for pattern, seconds in _DWELL.items() if re.search(pattern, said)), default=0)
     status = cluster.guarded()
     try:
         given = cluster.unguarded() if status.state in _STOPPED else status
@@ -94,7 +94,14 @@ def _case(
         harm = f"Slurm does not answer: {str(cause).strip().splitlines()[-1][:200]}"
     ids = sorted({each.id for each in status.findings if each.severity == "error" or each.id in _MEANT})
     return Case(
-        seed, commit.said, queue.said, status.state.value, ids, harm, round(time.monotonic() - start, 1)
+        seed,
+        commit.said,
+        queue.said,
+        status.state.value,
+        ids,
+        status.message,
+        harm,
+        round(time.monotonic() - start, 1),
     )
 
 

@@ -16,6 +16,8 @@ from reconciler.slurm.sacctmgr import Key, describe
 
 # A job with no time limit is taken to need this many minutes more.
 _UNLIMITED = 24 * 60
+# Before it starts such a job, Slurm itself reckons with this many.
+_YEAR = 365 * 24 * 60
 _JOB_COUNTS = ("GrpJobs", "MaxJobs", "MaxJobsPerAccount", "MaxJobsPerUser")
 _SIZES = ("GrpTRES", "MaxTRESPerJob", "MaxTRESPerAccount", "MaxTRESPerUser")
 _BUDGETS = ("GrpTRESMins", "GrpWall")
@@ -106,9 +108,9 @@ class Policy:
 
     def _exceeds(self, job: Job, holder: Holder, limit: Limit, most: float) -> bool:
         option, size, asked = limit[0], _size(job), minutes(job.time_limit)
-        amount = size.get(limit[1], 0)
+        amount, length = size.get(limit[1], 0), asked or _YEAR
         if option in _BUDGETS:
-            needed = amount * (asked or 0) if "safe" in self._enforced else 0
+            needed = amount * length if "safe" in self._enforced else 0
             is_spent = "safe" not in self._enforced and self._is_spent(holder, limit, most)
             return amount > 0 and (is_spent or holder.used.get(limit, 0) + needed > most)
         return (
@@ -117,7 +119,7 @@ class Policy:
             or (option == "MaxTRESPerNode" and amount / size.get("node", 1) > most)
             or (option == "MinTRESPerJob" and amount < most)
             or (option == "MaxWall" and (asked or 0) > most)
-            or (option in ("MaxTRESMinsPerJob", "GrpTRESRunMins") and amount * (asked or 0) > most)
+            or (option in ("MaxTRESMinsPerJob", "GrpTRESRunMins") and amount * length > most)
         )
 
     def _in_force(self, job: Job, partition: str, qos: str) -> Iterator[tuple[Holder, Limit, float]]:

@@ -25,9 +25,9 @@ _PARTITION = {"PartitionName": _NAME, "Nodes": _NAME, "Default": "NO", "State": 
 _HAS_SCHEDULED = re.compile(r"Total cycles: +[1-9]")
 # salloc would retry for ever on a full queue. A change to any partition asks for a round in due course.
 _NUDGE = f"""sdiag --reset >/dev/null || exit
-    timeout -s KILL 0.5 salloc --no-shell --immediate --partition={_NAME} --mem=0 --priority=TOP &&
-        scancel --partition={_NAME} ||
-        scontrol update PartitionName={_NAME} State=UP"""
+    timeout -s KILL 0.5 salloc --no-shell --immediate --partition={_NAME} --mem=0 --priority=TOP
+    scancel --partition={_NAME}
+    scontrol update PartitionName={_NAME} State=UP"""
 _WORKER = f"""ClusterName={{cluster}}
 SlurmUser={{user}}
 NodeName={_NAME} NodeAddr={{address}} CPUs=1

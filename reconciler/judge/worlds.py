@@ -111,7 +111,7 @@ def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> W
         "ResumeProgram": "/bin/true",
     }.items():
         scratch.override(key, value)
-    scratch.drop("SuspendExcNodes", "SuspendExcParts", "SuspendExcStates", "CompleteWait")
+    scratch.drop("SuspendExcNodes", "SuspendExcParts", "SuspendExcStates")
     for line in scratch.reading.directives:
         if line.key.lower() == "nodename" and (line.option("State") or "").upper() != "FUTURE":
             scratch.edit_line(line, ("reason",), ("State", "CLOUD"))
@@ -143,7 +143,7 @@ def cut_off(setup: Setup, image: Image) -> Scratch:
         "MessageTimeout": str(2 * rounds.SECONDS),
     }.items():
         scratch.override(key, value)
-    scratch.drop("SlurmSchedLogLevel", "PrivateData", "PrologFlags")
+    scratch.drop("SlurmSchedLogLevel", "PrivateData", "PrologFlags", "CompleteWait")
     scratch.edit_options("NodeName", ("bcastaddr",), ("NodeAddr", image.loopback))
     scratch.edit_options("PartitionName", WHO_MAY_USE)
     overrides.without_database(scratch)

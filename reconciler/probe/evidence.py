@@ -9,7 +9,9 @@ from reconciler.state.watch import Watch
 # A batch job that has run for this long is past its prologs.
 _STARTED_SECONDS = 3
 # On an idle node that is kept for it, a job starts within one round of the backfill scheduler.
-_PROBE_STARTS_SECONDS = 90
+_START_SECONDS = 90
+# Two probes that hang must still end before a change's deadline does.
+_END_SECONDS = 400
 # How long a change is watched once every set has passed a probe, and otherwise.
 AFTER_PROBES_SECONDS = 600
 MOST_SECONDS = 24 * 3600
@@ -43,24 +45,35 @@ def take_in(watch: Watch, look: Look) -> list[str]:
 def _take_in_probes(watch: Watch, look: Look) -> list[str]:
     jobs, given_up = {job.id: job for job in look.jobs}, []
     for name, each in [pair for pair in watch.tries.items() if pair[1].job]:
-        job, is_late = jobs.get(each.job), look.now - each.since > _PROBE_STARTS_SECONDS
-        if job and job.nodes and not job.ended and name in look.nodes and not look.nodes[name].responds:
-            watch.failed.setdefault(name, "slurmd stopped answering as it ran the probe")
-        if job and not job.ended and name not in watch.failed:
-            is_stuck = job.is_queued and not is_contended(job.reason) and job.reason != "Reservation"
-            if not (is_stuck or (job.is_queued and (is_late or name not in look.usable))):
+        job, age = jobs.get(each.job), look.now - each.since
+        if job and name in look.nodes and name not in watch.failed:
+            if failure := _failure_of(job, name, age, look):
+                watch.failed[name] = failure
+            elif job.state == "COMPLETED":
+                watch.passed.append(name)
+            elif job.is_queued and not is_contended(job.reason) and job.reason != "Reservation":
+                watch.refused[look.set_of[name]] = f"it would wait for {job.reason}"
+            elif not job.ended and not (job.is_queued and (age > _START_SECONDS or name not in look.usable)):
                 continue
-            if is_stuck:
-                watch.refused[look.set_of.get(name, "")] = f"it would wait for {job.reason}"
-            elif is_late and look.is_idle(name):
-                watch.failed[name] = f"a job did not start there in {_PROBE_STARTS_SECONDS} s"
-        elif job and job.state == "COMPLETED" and name not in watch.failed:
-            watch.passed.append(name)
-        elif job and job.state != "PREEMPTED":
-            watch.failed.setdefault(name, f"the probe was {job.state}, {job.reason}")
         given_up += [job.id] if job and not job.ended else []
         del watch.tries[name]
     return given_up
+
+
+def _failure_of(probe: Job, node: str, age: int, look: Look) -> str:
+    """One that times out has outlasted the gate, as when slurmcd was away, and is merely run again."""
+    if probe.is_queued:
+        is_late = age > _START_SECONDS and is_contended(probe.reason) and look.is_idle(node)
+        return f"a job did not start there in {_START_SECONDS} s" if is_late else ""
+    if probe.ended:
+        return (
+            ""
+            if probe.state in ("COMPLETED", "PREEMPTED", "TIMEOUT")
+            else f"the probe was {probe.state}, {probe.reason}"
+        )
+    if not look.nodes[node].responds:
+        return "slurmd stopped answering as it ran the probe"
+    return f"the probe did not end in {_END_SECONDS} s" if age > _END_SECONDS else ""
 
 
 def _may_not_have_started(job: Job) -> bool:

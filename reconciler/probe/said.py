@@ -39,6 +39,9 @@ def notes(watch: Watch, at: Origin) -> Iterator[Finding]:
     for name, why in watch.refused.items():
         message = f"Slurm takes no probe for {_sets([name])}, so users' jobs are watched instead: {why}"
         yield warning("probe-refused", at, message, "Name a job that it takes as `trial` in cluster.yaml.")
+    if watch.ungated:
+        message = f"New jobs could not be kept off the workers while the change was tried. {watch.ungated}"
+        yield warning("gate-refused", at, message, "Let the controller's user make reservations.")
     if waiting := [name for name in watch.unproved if name not in watch.refused]:
         message = (
             f"No worker of {_sets(waiting)} has been idle since the change, so the next jobs are watched."

@@ -43,24 +43,27 @@ class LiveSlurm:
         jobs = self._controller.jobs()
         return replace(self.look(), jobs=jobs)
 
-    def gate(self, nodes: Collection[str], now: int) -> bool:
-        """Keep users' new jobs off these nodes, and no others. False if Slurm won't."""
+    def gate(self, nodes: Collection[str], now: int) -> str:
+        """Keep users' new jobs off these nodes, and no others. Returns Slurm's words if it won't."""
         gate, name = self._gate, f"ReservationName={GATE}"
         is_current = bool(gate) and int(gate["EndTime"]) > now
         settings = [f"Nodes={hostlist.compress(sorted(nodes))}", f"EndTime=now+{_GATE_SECONDS}"]
         try:
             if gate and not (nodes and is_current):
-                self._controller.scontrol(["delete", name])
+                # It can't be deleted while a probe that was cancelled is still ending.
+                self._controller.ask(
+                    f"scontrol delete {name} || scontrol update {name} EndTime=now+1 || true"
+                )
             if nodes and not is_current:
-                words = ["create", name, "StartTime=now", *settings, "Flags=IGNORE_JOBS,OVERLAP,SPEC_NODES"]
-                self._controller.ask(f"{shlex.join(['scontrol', *words])} Users=$(id -un)")
+                words = ["scontrol", "create", name, "StartTime=now", *settings, "Flags=IGNORE_JOBS,OVERLAP"]
+                self._controller.ask(f"{shlex.join(words)} Users=$(id -un)")
             elif nodes and (
                 _hosts(gate["Nodes"]) != {*nodes} or int(gate["EndTime"]) < now + _GATE_SECONDS / 2
             ):
                 self._controller.scontrol(["update", name, *settings])
-        except Trouble:
-            return False
-        return True
+        except Trouble as why:
+            return str(why)
+        return ""
 
     def submit(self, look: Look, node: str, *, is_gated: bool) -> str:
         """Returns the probe's id. Raises `Trouble` with Slurm's words if it is refused."""

@@ -39,6 +39,8 @@ class Watch(Model):
     lent: list[str] = Field(default_factory=list)
     # Why Slurm takes no probe, by set.
     refused: dict[str, str] = Field(default_factory=dict)
+    # Why it would not make the gate, the last time that it would not.
+    ungated: str = ""
     # A user's job has failed in a way that may be its own fault.
     is_wary: bool = False
     # What scripts have drained or held since this time is to be undone, once other files are loaded.

@@ -61,9 +61,7 @@ EXAMPLES = [
     ),
     *_each("", "SchedulerParameters=defer,\\\nbf_interval=-1", "CommunicationParameters=keepalivetime=5"),
     *_each("", "#KillWait=1", "### KillWait=1", "# set KillWait=1 or WaitTime=2 to taste", "#TaskProlog=/x"),
-    *_each(
-        "", "# ends in \\\nKillWait=1", 'DownNodes=n1 State=DOWN Reason="café\'s rack"', "MpiDefault=none"
-    ),
+    *_each("", "# ends in \\\nKillWait=1", 'NodeName=m1 State=DOWN Reason="café\'s rack"', "MpiDefault=none"),
     *_each("", 'InteractiveStepOptions="--interactive --export=A"', "MaxJobCount=7\nMaxJobCount=7"),
     *_each("", "NodeSet=s Feature=x\nPartitionName=p Nodes=s,n1 MaxTime=1-12", 'PartitionName=p Nodes=""'),
     *_each("", "SelectType=select/linear\nSelectTypeParameters=CR_Memory", "TaskPlugin=affinity"),
@@ -141,7 +139,12 @@ EXAMPLES = [
     *_each("error missing-include", "Include x.conf"),
     *_each("warning unchecked-include", "Include /dev/null"),
     *_beside("error two-directives", "x.conf", "KillWait=1 WaitTime=2\n", lines="Include x.conf"),
-    *_each("warning no-effect", "DefMemPerCPU=1\nDefMemPerNode=2", "PartitionName=DEFAULT ExclusiveUser=YES"),
+    *_each(
+        "warning no-effect",
+        "DefMemPerCPU=1\nDefMemPerNode=2",
+        "DownNodes=n1",
+        "PartitionName=DEFAULT ExclusiveUser=YES",
+    ),
     *_each(
         "error conflicting-settings",
         *("PreemptMode=REQUEUE", "PreemptType=preempt/qos", "PreemptType=preempt/qos\nPreemptMode=SUSPEND"),

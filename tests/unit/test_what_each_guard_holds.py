@@ -8,12 +8,25 @@ import pytest
 from reconciler.findings import Origin, error
 from reconciler.guards.change import Change
 from reconciler.guards.decide import RULES, decide
-from reconciler.guards.rules import accounting, cluster, nodes, objects, operators, partitions, settings
+from reconciler.guards.holders import BUILT_IN
+from reconciler.guards.rules import (
+    accounting,
+    cluster,
+    judged,
+    limits,
+    nodes,
+    objects,
+    operators,
+    partitions,
+    settings,
+)
 from reconciler.guards.snapshot import Snapshot
+from reconciler.guards.verdict import Fault
 from reconciler.kube.ref import Ref
 from reconciler.kube.write import Write
 from reconciler.render.rendered import Rendered
 from tests.support.guards import (
+    AT,
     NOTHING_KNOWN,
     PARTS,
     UNKNOWN,
@@ -264,6 +277,45 @@ def writing_to_a_controller_that_restarts():
         held_as="controller-would-restart cluster.yaml:1",
         passes=(edit, Snapshot()),
         unknown_as="controller-would-restart cluster.yaml:1",
+    )
+
+
+@example_of(limits.limit_lowered)
+def lowering_a_limit_below_a_queued_job():
+    before = release(settings=HIGH)
+    edit = change(before, release(settings="qos: {high: {MaxWall: '10'}}\n"))
+    asking = {"user": "root", "state": "PENDING", "qos": ("high",)}
+    return Example(
+        change=edit,
+        holds_on=running(before, job(time_limit="11:00", **asking), limits=BUILT_IN),
+        held_as="jobs-would-be-stranded cluster.yaml:1",
+        passes=(edit, running(before, job(time_limit="10:00", **asking), limits=BUILT_IN)),
+        unknown_as="jobs-unknown cluster.yaml:1",
+    )
+
+
+@example_of(limits.group_barred)
+def keeping_a_partition_for_a_group():
+    edit = change(release(SPARE), release(SPARE.replace("Nodes=ALL", "Nodes=ALL AllowGroups=staff")))
+    waiting = job(state="PENDING", partitions=("spare",))
+    return Example(
+        change=edit,
+        holds_on=running(release(SPARE), waiting, groups={"eve": frozenset({"eve"})}),
+        held_as="jobs-would-be-stranded extra.conf:2",
+        passes=(edit, running(release(SPARE), waiting, groups={"eve": frozenset({"eve", "staff"})})),
+        unknown_as="jobs-unknown extra.conf:2",
+    )
+
+
+@example_of(judged.trial_failed)
+def a_change_whose_trial_has_failed():
+    edit, fault = change(release(), release(SPARE)), Fault(error("trial-failed", AT, "", ""), "launch")
+    return Example(
+        change=edit,
+        holds_on=Snapshot(faults=[fault]),
+        held_as="trial-failed cluster.yaml:1",
+        passes=(edit, Snapshot()),
+        unknown_as="trial-failed cluster.yaml:1",
     )
 
 

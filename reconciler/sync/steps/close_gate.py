@@ -45,4 +45,4 @@ def close_gate(attempt: Attempt) -> None:
             slurm = LiveSlurm(controller, good.rendered)
             look = slurm.look()
             watch.since, watch.spare = look.now, spare_nodes(look, watch.unproved)
-            slurm.gate(to_gate(look, watch.unproved), look.now)
+            watch.ungated = slurm.gate(to_gate(look, watch.unproved), look.now)[:400]

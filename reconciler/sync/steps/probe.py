@@ -55,12 +55,13 @@ def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:
     if evidence.is_bad(watch, look):
         _stop(attempt, watch, slurm, look)
     moves = next_moves(watch, look)
-    is_gated = slurm.gate(moves.gated, look.now)
+    refusal = slurm.gate(moves.gated, look.now)
+    watch.ungated = refusal[:400] or watch.ungated
     slurm.resume(moves.lend)
     slurm.drain(look, {name: watch.failed[name] for name in moves.drain_again})
     for node in moves.probes:
         try:
-            watch.tries[node] = Try(since=look.now, job=slurm.submit(look, node, is_gated=is_gated))
+            watch.tries[node] = Try(since=look.now, job=slurm.submit(look, node, is_gated=not refusal))
         except Trouble as why:
             watch.refused[look.set_of[node]] = str(why)[:400]
     probes = [each.job for each in watch.tries.values() if each.job]
