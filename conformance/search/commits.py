@@ -49,7 +49,7 @@ _WORKERS: tuple[dict[str, Any], ...] = (
 )
 _LIMITS = {
     "TRES": "cpu=1 cpu=2 cpu=100 node=1 node=2 mem=100 mem=10G",
-    # A budget is spent within a minute, or not at all. One in between would be reached only after a case ends.
+    # A budget is spent at once or not at all. One in between would be reached only after a case has ended.
     "Mins": "cpu=1 cpu=10000000",
     "GrpWall": "1 300-0",
     "Wall": "1 10 60 30-0",

@@ -28,8 +28,8 @@ for name in {names}; do
 done"""
 # Each ends a string that may be an IPv4 or an IPv6 address. They start with a literal, to be found quickly.
 _ADDRESS_ENDS = (re.compile(rb"\.\d{1,3}\.\d{1,3}\.\d{1,3}\0"), re.compile(rb":[0-9a-f]*:[0-9a-f:]*\0"))
-# A job's record has the command that submitted it.
-_GIVEN_INLINE = re.compile(rb"--(?:wrap|export)[^\0]*")
+# A record has the command that submitted its job or step, which may hold a script or a secret.
+_COMMAND_LINES = [re.compile(name + rb" [^\0]*") for name in (b"sbatch", b"srun", b"salloc")]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,9 @@ def scrubbed(data: bytes, names: Iterable[str] = ()) -> bytes:
 
     That is as four bytes of length, the text, and a NUL. Addresses and `names` become 0, which is this host.
     """
-    edited = bytearray(_GIVEN_INLINE.sub(lambda match: b" " * len(match[0]), data))
+    for pattern in _COMMAND_LINES:
+        data = pattern.sub(lambda match: b" " * len(match[0]), data)
+    edited = bytearray(data)
     for pattern, nowhere in zip(_ADDRESS_ENDS, (b"0", b"::"), strict=True):
         for match in pattern.finditer(data):
             end = match.end()
@@ -91,7 +93,7 @@ def scrubbed(data: bytes, names: Iterable[str] = ()) -> bytes:
             start = data.rfind(b"\0", 0, match.start()) + 2
             if data[start - 4 : start] == (end - start).to_bytes(4) and _is_address(data[start : end - 1]):
                 edited[start:end] = nowhere.ljust(end - start, b"\0")
-    for name in (each.encode() + b"\0" for each in names):
+    for name in (each.encode() + b"\0" for each in names if not _is_address(each.encode())):
         length = len(name).to_bytes(4)
         edited = edited.replace(length + name, length + b"0".ljust(len(name), b"\0"))
     return bytes(edited)

@@ -16,7 +16,7 @@ from reconciler.findings import Trouble
 from reconciler.judge import rounds
 from reconciler.judge.edits import Setup
 from reconciler.judge.nodes import Definition
-from reconciler.judge.sandbox import Container, Sandbox, running
+from reconciler.judge.sandbox import Container, Sandbox, WontStart, running
 from reconciler.judge.state_copy import StateCopy
 from reconciler.preflight import overrides
 from reconciler.preflight.auth import use_throwaway_auth
@@ -24,7 +24,7 @@ from reconciler.preflight.image import Image
 from reconciler.preflight.scratch import Scratch
 from reconciler.slurm import hostlist
 from reconciler.slurm.keys import RELEASES, keys_of
-from reconciler.slurm.queue import Job, is_contended, parse_rows, squeue
+from reconciler.slurm.queue import Job, id_lists, is_contended, parse_rows, squeue
 
 # Why a job waits in the empty cluster if nothing else stands in its way.
 CAN_START = "MaxPoweredUpNodes"
@@ -50,6 +50,11 @@ _THOROUGH = (
     f"max_sched_time={rounds.SECONDS}",
     f"build_queue_timeout={rounds.SECONDS}000000",
 )
+# An environment is the number of its variables, in four bytes, and then each with a NUL.
+_STAND_IN_SCRIPTS = """echo state {folders} | xargs mkdir -p
+for job in {folders}; do
+    echo '#!/bin/false' >$job/script && printf '\\1\\0\\0\\0A=1\\0' >$job/environment
+done"""
 _MOST_ROUNDS = 12
 
 
@@ -164,11 +169,10 @@ def _booted(
     schedules: bool,
     without: Collection[str] = (),
 ) -> Iterator[Sandbox]:
-    # slurmctld only looks whether a queued job has a folder, so an empty file will do.
-    records = " ".join(job.record for job in stage.jobs if job.record.isdigit())
-    prepare = f"""{stage.state.restoring(without=without)}
-        mkdir state/hash.0
-        for job in {records}; do : >state/hash.0/job.$job; done"""
+    # slurmctld fails a queued job that has no folder, and stops if it starts one that has no script.
+    numbers = {each for job in stage.jobs for each in (int(job.record), job.number)}
+    folders = " ".join(f"state/hash.{number % 10}/job.{number}" for number in numbers)
+    prepare = f"{stage.state.restoring(without=without)}\n{_STAND_IN_SCRIPTS.format(folders=folders)}"
     here, key, ready = stage.controller, secrets.token_hex(32), "Running as primary controller"
     auth = use_throwaway_auth(scratch, here.image, key)
     nodes = {*dynamic, *(name for line in scratch.config.nodes for name in hostlist.expand(line.value))}
@@ -176,7 +180,12 @@ def _booted(
         rounds.nudging(scratch, here, stage.worker, key, nodes) if schedules else nullcontext(),
         running(here.shell, scratch, auth=auth, start="slurmctld -D", ready=ready, prepare=prepare) as box,
     ):
-        yield box
+        try:
+            yield box
+        except Trouble:
+            if (log := box.run("tail -n 400 log").out).rstrip().rpartition("\n")[2].startswith("@exited"):
+                raise WontStart(log) from None
+            raise
 
 
 def _jobs(controller: Controller) -> dict[str, Seen]:
@@ -196,17 +205,18 @@ def _clearing(jobs: Sequence[Job], reservations: Collection[str]) -> str:
         "ReservationName=": [job for job in queued if job.reservation],
         "StartTime=now": [job for job in queued if job.reason == "BeginTime"],
     }
-    commands = [["scontrol", "update", f"JobId={_ids(some)}", each] for each, some in updates.items() if some]
-    if held := [job for job in queued if job.is_held]:
-        commands.append(["scontrol", "release", _ids(held)])
+    commands = [
+        ["scontrol", "update", f"JobId={ids}", each] for each, some in updates.items() for ids in _ids(some)
+    ]
+    commands += [["scontrol", "release", ids] for ids in _ids([job for job in queued if job.is_held])]
     if started := [job.record for job in jobs if not job.is_queued]:
         commands.append(["scancel", *started])
     commands += [["scontrol", "delete", f"ReservationName={name}"] for name in reservations]
     return "\n".join(map(shlex.join, commands))
 
 
-def _ids(jobs: Sequence[Job]) -> str:
-    return ",".join(job.record for job in jobs)
+def _ids(jobs: Sequence[Job]) -> list[str]:
+    return id_lists([job.record for job in jobs])
 
 
 def _after_rounds(controller: Controller, queued: Sequence[Job]) -> dict[str, Seen]:

@@ -1,8 +1,9 @@
-"""What a look adds to a watch, and whether that makes the change a bad one. Nothing here acts."""
+"""What a look adds to a watch, and whether that makes the change a bad one. Slurm is not asked or told."""
 
 from collections import Counter
 
-from reconciler.probe.look import Look
+from reconciler.probe.look import Look, hosts_in
+from reconciler.slurm import hostlist
 from reconciler.slurm.queue import Job, is_contended
 from reconciler.state.watch import Watch
 
@@ -12,9 +13,17 @@ _STARTED_SECONDS = 3
 _START_SECONDS = 90
 # Two probes that hang must still end before a change's deadline does.
 _END_SECONDS = 400
-# How long a change is watched once every set has passed a probe, and otherwise.
-AFTER_PROBES_SECONDS = 600
+# Where no probe can be run: this many failures, by more than one user, with no job that works.
+_MANY_FAILURES = 5
+# How long a change is watched once a job has started and ended well in every set, and otherwise.
+AFTER_PROOF_SECONDS = 600
 MOST_SECONDS = 24 * 3600
+
+
+def needs_jobs(watch: Watch, look: Look) -> bool:
+    """Whether the nodes alone don't tell enough. The queue may be long."""
+    has_new_drains = not look.drained_since(watch.since).keys() <= watch.failed.keys()
+    return has_new_drains or bool(watch.tries or watch.unproved) or not _has_ended_everywhere(watch, look)
 
 
 def take_in(watch: Watch, look: Look) -> list[str]:
@@ -23,23 +32,34 @@ def take_in(watch: Watch, look: Look) -> list[str]:
         watch.loaded_at, watch.until = look.now, look.now + MOST_SECONDS
     watch.failed |= look.drained_since(watch.since)
     given_up = _take_in_probes(watch, look)
-    started = look.started_since(watch.loaded_at)
-    watch.is_wary |= bool(look.held_since(watch.loaded_at)) or any(map(_may_not_have_started, started))
-    by_probe = {look.set_of.get(name) for name in watch.passed}
-    by_users = set() if watch.is_control else {look.set_of.get(name) for name in _ran_on(watch, look)}
-    untried = {look.set_of[name] for name in look.usable if name not in watch.failed}
-    was_unproved, watch.unproved = (
-        watch.unproved,
-        [name for name in watch.unproved if name in untried - by_probe - by_users],
-    )
-    if was_unproved and not watch.unproved and by_probe.issuperset(untried & {*was_unproved}):
-        watch.until = min(watch.until, look.now + AFTER_PROBES_SECONDS)
+    if watch.phase != "control":
+        _take_in_users_jobs(watch, look)
+    proved = {look.set_of.get(name) for name in hosts_in(watch.started_on) - watch.failed.keys()}
+    # A set whose nodes are all out of service has proved nothing. One with no nodes has nothing to prove.
+    left = {look.set_of[name] for name in look.nodes if name not in watch.failed} - proved
+    watch.unproved = [name for name in watch.unproved if name in left]
+    if not watch.unproved and _has_ended_everywhere(watch, look):
+        watch.until = min(watch.until, look.now + AFTER_PROOF_SECONDS)
     watch.tries = {
         name: each
         for name, each in watch.tries.items()
         if each.job or look.set_of.get(name) in watch.unproved
     }
     return given_up
+
+
+def _has_ended_everywhere(watch: Watch, look: Look) -> bool:
+    started, ended = (
+        {look.set_of.get(name) for name in hosts_in(each)} for each in (watch.started_on, watch.ended_on)
+    )
+    return started <= ended
+
+
+def _note_success(watch: Watch, nodes: set[str], *, has_ended: bool) -> None:
+    if nodes:
+        watch.started_on = hostlist.compress(sorted(hosts_in(watch.started_on) | nodes))
+    if nodes and has_ended:
+        watch.ended_on = hostlist.compress(sorted(hosts_in(watch.ended_on) | nodes))
 
 
 def _take_in_probes(watch: Watch, look: Look) -> list[str]:
@@ -50,7 +70,7 @@ def _take_in_probes(watch: Watch, look: Look) -> list[str]:
             if failure := _failure_of(job, name, age, look):
                 watch.failed[name] = failure
             elif job.state == "COMPLETED":
-                watch.passed.append(name)
+                _note_success(watch, {name}, has_ended=True)
             elif job.is_queued and not is_contended(job.reason) and job.reason != "Reservation":
                 watch.refused[look.set_of[name]] = f"it would wait for {job.reason}"
             elif not job.ended and not (job.is_queued and (age > _START_SECONDS or name not in look.usable)):
@@ -66,34 +86,33 @@ def _failure_of(probe: Job, node: str, age: int, look: Look) -> str:
         is_late = age > _START_SECONDS and is_contended(probe.reason) and look.is_idle(node)
         return f"a job did not start there in {_START_SECONDS} s" if is_late else ""
     if probe.ended:
-        return (
-            ""
-            if probe.state in ("COMPLETED", "PREEMPTED", "TIMEOUT")
-            else f"the probe was {probe.state}, {probe.reason}"
-        )
+        is_excused = probe.state in ("COMPLETED", "PREEMPTED", "TIMEOUT")
+        return "" if is_excused else f"the probe was {probe.state}, {probe.reason}"
     if not look.nodes[node].responds:
         return "slurmd stopped answering as it ran the probe"
     return f"the probe did not end in {_END_SECONDS} s" if age > _END_SECONDS else ""
 
 
-def _may_not_have_started(job: Job) -> bool:
-    return job.state in ("FAILED", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY")
-
-
-def _ran_on(watch: Watch, look: Look) -> set[str]:
-    """The nodes on which a user's job has started well since the change."""
-    jobs = [
-        job
-        for job in look.started_since(watch.loaded_at)
-        if job.state == "COMPLETED"
-        or (job.state == "RUNNING" and job.reason != "Prolog" and look.now - job.started >= _STARTED_SECONDS)
-    ]
-    return {name for job in jobs if watch.failed.keys().isdisjoint(job.nodes) for name in job.nodes}
+def _take_in_users_jobs(watch: Watch, look: Look) -> None:
+    jobs = [job for job in look.started_since(watch.loaded_at) if watch.failed.keys().isdisjoint(job.nodes)]
+    running = [job for job in jobs if job.state == "RUNNING" and job.reason != "Prolog"]
+    past_prolog = [job for job in running if look.now - job.started >= _STARTED_SECONDS]
+    _note_success(watch, {name for job in past_prolog for name in job.nodes}, has_ended=False)
+    _note_success(
+        watch, {name for job in jobs if job.state == "COMPLETED" for name in job.nodes}, has_ended=True
+    )
+    failures = [job for job in jobs if job.state in ("FAILED", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY")]
+    watch.is_wary |= bool(failures or look.held_since(watch.loaded_at))
+    is_unprobed = bool(watch.refused) and not watch.started_on
+    if is_unprobed and len(failures) >= _MANY_FAILURES and len({job.user for job in failures}) > 1:
+        watch.failed |= {name: "every job has failed" for job in failures for name in job.nodes}
 
 
 def is_bad(watch: Watch, look: Look) -> bool:
     """One sick node is not a bad change, unless there is no other. Nor are a few among many that work."""
-    working = ({*watch.passed} | _ran_on(watch, look)) - watch.failed.keys()
+    # A job that is still running has yet to meet the epilog.
+    is_epilog = any("Epilog" in words for words in watch.failed.values())
+    working = hosts_in(watch.ended_on if is_epilog else watch.started_on) - watch.failed.keys()
     if watch.failed and not working:
         return len(watch.failed) > 1 or watch.failed.keys() >= {*look.usable}
     failed, passed = (Counter(look.set_of.get(name) for name in some) for some in (watch.failed, working))

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from reconciler.judge.nodes import set_of
 from reconciler.render.rendered import WorkerSet
+from reconciler.slurm import hostlist
 from reconciler.slurm.node import Node
 from reconciler.slurm.queue import Job
 
@@ -89,7 +90,7 @@ class Look:
         found = {}
         for name, node in self.nodes.items():
             reason, at = reason_of(node)
-            is_slurms = _BY_A_JOB.match(reason) or "INVALID_REG" in node.states
+            is_slurms = _BY_A_JOB.fullmatch(reason) or "INVALID_REG" in node.states
             if is_slurms and at >= time and node.states & {"DRAIN", "DOWN"}:
                 found[name] = reason
         return found
@@ -102,6 +103,10 @@ class Look:
 
     def started_since(self, time: int) -> list[Job]:
         return [job for job in self.users_jobs if job.nodes and not job.is_queued and job.started >= time]
+
+
+def hosts_in(text: str) -> set[str]:
+    return set() if text in ("", "(null)") else set(hostlist.expand(text))
 
 
 def reason_of(node: Node) -> tuple[str, int]:

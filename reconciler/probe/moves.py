@@ -1,4 +1,4 @@
-"""Where to probe next, and which nodes to keep users' jobs from meanwhile. Nothing here acts."""
+"""Where to probe next, and which nodes to keep users' jobs from meanwhile. Slurm is not told here."""
 
 from dataclasses import dataclass, field
 
@@ -21,13 +21,6 @@ class Moves:
     drain_again: list[str] = field(default_factory=list)
 
 
-def pace_of(watch: Watch, now: float) -> float:
-    """Seconds until the next look. While there is a gate, a user's job may be waiting for that look."""
-    if now > watch.loaded_at + GATE_SECONDS:
-        return 10
-    return 1 if watch.unproved else 3
-
-
 def to_gate(look: Look, sets: list[str]) -> set[str]:
     """A job that may preempt another can't do so on a reserved node."""
     return {
@@ -46,7 +39,7 @@ def spare_nodes(look: Look, sets: list[str]) -> list[str]:
 def next_moves(watch: Watch, look: Look) -> Moves:
     """Also notes in the watch the nodes that it opens or lends."""
     moves = Moves()
-    is_wary = watch.is_wary or bool(watch.failed) or watch.is_control
+    is_wary = watch.is_wary or bool(watch.failed) or watch.phase == "control"
     for name in watch.unproved:
         members = [each for each in look.usable if look.set_of[each] == name and each not in watch.failed]
         if name in watch.refused:

@@ -33,8 +33,8 @@ def _line(watch: Watch, said: str) -> Origin | None:
 
 
 def notes(watch: Watch, at: Origin) -> Iterator[Finding]:
-    for name, words in watch.failed.items():
-        message = f"A job has failed on {name} since the last change, and not on the other workers: {words}."
+    for name, words in [*watch.failed.items()][:10]:
+        message = f"A job has failed on {name} since the last change, which is not to blame: {words}."
         yield warning("worker-sick", at, message, "See slurmd's log there. Resume it once it is mended.")
     for name, why in watch.refused.items():
         message = f"Slurm takes no probe for {_sets([name])}, so users' jobs are watched instead: {why}"
@@ -44,7 +44,7 @@ def notes(watch: Watch, at: Origin) -> Iterator[Finding]:
         yield warning("gate-refused", at, message, "Let the controller's user make reservations.")
     if waiting := [name for name in watch.unproved if name not in watch.refused]:
         message = (
-            f"No worker of {_sets(waiting)} has been idle since the change, so the next jobs are watched."
+            f"No worker of {_sets(waiting)} has been free since the change, so the next jobs are watched."
         )
         yield info("watching", at, message)
 

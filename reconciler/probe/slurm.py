@@ -8,9 +8,10 @@ from dataclasses import replace
 from reconciler.cluster.controller import Controller
 from reconciler.findings import Trouble
 from reconciler.judge.trial_jobs import BARE_JOB
-from reconciler.probe.look import PROBE, Look, reason_of
+from reconciler.probe.look import PROBE, Look, hosts_in, reason_of
 from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf, hostlist
+from reconciler.slurm.queue import id_lists
 
 # The reservation that keeps users' new jobs off nodes. It runs out by itself if slurmcd does not come back.
 GATE = "slurmcd-gate"
@@ -34,7 +35,7 @@ class LiveSlurm:
             nodes=controller.nodes(),
             sets=self._rendered.workers,
             partitions={name for name, each in controller.partitions().items() if each["State"] == "UP"},
-            reserved={name for each in in_force for name in _hosts(each)},
+            reserved={name for each in in_force for name in hosts_in(each)},
             preempts=not conf.effective(self._rendered.files).value("PreemptType", "none").endswith("none"),
         )
 
@@ -58,7 +59,7 @@ class LiveSlurm:
                 words = ["scontrol", "create", name, "StartTime=now", *settings, "Flags=IGNORE_JOBS,OVERLAP"]
                 self._controller.ask(f"{shlex.join(words)} Users=$(id -un)")
             elif nodes and (
-                _hosts(gate["Nodes"]) != {*nodes} or int(gate["EndTime"]) < now + _GATE_SECONDS / 2
+                hosts_in(gate["Nodes"]) != {*nodes} or int(gate["EndTime"]) < now + _GATE_SECONDS / 2
             ):
                 self._controller.scontrol(["update", name, *settings])
         except Trouble as why:
@@ -106,9 +107,10 @@ class LiveSlurm:
                 )
 
     def release(self, jobs: Sequence[str]) -> None:
-        if jobs:
-            self._controller.ask(f"scontrol release {shlex.quote(','.join(jobs))}; true", 120)
+        releases = [shlex.join(["scontrol", "release", some]) for some in id_lists(jobs)]
+        if releases:
+            self._controller.ask("\n".join([*releases, "true"]), 120)
 
 
-def _hosts(text: str) -> set[str]:
-    return set() if text in ("", "(null)") else set(hostlist.expand(text))
+def renew_gate(controller: Controller) -> None:
+    controller.ask(f"scontrol update ReservationName={GATE} EndTime=now+{_GATE_SECONDS} 2>/dev/null; true")

@@ -90,6 +90,11 @@ def is_contended(reason: str) -> bool:
     return reason.startswith(("None", "Priority", "Resources", "ReqNodeNotAvail", "Nodes required"))
 
 
+def id_lists(ids: Sequence[str]) -> list[str]:
+    """With commas between, and each short enough to be one argument of a command."""
+    return [",".join(ids[first : first + 2000]) for first in range(0, len(ids), 2000)]
+
+
 def name_jobs(jobs: Sequence[Job]) -> str:
     return f"job{'s' * (len(jobs) > 1)} {first_few(jobs, 8)}"
 

@@ -31,7 +31,8 @@ from reconciler.sync.steps.leave_drift import leave_drift
 from reconciler.sync.steps.mark_good import mark_good
 from reconciler.sync.steps.plan import plan
 from reconciler.sync.steps.preflight import preflight
-from reconciler.sync.steps.probe import probe, probe_rolled
+from reconciler.sync.steps.probe import probe
+from reconciler.sync.steps.probe_rolled import probe_rolled
 from reconciler.sync.steps.prune import prune
 from reconciler.sync.steps.reopen import reopen
 from reconciler.sync.steps.settle import settle
@@ -46,7 +47,7 @@ MAKE_LIVE: Route = (apply, activate, reopen, verify, undo, probe, settle, probe_
 # The guards come last, so that nobody approves what can't boot and their look is fresh at the write.
 NEW_COMMIT: Route = (plan, preflight, judge, guard, describe, close_gate, store_intent, *MAKE_LIVE)
 # Back to a release that has run before, and so has been through preflight.
-ROLLBACK: Route = (plan, guard, store_intent, *MAKE_LIVE)
+ROLLBACK: Route = (plan, judge, guard, store_intent, *MAKE_LIVE)
 # For the release that Slurm has loaded: finish a slow roll, and undo what was changed by hand.
 REPAIR_DRIFT: Route = (plan, find_drift, guard, *MAKE_LIVE)
 REPORT_DRIFT: Route = (plan, find_drift, leave_drift, activate, reopen, probe, settle)

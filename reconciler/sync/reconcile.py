@@ -10,7 +10,6 @@ from reconciler.candidate import Candidate
 from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, Refusal, Trouble, warning
 from reconciler.guards.hold import Held
-from reconciler.probe.moves import pace_of
 from reconciler.render.rendered import Rendered
 from reconciler.spec.inputs import Inputs
 from reconciler.state.record import Failed
@@ -25,16 +24,22 @@ from reconciler.sync.report import report
 from reconciler.sync.steps.check import check
 from reconciler.sync.tidy import tidy
 from reconciler.sync.topology import followed
+from reconciler.sync.watching import keep_watching
 
 log = logging.getLogger(__name__)
 
 
 def reconcile(context: Context, load: Callable[[], Candidate], inputs: Inputs) -> Outcome:
+    start, was_steady = time.monotonic(), context.live_revision == context.revision
     result = _pass(context, lambda: _take_commit(context, load, inputs))
+    if (watch := context.record.watch) and not is_suspended(context.store.requests):
+        # A pass that has made a change is no measure of one that only looks.
+        taken = time.monotonic() - start if was_steady else 0
+        result = replace(
+            result, again_in=min(result.again_in or math.inf, keep_watching(context, watch, taken))
+        )
     if context.topology_behind:
         return replace(result, again_in=min(result.again_in or 1, 1), settled=False)
-    if (watch := context.record.watch) and not is_suspended(context.store.requests):
-        return replace(result, again_in=min(result.again_in or math.inf, pace_of(watch, time.time())))
     return result
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from reconciler.state.status import State
 from tests.support import judged
-from tests.support.clusters import UNTIL_RELEASED, new_cluster, release_job
+from tests.support.clusters import UNTIL_RELEASED, new_cluster, node_set, release_job
 from tests.support.judged import a_new_job_runs, conf, said, states, stopped
 
 ALL_IDLE = {"0": "IDLE", "1": "IDLE", "2": "IDLE"}
@@ -75,6 +75,14 @@ def test_a_script_that_fails_is_rolled_back_and_its_drains_are_lifted(cluster, m
     assert stopped(cluster, commit) == (State.ROLLED_BACK, [f"jobs-fail {place}"]), said(cluster)
     assert states(cluster) == ALL_IDLE
     assert most_drained() < 3
+    a_new_job_runs(cluster, "--nodes=3")
+
+
+def test_workers_on_which_jobs_fail_are_rolled_back_too(cluster):
+    cluster.deploy(**script("prolog.d", "! grep -qa BROKEN /proc/1/environ"))
+    broken = {"values": node_set(env=[{"name": "BROKEN", "value": "yes"}])}
+    state, found = stopped(cluster, broken)
+    assert (state, found[0].partition(":")[0]) == (State.ROLLED_BACK, "jobs-fail values.yaml"), said(cluster)
     a_new_job_runs(cluster, "--nodes=3")
 
 

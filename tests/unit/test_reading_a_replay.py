@@ -133,7 +133,8 @@ def test_every_address_and_inline_script_is_erased_and_nothing_else(seed):
         "fd00:10:244::5": "::",
         "::ffff:10.0.0.7": "0",
         "gpu-7.cluster.local": "0",
-        "sbatch -N2 --wrap=export KEY=hunter2": "sbatch -N2 " + " " * 25,
+        "sbatch -N2 --wrap=export KEY=hunter2": " " * 36,
+        "/usr/bin/srun train --token=x": "/usr/bin/" + " " * 20,
     }
     kept = ["26.05.5", "gpu:a100:8", "1:00:00", "n[1-4]", "v1.2.3.4", "gpu-7", "x" * 300]
     texts = random.Random(seed).choices([*erased, *kept], k=40)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reconciler.probe.evidence import AFTER_PROBES_SECONDS, is_bad, take_in
+from reconciler.probe.evidence import AFTER_PROOF_SECONDS, is_bad, take_in
 from reconciler.probe.look import PROBE, Look
 from reconciler.probe.moves import GATE_SECONDS, next_moves
 from reconciler.render.rendered import WorkerSet
@@ -52,7 +52,7 @@ def test_a_set_opens_once_its_probe_has_passed_and_is_watched_for_a_while():
     watched = watch(tries={"cpu-0": Try(since=SINCE, job="9")})
     moves = step(watched, look(probe("COMPLETED"), cpu=["IDLE", "IDLE"]))
     assert (watched.unproved, moves.probes, moves.gated) == ([], [], set())
-    assert watched.until == SINCE + 1 + AFTER_PROBES_SECONDS
+    assert watched.until == SINCE + 1 + AFTER_PROOF_SECONDS
 
 
 def test_a_node_that_comes_free_goes_to_a_waiting_job_and_only_that_node():
@@ -110,7 +110,7 @@ def test_the_gate_has_an_end():
         (["IDLE"] * 2 + [drained()] * 2, 2, True),
         (["IDLE"] * 3 + [drained()] * 2, 3, False),
         ([drained(at=SINCE - 1)] * 2, 0, False),
-        ([drained("fan is broken")] * 2, 0, False),
+        ([drained("Prolog error, and a bad fan")] * 2, 0, False),
     ],
 )
 def test_when_a_change_is_bad(states, worked_on, bad):
@@ -120,8 +120,38 @@ def test_when_a_change_is_bad(states, worked_on, bad):
     assert is_bad(watched, seen) == bad
 
 
+def test_jobs_that_are_still_running_say_nothing_for_an_epilog():
+    jobs = [job(n + 1, nodes=(f"cpu-{n}",), started=SINCE) for n in range(9)]
+    watched, seen = watch(), look(*jobs, after=9, cpu=["ALLOCATED"] * 9 + [drained("Epilog error")] * 2)
+    take_in(watched, seen)
+    assert is_bad(watched, seen)
+
+
+def test_jobs_that_have_worked_still_count_once_slurm_has_forgotten_them():
+    jobs = [job(n + 1, state="COMPLETED", nodes=(f"cpu-{n}",), started=SINCE) for n in range(3)]
+    watched, later = watch(), look(cpu=["IDLE"] * 5)
+    take_in(watched, look(*jobs, cpu=["IDLE"] * 3 + [drained()] * 2))
+    take_in(watched, later)
+    assert not is_bad(watched, later)
+
+
+def test_a_set_with_no_worker_in_service_has_proved_nothing():
+    watched = watch()
+    take_in(watched, look(cpu=[drained("NHC: failed")] * 2))
+    assert watched.unproved == ["cpu"]
+
+
+def test_with_no_probe_many_users_failing_is_a_bad_change():
+    jobs = [
+        job(n, state="FAILED", user=f"u{n % 2}", nodes=(f"cpu-{n % 2}",), started=SINCE) for n in range(1, 6)
+    ]
+    watched, seen = watch(refused={"cpu": "no account"}), look(*jobs, cpu=["IDLE"] * 2)
+    take_in(watched, seen)
+    assert is_bad(watched, seen)
+
+
 def test_a_change_that_fails_on_one_set_is_bad_though_it_works_on_another():
-    watched, seen = watch(passed=["cpu-0", "cpu-1", "cpu-2"]), look(cpu=["IDLE"] * 3, gpu=[drained()] * 2)
+    watched, seen = watch(started_on="cpu-[0-2]"), look(cpu=["IDLE"] * 3, gpu=[drained()] * 2)
     take_in(watched, seen)
     assert is_bad(watched, seen)
 

@@ -4,9 +4,11 @@ import time
 from contextlib import suppress
 
 from reconciler.findings import Trouble
+from reconciler.judge.edits import Edit
 from reconciler.judge.harmless import needs_probe
 from reconciler.probe.moves import spare_nodes, to_gate
 from reconciler.probe.slurm import LiveSlurm
+from reconciler.state.release import Release
 from reconciler.state.watch import Watch
 from reconciler.sync.context import Attempt
 
@@ -16,28 +18,21 @@ _MOST_SUSPECTS = 20
 def close_gate(attempt: Attempt) -> None:
     """The next step saves the watch."""
     context, record, last = attempt.context, attempt.context.record, attempt.context.record.watch
-    edits = [each for each in attempt.edits if needs_probe(each)]
-    good = context.release(record.good)
-    if not (edits and good and context.options.probe) or attempt.target_of(good) is not attempt.target:
+    record.excused = record.excused if record.excused == context.inputs else ""
+    edits, good = [each for each in attempt.edits if needs_probe(each)], context.release(record.good)
+    if last and attempt.edits:
+        last.is_overtaken = True
+    if (
+        record.excused
+        or not (good and context.options.probe)
+        or attempt.target_of(good) is not attempt.target
+    ):
         return
-    if record.excused == context.inputs:
+    # With no edits, this is the change that `last` is for, or one that it makes no difference to.
+    if not (edits or (last and last.phase == "failed")):
         return
-    # What an earlier change has yet to prove, this one must.
-    is_open = bool(last and not last.is_control and (last.unproved or last.undo_since))
-    suspects = {each.name: each.at for each in sorted(edits, key=lambda each: each.kind != "file") if each.at}
-    record.watch = watch = Watch(
-        fallback=last.fallback if last and is_open else good.digest,
-        fallback_revision=last.fallback_revision if last and is_open else good.revision,
-        suspects=dict(
-            [*(suspects | (last.suspects if last and is_open else {}) | suspects).items()][:_MOST_SUSPECTS]
-        ),
-        since=int(time.time()),
-        undo_since=last.undo_since or last.since if last and is_open else 0,
-        rolling=sorted(
-            {*(last.rolling if last else ()), *(each.name for each in edits if each.kind == "workers")}
-        ),
-    )
-    if not is_open and all(each.kind == "workers" for each in edits):
+    record.watch = watch = new_watch(edits, good, last, int(time.time()))
+    if not watch.undo_since and all(each.kind == "workers" for each in edits):
         return
     watch.unproved = ["", *(each.name for each in attempt.rendered.workers)]
     with suppress(Trouble):
@@ -46,3 +41,18 @@ def close_gate(attempt: Attempt) -> None:
             look = slurm.look()
             watch.since, watch.spare = look.now, spare_nodes(look, watch.unproved)
             watch.ungated = slurm.gate(to_gate(look, watch.unproved), look.now)[:400]
+
+
+def new_watch(edits: list[Edit], good: Release, last: Watch | None, now: int) -> Watch:
+    """What an earlier change has yet to prove, this one must. It also undoes what that one has done."""
+    suspects = {each.name: each.at for each in sorted(edits, key=lambda each: each.kind != "file") if each.at}
+    rolls = {each.name for each in edits if each.kind == "workers"}
+    watch = Watch(fallback=good.digest, fallback_revision=good.revision, since=now)
+    if last and not last.has_rolled:
+        rolls |= {*last.rolls}
+    if last and (last.phase == "failed" or (last.phase == "trying" and last.unproved)):
+        watch.fallback, watch.fallback_revision = last.fallback, last.fallback_revision
+        watch.undo_since, watch.is_overtaken = last.undo_since or last.since, True
+        suspects |= {name: at for name, at in last.suspects.items() if name not in suspects}
+    watch.suspects, watch.rolls = dict([*suspects.items()][:_MOST_SUSPECTS]), sorted(rolls)
+    return watch

@@ -28,7 +28,9 @@ _KEPT_SECONDS = 60
 
 def judge(attempt: Attempt) -> None:
     context, release, memory = attempt.context, attempt.release, attempt.context.memory
-    if context.record.pending == release.digest:
+    # What ran before needs no replay, unless other commits have come since and jobs may rely on them.
+    watch = context.record.watch
+    if context.record.pending == release.digest or (attempt.goes_back and not (watch and watch.is_overtaken)):
         return
     before = change_of(attempt).known_before
     attempt.edits = _edits(attempt, before) if before else []
@@ -108,7 +110,7 @@ def _trial(
     attempt: Attempt, bench: Bench, controller: Controller | None, today: Setup, commit: Setup
 ) -> tuple[list[Fault] | Unknown, list[Finding]]:
     context, at = attempt.context, attempt.context.site.origin
-    if not context.options.trial:
+    if not context.options.trial or attempt.goes_back:
         return [], []
     try:
         with context.timed("trial"):

@@ -19,38 +19,31 @@ def probe(attempt: Attempt) -> None:
         message = "The probe fails on the files from before this change too, so it proves nothing."
         fix = "Mend the workers, or name a job that works on them as `trial` in cluster.yaml."
         attempt.warnings.append(warning("probe-incomplete", context.site.origin, message, fix))
-    if (watch := record.watch) is None:
+    if (watch := record.watch) is None or (watch.phase == "failed" and attempt.goes_back):
         return
-    if (controller := attempt.target.controller()) is None:
-        raise Waiting("slurmctld to start")
-    slurm = LiveSlurm(controller, attempt.rendered)
+    slurm = live_slurm(attempt)
+    if not context.options.probe:
+        _end(attempt, watch, slurm, slurm.look())
+        return
     while probes := _advance(attempt, watch, slurm):
         what = f"the probe on {first_few([name for name, each in watch.tries.items() if each.job], 4)}"
-        if record.rests_on(attempt.release.digest) and not watch.is_control:
+        if record.rests_on(attempt.release.digest) and watch.phase != "control":
             break
         if not context.site.poll(lambda: slurm.are_over(probes) or None, _POLL_SECONDS, what):
             raise Waiting(what)
     attempt.warnings += said.notes(watch, context.site.origin) if record.watch else ()
 
 
-def probe_rolled(attempt: Attempt) -> None:
-    """The same for the sets whose pods have just been replaced."""
-    if (watch := attempt.context.record.watch) and watch.rolling:
-        fresh = {
-            "unproved": sorted({*watch.unproved, *watch.rolling}),
-            "rolling": [],
-            "passed": [],
-            "loaded_at": 0,
-        }
-        attempt.context.record.watch = watch.model_copy(update=fresh)
-        probe(attempt)
+def live_slurm(attempt: Attempt) -> LiveSlurm:
+    if (controller := attempt.target.controller()) is None:
+        raise Waiting("slurmctld to start")
+    return LiveSlurm(controller, attempt.rendered)
 
 
 def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:
     """One look, and what follows from it. Returns the probes that are under way."""
-    record = attempt.context.record
-    needs_jobs = watch.unproved or watch.tries or (look := slurm.look()).drained_since(watch.since)
-    look = slurm.look_with_jobs() if needs_jobs else look
+    look = slurm.look()
+    look = slurm.look_with_jobs() if evidence.needs_jobs(watch, look) else look
     slurm.cancel(evidence.take_in(watch, look))
     if evidence.is_bad(watch, look):
         _stop(attempt, watch, slurm, look)
@@ -65,29 +58,36 @@ def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:
         except Trouble as why:
             watch.refused[look.set_of[node]] = str(why)[:400]
     probes = [each.job for each in watch.tries.values() if each.job]
-    is_over = look.now > watch.until or (watch.is_control and not probes)
-    if is_over and not (probes or watch.rolling):
-        slurm.gate((), look.now)
-        record.watch = None
+    is_rolling = bool(watch.rolls) and not watch.has_rolled
+    if not probes and (watch.phase == "control" or (look.now > watch.until and not is_rolling)):
+        _end(attempt, watch, slurm, slurm.look())
     elif moves.probes or moves.lend:
         attempt.context.save()
     return probes
 
 
 def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
+    """Returns only if there is nothing to go back to, so that the failed nodes are merely sick ones."""
     context, record = attempt.context, attempt.context.record
+    if watch.phase == "control":
+        # The change was not to blame. It is tried again as after `slurmcd retry`, with no probe.
+        slurm.resume(look.drained_since(watch.since))
+        _end(attempt, watch, slurm, look)
+        if record.failed:
+            record.excused, record.failed.revision, record.failed.inputs = record.failed.inputs, "", ""
+        raise Waiting("the change to be made again, since the probe fails without it too")
+    if watch.fallback == attempt.release.digest or context.release(watch.fallback) is None:
+        watch.unproved = []
+        return
     slurm.cancel([each.job for each in watch.tries.values() if each.job])
-    watch.tries = {}
-    if not watch.is_control:
+    if watch.phase != "failed":
+        watch.phase, watch.failed_at, watch.tries = "failed", look.now, {}
         slurm.gate(to_gate(look, [*look.set_of.values()]), look.now)
-        watch.undo_since = watch.since
-        if context.release(watch.fallback):
-            record.good, context.live_revision = watch.fallback, watch.fallback_revision or None
-        raise Failure(said.failure(watch, look, context.site.origin))
-    # The change was not to blame. It is tried again as after `slurmcd retry`, with no probe.
-    slurm.resume(look.drained_since(watch.since))
+    record.good, context.live_revision = watch.fallback, watch.fallback_revision or None
+    raise Failure(said.failure(watch, look, context.site.origin))
+
+
+def _end(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
+    slurm.cancel([each.job for each in watch.tries.values() if each.job])
     slurm.gate((), look.now)
-    record.watch = None
-    if record.failed:
-        record.excused, record.failed.revision, record.failed.inputs = record.failed.inputs, "", ""
-    raise Waiting("the change to be made again, since the probe fails without it too")
+    attempt.context.record.watch = None

@@ -1,53 +1,63 @@
 """Once a bad change is gone: resume the nodes that it drained, and release the jobs that it held."""
 
 from reconciler.cluster.stops import Waiting
-from reconciler.probe.look import reason_of
+from reconciler.probe.look import Look, reason_of
 from reconciler.probe.slurm import LiveSlurm
 from reconciler.state.watch import Watch
 from reconciler.sync.context import Attempt
+from reconciler.sync.steps.probe import live_slurm
 
 
 def undo(attempt: Attempt) -> None:
-    """A drain is the change's only if Slurm made it, over a job or a registration, and after the write."""
-    context, record = attempt.context, attempt.context.record
-    if (watch := record.watch) is None or watch.is_control:
+    if (watch := attempt.context.record.watch) is None:
         return
-    is_back = attempt.goes_back and attempt.release.revision == watch.fallback_revision
-    # The change itself is still looked after while its rollback is held.
-    if not is_back and (not watch.undo_since or watch.loaded_at):
-        return
-    if (controller := attempt.target.controller()) is None:
-        raise Waiting("slurmctld to start")
-    slurm, since = LiveSlurm(controller, attempt.rendered), watch.undo_since or watch.since
+    if is_going_back(attempt, watch):
+        # Bad pods are still there until `settle` has replaced them.
+        if not watch.rolls:
+            undo_rollback(attempt, watch)
+    elif watch.phase == "trying" and watch.undo_since:
+        slurm = live_slurm(attempt)
+        _put_back(attempt, watch, slurm, slurm.look_with_jobs())
+
+
+def is_going_back(attempt: Attempt, watch: Watch) -> bool:
+    """For any failure, and not only one that the watch has found."""
+    return attempt.goes_back and attempt.context.record.failed is not None and watch.phase != "control"
+
+
+def undo_rollback(attempt: Attempt, watch: Watch) -> None:
+    """Then has the probe run on these files, behind the gate."""
+    slurm = live_slurm(attempt)
     look = slurm.look_with_jobs()
-    # A node keeps its drain when it registers rightly again, but no longer shows why it got it.
-    unchanged = [
-        name
-        for name, words in watch.failed.items()
-        if name in look.nodes and reason_of(look.nodes[name])[0] == words
-    ]
-    nodes, jobs = {*look.drained_since(since), *unchanged}, look.held_since(since)
-    if invalid := sorted(name for name in nodes if "INVALID_REG" in look.nodes[name].states and is_back):
+    if invalid := sorted(name for name in _drained(watch, look) if "INVALID_REG" in look.nodes[name].states):
         raise Waiting(f"{invalid[0]} to register again", left=len(invalid))
-    # Behind the gate, so that no user's job comes before the probe that follows.
-    tried = sorted(watch.failed.keys() & look.nodes.keys())[:2] if is_back else []
+    failed = sorted(watch.failed.keys() & look.nodes.keys())
+    sets = sorted({look.set_of[name] for name in failed})[:1]
+    # Nodes that it never touched come first, since it may have left its own broken.
+    untouched = [name for name in look.usable if look.is_idle(name) and name not in failed]
+    spare = [name for name in (*untouched, *failed) if look.set_of[name] in sets][:2]
     slurm.cancel([each.job for each in watch.tries.values() if each.job])
-    if is_back:
-        slurm.gate(tried, look.now)
+    slurm.gate(spare, look.now)
+    _put_back(attempt, watch, slurm, look)
+    control = Watch(
+        phase="control", fallback="", fallback_revision="", since=look.now, unproved=sets, spare=spare
+    )
+    attempt.context.record.watch = control if spare else None
+
+
+def _put_back(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
+    nodes, jobs = _drained(watch, look), look.held_since(watch.undo_since or watch.since)
     slurm.resume(nodes)
     slurm.release([job.id for job in jobs])
-    context.memory.changes += (
-        *(f"resumed {name}" for name in sorted(nodes)),
+    attempt.context.memory.changes += (
+        *(f"resumed {name}" for name in nodes),
         *(f"released job {job}" for job in jobs),
     )
     watch.undo_since = 0
-    if is_back:
-        control = Watch(
-            fallback=watch.fallback,
-            fallback_revision=watch.fallback_revision,
-            since=look.now,
-            unproved=sorted({look.set_of[name] for name in tried}),
-            spare=tried,
-            is_control=True,
-        )
-        record.watch = control if tried else None
+
+
+def _drained(watch: Watch, look: Look) -> list[str]:
+    """A drain is the change's only if Slurm made it, over a job or a registration, and after the write."""
+    # A node keeps its drain when it registers rightly again, but no longer shows why it got it.
+    unchanged = [name for name, node in look.nodes.items() if reason_of(node)[0] == watch.failed.get(name)]
+    return sorted({*look.drained_since(watch.undo_since or watch.since), *unchanged})
