@@ -79,9 +79,9 @@ def world(lab):
 
         def run():
             harms, _ = replay(Bench(here, [(here, [])]), live, today, commit, fallback=FALLBACK)
-            assert [(each.kind, each.jobs[0].id) for each in harms] == [("preempted", "1")]
             # For whatever was sent to arrive.
             time.sleep(2)
+            return [(each.kind, each.jobs[0].id) for each in harms]
 
         yield live, scratch, run
 
@@ -92,7 +92,7 @@ def has_its_job(live):
 
 def test_no_real_node_database_mailbox_or_script_is_touched(world):
     live, scratch, run = world
-    run()
+    assert run() == [("preempted", "1")]
     assert has_its_job(live)
     assert [each.run("test -e /tmp/tripped").code for each in (live.shell, scratch)] == [1, 1]
 
