@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from reconciler.probe.look import Look, hosts_in
+from reconciler.probe.look import Look, hosts_in, is_requeued
 from reconciler.slurm import hostlist
 from reconciler.slurm.queue import Job, is_contended
 from reconciler.state.watch import Watch
@@ -82,6 +82,8 @@ def _take_in_probes(watch: Watch, look: Look) -> list[str]:
 
 def _failure_of(probe: Job, node: str, age: int, look: Look) -> str:
     """One that times out has outlasted the gate, as when slurmcd was away, and is merely run again."""
+    if probe.is_queued and is_requeued(probe.reason):
+        return "the probe could not be launched"
     if probe.is_queued:
         is_late = age > _START_SECONDS and is_contended(probe.reason) and look.is_idle(node)
         return f"a job did not start there in {_START_SECONDS} s" if is_late else ""

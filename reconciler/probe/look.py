@@ -105,6 +105,11 @@ class Look:
         return [job for job in self.users_jobs if job.nodes and not job.is_queued and job.started >= time]
 
 
+def is_requeued(reason: str) -> bool:
+    """Of a probe, which has no other cause to wait for a time."""
+    return reason == "BeginTime" or bool(_HELD_BY_A_LAUNCH.search(reason))
+
+
 def hosts_in(text: str) -> set[str]:
     return set() if text in ("", "(null)") else set(hostlist.expand(text))
 

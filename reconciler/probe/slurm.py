@@ -8,7 +8,7 @@ from dataclasses import replace
 from reconciler.cluster.controller import Controller
 from reconciler.findings import Trouble
 from reconciler.judge.trial_jobs import BARE_JOB
-from reconciler.probe.look import PROBE, Look, hosts_in, reason_of
+from reconciler.probe.look import PROBE, Look, hosts_in, is_requeued, reason_of
 from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf, hostlist
 from reconciler.slurm.queue import id_lists
@@ -70,7 +70,7 @@ class LiveSlurm:
         """Returns the probe's id. Raises `Trouble` with Slurm's words if it is refused."""
         has_gpus = look.nodes[node].fields.get("Gres", "").startswith("gpu")
         options = [
-            *("--parsable", "--no-requeue", f"--job-name={PROBE}", f"--nodelist={node}", "--nodes=1"),
+            *("--parsable", "--requeue", f"--job-name={PROBE}", f"--nodelist={node}", "--nodes=1"),
             *("--chdir=/tmp", "--output=/dev/null"),
             *[f"--reservation={GATE}"] * is_gated,
             *["--gres=gpu:1"] * has_gpus,
@@ -85,12 +85,15 @@ class LiveSlurm:
         return out.split()[-1].partition(";")[0]
 
     def are_over(self, probes: Collection[str]) -> bool:
-        result = self._controller.ask(f"squeue -h -a -j {','.join(probes)} -o %T 2>/dev/null; true")
-        return not result.strip()
+        listed = self._controller.ask(f"squeue -h -a -j {','.join(probes)} -o '%T %r' 2>/dev/null; true")
+        return all(line.startswith("PENDING") and is_requeued(line[8:]) for line in listed.splitlines())
 
     def cancel(self, probes: Sequence[str]) -> None:
         if probes:
             self._controller.ask(f"{shlex.join(['scancel', *probes])}; true")
+
+    def cancel_every_probe(self) -> None:
+        self._controller.ask(f"scancel --me --name={PROBE}; true")
 
     def resume(self, nodes: Collection[str]) -> None:
         """Each by itself, since one that has yet to register again is refused."""

@@ -64,6 +64,20 @@ def test_a_change_of_slurm_conf_is_live_once_the_operator_has_restarted_slurmctl
     release_job(cluster, job)
 
 
+def test_the_replay_and_the_probe_work_under_the_operator(cluster):
+    good, job = (cluster.spec / "extra.conf").read_text(), cluster.submit("--hold --mem=100")
+    held = cluster.settled(cluster.push({"extra.conf": "MaxMemPerNode=90\nDefMemPerCPU=10\n"}))
+    assert [each.id for each in errors(held)] == ["jobs-would-be-stranded"], cluster.diagnostics()
+    cluster.sh(f"scancel {job}")
+    cluster.deploy({"extra.conf": good})
+
+    prolog = (cluster.spec / "files/prolog.d/10-mark.sh").read_text()
+    failed = cluster.settled(cluster.push({"files/prolog.d/10-mark.sh": "#!/bin/sh\nexit 1\n"}))
+    assert (failed.state, errors(failed)[0].id) == (State.ROLLED_BACK, "jobs-fail"), cluster.diagnostics()
+    assert cluster.sh("sinfo -h -p all -o %t") == "idle"
+    cluster.deploy({"files/prolog.d/10-mark.sh": prolog})
+
+
 def test_a_controller_that_crashes_on_its_restart_is_rolled_back(cluster):
     good = (cluster.spec / "extra.conf").read_text()
     cluster.stop_daemon()

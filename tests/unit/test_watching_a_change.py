@@ -165,6 +165,12 @@ def test_the_last_node_is_probed_only_with_the_first_back_in_service_and_a_sick_
     assert step(watched, look(probe("COMPLETED"), cpu=["IDLE", "IDLE"])).drain_again == ["cpu-0"]
 
 
+def test_a_probe_that_slurm_has_requeued_has_failed():
+    watched = watch(tries={"cpu-0": Try(since=SINCE, job="9")})
+    assert take_in(watched, look(probe("PENDING", reason="BeginTime"), cpu=["IDLE"])) == ["9"]
+    assert [*watched.failed] == ["cpu-0"]
+
+
 def test_a_probe_that_a_limit_keeps_waiting_is_given_up_and_blames_nothing():
     watched = watch(tries={"cpu-0": Try(since=SINCE, job="9")})
     assert take_in(watched, look(probe("PENDING", reason="QOSMinGRES"), cpu=["IDLE"])) == ["9"]

@@ -23,7 +23,7 @@ def probe(attempt: Attempt) -> None:
         return
     slurm = live_slurm(attempt)
     if not context.options.probe:
-        _end(attempt, watch, slurm, slurm.look())
+        _end(attempt, slurm)
         return
     while probes := _advance(attempt, watch, slurm):
         what = f"the probe on {first_few([name for name, each in watch.tries.items() if each.job], 4)}"
@@ -60,7 +60,7 @@ def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:
     probes = [each.job for each in watch.tries.values() if each.job]
     is_rolling = bool(watch.rolls) and not watch.has_rolled
     if not probes and (watch.phase == "control" or (look.now > watch.until and not is_rolling)):
-        _end(attempt, watch, slurm, slurm.look())
+        _end(attempt, slurm)
     elif moves.probes or moves.lend:
         attempt.context.save()
     return probes
@@ -72,14 +72,14 @@ def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
     if watch.phase == "control":
         # The change was not to blame. It is tried again as after `slurmcd retry`, with no probe.
         slurm.resume(look.drained_since(watch.since))
-        _end(attempt, watch, slurm, look)
+        _end(attempt, slurm)
         if record.failed:
             record.excused, record.failed.revision, record.failed.inputs = record.failed.inputs, "", ""
         raise Waiting("the change to be made again, since the probe fails without it too")
     if watch.fallback == attempt.release.digest or context.release(watch.fallback) is None:
         watch.unproved = []
         return
-    slurm.cancel([each.job for each in watch.tries.values() if each.job])
+    slurm.cancel_every_probe()
     if watch.phase != "failed":
         watch.phase, watch.failed_at, watch.tries = "failed", look.now, {}
         slurm.gate(to_gate(look, [*look.set_of.values()]), look.now)
@@ -87,7 +87,7 @@ def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
     raise Failure(said.failure(watch, look, context.site.origin))
 
 
-def _end(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
-    slurm.cancel([each.job for each in watch.tries.values() if each.job])
-    slurm.gate((), look.now)
+def _end(attempt: Attempt, slurm: LiveSlurm) -> None:
+    slurm.cancel_every_probe()
+    slurm.gate((), slurm.look().now)
     attempt.context.record.watch = None

@@ -36,7 +36,7 @@ def undo_rollback(attempt: Attempt, watch: Watch) -> None:
     # Nodes that it never touched come first, since it may have left its own broken.
     untouched = [name for name in look.usable if look.is_idle(name) and name not in failed]
     spare = [name for name in (*untouched, *failed) if look.set_of[name] in sets][:2]
-    slurm.cancel([each.job for each in watch.tries.values() if each.job])
+    slurm.cancel_every_probe()
     slurm.gate(spare, look.now)
     _put_back(attempt, watch, slurm, look)
     control = Watch(
