@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TypeVar
 
-from reconciler.probe.look import PROBE
+from reconciler.slurm.queue import PROBE
 from reconciler.slurm.scontrol import parse_config, parse_records
 
 T = TypeVar("T")

@@ -54,4 +54,6 @@ class Snapshot:
 
     @property
     def unfinished(self) -> list[Job] | Unknown:
-        return self.jobs if isinstance(self.jobs, Unknown) else [job for job in self.jobs if not job.ended]
+        if isinstance(self.jobs, Unknown):
+            return self.jobs
+        return [job for job in self.jobs if not (job.ended or job.is_probe)]

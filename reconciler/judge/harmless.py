@@ -29,6 +29,12 @@ def is_topology(edit: Edit) -> bool:
     return edit.kind == "file" and edit.name in (CONF, YAML)
 
 
+def needs_replay(edit: Edit) -> bool:
+    """A worker's pod or image is replaced only once it has drained, and leaves its node as it was."""
+    is_only_a_roll = edit.kind == "workers" and bool(edit.options) and edit.options <= {"pod", "image"}
+    return not (is_harmless(edit) or is_only_a_roll)
+
+
 def needs_probe(edit: Edit) -> bool:
     """Whether it may bear on how a worker starts or ends a job."""
     if edit.kind == "key":

@@ -49,7 +49,10 @@ def replay(
     take_copy = partial(copy_state, in_lane(controller.shell, "copy"), folder, hosts=hosts, people=people)
     with ThreadPoolExecutor(1) as pool:
         copying = pool.submit(take_copy)
-        live = Live(jobs=[job for job in controller.jobs() if not job.ended], reservations=reservations)
+        live = Live(
+            jobs=[job for job in controller.jobs() if not (job.ended or job.is_probe)],
+            reservations=reservations,
+        )
     if not (live.jobs or live.reservations):
         return [], []
     copy, alike = copying.result(), signs.stand_ins(live.jobs)
@@ -110,6 +113,9 @@ def _compared(look: Callable[[Setup], Signs], today: Setup, commit: Setup) -> _O
 
     found = or_refusal(commit)
     before = or_refusal(today) if found else {}
+    # Both boot in the commit's image, so a new one may be the cause.
+    if "state" in before and today.image != commit.image:
+        before = {}
     if "state" in before:
         raise Trouble(
             f"The replay's controller does not start even on today's files: {before['state'].words}."

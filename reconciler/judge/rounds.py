@@ -10,6 +10,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from reconciler.checks.numbers import integer
 from reconciler.cluster.controller import Controller
 from reconciler.findings import Trouble
 from reconciler.judge.sandbox import Container, WontStart, running
@@ -48,6 +49,8 @@ def nudging(
             scratch.edit_line(line, (), ("Nodes", hostlist.compress(sorted(others))))
     scratch.add_line({"NodeName": _NAME, "NodeAddr": address, "Port": str(port), "State": "IDLE"}.items())
     scratch.add_line(_PARTITION.items())
+    if most := integer(scratch.config.value("MaxNodeCount")):
+        scratch.override("MaxNodeCount", str(max(most, len(others) + 1)))
     with ExitStack() as stack:
         if worker:
             cluster = scratch.config.value("ClusterName")

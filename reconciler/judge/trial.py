@@ -71,7 +71,9 @@ def trial(
         defined = _nodes_of(setup, today, nodes)
         return trial_jobs.admission(bench.controller, setup, defined, setup.trial or BARE_JOB, partitions)
 
-    looks: list[Callable[[Setup], Failures]] = [admission]
+    # A guard asks whether it is meant that no worker is left.
+    has_nodes = bool(commit.workers or commit.config.nodes)
+    looks: list[Callable[[Setup], Failures]] = [admission] if has_nodes else []
     warnings = []
     for number, (worker, sets) in enumerate(bench.workers):
         if trial_jobs.can_launch(bench.controller.image, worker.image):
@@ -84,7 +86,7 @@ def trial(
             warnings.append(
                 warning("trial-incomplete", sets[0].origin or fallback, message, "Add munge to it.")
             )
-    with ThreadPoolExecutor(len(looks)) as pool:
+    with ThreadPoolExecutor(len(looks) or 1) as pool:
         judge = partial(_judged, today=today, commit=commit, fallback=fallback)
         found = [each for some in pool.map(judge, looks) for each in some]
     faults = {each.subject: each for each in found if each.finding.severity == "error"}

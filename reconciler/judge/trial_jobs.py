@@ -48,8 +48,9 @@ def admission(
         "NodeName", ("bcastaddr", "reason"), ("NodeAddr", here.image.loopback), ("State", "IDLE")
     )
     for name, options in nodes.items():
-        pairs = [(key, value) for key, value in options.items() if value]
+        pairs = [(key, value) for key, value in options.items() if value and key != "topology"]
         scratch.add_line([("NodeName", name), *pairs, ("NodeAddr", here.image.loopback), ("State", "IDLE")])
+    scratch.drop("MaxNodeCount")
     # So that Slurm refuses a job that it would otherwise keep waiting for ever.
     scratch.override("EnforcePartLimits", "ALL")
     # Closing a partition by name is meant.

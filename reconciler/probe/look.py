@@ -11,8 +11,6 @@ from reconciler.slurm import hostlist
 from reconciler.slurm.node import Node
 from reconciler.slurm.queue import Job
 
-PROBE = "slurmcd-probe"
-
 # All the reasons for which slurmctld or slurmd drains a node over a job's start or end.
 _BY_A_JOB = re.compile(
     r"Prolog(/Epilog)? (error|failure)|Epilog error|batch job complete failure|Duplicate jobid"
@@ -75,7 +73,7 @@ class Look:
 
     @cached_property
     def users_jobs(self) -> list[Job]:
-        return [job for job in self.jobs if job.name != PROBE]
+        return [job for job in self.jobs if not job.is_probe]
 
     @cached_property
     def _waited_for(self) -> set[str]:

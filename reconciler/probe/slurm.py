@@ -8,10 +8,10 @@ from dataclasses import replace
 from reconciler.cluster.controller import Controller
 from reconciler.findings import Trouble
 from reconciler.judge.trial_jobs import BARE_JOB
-from reconciler.probe.look import PROBE, Look, hosts_in, is_requeued, reason_of
+from reconciler.probe.look import Look, hosts_in, is_requeued, reason_of
 from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf, hostlist
-from reconciler.slurm.queue import id_lists
+from reconciler.slurm.queue import PROBE, id_lists
 
 # The reservation that keeps users' new jobs off nodes. It runs out by itself if slurmcd does not come back.
 GATE = "slurmcd-gate"

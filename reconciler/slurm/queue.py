@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from reconciler.findings import first_few
 from reconciler.slurm import hostlist
 
+PROBE = "slurmcd-probe"
 _ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY"} | {
     "PREEMPTED",
     "REVOKED",
@@ -51,6 +52,11 @@ class Job:
     dependency: str = ""
     # The other fields of its request, run together.
     request: str = ""
+
+    @property
+    def is_probe(self) -> bool:
+        """One of slurmcd's own, which is nobody's loss."""
+        return self.name == PROBE and self.user in ("root", "slurm")
 
     @property
     def is_queued(self) -> bool:

@@ -90,6 +90,12 @@ def _take_commit(context: Context, load: Callable[[], Candidate], inputs: Inputs
             route = pipeline.route_for(attempt, repairs=context.options.repair_drift)
             return _rest(context, State.LIVE, notes + pipeline.run(route, attempt))
         except Waiting:
+            last = record.status
+            is_held = last and (last.state, last.desired_revision) == (State.HELD, context.revision)
+            # Such as for a new scratch pod. Nothing has come to lift the hold.
+            if is_held and not record.approval and digest not in (record.pending, record.active):
+                context.save()
+                return Outcome(last, 1, settled=False)
             return outcome.waiting(context, State.DEGRADED if is_steady else State.APPLYING, notes)
         except (Failure, Trouble) as stop:
             if digest not in (record.pending, record.active):

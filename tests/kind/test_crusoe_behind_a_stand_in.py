@@ -83,7 +83,7 @@ def test_the_guides_worked_example_goes_live_from_a_push(site):
     assert (shown["MaxJobCount"], shown["SchedulerParameters"]) == ("20000", "defer,bf_continue")
     assert (shown["Prolog[0]"], shown["Epilog[0]"]) == ("/home/scripts/prolog.sh", "/home/scripts/epilog.sh")
     assert extra_conf(site.kube, site.ref).endswith(f"END USER SECTION =====\n\n{crusoe.block()}")
-    assert status.findings == ()
+    assert [each.id for each in status.findings] == ["watching"]
     assert site.pods_and_job() == site.as_it_began
 
 

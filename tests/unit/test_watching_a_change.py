@@ -3,9 +3,10 @@
 import pytest
 
 from reconciler.probe.evidence import AFTER_PROOF_SECONDS, is_bad, take_in
-from reconciler.probe.look import PROBE, Look
+from reconciler.probe.look import Look
 from reconciler.probe.moves import GATE_SECONDS, next_moves
 from reconciler.render.rendered import WorkerSet
+from reconciler.slurm.queue import PROBE
 from reconciler.state.watch import Try, Watch
 from tests.support.guards import job, node
 
@@ -40,7 +41,7 @@ def step(watched, seen):
 
 
 def probe(state, **fields):
-    return job(9, state=state, name=PROBE, **fields)
+    return job(9, state=state, name=PROBE, user="root", **fields)
 
 
 def test_each_set_gets_one_probe_and_stays_closed_meanwhile():

@@ -17,7 +17,7 @@ def partition_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         at = (line and line.origin) or change.at
         if isinstance(snapshot.jobs, Unknown):
             yield blind(f"removes partition {name}", at, snapshot.jobs, name.__eq__)
-        elif jobs := [job for job in snapshot.jobs if name in job.partitions]:
+        elif jobs := [job for job in snapshot.jobs if name in job.partitions and not job.is_probe]:
             message = f"Partition {name} would be removed, and with it {name_jobs(jobs)}."
             fix = f"Keep the partition until its jobs have ended and MinJobAge has passed, {OR_APPROVE}."
             yield Hold(error("partition-in-use", at, message, fix), name, jobs)

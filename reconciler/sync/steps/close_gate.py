@@ -32,6 +32,10 @@ def close_gate(attempt: Attempt) -> None:
     if not (edits or (last and last.phase == "failed")):
         return
     record.watch = watch = new_watch(edits, good, last, int(time.time()))
+    # The old pods may not even understand a controller that has these keys.
+    if good.rendered.details.get("workerRestartKeys") != attempt.rendered.details.get("workerRestartKeys"):
+        watch.rolls = [each.name for each in attempt.rendered.workers]
+        return
     if not watch.undo_since and all(each.kind == "workers" for each in edits):
         return
     watch.unproved = ["", *(each.name for each in attempt.rendered.workers)]

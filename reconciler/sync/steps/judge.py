@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 from reconciler.cluster.controller import Controller
@@ -10,13 +11,14 @@ from reconciler.guards.snapshot import Unknown
 from reconciler.guards.verdict import Fault, Harm
 from reconciler.judge.closed import closed_partitions
 from reconciler.judge.edits import Edit, Setup, edits_between
-from reconciler.judge.harmless import is_harmless, is_topology
+from reconciler.judge.harmless import is_harmless, is_topology, needs_replay
 from reconciler.judge.replay import replay
 from reconciler.judge.sandbox import Bench
 from reconciler.judge.trial import check_scripts, trial
 from reconciler.preflight.image import with_included
 from reconciler.probe.slurm import GATE
 from reconciler.shell import in_lane
+from reconciler.slurm.node import Node
 from reconciler.state.release import Release
 from reconciler.sync.context import Attempt, Verdict
 from reconciler.sync.look import change_of
@@ -94,7 +96,7 @@ def _replay(
     attempt: Attempt, bench: Bench, controller: Controller | None, today: Setup, commit: Setup
 ) -> tuple[list[Harm] | Unknown, list[Finding]]:
     context, at = attempt.context, attempt.context.site.origin
-    if not context.options.replay:
+    if not (context.options.replay and any(map(needs_replay, attempt.edits))):
         return [], []
     if controller is None:
         return Unknown("slurmctld is not running."), []
@@ -116,7 +118,10 @@ def _trial(
         with context.timed("trial"):
             if faults := check_scripts(bench, commit, attempt.edits, at):
                 return faults, []
-            nodes = controller.through(in_lane(controller.shell, "trial")).nodes() if controller else {}
+            nodes: dict[str, Node] = {}
+            # Without them, the node sets' own definitions will do.
+            with suppress(Trouble):
+                nodes = controller.through(in_lane(controller.shell, "trial")).nodes() if controller else {}
             return trial(bench, nodes, today, commit, attempt.edits, at)
     except Trouble as why:
         return Unknown(str(why)), []
