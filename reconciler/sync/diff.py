@@ -92,7 +92,7 @@ def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff
     reloads = ["slurmctld and the workers reconfigure; running jobs carry on"] if slurm and live_files else []
     if not (slurm or objects or plan.effects or change.reconfigures):
         return Diff(site.name)
-    notes = _rehearse(attempt) if preflight and change.known_before else []
+    notes = _rehearse(attempt) if preflight and change.known_before and (slurm or objects) else []
     observed = attempt.target_of(change.known_before)
     holds = decide(change, with_queue(snapshot_of(attempt, change, observed), change, observed))
     effects = [] if holds else [*reloads, *plan.effects]

@@ -21,7 +21,8 @@ def probe(attempt: Attempt) -> None:
         attempt.warnings.append(warning("probe-incomplete", context.site.origin, message, fix))
     if (watch := record.watch) is None or (watch.phase == "failed" and attempt.goes_back):
         return
-    slurm = live_slurm(attempt)
+    if (slurm := live_slurm(attempt)) is None:
+        return
     if not context.options.probe:
         _end(attempt, slurm)
         return
@@ -34,10 +35,10 @@ def probe(attempt: Attempt) -> None:
     attempt.warnings += said.notes(watch, context.site.origin) if record.watch else ()
 
 
-def live_slurm(attempt: Attempt) -> LiveSlurm:
-    if (controller := attempt.target.controller()) is None:
-        raise Waiting("slurmctld to start")
-    return LiveSlurm(controller, attempt.rendered)
+def live_slurm(attempt: Attempt) -> LiveSlurm | None:
+    """None if slurmctld has gone since `verify`. The watch is kept, and the next pass waits for it."""
+    controller = attempt.target.controller()
+    return LiveSlurm(controller, attempt.rendered) if controller else None
 
 
 def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:

@@ -15,8 +15,7 @@ def undo(attempt: Attempt) -> None:
         # Bad pods are still there until `settle` has replaced them.
         if not watch.rolls:
             undo_rollback(attempt, watch)
-    elif watch.phase == "trying" and watch.undo_since:
-        slurm = live_slurm(attempt)
+    elif watch.phase == "trying" and watch.undo_since and (slurm := live_slurm(attempt)):
         _put_back(attempt, watch, slurm, slurm.look_with_jobs())
 
 
@@ -27,7 +26,8 @@ def is_going_back(attempt: Attempt, watch: Watch) -> bool:
 
 def undo_rollback(attempt: Attempt, watch: Watch) -> None:
     """Then has the probe run on these files, behind the gate."""
-    slurm = live_slurm(attempt)
+    if (slurm := live_slurm(attempt)) is None:
+        return
     look = slurm.look_with_jobs()
     if invalid := sorted(name for name in _drained(watch, look) if "INVALID_REG" in look.nodes[name].states):
         raise Waiting(f"{invalid[0]} to register again", left=len(invalid))
