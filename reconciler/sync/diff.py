@@ -10,6 +10,7 @@ from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Waiting
 from reconciler.findings import Finding, Refusal, Trouble, errors_in, warning
 from reconciler.guards.decide import decide
+from reconciler.judge.edits import Setup, edits_between
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
 from reconciler.kube.write import Write
@@ -92,7 +93,9 @@ def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff
     reloads = ["slurmctld and the workers reconfigure; running jobs carry on"] if slurm and live_files else []
     if not (slurm or objects or plan.effects or change.reconfigures):
         return Diff(site.name)
-    notes = _rehearse(attempt) if preflight and change.known_before and (slurm or objects) else []
+    before = change.known_before
+    edits = edits_between(Setup.of(before.rendered), Setup.of(rendered)) if before and preflight else []
+    notes = _rehearse(attempt) if edits else []
     observed = attempt.target_of(change.known_before)
     holds = decide(change, with_queue(snapshot_of(attempt, change, observed), change, observed))
     effects = [] if holds else [*reloads, *plan.effects]
