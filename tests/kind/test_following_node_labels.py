@@ -7,7 +7,7 @@ import pytest
 from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
 
-OWN_FILE = "[{topology: tree, cluster_default: true, tree: {switches: [{switch: mine}]}}]\n"
+OWN_FILE = "[{topology: tree, cluster_default: true, tree: {switches: [{switch: mine, nodes: 'NODES'}]}}]\n"
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_a_relabel_and_a_rename_are_followed_under_a_running_job(cluster):
 
     # A file of the user's own is held while a node names a leaf that it lacks.
     cluster.sh(f"scontrol update NodeName={first} Topology=tree:LG-r-a")
-    held = cluster.push({"files/topology.yaml": OWN_FILE})
+    held = cluster.push({"files/topology.yaml": OWN_FILE.replace("NODES", f"{name}-cpu-[0-1]")})
     [finding] = errors(cluster.reaches(State.HELD, held))
     assert finding.id == "topology-unit-in-use"
     assert "tree:LG-r-a" in finding.message and first in finding.message

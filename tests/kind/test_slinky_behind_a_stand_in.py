@@ -74,7 +74,9 @@ def test_the_replay_and_the_probe_work_under_the_operator(cluster):
     prolog = (cluster.spec / "files/prolog.d/10-mark.sh").read_text()
     failed = cluster.settled(cluster.push({"files/prolog.d/10-mark.sh": "#!/bin/sh\nexit 1\n"}))
     assert (failed.state, errors(failed)[0].id) == (State.ROLLED_BACK, "jobs-fail"), cluster.diagnostics()
-    assert cluster.sh("sinfo -h -p all -o %t") == "idle"
+    # A node that is resumed has a star until it next answers.
+    assert cluster.sh("sinfo -h -p all -o %t").rstrip("*") == "idle"
+    cluster.eventually(lambda: cluster.sh("sinfo -h -p all -o %t") == "idle", "the worker to answer")
     cluster.deploy({"files/prolog.d/10-mark.sh": prolog})
 
 

@@ -48,7 +48,7 @@ def line_of(cluster, file, text):
 
 def states(cluster):
     return {
-        name.rpartition("-")[2]: node["State"].removesuffix("+DYNAMIC_NORM")
+        name.rpartition("-")[2]: node["State"].partition("+DYNAMIC_NORM")[0]
         for name, node in cluster.nodes().items()
     }
 
