@@ -10,6 +10,7 @@ import pytest
 from conformance.driver import run
 from conformance.lab.running import CONTROL_PLANE
 from reconciler.render import labels
+from reconciler.state.queries import read_clusters
 from reconciler.state.status import State
 from tests.support.clusters import new_cluster
 from tests.support.doomed_daemon import POINTS
@@ -109,7 +110,11 @@ def test_the_cluster_converges_on_the_tip_with_no_orphan_and_no_lost_job(lab, tm
         assert [cluster.incarnations()[name] for name in workers] == [pods[name] for name in workers]
         assert all("sleep 86400" in cluster.sh("ps ax", pod=name) for name in workers)
         cluster.deploy({"extra.conf": ""})
+        # With every worker busy, a watch may still be keeping the release from before its change.
+        record = read_clusters(cluster.kube, cluster.name)[0].record
+        kept = {record.good, record.watch.fallback if record.watch else record.good}
         cluster.eventually(
-            lambda: len(cluster.kube.list("v1", "Secret", cluster.namespace)) == 2, "one release"
+            lambda: len(cluster.kube.list("v1", "Secret", cluster.namespace)) == 1 + len(kept),
+            "only the keys and those releases",
         )
         assert len(cluster.kube.list("v1", "Pod", cluster.namespace, labels=f"{labels.NAME}=preflight")) == 1
