@@ -2,7 +2,7 @@
 
 import secrets
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from reconciler.shell import Shell
 from reconciler.slurm.node import Node
 from reconciler.slurm.queue import Job, parse_queue, squeue
 from reconciler.slurm.scontrol import parse_config, parse_records
+from reconciler.slurm.sstat import Peak, parse_peaks, sstat
 
 _SHOW_PARTITIONS = "scontrol -a -o show partitions"
 
@@ -93,6 +94,12 @@ class Controller:
         lines = [f"echo $(id -Gn -- {shlex.quote(user)} 2>/dev/null)" for user in users]
         answers = self.ask("\n".join(lines), 60).splitlines() if lines else []
         return {user: frozenset(each.split()) for user, each in zip(users, answers, strict=True)}
+
+    def memory(self, records: Sequence[str]) -> dict[str, Peak]:
+        try:
+            return parse_peaks(self.ask(sstat(records), 120))
+        except ValueError as why:
+            raise Trouble(f"Slurm says: {why}") from None
 
     def jobs(self) -> list[Job]:
         """Every record, ended ones too. A pending array is one job."""

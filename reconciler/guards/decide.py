@@ -14,6 +14,7 @@ from reconciler.guards.rules import (
     objects,
     operators,
     partitions,
+    running,
     settings,
 )
 from reconciler.guards.snapshot import Snapshot, Unknown
@@ -44,6 +45,8 @@ _ALWAYS: tuple[Rule, ...] = (
     accounting.entry_removed,
     limits.limit_lowered,
     limits.group_barred,
+    running.grace_shortened,
+    running.memory_enforced,
     judged.trial_failed,
     objects.volume_removed,
     objects.render_shrank,

@@ -10,6 +10,7 @@ from reconciler.slurm.queue import Job
 from reconciler.state.record import Hazard
 
 OR_APPROVE = "or accept the loss with `slurmcd approve`"
+ONCE_GONE = f"It goes ahead once those jobs have gone. Wait for that, change the line, {OR_APPROVE}."
 _UNKNOWN = "jobs-unknown"
 # So that 50 holds on a long queue fit in an annotation.
 _MOST_RUNS = 100

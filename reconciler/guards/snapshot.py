@@ -8,6 +8,7 @@ from reconciler.guards.verdict import Fault, Harm
 from reconciler.kube.ref import Ref
 from reconciler.slurm.node import Node
 from reconciler.slurm.queue import Job
+from reconciler.slurm.sstat import Peak
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Snapshot:
     # The limits in force, where the change sets some. And the groups of the users who have jobs queued.
     limits: Limits | Unknown = _UNREAD
     groups: Mapping[str, frozenset[str]] | Unknown = _UNREAD
+    # What each running job has used, by its record, where the change would kill for that.
+    memory: Mapping[str, Peak] | Unknown = _UNREAD
 
     # The rest is what only some targets have.
     # The QoS that are in the database whatever Git declares.

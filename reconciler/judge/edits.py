@@ -63,6 +63,8 @@ class Edit:
     at: Origin | None
     # Of a partition or a node set that stays: the options or the fields that differ, in lower case.
     options: frozenset[str] = frozenset()
+    # Of a key: what it was and what it will be, each empty if it is not set.
+    values: tuple[str, str] = ("", "")
 
     @property
     def part(self) -> Part:
@@ -82,7 +84,8 @@ def _line_edits(old: Setup, new: Setup) -> Iterator[Edit]:
             lines = [*(each for each in now if each.meaning not in meant), *was]
             differing = set(was[0].meaning) ^ set(now[0].meaning) if was and now else set()
             options = frozenset(each.partition("=")[0] for each in differing if part[0] == "partition")
-            yield Edit(*part, next((each.origin for each in lines if each.origin), None), options)
+            values = was[-1].value if was else "", now[-1].value if now else ""
+            yield Edit(*part, next((each.origin for each in lines if each.origin), None), options, values)
 
 
 def _file_edits(old: Setup, new: Setup) -> Iterator[Edit]:

@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+from reconciler.checks.numbers import integer
 from reconciler.judge.edits import Edit
 from reconciler.render.people import OURS
 from reconciler.topology.plan import CONF, YAML
@@ -22,7 +23,13 @@ def keys_in(section: str) -> frozenset[str]:
 def is_harmless(edit: Edit) -> bool:
     if edit.kind == "file":
         return edit.name in _NOT_SLURMS | _PEOPLE
-    return edit.kind == "key" and edit.name in keys_in("harmless")
+    return edit.kind == "key" and (edit.name in keys_in("harmless") or _is_raised(edit))
+
+
+def _is_raised(edit: Edit) -> bool:
+    default = dict(each.split("=") for each in keys_in("raised")).get(edit.name)
+    was, now = (integer(each or default) if default else None for each in edit.values)
+    return was is not None and now is not None and now >= was
 
 
 def is_topology(edit: Edit) -> bool:

@@ -121,9 +121,7 @@ def _one_node(setup: Setup, image: Image, ports: tuple[int, int], memory: str) -
 
 def _controller(here: Container, scratch: Scratch, key: str) -> AbstractContextManager[Sandbox]:
     auth = use_throwaway_auth(scratch, here.image, key)
-    return running(
-        here.shell, scratch, auth=auth, start="slurmctld -D", ready="Running as primary controller"
-    )
+    return running(here.shell, scratch, auth=auth, start="slurmctld -D", ready=errors.CONTROLLER_READY)
 
 
 def _said(result: Result, box: Sandbox, setup: Setup) -> str:

@@ -23,6 +23,7 @@ from reconciler.preflight.auth import use_throwaway_auth
 from reconciler.preflight.image import Image
 from reconciler.preflight.scratch import Scratch
 from reconciler.slurm import hostlist
+from reconciler.slurm.errors import CONTROLLER_READY
 from reconciler.slurm.keys import RELEASES, keys_of
 from reconciler.slurm.queue import Job, id_lists, is_contended, parse_rows, squeue
 
@@ -173,7 +174,7 @@ def _booted(
     numbers = {each for job in stage.jobs for each in (int(job.record), job.number)}
     folders = " ".join(f"state/hash.{number % 10}/job.{number}" for number in numbers)
     prepare = f"{stage.state.restoring(without=without)}\n{_STAND_IN_SCRIPTS.format(folders=folders)}"
-    here, key, ready = stage.controller, secrets.token_hex(32), "Running as primary controller"
+    here, key, ready = stage.controller, secrets.token_hex(32), CONTROLLER_READY
     auth = use_throwaway_auth(scratch, here.image, key)
     nodes = {*dynamic, *(name for line in scratch.config.nodes for name in hostlist.expand(line.value))}
     with (

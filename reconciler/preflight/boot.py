@@ -82,9 +82,8 @@ def _try_controller(
     findings = list(trial.findings)
     for number, (name, (_, origin)) in enumerate(node_sets.items()):
         if answer := result.answers.get(f"node{number}"):
-            said = errors.complaints(result.log.partition("Running as primary")[2]) or answer.strip().split(
-                "\n"
-            )
+            since = result.log.partition(errors.CONTROLLER_READY)[2]
+            said = errors.complaints(since) or answer.strip().split("\n")
             finding = errors.finding_at(None, said, files, origin, f"slurmctld refuses the nodes of {name}")
             findings += _if_sure(finding, trial)
     if not trial.is_whole:

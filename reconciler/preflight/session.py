@@ -13,6 +13,7 @@ from reconciler.preflight.auth import use_throwaway_auth
 from reconciler.preflight.image import SEARCH_PATH, Image
 from reconciler.preflight.scratch import DIR_PREFIX, Scratch, unscratch
 from reconciler.shell import Shell
+from reconciler.slurm.errors import CONTROLLER_READY
 from reconciler.slurm.files import SlurmFiles
 
 # Far above a boot's time even on a loaded machine. A job_submit.lua that never returns uses it up.
@@ -98,7 +99,7 @@ def boot_controller(
     inner = _INNER.format(
         setup=use_throwaway_auth(scratch, image),
         start=f"{parse} && slurmctld -D",
-        ready="Running as primary controller",
+        ready=CONTROLLER_READY,
         ask=_ASK_CONTROLLER.format(nodes="\n".join(nodes)),
     )
     return _run(shell, scratch, {**written, "boot": inner})

@@ -9,6 +9,8 @@ from reconciler.slurm import conf
 from reconciler.slurm.conf import Directive
 from reconciler.slurm.files import SlurmFiles
 
+# What slurmctld logs once it has read its files and its state.
+CONTROLLER_READY = "Running as primary controller"
 _COMPLAINT = re.compile(r"\b(error|fatal): (.*)")
 # What a daemon also logs when it goes on to run, and what only repeats an earlier line.
 _HARMLESS = re.compile(

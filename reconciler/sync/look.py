@@ -11,6 +11,7 @@ from reconciler.findings import Refusal, Trouble
 from reconciler.guards.change import Change
 from reconciler.guards.holders import BUILT_IN
 from reconciler.guards.rules.limits import bears_on_groups, bears_on_limits
+from reconciler.guards.rules.running import bears_on_memory
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.kube.ref import Ref
 from reconciler.state.release import Release
@@ -85,7 +86,7 @@ def snapshot_of(attempt: Attempt, change: Change, observed: Target) -> Snapshot:
 
 
 def with_queue(snapshot: Snapshot, change: Change, observed: Target) -> Snapshot:
-    """And the limits and the groups that its jobs are under, if the change bears on those."""
+    """And its jobs' limits, groups and use of memory, if the change bears on those."""
     if isinstance(snapshot.config, Unknown) or (controller := observed.controller()) is None:
         return snapshot
     jobs = _or_unknown(controller.jobs)
@@ -96,6 +97,9 @@ def with_queue(snapshot: Snapshot, change: Change, observed: Target) -> Snapshot
     if bears_on_groups(change) and not isinstance(jobs, Unknown):
         users = sorted({job.user for job in jobs if job.is_queued})
         snapshot = replace(snapshot, groups=_or_unknown(partial(controller.groups, users)))
+    if bears_on_memory(change) and not isinstance(jobs, Unknown):
+        records = [job.record for job in jobs if job.state == "RUNNING"]
+        snapshot = replace(snapshot, memory=_or_unknown(partial(controller.memory, records)))
     return snapshot
 
 

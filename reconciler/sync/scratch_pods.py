@@ -41,11 +41,11 @@ def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
 
 
 def bench_for(context: Context, rendered: Rendered) -> Bench:
-    site, known = context.site, context.memory.images
+    site, memory = context.site, context.memory
     scratch = scratch_for(site.name, site.namespace, rendered)
     pod, folders = running_scratch_pod(site, scratch), conf.effective(rendered.files).value("PluginDir")
     uid = pod["metadata"]["uid"]
-    context.memory.images = known = {key: each for key, each in known.items() if key[0] == uid}
+    known = memory.images = {key: each for key, each in memory.images.items() if key[0] == uid}
 
     def container(name: str, daemon: str) -> Container:
         shell, key = site.shell(pod, name), (uid, name, folders)

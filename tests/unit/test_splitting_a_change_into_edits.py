@@ -79,6 +79,11 @@ def test_making_every_edit_gives_the_commit_and_making_none_gives_today(seed):
     [
         (setup(), setup("KillWait=5"), "none"),
         (setup(), setup("MaxJobCount=5"), "no probe"),
+        (setup(), setup("MaxJobCount=20000"), "none"),
+        (setup("MaxStepCount=5"), setup(), "none"),
+        (setup("MaxStepCount=50000"), setup(), "all"),
+        (setup("MaxArraySize=10"), setup("MaxArraySize=1k"), "none"),
+        (setup("MaxArraySize=9"), setup("MaxArraySize=010"), "no probe"),
         (setup(), setup("PartitionName=a"), "no probe"),
         (setup(), setup(topology="SwitchName=a"), "no probe"),
         (setup(workers=[workers()]), setup(workers=[workers(replicas=3)]), "no probe"),
@@ -94,7 +99,8 @@ def test_only_what_is_listed_skips_a_step(old, new, steps):
 
 def test_each_listed_key_is_slurms_and_is_listed_once():
     harmless, scheduling = keys_in("harmless"), keys_in("scheduling")
-    assert (harmless | scheduling) - keys_of(DEFAULT_RELEASE).keys() == set()
+    raised = {each.partition("=")[0] for each in keys_in("raised")}
+    assert (harmless | scheduling | raised) - keys_of(DEFAULT_RELEASE).keys() == set()
     assert harmless and scheduling and not harmless & scheduling
 
 

@@ -20,11 +20,13 @@ from reconciler.guards.rules import (
     partitions,
     settings,
 )
+from reconciler.guards.rules.running import grace_shortened, memory_enforced
 from reconciler.guards.snapshot import Snapshot
 from reconciler.guards.verdict import Fault
 from reconciler.kube.ref import Ref
 from reconciler.kube.write import Write
 from reconciler.render.rendered import Rendered
+from reconciler.slurm.sstat import Peak
 from tests.support.guards import (
     AT,
     NOTHING_KNOWN,
@@ -303,6 +305,32 @@ def keeping_a_partition_for_a_group():
         holds_on=running(release(SPARE), waiting, groups={"eve": frozenset({"eve"})}),
         held_as="jobs-would-be-stranded extra.conf:2",
         passes=(edit, running(release(SPARE), waiting, groups={"eve": frozenset({"eve", "staff"})})),
+        unknown_as="jobs-unknown extra.conf:2",
+    )
+
+
+@example_of(grace_shortened)
+def taking_a_partitions_grace_away():
+    before = release(SPARE.replace("Nodes=ALL", "Nodes=ALL OverTimeLimit=60"))
+    edit, hour_long = change(before, release(SPARE)), job(partitions=("spare",), time_limit="1:00:00")
+    return Example(
+        change=edit,
+        holds_on=running(before, hour_long, time=3601),
+        held_as="jobs-would-be-lost extra.conf:2",
+        passes=(edit, running(before, hour_long, time=3599)),
+        unknown_as="jobs-unknown extra.conf:2",
+    )
+
+
+@example_of(memory_enforced)
+def killing_for_memory():
+    edit = change(release(), release("TaskPlugin=task/none\nJobAcctGatherParams=OverMemoryKill"))
+    small = job(record="7", tres="cpu=1,mem=100M")
+    return Example(
+        change=edit,
+        holds_on=running(release(), small, memory={"7": Peak(101, 5000)}),
+        held_as="jobs-would-be-lost extra.conf:2",
+        passes=(edit, running(release(), small, memory={"7": Peak(100, 5000)})),
         unknown_as="jobs-unknown extra.conf:2",
     )
 

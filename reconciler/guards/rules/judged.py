@@ -5,12 +5,10 @@ from dataclasses import replace
 
 from reconciler.findings import error
 from reconciler.guards.change import Change
-from reconciler.guards.hold import OR_APPROVE, Hold, blind
+from reconciler.guards.hold import ONCE_GONE, OR_APPROVE, Hold, blind
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.guards.verdict import Harm
 from reconciler.slurm.queue import name_jobs
-
-_WAIT = f"It goes ahead once those jobs have gone. Wait for that, change the line, {OR_APPROVE}."
 
 
 def trial_failed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
@@ -61,6 +59,6 @@ def _hold(harm: Harm) -> Hold:
             return _said("jobs-would-be-stranded", harm, f"With this, {jobs} could never start")
 
 
-def _said(id: str, harm: Harm, what: str, fix: str = _WAIT) -> Hold:
+def _said(id: str, harm: Harm, what: str, fix: str = ONCE_GONE) -> Hold:
     words = f" In a replay, Slurm says: {harm.words.rstrip('.')}." if harm.words else ""
     return Hold(error(id, harm.at, f"{what}.{words}", fix), harm.name or str(harm.at), harm.jobs)

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from reconciler.findings import Origin, error
 from reconciler.guards.change import Change
-from reconciler.guards.hold import OR_APPROVE, Hold, blind
+from reconciler.guards.hold import ONCE_GONE, Hold, blind
 from reconciler.guards.holders import Limits, as_declared
 from reconciler.guards.policy import Cause, Policy
 from reconciler.guards.snapshot import Snapshot, Unknown
@@ -16,7 +16,6 @@ from reconciler.slurm.queue import Job, name_jobs
 
 _KEYS = ("AccountingStorageEnforce", "AccountingStorageType", "PreemptType")
 _OPTIONS = ("QOS", "AllowQos", "DenyQos", "AllowAccounts", "DenyAccounts")
-_FIX = f"It goes ahead once those jobs have gone. Wait for that, change the line, {OR_APPROVE}."
 # By finding: what would happen.
 _SAID = {
     "jobs-would-be-lost": "This would end {jobs} early, by {cause}.",
@@ -55,7 +54,7 @@ def limit_lowered(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
             found.setdefault((id, cause.what, _line_of(change, cause)), []).append(job)
         for (id, what, at), some in found.items():
             message = _SAID[id].format(jobs=name_jobs(some), cause=what)
-            yield Hold(error(id, at, message, _FIX), what, some)
+            yield Hold(error(id, at, message, ONCE_GONE), what, some)
 
 
 def _harmed(
@@ -147,7 +146,9 @@ def group_barred(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
             message = _SAID["jobs-would-be-stranded"].format(
                 jobs=name_jobs(barred), cause=f"AllowGroups of partition {name}"
             )
-            yield Hold(error("jobs-would-be-stranded", at, message, _FIX), f"AllowGroups of {name}", barred)
+            yield Hold(
+                error("jobs-would-be-stranded", at, message, ONCE_GONE), f"AllowGroups of {name}", barred
+            )
 
 
 def _may_use(config: conf.Effective, job: Job, groups: frozenset[str]) -> bool:

@@ -1,0 +1,76 @@
+"""Keys that Slurm brings to bear on running jobs half a minute after it takes them, when a replay is over."""
+
+import math
+from collections.abc import Iterator
+
+from reconciler.checks.numbers import integer, seconds
+from reconciler.findings import error
+from reconciler.guards.change import Change
+from reconciler.guards.hold import ONCE_GONE, Hold, blind
+from reconciler.guards.holders import amounts
+from reconciler.guards.snapshot import Snapshot, Unknown
+from reconciler.slurm import conf
+from reconciler.slurm.queue import Job, name_jobs
+from reconciler.slurm.sstat import Peak
+
+_GRACE = "OverTimeLimit"
+_UNLIMITED = 65_535
+
+
+def grace_shortened(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    """Only for jobs that are past their limits already. For the others it is what the commit means."""
+    for name, line in change.new.partitions.items():
+        grace = _grace(change.new, name)
+        if name not in change.old.partitions or grace >= _grace(change.old, name):
+            continue
+        was = change.old.partitions[name]
+        own = line.origin if line.option(_GRACE) or was.option(_GRACE) else None
+        at = own or change.line_of(_GRACE)
+        if isinstance(jobs := snapshot.unfinished, Unknown):
+            yield blind(f"lowers {_GRACE} to {grace}", at, jobs)
+        elif late := [
+            job
+            for job in jobs
+            if job.state == "RUNNING" and name in job.partitions
+            if snapshot.time - job.started > (seconds(job.time_limit) or math.inf) + 60 * grace
+        ]:
+            message = f"With {_GRACE}={grace}, this would end {name_jobs(late)}, for being over time."
+            yield Hold(error("jobs-would-be-lost", at, message, ONCE_GONE), f"{_GRACE} of {name}", late)
+
+
+def _grace(config: conf.Effective, partition: str) -> int:
+    """In minutes."""
+    text = config.partitions[partition].option(_GRACE) or config.value(_GRACE, "0")
+    return min(integer(text) or 0, _UNLIMITED)
+
+
+def bears_on_memory(change: Change) -> bool:
+    (was_on, had), (is_on, factor) = _enforcement(change.old), _enforcement(change.new)
+    return change.had_slurm and is_on and (not was_on or factor < had)
+
+
+def memory_enforced(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    if not bears_on_memory(change):
+        return
+    key = "VSizeFactor" if _enforcement(change.old)[0] else "JobAcctGatherParams"
+    at, jobs, peaks = change.line_of(key), snapshot.unfinished, snapshot.memory
+    if isinstance(jobs, Unknown):
+        yield blind("ends jobs that are over their memory", at, jobs)
+    elif not isinstance(peaks, Unknown):
+        factor = _enforcement(change.new)[1]
+        if over := [job for job in jobs if job.record in peaks and _is_over(job, peaks[job.record], factor)]:
+            message = f"This would end {name_jobs(over)}, for using more memory than was asked for."
+            yield Hold(error("jobs-would-be-lost", at, message, ONCE_GONE), "OverMemoryKill", over)
+    elif any(job.state == "RUNNING" for job in jobs):
+        yield blind("ends jobs that are over their memory", at, peaks)
+
+
+def _enforcement(config: conf.Effective) -> tuple[bool, float]:
+    """Whether slurmd kills by memory, and how many times its real memory a job may have as virtual."""
+    is_on = "overmemorykill" in config.value("JobAcctGatherParams").lower().split(",")
+    return is_on, (integer(config.value("VSizeFactor", "0")) or math.inf) / 100
+
+
+def _is_over(job: Job, peak: Peak, factor: float) -> bool:
+    limit = (amounts(job.tres).get("mem") or math.inf) / (len(job.nodes) or 1)
+    return peak.real > limit or peak.virtual > limit * factor
