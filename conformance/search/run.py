@@ -68,21 +68,27 @@ def cases(seeds: Iterator[int], release: str, image: str, *, has_accounting: boo
             while seed is not None:
                 yield _case(cluster, seed, release, image, conf.effective(rendered.files), has_accounting)
                 seed = next(seeds, None)
-                if seed is not None and not _restore(cluster, base):
+                if seed is not None and not restore(cluster, base):
                     break
 
 
 def _case(
     cluster: Subject, seed: int, release: str, image: str, today: conf.Effective, has_accounting: bool
 ) -> Case:
-    start, rng = time.monotonic(), random.Random(seed)
-    queue = truth.fill(cluster, rng, has_accounting)
+    rng = random.Random(seed)
+    queue = truth.fill(cluster, *truth.any_jobs(rng, has_accounting))
     # A commit that `check` refuses is not a valid one.
     for attempt in range(100):
         commit = generate(release, has_accounting, today, rng, seed + attempt // 5)
         if not errors_in(cluster.commit(commit.files(image)).findings):
             break
-    said = " ".join(commit.said) if queue.running else ""
+    return tried(cluster, commit.said, queue, seed)
+
+
+def tried(cluster: Subject, edits: list[str], queue: truth.Queue, seed: int = 0) -> Case:
+    """For a cluster that has that queue, and has the edits committed."""
+    start = time.monotonic()
+    said = " ".join(edits) if queue.running else ""
     dwell = max((seconds for pattern, seconds in _DWELL.items() if re.search(pattern, said)), default=0)
     status = cluster.guarded()
     try:
@@ -95,7 +101,7 @@ def _case(
     ids = sorted({each.id for each in status.findings if each.severity == "error" or each.id in _MEANT})
     return Case(
         seed,
-        commit.said,
+        edits,
         queue.said,
         status.state.value,
         ids,
@@ -122,7 +128,7 @@ def _after_the_watch(cluster: Subject) -> Status:
     return cluster.last
 
 
-def _restore(cluster: Subject, base: dict[str, str]) -> bool:
+def restore(cluster: Subject, base: dict[str, str]) -> bool:
     try:
         cluster.sh("timeout 20 scancel --user=ada", check=False)
         cluster.commit(base)

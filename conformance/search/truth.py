@@ -48,23 +48,26 @@ class Queue:
     said: list[str]
 
 
-def fill(cluster: Subject, rng: random.Random, has_accounting: bool) -> Queue:
+def any_jobs(rng: random.Random, has_accounting: bool) -> tuple[list[str], list[str]]:
+    """The options of those to run, and of those to queue."""
+    low, high = (" --qos=low", " --qos=high") if has_accounting else ("", "")
+    first = [each + low for each in rng.choice(_RUNNING)]
+    then = rng.sample(_QUEUED, rng.randint(2, 4)) if first else []
+    return first, [each + rng.choice([low, high]) for each in then]
+
+
+def fill(cluster: Subject, first: list[str], then: list[str]) -> Queue:
     def submit(lines: list[str], command: str) -> list[str]:
         return cluster.sh(
             " &&\n".join([":", *(f"{_SBATCH} {each} --wrap {shlex.quote(command)}" for each in lines)])
         ).split()
 
-    low, high = (" --qos=low", " --qos=high") if has_accounting else ("", "")
-    first = [each + low for each in rng.choice(_RUNNING)]
     running = submit(first, _RUNS_ON)
     cluster.eventually(
         lambda: all(cluster.jobs()[each] == "RUNNING" for each in running), "the first jobs", 60
     )
     is_full = len(first) == 2 or any("-N2" in each for each in first)
     after = "" if is_full or not running else f" --dependency=afterany:{running[0]}"
-    then = (
-        [each + rng.choice([low, high]) for each in rng.sample(_QUEUED, rng.randint(2, 4))] if first else []
-    )
     return Queue(running, submit([each + after for each in then], "true"), [*first, "then", *then])
 
 
