@@ -171,7 +171,8 @@ class Cluster(SlurmCommands):
         log = self.log.read_text(encoding="utf-8", errors="replace")[-4000:] if self.log.exists() else ""
         selector = "app.kubernetes.io/name in (slurmctld, slurmd)"
         logs = self.kubectl("logs", "--selector", selector, "--prefix", "--tail=15", check=False)
-        return "\n".join([str(self.status()), log, self.kubectl("get", "pods", check=False), logs])
+        crashes = self.kubectl("get", "pods", "-ojsonpath={..lastState.terminated.message}", check=False)
+        return "\n".join([str(self.status()), log, self.kubectl("get", "pods", check=False), crashes, logs])
 
     def slurmcd(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(

@@ -26,6 +26,10 @@ _SHOWN_AS = {
     "Gres": "Gres",
     "RealMemory": "RealMemory",
 } | {"Weight": "Weight"}
+# A slurmd that is starting, or starting anew, has no handler for SIGHUP yet and would die of it.
+RELOAD = f"""{bundle.script("files.sh")}
+pids_of slurmd
+for pid in $pids; do ! grep -qs '^SigCgt:.*[13579bdf]$' /proc/$pid/status || kill -HUP $pid; done"""
 
 
 def _restarts(pod: Object) -> str:
@@ -89,7 +93,4 @@ def register_again(site: Site, worker: Worker) -> None:
     """On SIGHUP slurmd starts itself anew, and so defines its node if Slurm has none of that name."""
     annotate(site, worker.pod, {_REDEFINED: "true"})
     with suppress(Trouble):
-        # Until it has its config it has no handler for the signal, and would die of it.
-        has_started = f"[ -e {layout.WORKER_SPOOL}/conf-cache/slurm.conf ]"
-        script = f"{bundle.script('files.sh')}\n{has_started} && pids_of slurmd && kill -HUP $pids"
-        run_once(site.kube, worker.pod, layout.WORKER, script)
+        run_once(site.kube, worker.pod, layout.WORKER, RELOAD)

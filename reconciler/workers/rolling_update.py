@@ -14,6 +14,7 @@ from reconciler.workloads import layout
 from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, replace_pod
 
 UPDATE, SCALE_DOWN, CORDON = "update", "scale down", "Kubernetes node cordoned"
+FILES = "waiting for its files"
 # By then a slurmd that is running has had many chances to register.
 _UNREGISTERED_SECONDS = 15
 
@@ -27,6 +28,8 @@ class RollingUpdate:
     conf: str
     max_unavailable: str
     cordoned: set[str]
+    # The workers to which the files could not be delivered.
+    lack_files: set[str]
     # Whether the revision changes this set. If not, a broken pod is not the revision's fault.
     is_new: bool
     # False if workers that were added by hand are to be reported and left.
@@ -101,7 +104,8 @@ class RollingUpdate:
             self._broken(f"Slurm refuses {worker.name} as it is defined: {worker.node.reason}")
         else:
             self._set_evictable(worker, False)
-            pool.resume([worker])
+            if worker.name not in self.lack_files:
+                pool.resume([worker])
 
     def _redefine(self, worker: Worker) -> bool:
         """False where deleting the node would lose an admin's drain, a queued job or a reservation."""

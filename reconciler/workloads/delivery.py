@@ -25,6 +25,12 @@ def annotate(site: Site, pod: Object, annotations: dict[str, str]) -> None:
     pod["metadata"].setdefault("annotations", {}).update(annotations)
 
 
+def lacking(files: SlurmFiles, workers: Iterable[Object]) -> set[str]:
+    """The names of the pods that are not known to have these files."""
+    exact = bundle.digest_of(files, bundle.for_workers)
+    return {pod["metadata"]["name"] for pod in workers if not pods.annotation(pod, _HAS).startswith(exact)}
+
+
 def deliver(
     site: Site,
     files: SlurmFiles,

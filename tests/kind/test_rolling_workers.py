@@ -7,6 +7,7 @@ from reconciler.git.remote import Remote
 from reconciler.spec.folder import FolderTree
 from reconciler.state.status import State
 from reconciler.sync.steps import guard
+from reconciler.workers.registration import RELOAD
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 from tests.support.fleet import Branch
 
@@ -63,6 +64,31 @@ def test_an_admins_drain_outlasts_a_roll_that_redefines_the_other_node(cluster):
     cluster.eventually(
         lambda: cluster.nodes().get(drained, {}).get("RealMemory") == "536", "the new definition"
     )
+
+
+def test_a_slurmd_survives_being_told_to_reload_at_any_moment(cluster):
+    worker = workers(cluster)[1]
+    told = f"for n in $(seq 300); do\n{RELOAD}\ndone; grep -c Relinquishing /var/log/slurm/slurmd.log"
+    assert int(cluster.sh(told, worker)) > 2
+    assert cluster.await_end(cluster.submit(f"-w {worker}", "true")) == "COMPLETED"
+    assert cluster.incarnations()[worker][1] == 0
+
+
+def test_a_worker_that_is_down_for_a_commit_takes_no_job_until_it_has_the_scripts(cluster):
+    worker = workers(cluster)[1]
+
+    def is_backing_off():
+        cluster.sh("pkill -x 'slurmd(-wlm)?'", worker, check=False)
+        return "CrashLoopBackOff" in cluster.kubectl("get", "pod", worker, "-ojsonpath={..state}")
+
+    cluster.eventually(is_backing_off, "the worker to be down for a while")
+    cluster.deploy({"files/prolog.d/10-x.sh": "#!/bin/sh\ntrue\n"})
+    cluster.stop_daemon()
+    job = cluster.submit(f"-w {worker}", "true")
+    cluster.eventually(lambda: cluster.sh("pgrep slurmd", worker, check=False), "the worker to be back")
+    assert cluster.nodes()[worker]["Reason"].startswith("slurmcd: waiting for its files")
+    cluster.start_daemon()
+    assert cluster.await_end(job) == "COMPLETED"
 
 
 def test_a_busy_worker_cant_be_evicted(cluster, tmp_path):

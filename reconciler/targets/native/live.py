@@ -35,9 +35,9 @@ from reconciler.targets.native.reconfigure import (
 from reconciler.targets.native.restart import current_controller
 from reconciler.workers import registration
 from reconciler.workers.pool import Pool
-from reconciler.workers.rolling_update import RollingUpdate, shrink
+from reconciler.workers.rolling_update import FILES, RollingUpdate, shrink
 from reconciler.workloads import bundle, layout
-from reconciler.workloads.delivery import deliver
+from reconciler.workloads.delivery import deliver, lacking
 from reconciler.workloads.keys import ensure_keys
 from reconciler.workloads.objects import main_container
 from reconciler.workloads.stateful_sets import START_SECONDS, template_of
@@ -179,8 +179,11 @@ class Native(Target):
             if pods.annotation(each, layout.RESTART_KEYS) == keys
         }
         if reconfigure:
-            vars(self).pop("_pool", None)
             deliver(site, rendered.files, running, keep_old=True)
+            # One that is down would come back with the new slurm.conf, and without the scripts that it names.
+            if missed := lacking(rendered.files, self._worker_pods):
+                self._pool.drain([each for each in self._pool.workers if each.name in missed], FILES)
+            vars(self).pop("_pool", None)
             topology.release_claims(controller, rendered)
             marks = load(site, controller, rendered, reconfigure, set(listeners))
             warnings = warnings and fallback_warning(site, rendered, read_marks(controller))
@@ -194,6 +197,7 @@ class Native(Target):
             raise Waiting("a reconfigure for the workers that have just started")
         unschedulable = site.kube.list("v1", "Node", fields="spec.unschedulable=true")
         confs = {layout.workers_name(site.name, each.name): each.conf for each in rendered.workers}
+        lack_files = lacking(rendered.files, self._worker_pods)
         rolls = [
             RollingUpdate(
                 pool,
@@ -201,6 +205,7 @@ class Native(Target):
                 confs[wanted["metadata"]["name"]],
                 rendered.details["maxUnavailable"],
                 cordoned={node["metadata"]["name"] for node in unschedulable},
+                lack_files=lack_files,
                 is_new=good is None or wanted not in good.objects,
                 may_shrink=may_shrink,
                 at=rendered.origins.get((wanted["kind"], wanted["metadata"]["name"]), site.origin),
