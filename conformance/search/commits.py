@@ -1,6 +1,7 @@
 """The cluster that a search starts from, and the commits that it makes to it."""
 
 import random
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -118,7 +119,9 @@ def _key(commit: Commit, rng: random.Random, today: conf.Effective, turn: int) -
     ]
     key = keys[turn % len(keys)]
     if key.type == "program" or key.name in ("SrunProlog", "SrunEpilog"):
-        kind = rng.choice([*SCRIPTS])
+        # No case has Slurm call the others, so none could tell whether it was right to stop a broken one.
+        is_for_jobs = re.fullmatch("(Srun|Task)?(Prolog|Epilog)(Slurmctld)?", key.name)
+        kind = rng.choice([each for each in SCRIPTS if is_for_jobs or each not in ("unparsed", "foreign")])
         commit.scripts[f"{key.name}.sh"], commit.keys[key.name] = SCRIPTS[kind], f"/etc/slurm/{key.name}.sh"
         commit.said.append(f"{key.name}=({kind})")
     else:

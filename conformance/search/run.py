@@ -19,7 +19,11 @@ from reconciler.state.status import State, Status
 _STOPPED = (State.REJECTED, State.HELD, State.ROLLED_BACK)
 # For how many seconds the jobs are left to run. Slurm enforces time limits and samples memory every 30 s, and
 # adds up usage each minute.
-_DWELL = {"SlurmdTimeout|InactiveLimit|OverMemory|OverTime|SuspendTime|HealthCheck": 35, "GrpWall|Mins": 160}
+_DWELL = {
+    "Preempt|PriorityTier": 8,
+    "SlurmdTimeout|InactiveLimit|OverMemory|OverTime|SuspendTime|HealthCheck": 35,
+    "GrpWall|Mins": 160,
+}
 # Each says in the status that jobs will wait or be refused, which is what such a commit is for.
 _MEANT = {"partition-closed", "partition-restricted"}
 # Slurm itself would not take the files.
@@ -63,51 +67,48 @@ def cases(seeds: Iterator[int], release: str, image: str, *, has_accounting: boo
     while seed is not None:
         name = f"search-{secrets.token_hex(3)}"
         with tempfile.TemporaryDirectory() as folder, Subject(Path(folder), name) as cluster:
-            rendered = cluster.commit(base).accepted()[1]
+            today = conf.effective(cluster.commit(base).accepted()[1].files)
             assert cluster.guarded().state is State.LIVE, cluster.diagnostics()
+            first = seed
             while seed is not None:
-                yield _case(cluster, seed, release, image, conf.effective(rendered.files), has_accounting)
+                rng = random.Random(seed)
+                jobs = truth.any_jobs(rng, has_accounting)
+                # A commit that `check` refuses is not a valid one.
+                for attempt in range(100):
+                    commit = generate(release, has_accounting, today, rng, seed + attempt // 5)
+                    if not errors_in(cluster.commit(commit.files(image)).findings):
+                        break
+                # The records of earlier cases' jobs would hold it, and are no part of this case.
+                if seed != first and today.partitions.keys() - commit.partitions.keys():
+                    break
+                yield tried(cluster, commit.said, jobs, seed)
                 seed = next(seeds, None)
-                if seed is not None and not restore(cluster, base):
+                if seed is not None and not _restore(cluster, base):
                     break
 
 
-def _case(
-    cluster: Subject, seed: int, release: str, image: str, today: conf.Effective, has_accounting: bool
-) -> Case:
-    rng = random.Random(seed)
-    queue = truth.fill(cluster, *truth.any_jobs(rng, has_accounting))
-    # A commit that `check` refuses is not a valid one.
-    for attempt in range(100):
-        commit = generate(release, has_accounting, today, rng, seed + attempt // 5)
-        if not errors_in(cluster.commit(commit.files(image)).findings):
-            break
-    return tried(cluster, commit.said, queue, seed)
-
-
-def tried(cluster: Subject, edits: list[str], queue: truth.Queue, seed: int = 0) -> Case:
-    """For a cluster that has that queue, and has the edits committed."""
-    start = time.monotonic()
+def tried(cluster: Subject, edits: list[str], jobs: truth.Jobs, seed: int = 0) -> Case:
+    """For an idle cluster whose folder has the edits."""
+    start, queue = time.monotonic(), truth.fill(cluster, *jobs)
     said = " ".join(edits) if queue.running else ""
     dwell = max((seconds for pattern, seconds in _DWELL.items() if re.search(pattern, said)), default=0)
-    status = cluster.guarded()
+    status, harm = cluster.guarded(), ""
     try:
-        given = cluster.unguarded() if status.state in _STOPPED else status
-        harm = _refusal(given) or truth.harm_to(cluster, queue, dwell)
-        if harm and given is status:
-            status = _after_the_watch(cluster)
+        if status.state not in _STOPPED:
+            harm = _refusal(status) or truth.harm_to(cluster, queue, dwell)
+            status = _after_the_watch(cluster, 25 if harm else 0)
+            # The rollback may be why no harm was seen.
+            if status.state in _STOPPED and not harm:
+                truth.clear(cluster)
+                queue = truth.fill(cluster, *jobs)
+        if status.state in _STOPPED and not harm:
+            harm = _refusal(cluster.unguarded()) or truth.harm_to(cluster, queue, dwell)
     except (RuntimeError, AssertionError) as cause:
         harm = f"Slurm does not answer: {str(cause).strip().splitlines()[-1][:200]}"
     ids = sorted({each.id for each in status.findings if each.severity == "error" or each.id in _MEANT})
+    seconds = round(time.monotonic() - start, 1)
     return Case(
-        seed,
-        edits,
-        queue.said,
-        status.state.value,
-        ids,
-        status.message,
-        harm,
-        round(time.monotonic() - start, 1),
+        seed, edits, [*jobs[0], "then", *jobs[1]], status.state.value, ids, status.message, harm, seconds
     )
 
 
@@ -118,9 +119,10 @@ def _refusal(given: Status) -> str:
     return f"Slurm does not take the files: {given.message[:300]}" if is_refused else ""
 
 
-def _after_the_watch(cluster: Subject) -> Status:
-    """A harm that began with users' jobs may yet roll the commit back."""
-    end = time.monotonic() + 25
+def _after_the_watch(cluster: Subject, seconds: float) -> Status:
+    """What users' jobs have met may yet roll the commit back."""
+    end = time.monotonic() + seconds
+    cluster.tend(ahead=60)
     while cluster.last and cluster.last.state not in _STOPPED and time.monotonic() < end:
         cluster.tend()
         time.sleep(0.5)
@@ -128,7 +130,7 @@ def _after_the_watch(cluster: Subject) -> Status:
     return cluster.last
 
 
-def restore(cluster: Subject, base: dict[str, str]) -> bool:
+def _restore(cluster: Subject, base: dict[str, str]) -> bool:
     try:
         cluster.sh("timeout 20 scancel --user=ada", check=False)
         cluster.commit(base)

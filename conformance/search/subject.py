@@ -62,9 +62,9 @@ class Subject(Cluster):
             store.save(record)
         return status
 
-    def tend(self) -> None:
-        """Another pass, if the last one asked for it by now."""
-        if time.monotonic() >= self._due:
+    def tend(self, *, ahead: float = 0) -> None:
+        """Another pass, if the last one asked for it by now, or by that many seconds from now."""
+        if time.monotonic() + ahead >= self._due:
             self._pass()
 
     def _until_an_outcome(self) -> Status:

@@ -40,16 +40,17 @@ _IN_TURN = ("None", "Priority", "Resources", "Nodes required", "ReqNodeNotAvail"
 # With nothing running: how long a job may wait for its turn, and for any other reason.
 _PATIENCE, _SHORT_PATIENCE = 75, 8
 
+# The options of those to run, and of those to queue.
+Jobs = tuple[list[str], list[str]]
+
 
 @dataclass
 class Queue:
     running: list[str]
     queued: list[str]
-    said: list[str]
 
 
-def any_jobs(rng: random.Random, has_accounting: bool) -> tuple[list[str], list[str]]:
-    """The options of those to run, and of those to queue."""
+def any_jobs(rng: random.Random, has_accounting: bool) -> Jobs:
     low, high = (" --qos=low", " --qos=high") if has_accounting else ("", "")
     first = [each + low for each in rng.choice(_RUNNING)]
     then = rng.sample(_QUEUED, rng.randint(2, 4)) if first else []
@@ -68,7 +69,7 @@ def fill(cluster: Subject, first: list[str], then: list[str]) -> Queue:
     )
     is_full = len(first) == 2 or any("-N2" in each for each in first)
     after = "" if is_full or not running else f" --dependency=afterany:{running[0]}"
-    return Queue(running, submit([each + after for each in then], "true"), [*first, "then", *then])
+    return Queue(running, submit([each + after for each in then], "true"))
 
 
 def harm_to(cluster: Subject, queue: Queue, dwell: float) -> str:

@@ -138,6 +138,15 @@ def _check_partition(report: Report, line: Directive, conf: Effective, whole: bo
     if default is not None and most is not None and default > most:
         message = "Slurm ignores DefaultTime, since it is above MaxTime. Jobs get MaxTime by default."
         report.warning("no-effect", line, message, "Lower DefaultTime, or raise MaxTime.")
+    # Only on a line of defaults does it mean every host.
+    if (line.option("AllocNodes") or "").upper() == "ALL" and "allocnodes" in line.text.lower():
+        message = "Slurm takes ALL here for a host's name, and so would take no job in this partition."
+        report.error("bad-value", line, message, "Remove AllocNodes. Without it, any host may submit.")
+    can_resume = conf.value("ResumeProgram") or conf.value("PowerAction")
+    if whole and (line.option("PowerDownOnIdle") or "").lower() in TRUE and not can_resume:
+        message = "With PowerDownOnIdle, Slurm would wait for ever for nodes that nothing powers up again."
+        fix = "Remove it, or set SuspendProgram and ResumeProgram."
+        report.error("conflicting-settings", line, message, fix)
     qos = [key for key in ("QOS", "AllowQos", "DenyQos") if (line.option(key) or "ALL").upper() != "ALL"]
     if whole and qos and not has_database(conf):
         fatal = report.release >= "25.11"

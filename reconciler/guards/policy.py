@@ -17,7 +17,7 @@ from reconciler.slurm.sacctmgr import Key, describe
 # A job with no time limit is taken to need this many minutes more.
 _UNLIMITED = 24 * 60
 # Before it starts such a job, Slurm itself reckons with this many.
-_YEAR = 365 * 24 * 60
+_INFINITE = 2**32 - 1
 _JOB_COUNTS = ("GrpJobs", "MaxJobs", "MaxJobsPerAccount", "MaxJobsPerUser")
 _SIZES = ("GrpTRES", "MaxTRESPerJob", "MaxTRESPerAccount", "MaxTRESPerUser")
 _BUDGETS = ("GrpTRESMins", "GrpWall")
@@ -108,7 +108,7 @@ class Policy:
 
     def _exceeds(self, job: Job, holder: Holder, limit: Limit, most: float) -> bool:
         option, size, asked = limit[0], _size(job), minutes(job.time_limit)
-        amount, length = size.get(limit[1], 0), asked or _YEAR
+        amount, length = size.get(limit[1], 0), asked or _INFINITE
         if option in _BUDGETS:
             needed = amount * length if "safe" in self._enforced else 0
             is_spent = "safe" not in self._enforced and self._is_spent(holder, limit, most)

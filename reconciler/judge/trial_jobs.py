@@ -29,12 +29,13 @@ _NODE = "slurmcd-trial"
 _SECONDS = 15
 # These are the site's rules for a job, and only judge it.
 _RULES = {"CliFilterPlugins", "JobSubmitPlugins"}
-# root is exempt from some limits, and barred by others. Each kind of submission sees what the other
-# does not. With no slurmd, the job never runs.
-_SUBMIT = """chmod -R a+rX . && chmod go= key etc/slurm.key 2>/dev/null
+# root is exempt from some limits, and barred by others.
+_AS_A_USER = """chmod -R a+rX . && chmod go= key etc/slurm.key 2>/dev/null
 as='setpriv --reuid=1 --regid=1 --clear-groups'
 [ "$(id -u)" = 0 ] && [ ! -s token ] && $as true 2>/dev/null || as=
-timeout {seconds} $as sbatch --test-only {options} job 2>said || {{ code=$?; cat said >&2; exit $code; }}
+"""
+# Each kind of submission sees what the other does not. With no slurmd, the job never runs.
+_SUBMIT = """timeout {seconds} $as sbatch --test-only {options} job 2>said || {{ code=$?; cat said >&2; exit $code; }}
 timeout {seconds} $as sbatch {options} job"""
 
 
@@ -53,13 +54,13 @@ def admission(
     scratch.drop("MaxNodeCount")
     # So that Slurm refuses a job that it would otherwise keep waiting for ever.
     scratch.override("EnforcePartLimits", "ALL")
-    # Closing a partition by name is meant.
-    scratch.edit_options("PartitionName", WHO_MAY_USE, ("State", "UP"))
+    # Closing a partition by name is meant, and the scratch pod is not one of the site's hosts.
+    scratch.edit_options("PartitionName", (*WHO_MAY_USE, "allocnodes"), ("State", "UP"))
     refusals = {}
     with _controller(here, scratch, secrets.token_hex(32)) as box:
         for number, name in enumerate(partitions):
             where = shlex.quote(f"--partition={name}") if name else ""
-            result = box.run(_SUBMIT.format(seconds=_SECONDS, options=where), 2 * _SECONDS + 15)
+            result = box.run(_AS_A_USER + _SUBMIT.format(seconds=_SECONDS, options=where), 2 * _SECONDS + 15)
             if result.code:
                 refusals[name] = _said(result, box, setup)
             if result.code == 124:
@@ -81,8 +82,8 @@ def launch(here: Container, worker: Container, setup: Setup, memory: str) -> str
         stack.enter_context(_controller(here, control, key))
         auth, start = use_throwaway_auth(work, worker.image, key), f"slurmd -D -N {_NODE}"
         box = stack.enter_context(running(worker.shell, work, auth=auth, start=start, ready="slurmd started"))
-        srun = f"timeout {_SECONDS} srun --immediate={_SECONDS - 5} --chdir=/ --mem=0 echo ran"
-        result = box.run(srun, _SECONDS + 15)
+        srun = f"timeout {_SECONDS} $as srun --immediate={_SECONDS - 5} --chdir=/ --mem=0 echo ran"
+        result = box.run(_AS_A_USER + srun, _SECONDS + 15)
         return None if (result.code, result.out.strip()) == (0, "ran") else _said(result, box, setup)
 
 

@@ -38,8 +38,8 @@ ACTS_ON_THE_WORLD = {
     *(key.name for release in RELEASES for key in keys_of(release).values() if key.type == "program"),
     *_OUTWARD.split(),
 }
-# A scratch Slurm knows none of the site's people or hosts. guards/rules/limits.py judges these.
-WHO_MAY_USE = ("allowaccounts", "allowgroups", "allocnodes", "denyaccounts")
+# A scratch Slurm knows none of the site's people. guards/rules/limits.py judges these.
+WHO_MAY_USE = ("allowaccounts", "allowgroups", "denyaccounts")
 # Each would end a round of scheduling early, or put it off.
 _PACING = re.compile(
     r"(?i)defer|bf_|sched_|max_sched|max_rpc|.*_depth|assoc_limit_stop|build_queue|kill_invalid|batch_sched"

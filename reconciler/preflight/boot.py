@@ -156,7 +156,7 @@ def _include_findings(
 
 
 def _on_a_free_port(boot: Booter, files: SlurmFiles) -> session.Boot:
-    """Each boot picks its port at random."""
+    """Each boot takes another port."""
     for _ in range(5):
         result = boot(files)
         if result.outcome == "up" or "Address already in use" not in result.log:

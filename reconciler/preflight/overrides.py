@@ -3,6 +3,7 @@
 Each key that is overridden on the controller drops out of `Verdict.shown`, so most overrides are conditional.
 """
 
+import itertools
 import random
 import re
 from collections.abc import Sequence
@@ -13,7 +14,9 @@ from reconciler.slurm import conf, hostlist
 from reconciler.slurm.files import SlurmFile
 
 NODE_NAME = "slurmcd-preflight"
-_PORTS = range(20000, 32000)  # Below the range from which Linux takes ports for outgoing connections.
+# Below the range from which Linux takes ports for outgoing connections. In turn, so that no two daemons that
+# run at once get the same; and shuffled, since another process may use the same pod.
+_PORTS = itertools.cycle(random.sample(range(20000, 32000), 12000))
 _DATABASE_TRES = re.compile(r"(gres|license|bb|fs|ic)/.+", re.IGNORECASE)
 _BUILT_IN_TRES = {"fs/disk"}
 _TOO_QUIET = {"quiet", "fatal", "error", "0", "1", "2"}
@@ -91,7 +94,7 @@ def node_conf(text: str, *dropped: str) -> str:
 
 
 def any_port() -> int:
-    return random.choice(_PORTS)
+    return next(_PORTS)
 
 
 def isolate(scratch: Scratch, image: Image, port: int = 0) -> int:

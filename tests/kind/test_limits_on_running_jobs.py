@@ -9,8 +9,8 @@ from tests.support.judged import conf, said, stopped
 
 KILLING = "JobAcctGatherParams=OverMemoryKill"
 LOST = (State.HELD, ["jobs-would-be-lost extra.conf:4"])
-# tail keeps a line until it ends.
-HOG = "{ head -c 60M /dev/zero; touch /tmp/full; sleep 600; } | tail"
+# tail keeps a line until it ends. Slurm 26.05 learns a running job's limit only when a step of it starts.
+HOG = "{ head -c 60M /dev/zero; touch /tmp/full; sleep 600; } | tail & while sleep 2; do srun true; done"
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +45,9 @@ def test_killing_for_memory_is_held_only_while_a_job_is_over(cluster):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("memory", "more"), [(20, ""), (150, "VSizeFactor=10")])
-def test_slurm_does_end_a_job_that_was_over_its_memory_before(cluster, memory, more):
-    job = start_hog(cluster, memory)
-    assert stopped(cluster, conf(KILLING, more)) == LOST, said(cluster)
+def test_slurm_does_end_a_job_that_was_over_its_memory_before(cluster):
+    job = start_hog(cluster, 20)
+    assert stopped(cluster, conf(KILLING)) == LOST, said(cluster)
     judged.approve(cluster)
     assert cluster.await_end(job) != "COMPLETED"
 

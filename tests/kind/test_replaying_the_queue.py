@@ -49,6 +49,11 @@ HELD = {
         "jobs-would-be-stranded extra.conf:1",
         "wide",
     ),
+    "a list of hosts without the job's": (
+        side("Nodes=ALL AllocNodes=elsewhere"),
+        "jobs-would-be-stranded extra.conf:1",
+        "wide",
+    ),
     "a group that the user is not in": (
         side("Nodes=ALL AllowGroups=games"),
         "jobs-would-be-stranded extra.conf:1",
@@ -105,6 +110,10 @@ def test_closing_a_partition_goes_on_and_names_the_jobs_that_wait(cluster):
     assert stopped(cluster, side("Nodes=ALL State=INACTIVE")) == (State.LIVE, [])
     [closed] = [each for each in cluster.status().findings if each.id == "partition-closed"]
     assert (closed.line, f"{cluster.job['wide']} (root, pending)" in closed.message) == (1, True)
+
+
+def test_a_list_of_hosts_that_has_the_jobs_own_goes_live(cluster):
+    assert stopped(cluster, side(f"Nodes=ALL AllocNodes={cluster.name}-controller-0")) == (State.LIVE, [])
 
 
 def test_a_job_that_slurm_has_not_saved_yet_is_seen(cluster):

@@ -76,15 +76,13 @@ def test_a_slurmd_survives_being_told_to_reload_at_any_moment(cluster):
 
 def test_a_worker_that_is_down_for_a_commit_takes_no_job_until_it_has_the_scripts(cluster):
     worker = workers(cluster)[1]
-
-    def is_backing_off():
-        cluster.sh("pkill -x 'slurmd(-wlm)?'", worker, check=False)
-        return "CrashLoopBackOff" in cluster.kubectl("get", "pod", worker, "-ojsonpath={..state}")
-
-    cluster.eventually(is_backing_off, "the worker to be down for a while")
+    image = cluster.kubectl("get", "pod", worker, "-o", "jsonpath={.spec.containers[0].image}")
+    cluster.kubectl("set", "image", f"pod/{worker}", "slurmd=localhost/absent:1")
+    cluster.eventually(lambda: not cluster.sh("echo up", worker, check=False), "the worker to be down")
     cluster.deploy({"files/prolog.d/10-x.sh": "#!/bin/sh\ntrue\n"})
     cluster.stop_daemon()
     job = cluster.submit(f"-w {worker}", "true")
+    cluster.kubectl("set", "image", f"pod/{worker}", f"slurmd={image}")
     cluster.eventually(lambda: cluster.sh("pgrep slurmd", worker, check=False), "the worker to be back")
     assert cluster.nodes()[worker]["Reason"].startswith("slurmcd: waiting for its files")
     cluster.start_daemon()

@@ -2,7 +2,6 @@
 
 import pytest
 
-from conformance.search import truth
 from conformance.search.commits import Commit
 from conformance.search.run import tried
 from conformance.search.subject import Subject
@@ -32,12 +31,11 @@ def test_a_commit_is_stopped_only_if_it_does_harm(lab, tmp_path, line):
     with Subject(tmp_path, f"suspect-{[*LINES].index(line)}") as cluster:
         cluster.commit(commit.files(lab.image()))
         assert cluster.guarded().state is State.LIVE, cluster.diagnostics()
-        queue = truth.fill(cluster, RUNNING, QUEUED)
         if line == "topology.conf":
             commit.scripts[line] = f"SwitchName=leaf Nodes={cluster.name}-cpu-0\n"
         else:
             commit.keys |= dict(word.split("=") for word in line.split())
         cluster.commit(commit.files(lab.image()))
-        case = tried(cluster, [line], queue)
+        case = tried(cluster, [line], (RUNNING, QUEUED))
     print(case)
     assert (case.is_stopped, bool(case.harm)) == (LINES[line], LINES[line]), case

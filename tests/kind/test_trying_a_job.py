@@ -55,6 +55,7 @@ REJECTED = {
         "missing-interpreter files/prolog.d/10-x.sh:1",
         "python3",
     ),
+    "ports that only root may use": (conf("SrunPortRange=1-1000"), "trial-failed extra.conf:4", "Slurm says"),
     "only root": (
         conf("PartitionName=all Nodes=ALL Default=YES RootOnly=YES"),
         "trial-failed extra.conf:4",

@@ -50,6 +50,20 @@ def test_a_clash_with_a_default_is_laid_on_the_users_line():
     assert (finding.file, finding.line) == ("extra.conf", 1)
 
 
+@pytest.mark.parametrize(
+    ("lines", "found"),
+    [
+        (["PartitionName=p allocnodes=all"], ["error bad-value"]),
+        (["PartitionName=DEFAULT AllocNodes=ALL", "PartitionName=p"], []),
+        (["PartitionName=p PowerDownOnIdle=YES"], ["error conflicting-settings"]),
+        (["PartitionName=p PowerDownOnIdle=YES", "ResumeProgram=/up", "SuspendProgram=/down"], []),
+        (["PartitionName=p PowerDownOnIdle=NO"], []),
+    ],
+)
+def test_a_partition_that_slurm_takes_and_then_runs_no_job_in(lines, found):
+    assert kinds(after_defaults("", *lines)) == found
+
+
 def test_a_fault_in_a_line_with_no_origin_goes_to_the_fallback():
     assert [(f.id, f.file) for f in after_defaults("Nope=1\n")] == [("unknown-key", "cluster.yaml")]
 

@@ -1,5 +1,7 @@
 """Which jobs a limit in the database would strand, end or preempt."""
 
+from dataclasses import replace
+
 import pytest
 import yaml
 
@@ -88,6 +90,12 @@ def test_a_limit_does_its_harm_when_it_comes_to_be_enforced():
     limited = {"high": {"MaxWall": "5"}}
     lax = cluster("AccountingStorageEnforce=associations\n", **limited)
     assert (harmed(lax), harmed(cluster(**limited), lax)) == ([], STRANDS)
+
+
+def test_a_queued_job_with_no_time_limit_is_over_any_limit_on_its_minutes():
+    snapshot = running(cluster(), replace(WAITING, time_limit="UNLIMITED"), limits=BUILT_IN)
+    edit = change(cluster(), cluster(eve={"MaxTRESMinsPerJob": "cpu=100000000"}))
+    assert [each.finding.id for each in decide(edit, snapshot)] == ["jobs-would-be-stranded"]
 
 
 def test_with_safe_a_running_job_is_never_ended():
