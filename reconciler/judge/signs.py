@@ -64,6 +64,9 @@ def at_once(live: Live, followed: Sequence[Job], world: World) -> Signs:
         for match in _NAMES_A_JOB.finditer(line)
     }
     for job in (each for each in followed if each.record in world.jobs and each.state != "COMPLETING"):
+        # It has been started, and could not be launched only because the scratch pod knows no such user.
+        if job.is_queued and "slurm_cred_create" in logged.get(job.record, ""):
+            continue
         seen = world.jobs[job.record]
         has_stopped = not job.is_queued and seen.state not in (job.state, "RUNNING")
         if seen.is_preempted or (has_stopped and seen.state in ("PREEMPTED", "SUSPENDED")):

@@ -35,7 +35,8 @@ as='setpriv --reuid=1 --regid=1 --clear-groups'
 [ "$(id -u)" = 0 ] && [ ! -s token ] && $as true 2>/dev/null || as=
 """
 # Each kind of submission sees what the other does not. With no slurmd, the job never runs.
-_SUBMIT = """timeout {seconds} $as sbatch --test-only {options} job 2>said || {{ code=$?; cat said >&2; exit $code; }}
+_SUBMIT = """
+timeout {seconds} $as sbatch --test-only {options} job 2>said || {{ code=$?; cat said >&2; exit $code; }}
 timeout {seconds} $as sbatch {options} job"""
 
 
@@ -111,6 +112,8 @@ def _one_node(setup: Setup, image: Image, ports: tuple[int, int], memory: str) -
     scratch.drop("NodeName", "NodeSet", "PartitionName", "TopologyPlugin", "SuspendTime", "PlugStackConfig")
     scratch.drop("SuspendExcNodes", "SuspendExcParts", "DisableRootJobs", "MaxMemPerCPU", "MaxMemPerNode")
     scratch.drop("NamespaceType", "JobContainerType")
+    # Binding another user's task takes SYS_NICE, which the scratch pod lacks.
+    scratch.drop_items("TaskPlugin", lambda plugin: plugin.endswith("affinity"))
     for name in ("topology.conf", "topology.yaml", "plugstack.conf", "gres.conf"):
         scratch.remove(name)
     scratch.override("SlurmdParameters", ",".join([*scratch.items("SlurmdParameters"), "config_overrides"]))

@@ -55,6 +55,11 @@ def test_an_error_in_the_log_counts_against_the_task_that_it_names():
     assert at_once(task, fine, "error: gres/gpu: JobId=5_3(19) has no such GRES") == {}
 
 
+def test_a_queued_job_that_starts_is_not_lost_for_its_user_being_unknown_there():
+    said = "error: slurm_cred_create failure for batch job 7"
+    assert at_once(queued(7), Seen("FAILED", "None"), said) == {}
+
+
 def test_only_a_licence_that_a_job_needs_is_missed():
     needing, fine = job(7, record="7", licenses="a:2,b|c*3"), Seen("RUNNING", "None")
     assert at_once(needing, fine, licenses={"a": 1, "c": 4}) == {"license b": "license"}
