@@ -42,7 +42,12 @@ def main(
                 print(json.dumps(asdict(case)), file=file)
 
     with ThreadPoolExecutor(clusters + 1) as pool:
-        list(pool.map(work, [True, *[False] * clusters]))
+        try:
+            list(pool.map(work, [True, *[False] * clusters]))
+        finally:
+            # After Ctrl-C or a fault, each cluster ends its case and finds no seed left.
+            for rest in seeds.values():
+                list(rest)
     for case in (each for each in found if each.is_silent_harm or each.is_wrongly_stopped):
         print(f"Seed {case.seed}, {'; '.join(case.commit)}: {case.verdict}, and {case.harm or 'no harm'}")
     print(summary(found))
