@@ -118,7 +118,7 @@ def _key(commit: Commit, rng: random.Random, today: conf.Effective, turn: int) -
         each for each in keys_of(commit.release).values() if each.type not in ("line", "removed", "defunct")
     ]
     key = keys[turn % len(keys)]
-    if key.type == "program" or key.name in ("SrunProlog", "SrunEpilog"):
+    if key.type == "program" or key.name in ("RebootProgram", "SrunProlog", "SrunEpilog"):
         # No case has Slurm call the others, so none could tell whether it was right to stop a broken one.
         is_for_jobs = re.fullmatch("(Srun|Task)?(Prolog|Epilog)(Slurmctld)?", key.name)
         kind = rng.choice([each for each in SCRIPTS if is_for_jobs or each not in ("unparsed", "foreign")])

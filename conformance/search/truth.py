@@ -34,7 +34,8 @@ _QUEUED = (
     "-p side --hold --time=1-0",
     "",
 )
-_LIST = "squeue -a -h -r -t all -o '%F %T %r'"
+# With --array, squeue would leave out the queued tasks that are past MaxArraySize.
+_LIST = "squeue -a -h -t all -o '%F %T %r'"
 _BUSY = ("RUNNING", "COMPLETING", "CONFIGURING")
 _IN_TURN = ("None", "Priority", "Resources", "Nodes required", "ReqNodeNotAvail", "Dependency", "Prolog")
 # With nothing running: how long a job may wait for its turn, and for any other reason.

@@ -10,6 +10,7 @@ from reconciler.slurm.sacctmgr import Entry, Key
 # By what `scontrol show assoc_mgr` calls them: the names that sacctmgr takes.
 _NAMES = {
     **{name: name for name in ("GrpJobs", "GrpWall", "GrpTRES", "GrpTRESMins", "GrpTRESRunMins", "MaxJobs")},
+    **{name: name for name in ("GrpSubmitJobs", "MaxSubmitJobs")},
     "MaxWallPJ": "MaxWall",
     "MaxTRESPJ": "MaxTRESPerJob",
     "MaxTRESPN": "MaxTRESPerNode",
@@ -17,10 +18,12 @@ _NAMES = {
     "MinTRESPJ": "MinTRESPerJob",
     "MaxJobsPA": "MaxJobsPerAccount",
     "MaxJobsPU": "MaxJobsPerUser",
+    "MaxSubmitJobsPA": "MaxSubmitJobsPerAccount",
+    "MaxSubmitJobsPU": "MaxSubmitJobsPerUser",
     "MaxTRESPA": "MaxTRESPerAccount",
     "MaxTRESPU": "MaxTRESPerUser",
 }
-_LISTS = ("Preempt", "Flags", "QOS")
+_LISTS = ("Preempt", "Flags", "QOS", "DefaultQOS")
 _FIELD = re.compile(r"(?<![^ {])(\w+)=([^ }]*)")
 _AMOUNT = re.compile(r"(?:([^=,]+)=)?(N|[\d.]+)([KMGTP]?)(?:\(([\d.]+)\))?")
 
@@ -36,7 +39,7 @@ class Holder:
     parent: Key | None = None
     limits: Mapping[Limit, float] = field(default_factory=dict)
     used: Mapping[Limit, float] = field(default_factory=dict)
-    # Preempt and Flags, or an association's QOS, in lower case. One that is missing is not set here.
+    # Preempt and Flags, or an association's QOS and DefaultQOS, in lower case. Only those that are set here.
     lists: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
 

@@ -6,11 +6,13 @@ it is saved only every five minutes, and limits on usage end a job only when it 
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from reconciler.checks.values import TRUE
 from reconciler.guards.holders import Holder, Limit, Limits, amounts, minutes
 from reconciler.slurm import conf
+from reconciler.slurm.node import Node
 from reconciler.slurm.queue import Job
 from reconciler.slurm.sacctmgr import Key, describe
 
@@ -19,6 +21,7 @@ _UNLIMITED = 24 * 60
 # Before it starts such a job, Slurm itself reckons with this many.
 _INFINITE = 2**32 - 1
 _JOB_COUNTS = ("GrpJobs", "MaxJobs", "MaxJobsPerAccount", "MaxJobsPerUser")
+_SUBMISSIONS = ("GrpSubmitJobs", "MaxSubmitJobs", "MaxSubmitJobsPerAccount", "MaxSubmitJobsPerUser")
 _SIZES = ("GrpTRES", "MaxTRESPerJob", "MaxTRESPerAccount", "MaxTRESPerUser")
 _BUDGETS = ("GrpTRESMins", "GrpWall")
 
@@ -39,6 +42,7 @@ class Policy:
     # The unfinished ones.
     jobs: Sequence[Job]
     now: float
+    nodes: Sequence[Node]
 
     @cached_property
     def _enforced(self) -> set[str]:
@@ -55,8 +59,25 @@ class Policy:
 
     def strands(self, job: Job) -> Cause | None:
         """Why a queued job could never start, in any partition and with any QoS that it names."""
-        causes = [self._bars(job, name, qos) for name in job.partitions for qos in job.qos]
+        causes = [
+            self._bars(self._as_placed(job, name), name, qos) for name in job.partitions for qos in job.qos
+        ]
         return causes[0] if all(causes) else None
+
+    def bars_everyone(self) -> Cause | None:
+        """Why no user could run a job of one CPU and one minute that names no partition and no QoS."""
+        defaults = [
+            name
+            for name, line in self.config.partitions.items()
+            if (line.option("Default") or "").lower() in TRUE
+        ]
+        users = [key for key in self.limits if key[0] == "user" and key[1] not in ("root", "slurm")]
+        cause = None
+        for _, user, account in users if defaults else ():
+            job = Job(id="0", user=user, account=account, time_limit="1", tres="cpu=1,node=1")
+            if not (cause := self._refuses(job, defaults[-1])):
+                break
+        return cause
 
     def ends(self, job: Job) -> Cause | None:
         """Why a running job would be ended before its time."""
@@ -74,6 +95,39 @@ class Policy:
         holder = self.limits.get(("qos", queued, ""))
         is_on = self.config.value("PreemptType") == "preempt/qos"
         return is_on and holder is not None and running in holder.lists.get("Preempt", ())
+
+    def _refuses(self, job: Job, partition: str) -> Cause | None:
+        lists = {
+            name: each for holder in self._associations(job)[::-1] for name, each in holder.lists.items()
+        }
+        choices = lists.get("DefaultQOS") or lists.get("QOS") or frozenset()
+        qos = min(choices) if len(choices) == 1 else "normal"
+        for holder, limit, most in self._in_force(job, partition, qos) if "limits" in self._enforced else ():
+            if limit[0] in _SUBMISSIONS and most == 0:
+                return _cause(holder, limit, partition)
+        return self._bars(job, partition, qos)
+
+    def _as_placed(self, job: Job, partition: str) -> Job:
+        """One that takes whole nodes is charged for them. It may get the smallest."""
+        if not job.takes_whole_nodes:
+            return job
+        size = amounts(job.tres)
+        for name, each in self._smallest.get(partition, {}).items():
+            if name == "cpu" or name.startswith("gres/"):
+                size[name] = max(size.get(name, 0), each * size.get("node", 1))
+        return replace(job, tres=",".join(f"{name}={each:.0f}" for name, each in size.items()))
+
+    @cached_property
+    def _smallest(self) -> dict[str, dict[str, float]]:
+        """By partition: the least of each resource that any of its nodes has."""
+        found: dict[str, dict[str, float]] = {}
+        for node in self.nodes:
+            has = amounts(node.fields.get("CfgTRES", ""))
+            for partition in node.partitions:
+                found[partition] = {
+                    name: min(each, has.get(name, 0)) for name, each in found.get(partition, has).items()
+                }
+        return found
 
     def _bars(self, job: Job, partition: str, qos: str) -> Cause | None:
         if not self._enforced:

@@ -7,6 +7,11 @@ from typing import Literal
 from reconciler.findings import Finding, Origin
 from reconciler.slurm.queue import Job
 
+IF_TRIAL_FAILS = (
+    "Change the line. If your rules are meant to refuse such a job, name one that they take as `trial` in "
+    "cluster.yaml, or accept this with `slurmcd approve`."
+)
+
 HarmKind = Literal["state", "lost", "preempted", "stranded", "reservation", "license"]
 
 

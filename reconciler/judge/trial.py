@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from reconciler.findings import Finding, Origin, error, warning
-from reconciler.guards.verdict import Fault
+from reconciler.guards.verdict import IF_TRIAL_FAILS, Fault
 from reconciler.judge import trial_jobs
 from reconciler.judge.blame import lines_behind
 from reconciler.judge.edits import Edit, Setup
@@ -19,10 +19,6 @@ from reconciler.render.rendered import WorkerSet
 from reconciler.slurm import errors
 from reconciler.slurm.node import Node
 
-_FIX = (
-    "Change the line. If your rules are meant to refuse such a job, name one that they take as `trial` in "
-    "cluster.yaml, or accept this with `slurmcd approve`."
-)
 _LAUNCH = "launch"
 # A job is tried in this many partitions beside the default one.
 _MOST_PARTITIONS = 20
@@ -135,7 +131,9 @@ def _fault(key: str, words: str, commit: Setup, at: Origin) -> Fault:
         message = f"Partition {key} would no longer take {job}. Slurm says: {words}."
         return Fault(warning("partition-refuses-trial", at, message, "Nothing, if that is meant."), key)
     message = f"With this, {job} fails that works today. Slurm says: {words}."
-    return Fault(error("trial-failed", at, message, _FIX), "launch" if key == _LAUNCH else "submission")
+    return Fault(
+        error("trial-failed", at, message, IF_TRIAL_FAILS), "launch" if key == _LAUNCH else "submission"
+    )
 
 
 def _blind_spots(failing: Failures, at: Origin) -> Iterator[Fault]:

@@ -131,7 +131,8 @@ def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> W
         reservations = controller.reservations()
         box.run(_clearing(stage.jobs, reservations), 120)
         queued = [job for job in stage.jobs if job.is_queued]
-        return World(_after_rounds(controller, queued), box.complaints(), reservations)
+        seen = _in_each_partition(controller, queued, _after_rounds(controller, queued))
+        return World(seen, box.complaints(), reservations)
 
 
 def cut_off(setup: Setup, image: Image) -> Scratch:
@@ -233,4 +234,25 @@ def _after_rounds(controller: Controller, queued: Sequence[Job]) -> dict[str, Se
             break
         blocking -= done
         controller.shell.run(shlex.join(["scancel", *done]))
+    return seen
+
+
+def _in_each_partition(
+    controller: Controller, queued: Sequence[Job], seen: dict[str, Seen]
+) -> dict[str, Seen]:
+    """Slurm shows why a job waits in the last of its partitions that it has tried, but any one will do."""
+    stuck = [job for job in queued if len(job.partitions) > 1 and job.record in seen and "+" not in job.id]
+    for turn in range(_MOST_ROUNDS):
+        stuck = [job for job in stuck if turn < len(job.partitions) and seen[job.record].reason != CAN_START]
+        if not stuck:
+            break
+        moves = [
+            ["scontrol", "update", f"JobId={job.record}", f"Partition={job.partitions[turn]}"]
+            for job in stuck
+        ]
+        moves += [["scontrol", "release", ids] for ids in _ids(stuck)]
+        controller.shell.run("\n".join(map(shlex.join, moves)), 120)
+        seen = seen | {
+            id: each for id, each in _after_rounds(controller, stuck).items() if each.reason == CAN_START
+        }
     return seen

@@ -15,6 +15,7 @@ _START_SECONDS = 90
 _END_SECONDS = 400
 # Where no probe can be run: this many failures, by more than one user, with no job that works.
 _MANY_FAILURES = 5
+_ENDED_BADLY = "the probe was"
 # How long a change is watched once a job has started and ended well in every set, and otherwise.
 AFTER_PROOF_SECONDS = 600
 MOST_SECONDS = 24 * 3600
@@ -23,7 +24,9 @@ MOST_SECONDS = 24 * 3600
 def needs_jobs(watch: Watch, look: Look) -> bool:
     """Whether the nodes alone don't tell enough. The queue may be long."""
     has_new_drains = not look.drained_since(watch.since).keys() <= watch.failed.keys()
-    return has_new_drains or bool(watch.tries or watch.unproved) or not _has_ended_everywhere(watch, look)
+    may_probe = any(look.set_of[name] in watch.unprobed and look.is_idle(name) for name in look.usable)
+    is_open = bool(watch.tries or watch.unproved) or not _has_ended_everywhere(watch, look)
+    return has_new_drains or may_probe or is_open
 
 
 def take_in(watch: Watch, look: Look) -> list[str]:
@@ -31,6 +34,7 @@ def take_in(watch: Watch, look: Look) -> list[str]:
     if not watch.loaded_at:
         watch.loaded_at, watch.until = look.now, look.now + MOST_SECONDS
     watch.failed |= look.drained_since(watch.since)
+    watch.unprobed = sorted({*watch.unprobed, *watch.unproved})
     given_up = _take_in_probes(watch, look)
     if watch.phase != "control":
         _take_in_users_jobs(watch, look)
@@ -71,6 +75,7 @@ def _take_in_probes(watch: Watch, look: Look) -> list[str]:
                 watch.failed[name] = failure
             elif job.state == "COMPLETED":
                 _note_success(watch, {name}, has_ended=True)
+                watch.unprobed = [one for one in watch.unprobed if one != look.set_of[name]]
             elif job.is_queued and not is_contended(job.reason) and job.reason != "Reservation":
                 watch.refused[look.set_of[name]] = f"it would wait for {job.reason}"
             elif not job.ended and not (job.is_queued and (age > _START_SECONDS or name not in look.usable)):
@@ -89,7 +94,7 @@ def _failure_of(probe: Job, node: str, age: int, look: Look) -> str:
         return f"a job did not start there in {_START_SECONDS} s" if is_late else ""
     if probe.ended:
         is_excused = probe.state in ("COMPLETED", "PREEMPTED", "TIMEOUT")
-        return "" if is_excused else f"the probe was {probe.state}, {probe.reason}"
+        return "" if is_excused else f"{_ENDED_BADLY} {probe.state}, {probe.reason}"
     if not look.nodes[node].responds:
         return "slurmd stopped answering as it ran the probe"
     return f"the probe did not end in {_END_SECONDS} s" if age > _END_SECONDS else ""
@@ -115,6 +120,11 @@ def is_bad(watch: Watch, look: Look) -> bool:
     # A job that is still running has yet to meet the epilog.
     is_epilog = any("Epilog" in words for words in watch.failed.values())
     working = hosts_in(watch.ended_on if is_epilog else watch.started_on) - watch.failed.keys()
+    # And it may have no step, so it does not speak against a probe that has failed.
+    doubted = {
+        look.set_of.get(name) for name, words in watch.failed.items() if words.startswith(_ENDED_BADLY)
+    }
+    working = {name for name in working if look.set_of.get(name) not in doubted & {*watch.unprobed}}
     if watch.failed and not working:
         return len(watch.failed) > 1 or watch.failed.keys() >= {*look.usable}
     failed, passed = (Counter(look.set_of.get(name) for name in some) for some in (watch.failed, working))

@@ -43,11 +43,7 @@ class Look:
         }
 
     def partitions_of(self, node: str) -> list[str]:
-        return [
-            each
-            for each in self.nodes[node].fields.get("Partitions", "").split(",")
-            if each in self.partitions
-        ]
+        return [each for each in self.nodes[node].partitions if each in self.partitions]
 
     @cached_property
     def usable(self) -> list[str]:

@@ -50,6 +50,7 @@ def next_moves(watch: Watch, look: Look) -> Moves:
             moves.probes.append(node)
         elif not is_wary:
             _open_more(watch, look, members)
+    moves.probes += _owed(watch, look)
     if is_wary:
         watch.tries = {name: each for name, each in watch.tries.items() if each.job or watch.refused}
     probing = {*moves.probes, *(name for name, each in watch.tries.items() if each.job)}
@@ -64,6 +65,15 @@ def next_moves(watch: Watch, look: Look) -> Moves:
     closed = to_gate(look, watch.unproved) - watch.tries.keys() if is_gated else set()
     moves.gated = closed | probing | {*watch.lent}
     return moves
+
+
+def _owed(watch: Watch, look: Look) -> list[str]:
+    """A set that users' jobs have opened is still probed, once it has a node that none of them wants."""
+    under_way = {look.set_of.get(name) for name, each in watch.tries.items() if each.job}
+    sets = {*watch.unprobed} - {*watch.unproved, *watch.refused, *under_way}
+    members = [name for name in look.usable if look.set_of[name] in sets and name not in watch.failed]
+    free = [name for name in members if look.is_idle(name) and not look.is_wanted(name)]
+    return sorted({look.set_of[name]: name for name in free[::-1]}.values())
 
 
 def _to_probe(watch: Watch, look: Look, members: list[str], is_wary: bool) -> str | None:

@@ -21,6 +21,10 @@ class Node:
         return set(self.fields.get("AvailableFeatures", "").split(","))
 
     @property
+    def partitions(self) -> list[str]:
+        return list(filter(None, self.fields.get("Partitions", "").split(",")))
+
+    @property
     def reason(self) -> str:
         return self.fields.get("Reason", "")
 

@@ -16,10 +16,10 @@ _ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAI
 }
 # As `squeue --Format` names them, in the order of `_job`'s arguments.
 _NAMED = """JobArrayId State UserName Partition NodeList ReqNodes Account QOS Feature JobId Name Reason
-    SubmitTime StartTime TimeLimit tres-alloc Licenses Reservation Dependency"""
+    SubmitTime StartTime TimeLimit tres-alloc Licenses Reservation Dependency OverSubscribe Exclusive"""
 # The rest of what decides whether a job fits a node or a partition.
 _OF_REQUEST = """NumNodes NumCPUs NumTasks MaxNodes MaxCPUs MinCPUs MinMemory MinTmpDisk MinTime cpus-per-task
-    SCT NTPerNode NTPerSocket NTPerCore Contiguous CoreSpec OverSubscribe ExcNodes Prefer tres-per-job
+    SCT NTPerNode NTPerSocket NTPerCore Contiguous CoreSpec ExcNodes Prefer tres-per-job
     tres-per-node tres-per-socket tres-per-task cpus-per-tres mem-per-tres HetJobOffset"""
 FIELDS, _REQUEST = _NAMED.split(), _OF_REQUEST.split()
 _ID = re.compile(r"(\d+)(?:[_+]\d+|_\[([\d,:-]+)(?:%\d+)?\])?")
@@ -50,6 +50,8 @@ class Job:
     licenses: str = ""
     reservation: str = ""
     dependency: str = ""
+    # It gets every CPU and GRES of its nodes, whatever it asks for.
+    takes_whole_nodes: bool = False
     # The other fields of its request, run together.
     request: str = ""
 
@@ -133,7 +135,7 @@ def parse_queue(text: str, separator: str) -> list[Job]:
 
 def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str, *rest: str) -> Job:
     account, qos, wants, record, name, reason, submitted, started, limit, tres, *last = rest
-    licenses, reservation, dependency, request = last
+    licenses, reservation, dependency, shares, exclusive, request = last
     if not _ID.fullmatch(id := id.strip()):
         raise ValueError("a job's id is of no known form")
     return Job(
@@ -156,7 +158,9 @@ def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str,
         licenses=licenses,
         reservation=reservation,
         dependency=dependency,
-        request=request,
+        # An older squeue leaves Exclusive empty, and has OverSubscribe=NO for such a job alone.
+        takes_whole_nodes=exclusive in ("NODE", "TOPO") if exclusive else shares in ("NO", "TOPO"),
+        request=f"{shares}/{exclusive}/{request}",
     )
 
 

@@ -40,6 +40,8 @@ class Watch(Model):
 
     # The sets in which no job has yet been seen to start.
     unproved: list[str] = Field(default_factory=list)
+    # Those in which no probe has passed. A user's job may have started there, but need not have had a step.
+    unprobed: list[str] = Field(default_factory=list)
     # The sets whose pods it replaces, and whether those have been probed since.
     rolls: list[str] = Field(default_factory=list)
     has_rolled: bool = False

@@ -5,7 +5,7 @@ import pytest
 from conformance.subjects.whole import small_accounting
 from reconciler.state.status import State
 from tests.support import judged
-from tests.support.clusters import new_cluster
+from tests.support.clusters import new_cluster, node_set
 from tests.support.judged import conf, said, stopped
 
 DECLARED = {
@@ -74,6 +74,7 @@ LIVE = {
 def cluster(lab, tmp_path_factory):
     with new_cluster(lab, tmp_path_factory, "limits") as cluster:
         cluster.edit("values.yaml", small_accounting(lab.image()))
+        cluster.edit("values.yaml", node_set(config={"CPUs": 2}))
         cluster.edit("cluster.yaml", DECLARED)
         judged.start(cluster)
         running = cluster.submit(f"{AS_ADA} --qos=low --nodes=2 --exclusive --time=600")
@@ -90,7 +91,7 @@ def cluster(lab, tmp_path_factory):
 def the_queue_is_whole_afterwards(cluster):
     yield
     judged.go_back(cluster)
-    assert cluster.jobs() == cluster.at_first
+    assert {id: each for id, each in cluster.jobs().items() if each != "CANCELLED"} == cluster.at_first
 
 
 @pytest.mark.parametrize("case", HELD)
@@ -101,6 +102,22 @@ def test_a_limit_that_would_end_or_strand_a_job_is_held(cluster, case):
     assert (state, len(found)) == (State.HELD, 1), said(cluster)
     assert found[0].startswith(finding)
     assert f"job {cluster.job[job]} (ada, " in said(cluster)
+
+
+def test_an_exclusive_job_counts_for_every_cpu_of_its_node(cluster):
+    job = cluster.submit(f"{AS_ADA} --qos=high --exclusive --time=60")
+    cluster.edit("cluster.yaml", qos("high", MaxTRESPerNode="cpu=1"))
+    state, _ = stopped(cluster, conf())
+    message = said(cluster)
+    cluster.sh(f"scancel {job}")
+    assert state is State.HELD
+    assert f"With this, job {job} (ada, pending) could never start" in message
+
+
+def test_a_limit_under_which_nobody_could_submit_is_rejected(cluster):
+    cluster.edit("cluster.yaml", account("science", MaxSubmitJobs=0))
+    assert stopped(cluster, conf())[0] is State.REJECTED
+    assert "no user could run a plain job, because of MaxSubmitJobs of account science" in said(cluster)
 
 
 @pytest.mark.parametrize("case", LIVE)

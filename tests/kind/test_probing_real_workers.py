@@ -153,6 +153,20 @@ def test_no_probe_goes_ahead_of_a_users_job(cluster):
     assert cluster.sh("scontrol show reservations") == "No reservations in the system"
 
 
+def test_what_only_a_step_meets_is_found_though_a_job_without_one_has_started_well(cluster):
+    running = fill(cluster)
+    queued = cluster.submit("--exclusive", "sleep 600")
+    revision = cluster.deploy(**named("SrunProlog")).desired_revision
+    release_job(cluster, running[0])
+    cluster.eventually(lambda: "watching" not in [each.id for each in cluster.status().findings], "the proof")
+
+    for job in running[1:]:
+        release_job(cluster, job)
+
+    cluster.reaches(State.ROLLED_BACK, revision)
+    assert cluster.jobs()[queued] == "RUNNING"
+
+
 def test_a_script_that_fails_only_for_users_jobs_is_rolled_back_and_their_holds_are_lifted(cluster):
     commit = script("prolog.d", '[ "$SLURM_JOB_UID" = 0 ]')
     cluster.deploy(values={"slurmConfig": {"SchedulerParameters": "bf_continue"}})

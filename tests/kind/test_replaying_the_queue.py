@@ -142,6 +142,27 @@ def test_a_job_that_is_stuck_already_is_not_blamed_on_a_commit(cluster):
     cluster.sh(f"scancel {job}")
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (('Nodes=""', "Nodes=ALL"), State.LIVE),
+        (("Nodes=ALL", 'Nodes=""'), State.LIVE),
+        (('Nodes=""', "Nodes=ALL MaxTime=10"), State.HELD),
+    ],
+)
+def test_a_job_with_two_partitions_needs_only_one(cluster, options, expected):
+    def partitions(*given):
+        return conf(*(f"PartitionName=p{number} {each}" for number, each in enumerate(given)))
+
+    cluster.deploy(**partitions("Nodes=ALL", "Nodes=ALL"))
+    job = cluster.submit("-p p0,p1 --time=30")
+    state, _ = stopped(cluster, partitions(*options))
+    message = said(cluster)
+    cluster.deploy(**partitions("Nodes=ALL", "Nodes=ALL"))
+    cluster.sh(f"scontrol update JobId={job} Partition=all && scancel {job}")
+    assert state is expected, message
+
+
 def test_a_reservation_that_would_lose_its_partition_holds_the_commit(cluster):
     cluster.deploy(**conf("PartitionName=spare Nodes=ALL"))
     when = "Start=now+2days Duration=60"

@@ -97,6 +97,26 @@ def test_a_users_job_that_fails_closes_its_node_again_and_is_checked_by_a_probe(
     assert (moves.probes, moves.gated, watched.failed) == (["cpu-0"], {"cpu-0", "cpu-1"}, {})
 
 
+def test_a_set_that_a_users_job_has_opened_is_probed_once_a_node_is_not_wanted():
+    watched, users = watch(), job(7, nodes=("cpu-0",), started=SINCE)
+    moves = step(watched, look(users, WAITING, after=9, cpu=["ALLOCATED", "IDLE", "IDLE"]))
+    assert (watched.unproved, moves.probes, moves.gated) == ([], [], set())
+    moves = step(watched, look(users, after=9, cpu=["ALLOCATED", "IDLE", "IDLE"]))
+    assert (moves.probes, moves.gated) == (["cpu-1"], {"cpu-1"})
+
+    watched.tries["cpu-1"] = Try(since=SINCE, job="9")
+    assert step(watched, look(probe("RUNNING"), cpu=["IDLE", "MIXED", "IDLE"])).probes == []
+    assert step(watched, look(probe("COMPLETED"), cpu=["IDLE"] * 3)).probes == []
+    assert step(watched, look(cpu=["IDLE"] * 3)).probes == []
+
+
+@pytest.mark.parametrize(("unprobed", "bad"), [(["cpu"], True), ([], False)])
+def test_users_jobs_do_not_outvote_two_failed_probes_unless_another_has_passed(unprobed, bad):
+    failed = dict.fromkeys(["cpu-0", "cpu-1"], "the probe was FAILED, NonZeroExitCode")
+    watched = watch(unproved=[], unprobed=unprobed, started_on="cpu-[0-8]", failed=failed)
+    assert is_bad(watched, look(cpu=["IDLE"] * 9)) == bad
+
+
 def test_the_gate_has_an_end():
     assert step(watch(), look(WAITING, after=GATE_SECONDS, cpu=["ALLOCATED"] * 2)).gated == set()
 

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from reconciler.guards.decide import decide
-from reconciler.guards.holders import BUILT_IN, parse_limits
-from tests.support.guards import UNKNOWN, change, job, release, running
+from reconciler.guards.holders import BUILT_IN, ROOT, Holder, parse_limits
+from tests.support.guards import UNKNOWN, change, job, node, release, running
 
 NOW = 1_000_000
 DECLARED = {
@@ -57,7 +57,7 @@ def harmed(after, before=None, **parts):
         ({"science": {"MaxWall": "10"}, "eve": {"MaxWall": "1-0"}}, []),
         ({"science": {"MaxWall": "10"}, "high": {"MaxWall": "1-0"}}, []),
         ({"science": {"QOS": "low"}}, STRANDS),
-        ({"science": {"QOS": "low"}, "eve": {"QOS": "low,high"}}, []),
+        ({"science": {"QOS": "low"}, "eve": {"QOS": "normal,high"}}, []),
         ({"low": {"GrpTRESMins": f"cpu={16 * 540}"}}, ENDS),
         ({"low": {"GrpTRESMins": f"cpu={16 * 540 + 1}"}}, []),
         ({"low": {"MaxTRESMinsPerJob": "gres/gpu=4799"}}, ENDS),
@@ -96,6 +96,52 @@ def test_a_queued_job_with_no_time_limit_is_over_any_limit_on_its_minutes():
     snapshot = running(cluster(), replace(WAITING, time_limit="UNLIMITED"), limits=BUILT_IN)
     edit = change(cluster(), cluster(eve={"MaxTRESMinsPerJob": "cpu=100000000"}))
     assert [each.finding.id for each in decide(edit, snapshot)] == ["jobs-would-be-stranded"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "is_stranded"),
+    [
+        ({"MaxTRESPerNode": "cpu=63"}, True),
+        ({"MaxTRESPerNode": "cpu=64"}, False),
+        ({"MaxTRESPerUser": "gres/gpu=15"}, True),
+        ({"MaxTRESPerUser": "gres/gpu=16"}, False),
+        ({"MaxTRESPerJob": "mem=4G"}, False),
+    ],
+)
+def test_an_exclusive_job_is_charged_for_the_smallest_whole_nodes_of_its_partition(limit, is_stranded):
+    sizes = {"n1": ("all", 128, 8), "n2": ("all", 64, 8), "n3": ("other", 2, 0)}
+    nodes = {
+        name: node(name, Partitions=partition, CfgTRES=f"cpu={cpus},mem=1T,gres/gpu={gpus}")
+        for name, (partition, cpus, gpus) in sizes.items()
+    }
+    whole = replace(WAITING, id="9", takes_whole_nodes=True)
+    snapshot = running(cluster(), WAITING, whole, limits=BUILT_IN, nodes=nodes)
+    holds = decide(change(cluster(), cluster(high=limit)), snapshot)
+    assert [each for hold in holds for each in hold.jobs] == [whole] * is_stranded
+
+
+@pytest.mark.parametrize(
+    ("options", "is_rejected"),
+    [
+        ({"science": {"GrpJobs": 0}}, True),
+        ({"eve": {"MaxSubmitJobs": 0}}, True),
+        ({"science": {"MaxSubmitJobs": 0}, "eve": {"MaxSubmitJobs": 1}}, False),
+        ({"science": {"QOS": "low,high"}}, True),
+        ({"science": {"QOS": "low"}}, False),
+        ({"science": {"QOS": "low,high", "DefaultQOS": "low"}}, False),
+        ({"science": {"QOS": "low,high", "DefaultQOS": "low"}, "low": {"MaxJobsPerUser": 0}}, True),
+        ({"low": {"MaxJobsPerUser": 0}}, False),
+    ],
+)
+def test_a_limit_that_leaves_nobody_a_plain_job_is_rejected_though_the_queue_is_empty(options, is_rejected):
+    holds = decide(change(cluster(), cluster(**options)), running(cluster(), limits=BUILT_IN))
+    assert [(each.finding.id, each.rejects) for each in holds] == [("trial-failed", True)] * is_rejected
+
+
+def test_shutting_out_one_user_of_two_is_meant():
+    other = Holder(("user", "bob", "root"), ROOT)
+    snapshot = running(cluster(), limits={**BUILT_IN, other.key: other})
+    assert decide(change(cluster(), cluster(eve={"MaxJobs": 0})), snapshot) == []
 
 
 def test_with_safe_a_running_job_is_never_ended():

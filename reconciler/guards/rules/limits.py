@@ -9,6 +9,7 @@ from reconciler.guards.hold import ONCE_GONE, Hold, blind
 from reconciler.guards.holders import Limits, as_declared
 from reconciler.guards.policy import Cause, Policy
 from reconciler.guards.snapshot import Snapshot, Unknown
+from reconciler.guards.verdict import IF_TRIAL_FAILS
 from reconciler.render.accounts import entries_of, origin_key
 from reconciler.render.people import groups_in
 from reconciler.slurm import conf
@@ -49,26 +50,42 @@ def limit_lowered(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     elif jobs and isinstance(live, Unknown):
         yield blind("changes the accounting limits", change.at, live)
     elif not isinstance(live, Unknown):
+        before, after = _policies(change, snapshot, live, jobs)
+        yield from _new_jobs_barred(change, before, after)
         found: dict[tuple[str, str, Origin], list[Job]] = {}
-        for id, cause, job in _harmed(change, snapshot, live, jobs):
+        for id, cause, job in _harmed(before, after, snapshot):
             found.setdefault((id, cause.what, _line_of(change, cause)), []).append(job)
         for (id, what, at), some in found.items():
             message = _SAID[id].format(jobs=name_jobs(some), cause=what)
             yield Hold(error(id, at, message, ONCE_GONE), what, some)
 
 
-def _harmed(
-    change: Change, snapshot: Snapshot, live: Limits, jobs: Sequence[Job]
-) -> Iterator[tuple[str, Cause, Job]]:
+def _policies(change: Change, snapshot: Snapshot, live: Limits, jobs: Sequence[Job]) -> tuple[Policy, Policy]:
     assert change.known_before
     had, wanted = entries_of(change.known_before.rendered), entries_of(change.after.rendered)
-    before = Policy(as_declared(live, had, had), change.old, jobs, snapshot.time)
-    after = Policy(as_declared(live, had, wanted), change.new, jobs, snapshot.time)
+    nodes = [] if isinstance(snapshot.nodes, Unknown) else [*snapshot.nodes.values()]
+    return (
+        Policy(as_declared(live, had, had), change.old, jobs, snapshot.time, nodes),
+        Policy(as_declared(live, had, wanted), change.new, jobs, snapshot.time, nodes),
+    )
+
+
+def _new_jobs_barred(change: Change, before: Policy, after: Policy) -> Iterator[Hold]:
+    """The trial's own job meets no database. Shutting some users out is taken as meant."""
+    cause = None if change.after.rendered.details.get("trial") else after.bars_everyone()
+    if cause and cause.key and not before.bars_everyone():
+        message = f"With this, no user could run a plain job, because of {cause.what}."
+        finding = error("trial-failed", _line_of(change, cause), message, IF_TRIAL_FAILS)
+        yield Hold(finding, cause.what, rejects=True)
+
+
+def _harmed(before: Policy, after: Policy, snapshot: Snapshot) -> Iterator[tuple[str, Cause, Job]]:
     # Jobs that ask for the same are judged once.
     strands: dict[object, Cause | None] = {}
     waiting = set()
-    for job in (each for each in jobs if each.is_queued):
-        request = job.user, job.account, job.qos, job.partitions, job.tres, job.time_limit, job.reservation
+    for job in (each for each in after.jobs if each.is_queued):
+        who = job.user, job.account, job.qos, job.partitions, job.reservation
+        request = who, job.tres, job.takes_whole_nodes, job.time_limit
         if request not in strands:
             strands[request] = None if before.strands(job) else after.strands(job)
         if cause := strands[request]:
@@ -76,7 +93,7 @@ def _harmed(
         elif job.waits_for_nodes:
             waiting |= {(qos, name) for qos in job.qos for name in job.partitions}
     reach = cache(partial(_partitions_of, snapshot))
-    for job in (each for each in jobs if each.state == "RUNNING"):
+    for job in (each for each in after.jobs if each.state == "RUNNING"):
         if (cause := after.ends(job)) and not before.ends(job):
             yield "jobs-would-be-lost", cause, job
         for qos, partition in sorted(waiting):
@@ -91,7 +108,7 @@ def _harmed(
 
 def _partitions_of(snapshot: Snapshot, node: str) -> list[str]:
     found = None if isinstance(snapshot.nodes, Unknown) else snapshot.nodes.get(node)
-    return found.fields.get("Partitions", "").split(",") if found else []
+    return found.partitions if found else []
 
 
 def _line_of(change: Change, cause: Cause) -> Origin:

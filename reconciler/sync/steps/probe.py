@@ -78,7 +78,7 @@ def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
             record.excused, record.failed.revision, record.failed.inputs = record.failed.inputs, "", ""
         raise Waiting("the change to be made again, since the probe fails without it too")
     if watch.fallback == attempt.release.digest or context.release(watch.fallback) is None:
-        watch.unproved = []
+        watch.unproved, watch.unprobed = [], []
         return
     slurm.cancel_every_probe()
     if watch.phase != "failed":
