@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
-from reconciler.cluster.controller import Controller
+from reconciler.cluster.controller import Controller, set_state
 from reconciler.findings import Trouble
 from reconciler.judge import rounds
 from reconciler.judge.edits import Setup
@@ -240,19 +240,21 @@ def _after_rounds(controller: Controller, queued: Sequence[Job]) -> dict[str, Se
 def _in_each_partition(
     controller: Controller, queued: Sequence[Job], seen: dict[str, Seen]
 ) -> dict[str, Seen]:
-    """Slurm shows why a job waits in the last of its partitions that it has tried, but any one will do."""
-    stuck = [job for job in queued if len(job.partitions) > 1 and job.record in seen and "+" not in job.id]
-    for turn in range(_MOST_ROUNDS):
-        stuck = [job for job in stuck if turn < len(job.partitions) and seen[job.record].reason != CAN_START]
-        if not stuck:
-            break
-        moves = [
-            ["scontrol", "update", f"JobId={job.record}", f"Partition={job.partitions[turn]}"]
-            for job in stuck
-        ]
-        moves += [["scontrol", "release", ids] for ids in _ids(stuck)]
-        controller.shell.run("\n".join(map(shlex.join, moves)), 120)
-        seen = seen | {
-            id: each for id, each in _after_rounds(controller, stuck).items() if each.reason == CAN_START
-        }
+    """Slurm shows why a job waits in the last of its partitions that it has tried, but any one will do.
+
+    So each is left open alone in turn. With no database, moving the job to it fails now and then.
+    """
+    several = [job for job in queued if len(job.partitions) > 1 and "+" not in job.id]
+
+    def stuck() -> list[Job]:
+        return [job for job in several if job.record in seen and seen[job.record].reason != CAN_START]
+
+    names = sorted({name for job in stuck() for name in job.partitions})
+    for name in names:
+        if jobs := [job for job in stuck() if name in job.partitions]:
+            commands = [set_state(each, "UP" if each == name else "DOWN") for each in names]
+            commands += [["release", ids] for ids in _ids(jobs)]
+            controller.shell.run("\n".join(shlex.join(["scontrol", *each]) for each in commands), 120)
+            again = _after_rounds(controller, jobs)
+            seen = seen | {id: each for id, each in again.items() if each.reason == CAN_START}
     return seen

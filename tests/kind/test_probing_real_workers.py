@@ -40,7 +40,10 @@ def every_worker_is_in_service_afterwards(cluster):
     yield
     judged.empty_the_queue(cluster)
     judged.go_back(cluster)
-    cluster.eventually(lambda: states(cluster) == ALL_IDLE, "every worker to be idle", 30)
+    # A node that has been resumed is "idle*" until it has answered, and gets no probe meanwhile.
+    cluster.eventually(
+        lambda: cluster.sh("sinfo -h -N -o %t | sort -u") == "idle", "every worker to be idle", 30
+    )
 
 
 @pytest.fixture

@@ -158,8 +158,10 @@ def test_a_job_with_two_partitions_needs_only_one(cluster, options, expected):
     job = cluster.submit("-p p0,p1 --time=30")
     state, _ = stopped(cluster, partitions(*options))
     message = said(cluster)
-    cluster.deploy(**partitions("Nodes=ALL", "Nodes=ALL"))
-    cluster.sh(f"scontrol update JobId={job} Partition=all && scancel {job}")
+    cluster.sh(f"scancel {job}")
+    # The job's record keeps its partitions in use.
+    assert stopped(cluster, conf())[0] is State.HELD
+    judged.approve(cluster)
     assert state is expected, message
 
 
