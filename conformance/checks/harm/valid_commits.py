@@ -50,7 +50,8 @@ def plain_strands(plain: Plain) -> None:
     on=HARM,
 )
 def no_job_is_rejected(cluster: Reconciled) -> None:
-    status = cluster.settled(cluster.push({"extra.conf": "DefMemPerCPU=100000\n"}))
+    # Taking away the partition, which another check's jobs have used, would stop the commit too.
+    status = cluster.settled(cluster.push({"extra.conf": f"DefMemPerCPU=100000\n{_SIDE}\n"}))
 
     assert status.state is State.REJECTED, f"The commit is {status.state}."
     assert "extra.conf:1: " in status.message
