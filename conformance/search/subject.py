@@ -55,9 +55,9 @@ class Subject(Cluster):
         record.watch = record.failed = None
         store.save(record)
         for _ in range(5):
-            if (status := self._until_an_outcome()).state is not State.HELD:
+            status, record = self._until_an_outcome(), store.read()
+            if status.state not in (State.HELD, State.REJECTED) or not record.held:
                 break
-            record = store.read()
             record.approval = Approval(revision=self._revision, hazards=[*record.approved, *record.held])
             store.save(record)
         return status

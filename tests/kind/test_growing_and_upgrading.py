@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from reconciler.slurm.queue import parse_queue, squeue
 from reconciler.state.status import State
 from tests.support.clusters import new_cluster
 
@@ -26,6 +27,13 @@ def cluster(lab, tmp_path_factory):
 
 def state_of(cluster, job):
     return cluster.sh(f"sacct -nPX -j {job} -o state", check=False)
+
+
+def test_an_older_squeue_tells_which_jobs_take_whole_nodes(cluster):
+    ids = [cluster.submit(f"--hold {each}") for each in ("", "--exclusive", "--exclusive=user")]
+    found = {job.id: job.takes_whole_nodes for job in parse_queue(cluster.sh(squeue("<>")), "<>")}
+    cluster.sh(f"scancel {' '.join(ids)}")
+    assert [found[id] for id in ids] == [False, True, False]
 
 
 def test_accounting_comes_under_a_running_job_and_slurmdbd_is_upgraded_first(cluster, lab):

@@ -145,9 +145,9 @@ def test_a_job_that_is_stuck_already_is_not_blamed_on_a_commit(cluster):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        (('Nodes=""', "Nodes=ALL"), State.LIVE),
-        (("Nodes=ALL", 'Nodes=""'), State.LIVE),
-        (('Nodes=""', "Nodes=ALL MaxTime=10"), State.HELD),
+        (("Nodes=ALL MaxNodes=0", "Nodes=ALL"), State.LIVE),
+        (("Nodes=ALL", "Nodes=ALL MaxNodes=0"), State.LIVE),
+        (("Nodes=ALL MaxNodes=0", "Nodes=ALL MaxTime=10"), State.HELD),
     ],
 )
 def test_a_job_with_two_partitions_needs_only_one(cluster, options, expected):
