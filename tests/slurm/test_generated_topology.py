@@ -63,8 +63,9 @@ class Slurm:
         self.controller = Controller(self)
 
     def run(self, script, timeout=120):
-        done = self.container.exec(["timeout", "120", "sh", "-ec", script])
-        return Result(done.exit_code, done.output.decode(), "")
+        command = ["timeout", "120", "sh", "-ec", script]
+        code, streams = self.container.get_wrapped_container().exec_run(command, demux=True)
+        return Result(code, *((each or b"").decode() for each in streams))
 
     def rendered(self, places):
         files = {
@@ -91,7 +92,7 @@ class Slurm:
         eventually(lambda: name in self.controller.nodes())
 
     def would_use(self, options):
-        said = self.controller.ask(f"sbatch --test-only --exclusive {options} --wrap true")
+        said = self.controller.ask(f"sbatch --test-only --exclusive {options} --wrap true 2>&1")
         return hostlist.expand(said.partition(" on nodes ")[2].split()[0])
 
     def lacks_nodes(self, places):
