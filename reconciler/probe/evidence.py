@@ -26,7 +26,7 @@ def needs_jobs(watch: Watch, look: Look) -> bool:
     has_new_drains = not look.drained_since(watch.since).keys() <= watch.failed.keys()
     may_probe = any(look.set_of[name] in watch.unprobed and look.is_idle(name) for name in look.usable)
     is_open = bool(watch.tries or watch.unproved) or not _has_ended_everywhere(watch, look)
-    return has_new_drains or may_probe or is_open
+    return not watch.loaded_at or has_new_drains or may_probe or is_open
 
 
 def take_in(watch: Watch, look: Look) -> list[str]:
@@ -67,7 +67,9 @@ def _note_success(watch: Watch, nodes: set[str], *, has_ended: bool) -> None:
 
 
 def _take_in_probes(watch: Watch, look: Look) -> list[str]:
-    jobs, given_up = {job.id: job for job in look.jobs}, []
+    jobs, ours = {job.id: job for job in look.jobs}, {each.job for each in watch.tries.values()}
+    # One left by an earlier watch or a killed pass could wait for ever, and keep its node from being renewed.
+    given_up = [job.id for job in look.jobs if job.is_probe and job.is_queued and job.id not in ours]
     for name, each in [pair for pair in watch.tries.items() if pair[1].job]:
         job, age = jobs.get(each.job), look.now - each.since
         if job and name in look.nodes and name not in watch.failed:

@@ -53,6 +53,8 @@ def test_an_image_change_rolls_one_worker_at_a_time_and_loses_no_job(cluster, la
 def test_an_admins_drain_outlasts_a_roll_that_redefines_the_other_node(cluster):
     drained, other = workers(cluster)
     cluster.sh(f"scontrol update NodeName={drained} State=DRAIN Reason='firmware update'")
+    # As the last commit's probe would be left, had the drain come just after it.
+    cluster.submit(f"--hold --job-name=slurmcd-probe -w {drained}", "true")
     cluster.deploy(values=node_set(resources={"limits": {"memory": "600Mi"}}))
     nodes = cluster.nodes()
     assert "DRAIN" in nodes[drained]["State"]

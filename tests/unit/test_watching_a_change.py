@@ -2,7 +2,7 @@
 
 import pytest
 
-from reconciler.probe.evidence import AFTER_PROOF_SECONDS, is_bad, take_in
+from reconciler.probe.evidence import AFTER_PROOF_SECONDS, is_bad, needs_jobs, take_in
 from reconciler.probe.look import Look
 from reconciler.probe.moves import GATE_SECONDS, next_moves
 from reconciler.render.rendered import WorkerSet
@@ -190,6 +190,12 @@ def test_a_probe_that_slurm_has_requeued_has_failed():
     watched = watch(tries={"cpu-0": Try(since=SINCE, job="9")})
     assert take_in(watched, look(probe("PENDING", reason="BeginTime"), cpu=["IDLE"])) == ["9"]
     assert [*watched.failed] == ["cpu-0"]
+
+
+def test_a_probe_that_an_earlier_watch_has_left_waiting_is_cancelled_at_the_first_look():
+    watched, seen = watch(unproved=[], loaded_at=0), look(probe("PENDING"), WAITING, cpu=[drained("fan")])
+    assert needs_jobs(watched, seen)
+    assert take_in(watched, seen) == ["9"]
 
 
 def test_a_probe_that_a_limit_keeps_waiting_is_given_up_and_blames_nothing():
