@@ -117,6 +117,11 @@ def test_users_jobs_do_not_outvote_two_failed_probes_unless_another_has_passed(u
     assert is_bad(watched, look(cpu=["IDLE"] * 9)) == bad
 
 
+@pytest.mark.parametrize(("state", "is_read"), [("IDLE", True), ("ALLOCATED", False)])
+def test_the_queue_is_read_before_a_late_probe_and_not_while_none_could_run(state, is_read):
+    assert needs_jobs(watch(unproved=[], unprobed=["cpu"]), look(cpu=[state])) == is_read
+
+
 def test_the_gate_has_an_end():
     assert step(watch(), look(WAITING, after=GATE_SECONDS, cpu=["ALLOCATED"] * 2)).gated == set()
 

@@ -138,6 +138,18 @@ def test_a_limit_that_leaves_nobody_a_plain_job_is_rejected_though_the_queue_is_
     assert [(each.finding.id, each.rejects) for each in holds] == [("trial-failed", True)] * is_rejected
 
 
+def test_a_cluster_that_takes_no_plain_job_already_can_still_be_changed():
+    before, after = cluster(eve={"MaxJobs": 0}), cluster(eve={"MaxJobs": 0}, high={"Priority": 5})
+    assert decide(change(before, after), running(before, limits=BUILT_IN)) == []
+
+
+def test_a_site_that_names_its_trial_job_may_bar_plain_ones():
+    barred = cluster(science={"QOS": "low,high"})
+    rendered = replace(barred.rendered, details={**barred.rendered.details, "trial": "#!/bin/sh\n"})
+    edit = change(cluster(), replace(barred, rendered=rendered))
+    assert decide(edit, running(cluster(), limits=BUILT_IN)) == []
+
+
 def test_shutting_out_one_user_of_two_is_meant():
     other = Holder(("user", "bob", "root"), ROOT)
     snapshot = running(cluster(), limits={**BUILT_IN, other.key: other})
