@@ -29,7 +29,8 @@ def main(
     unwind_on_signal()
     lab, lock = Lab.current(), threading.Lock()
     results.touch()
-    found = [Case(**json.loads(line)) for line in results.read_text(encoding="utf-8").splitlines()]
+    known = [Case(**json.loads(line)) for line in results.read_text(encoding="utf-8").splitlines()]
+    found = [each for each in known if first <= each.seed < first + count]
     wanted = sorted({*range(first, first + count)} - {each.seed for each in found})
     seeds = {
         kind: iter([each for each in wanted if needs_accounting(each) == kind]) for kind in (False, True)
@@ -48,8 +49,9 @@ def main(
             # After Ctrl-C or a fault, each cluster ends its case and finds no seed left.
             for rest in seeds.values():
                 list(rest)
-    for case in (each for each in found if each.is_silent_harm or each.is_wrongly_stopped):
-        print(f"Seed {case.seed}, {'; '.join(case.commit)}: {case.verdict}, and {case.harm or 'no harm'}")
+    for case in (each for each in found if each.is_silent_harm or each.is_wrongly_stopped or each.cost):
+        outcome = case.cost or case.harm or "no harm"
+        print(f"Seed {case.seed}, {'; '.join(case.commit)}: {case.verdict}, and {outcome}")
     print(summary(found))
     wrongly, harmless = sum(each.is_wrongly_stopped for each in found), sum(not each.harm for each in found)
     if any(each.is_silent_harm for each in found) or wrongly >= max(1, _MOST_WRONGLY_STOPPED * harmless):

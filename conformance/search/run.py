@@ -6,6 +6,7 @@ import secrets
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +27,9 @@ _DWELL = {
 }
 # Each says in the status that jobs will wait or be refused, which is what such a commit is for.
 _MEANT = {"partition-closed", "partition-restricted"}
+_BY_CLOSING = re.compile(
+    r"a new job is refused|job \d+ PENDING (Partition(Down|Inactive)|\w+NotAllowed|\w* not permitted)"
+)
 # Slurm itself would not take the files.
 _REFUSED = {"slurm-refused", "controller-down", "workers-not-reloaded", "wait-timed-out", "pod-not-running"}
 
@@ -42,14 +46,20 @@ class Case:
     # What happened to a job or a node with the commit's files, if anything did.
     harm: str
     seconds: float
+    # What was still amiss once slurmcd had rolled the commit back.
+    cost: str = ""
 
     @property
     def is_stopped(self) -> bool:
         return self.verdict in _STOPPED
 
     @property
+    def is_meant(self) -> bool:
+        return not self.is_stopped and bool(_MEANT & {*self.findings} and _BY_CLOSING.match(self.harm))
+
+    @property
     def is_silent_harm(self) -> bool:
-        return bool(self.harm) and not self.is_stopped and not _MEANT & {*self.findings}
+        return bool(self.harm) and not self.is_stopped and not self.is_meant
 
     @property
     def is_wrongly_stopped(self) -> bool:
@@ -92,31 +102,45 @@ def tried(cluster: Subject, edits: list[str], jobs: truth.Jobs, seed: int = 0) -
     start, queue = time.monotonic(), truth.fill(cluster, *jobs)
     said = " ".join(edits) if queue.running else ""
     dwell = max((seconds for pattern, seconds in _DWELL.items() if re.search(pattern, said)), default=0)
-    status, harm = cluster.guarded(), ""
-    try:
-        if status.state not in _STOPPED:
-            harm = _refusal(status) or truth.harm_to(cluster, queue, dwell)
+    status, harm, cost = cluster.guarded(), "", ""
+    if is_let_through := status.state not in _STOPPED:
+        harm = _harm(cluster, status, queue, dwell)
+        # A Slurm that no longer answers has been counted as harm.
+        with suppress(RuntimeError, AssertionError):
             status = _after_the_watch(cluster, 25 if harm else 0)
-            # The rollback may be why no harm was seen.
-            if status.state in _STOPPED and not harm:
-                truth.clear(cluster)
-                queue = truth.fill(cluster, *jobs)
-        if status.state in _STOPPED and not harm:
-            harm = _refusal(cluster.unguarded()) or truth.harm_to(cluster, queue, dwell)
-    except (RuntimeError, AssertionError) as cause:
-        harm = f"Slurm does not answer: {str(cause).strip().splitlines()[-1][:200]}"
+    if status.state is State.ROLLED_BACK:
+        cost = truth.left_by_a_rollback(cluster, queue)
+    if status.state in _STOPPED and not harm:
+        # The rollback may be why no harm was seen, or the cause of what would be seen now.
+        if is_let_through or cost:
+            truth.clear(cluster)
+            queue = truth.fill(cluster, *jobs)
+        harm = _harm(cluster, cluster.unguarded(), queue, dwell)
     ids = sorted({each.id for each in status.findings if each.severity == "error" or each.id in _MEANT})
     seconds = round(time.monotonic() - start, 1)
     return Case(
-        seed, edits, [*jobs[0], "then", *jobs[1]], status.state.value, ids, status.message, harm, seconds
+        seed,
+        edits,
+        [*jobs[0], "then", *jobs[1]],
+        status.state.value,
+        ids,
+        status.message,
+        harm,
+        seconds,
+        cost,
     )
 
 
-def _refusal(given: Status) -> str:
+def _harm(cluster: Subject, given: Status, queue: truth.Queue, dwell: float) -> str:
     is_refused = given.state is State.DEGRADED or any(
         each.id in _REFUSED for each in errors_in(given.findings)
     )
-    return f"Slurm does not take the files: {given.message[:300]}" if is_refused else ""
+    if is_refused:
+        return f"Slurm does not take the files: {given.message[:300]}"
+    try:
+        return truth.harm_to(cluster, queue, dwell)
+    except (RuntimeError, AssertionError) as cause:
+        return f"Slurm does not answer: {str(cause).strip().splitlines()[-1][:200]}"
 
 
 def _after_the_watch(cluster: Subject, seconds: float) -> Status:
@@ -145,10 +169,12 @@ def _restore(cluster: Subject, base: dict[str, str]) -> bool:
 def summary(found: Sequence[Case]) -> str:
     harmful = [each for each in found if each.harm]
     harmless = len(found) - len(harmful)
-    silent, wrongly = (
-        sum(getattr(each, name) for each in found) for name in ("is_silent_harm", "is_wrongly_stopped")
+    silent, meant, wrongly, costly = (
+        sum(bool(getattr(each, name)) for each in found)
+        for name in ("is_silent_harm", "is_meant", "is_wrongly_stopped", "cost")
     )
     return (
-        f"{len(found)} commits. {len(harmful)} did harm, {silent} of them in silence. "
+        f"{len(found)} commits. {len(harmful)} did harm: {silent} in silence, {meant} by closing a partition "
+        f"with a warning, and {costly} that cost something before they were rolled back. "
         f"Of {harmless} harmless ones, {wrongly} were stopped ({wrongly / (harmless or 1):.1%})."
     )

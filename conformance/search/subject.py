@@ -21,7 +21,7 @@ from reconciler.sync.reconcile import reconcile
 
 _WAIT_SECONDS = 150
 _GUARDED = Options(wait_timeout=_WAIT_SECONDS)
-_UNGUARDED = Options(preflight=False, probe=False, wait_timeout=_WAIT_SECONDS / 2)
+_UNGUARDED = Options(preflight=False, probe=False, wait_timeout=_WAIT_SECONDS)
 
 
 class Subject(Cluster):

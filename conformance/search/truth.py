@@ -35,7 +35,7 @@ _QUEUED = (
     "",
 )
 # With --array, squeue would leave out the queued tasks that are past MaxArraySize.
-_LIST = "squeue -a -h -t all -o '%F %T %r'"
+_LIST = "squeue -a -h -t all -u ada -o '%F %T %r'"
 _BUSY = ("RUNNING", "COMPLETING", "CONFIGURING")
 _IN_TURN = ("None", "Priority", "Resources", "Nodes required", "ReqNodeNotAvail", "Dependency", "Prolog")
 # With nothing running: how long a job may wait for its turn, and for any other reason.
@@ -49,6 +49,8 @@ Jobs = tuple[list[str], list[str]]
 class Queue:
     running: list[str]
     queued: list[str]
+    # The records that earlier cases have left.
+    earlier: set[str]
 
 
 def any_jobs(rng: random.Random, has_accounting: bool) -> Jobs:
@@ -64,13 +66,14 @@ def fill(cluster: Subject, first: list[str], then: list[str]) -> Queue:
             " &&\n".join([":", *(f"{_SBATCH} {each} --wrap {shlex.quote(command)}" for each in lines)])
         ).split()
 
+    earlier = {*_jobs(cluster)}
     running = submit(first, _RUNS_ON)
     cluster.eventually(
         lambda: all(cluster.jobs()[each] == "RUNNING" for each in running), "the first jobs", 60
     )
     is_full = len(first) == 2 or any("-N2" in each for each in first)
     after = "" if is_full or not running else f" --dependency=afterany:{running[0]}"
-    return Queue(running, submit([each + after for each in then], "true"))
+    return Queue(running, submit([each + after for each in then], "true"), earlier)
 
 
 def harm_to(cluster: Subject, queue: Queue, dwell: float) -> str:
@@ -83,15 +86,28 @@ def harm_to(cluster: Subject, queue: Queue, dwell: float) -> str:
     for id in queue.running:
         if jobs.get(id, [("gone", "")])[0][0] != "RUNNING":
             return f"running job {id} is {jobs.get(id, 'gone')}"
+        # The job that took its place may have come and gone.
+        if "SuspendTime=None" not in cluster.sh(f"scontrol -o show job {id}"):
+            return f"running job {id} was suspended"
     if missing := [id for id in queue.queued if id not in jobs]:
         return f"queued job {missing[0]} is gone"
     held = [id for id in queue.queued if jobs[id][0][1] == "JobHeldUser"]
     signal = f"scancel --batch --signal=USR1 {' '.join(queue.running)}" if queue.running else ":"
     cluster.sh(f"{signal}; {'scontrol release ' + ','.join(held) if held else ':'}", check=False)
     new = f"timeout 20 {_SBATCH} --wrap 'srun true' 2>&1 | tail -n 1"
-    if not (id := cluster.sh(new, check=False)).isdigit():
-        return f"a new job is refused: {id}"
-    return _to_the_end(cluster, [*queue.running, *queue.queued, id]) or _closed_nodes(cluster)
+    answer = cluster.sh(new, check=False)
+    ids = [*queue.running, *queue.queued, *[answer] * answer.isdigit()]
+    refusal = "" if answer.isdigit() else f"a new job is refused: {answer}"
+    return _to_the_end(cluster, ids) or _closed_nodes(cluster) or refusal
+
+
+def left_by_a_rollback(cluster: Subject, queue: Queue) -> str:
+    """A job that the commit has cost before it was undone, or a node that is still out of service."""
+    for id, tasks in _jobs(cluster).items():
+        for state, reason in tasks if id not in queue.earlier else ():
+            if state not in (*_BUSY, "PENDING", "COMPLETED") or "requeued held" in reason:
+                return f"job {id} {state} {reason}"
+    return _closed_nodes(cluster)
 
 
 def _to_the_end(cluster: Subject, ids: list[str]) -> str:

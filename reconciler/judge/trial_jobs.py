@@ -11,9 +11,9 @@ from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, ExitStack
 
 from reconciler.judge.edits import Setup
+from reconciler.judge.isolation import disarm
 from reconciler.judge.nodes import Definition
 from reconciler.judge.sandbox import Container, Sandbox, running
-from reconciler.judge.worlds import ACTS_ON_THE_WORLD, WHO_MAY_USE
 from reconciler.preflight import overrides
 from reconciler.preflight.auth import use_throwaway_auth
 from reconciler.preflight.image import Image
@@ -46,9 +46,7 @@ def admission(
     """Why Slurm would refuse the job, or never start it, by each of `partitions` in which that is so."""
     scratch = _harmless(setup, here.image, keep=_RULES)
     scratch.extra_files["job"] = job
-    scratch.edit_options(
-        "NodeName", ("bcastaddr", "reason"), ("NodeAddr", here.image.loopback), ("State", "IDLE")
-    )
+    scratch.edit_options("NodeName", ("reason",), ("State", "IDLE"))
     for name, options in nodes.items():
         pairs = [(key, value) for key, value in options.items() if value and key != "topology"]
         scratch.add_line([("NodeName", name), *pairs, ("NodeAddr", here.image.loopback), ("State", "IDLE")])
@@ -56,7 +54,7 @@ def admission(
     # So that Slurm refuses a job that it would otherwise keep waiting for ever.
     scratch.override("EnforcePartLimits", "ALL")
     # Closing a partition by name is meant, and the scratch pod is not one of the site's hosts.
-    scratch.edit_options("PartitionName", (*WHO_MAY_USE, "allocnodes"), ("State", "UP"))
+    scratch.edit_options("PartitionName", ("allocnodes",), ("State", "UP"))
     refusals = {}
     with _controller(here, scratch, secrets.token_hex(32)) as box:
         for number, name in enumerate(partitions):
@@ -96,14 +94,7 @@ def can_launch(*images: Image) -> bool:
 def _harmless(setup: Setup, image: Image, *, keep: Collection[str] = (), port: int = 0) -> Scratch:
     """Users' scripts expect the real volumes, devices and network, so only the probe runs them."""
     scratch = Scratch(setup.files)
-    overrides.isolate(scratch, image, port)
-    overrides.without_database(scratch)
-    scratch.drop(*ACTS_ON_THE_WORLD - {*keep, "SuspendProgram", "ResumeProgram"}, "SrunProlog", "SrunEpilog")
-    scratch.empty("acct_gather.conf")
-    scratch.override("MailProg", "/bin/true")
-    scratch.override("DebugFlags", "NO_CONF_HASH")
-    if not port:
-        overrides.as_controller(scratch, image, ())
+    disarm(scratch, image, keep=keep, port=port)
     return scratch
 
 

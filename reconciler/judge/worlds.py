@@ -10,36 +10,26 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import cache
 
 from reconciler.cluster.controller import Controller, set_state
 from reconciler.findings import Trouble
 from reconciler.judge import rounds
 from reconciler.judge.edits import Setup
+from reconciler.judge.isolation import disarm
 from reconciler.judge.nodes import Definition
 from reconciler.judge.sandbox import Container, Sandbox, WontStart, running
 from reconciler.judge.state_copy import StateCopy
-from reconciler.preflight import overrides
 from reconciler.preflight.auth import use_throwaway_auth
 from reconciler.preflight.image import Image
 from reconciler.preflight.scratch import Scratch
 from reconciler.slurm import hostlist
 from reconciler.slurm.errors import CONTROLLER_READY
-from reconciler.slurm.keys import RELEASES, keys_of
 from reconciler.slurm.queue import Job, id_lists, is_contended, parse_rows, squeue
 
 # Why a job waits in the empty cluster if nothing else stands in its way.
 CAN_START = "MaxPoweredUpNodes"
 
-# Each names a plugin that runs a program, or talks to another service.
-_OUTWARD = """AcctGatherEnergyType AcctGatherFilesystemType AcctGatherInterconnectType AcctGatherProfileType
-    CliFilterPlugins FederationParameters JobSubmitPlugins MetricsType NodeFeaturesPlugins PowerAction
-    PrEpPlugins PrioritySiteFactorPlugin RebootProgram"""
-ACTS_ON_THE_WORLD = {
-    *(key.name for release in RELEASES for key in keys_of(release).values() if key.type == "program"),
-    *_OUTWARD.split(),
-}
-# A scratch Slurm knows none of the site's people. guards/rules/limits.py judges these.
-WHO_MAY_USE = ("allowaccounts", "allowgroups", "denyaccounts")
 # Each would end a round of scheduling early, or put it off.
 _PACING = re.compile(
     r"(?i)defer|bf_|sched_|max_sched|max_rpc|.*_depth|assoc_limit_stop|build_queue|kill_invalid|batch_sched"
@@ -129,7 +119,7 @@ def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> W
     with _booted(stage, scratch, nodes, schedules=True, without=("node_state",)) as box:
         controller = Controller(box)
         reservations = controller.reservations()
-        box.run(_clearing(stage.jobs, reservations), 120)
+        box.run(_clearing(stage.jobs, reservations, controller), 120)
         queued = [job for job in stage.jobs if job.is_queued]
         seen = _in_each_partition(controller, queued, _after_rounds(controller, queued))
         return World(seen, box.complaints(), reservations)
@@ -137,23 +127,14 @@ def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> W
 
 def cut_off(setup: Setup, image: Image) -> Scratch:
     scratch = Scratch({name: file for name, file in setup.files.items() if not file.text.startswith("#!")})
-    overrides.isolate(scratch, image)
-    overrides.as_controller(scratch, image, ())
-    powered = {"SuspendProgram", "ResumeProgram"}
-    scratch.drop(*ACTS_ON_THE_WORLD - powered)
-    scratch.empty("acct_gather.conf")
+    disarm(scratch, image)
     for key, value in {
-        "MailProg": "/bin/true",
         "SchedulerType": "sched/builtin",
         "SlurmctldDebug": "info",
-        "DebugFlags": "NO_CONF_HASH",
         "MessageTimeout": str(2 * rounds.SECONDS),
     }.items():
         scratch.override(key, value)
     scratch.drop("SlurmSchedLogLevel", "PrivateData", "PrologFlags", "CompleteWait")
-    scratch.edit_options("NodeName", ("bcastaddr",), ("NodeAddr", image.loopback))
-    scratch.edit_options("PartitionName", WHO_MAY_USE)
-    overrides.without_database(scratch)
     return scratch
 
 
@@ -199,7 +180,9 @@ def _jobs(controller: Controller) -> dict[str, Seen]:
     return {id.strip(): Seen(state, reason, preempted.isdigit()) for id, state, reason, preempted in rows}
 
 
-def _clearing(jobs: Sequence[Job], reservations: Collection[str]) -> str:
+def _clearing(
+    jobs: Sequence[Job], reservations: Mapping[str, Mapping[str, str]], controller: Controller
+) -> str:
     """Shell that ends the running jobs, and lifts all else that a queued one waits for but nodes."""
     queued = [job for job in jobs if job.is_queued]
     updates = {
@@ -207,6 +190,8 @@ def _clearing(jobs: Sequence[Job], reservations: Collection[str]) -> str:
         "ReservationName=": [job for job in queued if job.reservation],
         "StartTime=now": [job for job in queued if job.reason == "BeginTime"],
     }
+    for job, others in _outside_reservations(queued, reservations, controller):
+        updates.setdefault(f"ExcNodeList={others}", []).append(job)
     commands = [
         ["scontrol", "update", f"JobId={ids}", each] for each, some in updates.items() for ids in _ids(some)
     ]
@@ -215,6 +200,29 @@ def _clearing(jobs: Sequence[Job], reservations: Collection[str]) -> str:
         commands.append(["scancel", *started])
     commands += [["scontrol", "delete", f"ReservationName={name}"] for name in reservations]
     return "\n".join(map(shlex.join, commands))
+
+
+def _outside_reservations(
+    queued: Sequence[Job], reservations: Mapping[str, Mapping[str, str]], controller: Controller
+) -> Iterator[tuple[Job, str]]:
+    """Each job that is bound to its reservations' nodes, with those that it may not have."""
+    nodes = cache(controller.nodes)
+
+    @cache
+    def outside(names: str) -> str:
+        some = [reservations.get(name, {}) for name in names.split(",")]
+        if any(
+            each.get("NodeCnt", "0") == "0" or re.search("FLEX|ANY_NODES", each.get("Flags", ""))
+            for each in some
+        ):
+            return ""
+        return hostlist.compress(
+            sorted(nodes().keys() - {name for each in some for name in hostlist.expand(each["Nodes"])})
+        )
+
+    for job in queued:
+        if job.reservation and (others := outside(job.reservation)):
+            yield job, ",".join(filter(None, [job.excluded_nodes, others]))
 
 
 def _ids(jobs: Sequence[Job]) -> list[str]:

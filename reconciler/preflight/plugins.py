@@ -38,7 +38,9 @@ _KINDS: dict[Place, dict[str, str]] = {
         "TaskPlugin": "task",
     },
 }
-_NO_PLUGIN = {"none", "autodetect", "disabled"}
+_NO_PLUGIN = {"none", "autodetect", "disabled", "openmpi"}
+# Old words that Slurm still takes for the new ones; the last from 25.11.
+_RENAMED = {"rsmi": "gpu", "infiniband": "interconnect", "crypto/": "cred/", "job_container/": "namespace/"}
 
 
 def missing_plugins(
@@ -53,9 +55,11 @@ def missing_plugins(
             continue
         for name in line.value.split(","):
             short = name.removeprefix(f"{kind}/")
-            # From 25.11, Slurm takes job_container/tmpfs to mean namespace/tmpfs.
-            spellings = {f"{kind}/{short}", name.replace("job_container/", "namespace/")}
-            if not name or short.lower() in _NO_PLUGIN or any(map(image.has, spellings)):
+            spellings = {
+                f"{kind}/{short}",
+                *(name.replace(old, new) for old, new in _RENAMED.items() if old in name),
+            }
+            if not name or name.rpartition("/")[2].lower() in _NO_PLUGIN or any(map(image.has, spellings)):
                 continue
             others = sorted(p.removeprefix(f"{kind}_") for p in image.plugins if p.startswith(f"{kind}_"))
             choice = f"use one that it has ({', '.join(others)})" if others else "remove the setting"

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from reconciler.probe.look import Look, hosts_in, is_requeued
-from reconciler.slurm import hostlist
+from reconciler.probe.look import Look, host_list, hosts_in, is_requeued
+from reconciler.probe.moves import GATE_SECONDS
+from reconciler.probe.undoing import note_closed
 from reconciler.slurm.queue import Job, is_contended
 from reconciler.state.watch import Watch
 
@@ -16,6 +17,8 @@ _END_SECONDS = 400
 # Where no probe can be run: this many failures, by more than one user, with no job that works.
 _MANY_FAILURES = 5
 _ENDED_BADLY = "the probe was"
+# Slurm names these when it drains a node, and they may treat a user's job otherwise than a probe.
+SCRIPTS = ("prolog", "epilog")
 # How long a change is watched once a job has started and ended well in every set, and otherwise.
 AFTER_PROOF_SECONDS = 600
 MOST_SECONDS = 24 * 3600
@@ -23,26 +26,44 @@ MOST_SECONDS = 24 * 3600
 
 def needs_jobs(watch: Watch, look: Look) -> bool:
     """Whether the nodes alone don't tell enough. The queue may be long."""
-    has_new_drains = not look.drained_since(watch.since).keys() <= watch.failed.keys()
+    has_new_drains = not _drains(watch, look).keys() <= watch.failed.keys()
     may_probe = any(look.set_of[name] in watch.unprobed and look.is_idle(name) for name in look.usable)
-    is_open = bool(watch.tries or watch.unproved) or not _has_ended_everywhere(watch, look)
+    is_open = bool(watch.tries or watch.unproved) or not _is_proved(watch, look)
     return not watch.loaded_at or has_new_drains or may_probe or is_open
+
+
+def renew(watch: Watch, sets: set[str], look: Look) -> None:
+    """Their new pods have everything to prove, whatever the old ones have shown."""
+    if not sets:
+        return
+    watch.renewed, watch.loaded_at = sorted({*watch.renewed, *sets}), 0
+    watch.unproved = sorted({*watch.unproved, *to_prove(watch, sets)})
+    watch.started_on, watch.ended_on = (
+        host_list({name for name in hosts_in(each) if look.set_of.get(name) not in sets})
+        for each in (watch.started_on, watch.ended_on)
+    )
+
+
+def to_prove(watch: Watch, sets: set[str]) -> list[str]:
+    return sorted(sets - {*(watch.excuse.sets if watch.excuse else ())})
 
 
 def take_in(watch: Watch, look: Look) -> list[str]:
     """Brings the watch up to date. Returns the probes that are given up, to be cancelled."""
     if not watch.loaded_at:
         watch.loaded_at, watch.until = look.now, look.now + MOST_SECONDS
-    watch.failed |= look.drained_since(watch.since)
+    watch.failed |= _drains(watch, look)
+    note_closed(watch, look)
     watch.unprobed = sorted({*watch.unprobed, *watch.unproved})
     given_up = _take_in_probes(watch, look)
     if watch.phase != "control":
         _take_in_users_jobs(watch, look)
     proved = {look.set_of.get(name) for name in hosts_in(watch.started_on) - watch.failed.keys()}
     # A set whose nodes are all out of service has proved nothing. One with no nodes has nothing to prove.
-    left = {look.set_of[name] for name in look.nodes if name not in watch.failed} - proved
+    tried = {*watch.failed, *(watch.excuse.failed if watch.excuse else ())}
+    left = {look.set_of[name] for name in look.nodes if name not in tried} - proved
     watch.unproved = [name for name in watch.unproved if name in left]
-    if not watch.unproved and _has_ended_everywhere(watch, look):
+    if not watch.unproved and _is_proved(watch, look):
         watch.until = min(watch.until, look.now + AFTER_PROOF_SECONDS)
     watch.tries = {
         name: each
@@ -52,18 +73,32 @@ def take_in(watch: Watch, look: Look) -> list[str]:
     return given_up
 
 
-def _has_ended_everywhere(watch: Watch, look: Look) -> bool:
+def _drains(watch: Watch, look: Look) -> dict[str, str]:
+    """Less those that an earlier change's script may have made, and those that come without this one too."""
+    lagging = hosts_in(watch.undo.lagging) if watch.undo else set()
+    usual = watch.excuse.failed if watch.excuse else {}
+    usual_words = {words for words, count in Counter(usual.values()).items() if count > 1}
+    return {
+        name: words
+        for name, words in look.drained_since(watch.since).items()
+        if name not in lagging and name not in usual and words not in usual_words
+        if watch.phase != "control" or name in watch.spare
+    }
+
+
+def _is_proved(watch: Watch, look: Look) -> bool:
     started, ended = (
         {look.set_of.get(name) for name in hosts_in(each)} for each in (watch.started_on, watch.ended_on)
     )
-    return started <= ended
+    has_scripts = watch.earlier or any(kind in name for kind in SCRIPTS for name in watch.suspects)
+    return started <= ended and (watch.has_served or not has_scripts)
 
 
-def _note_success(watch: Watch, nodes: set[str], *, has_ended: bool) -> None:
-    if nodes:
-        watch.started_on = hostlist.compress(sorted(hosts_in(watch.started_on) | nodes))
+def _note_success(watch: Watch, look: Look, nodes: set[str], *, has_ended: bool) -> None:
+    if nodes := nodes - {*look.left_out}:
+        watch.started_on = host_list(hosts_in(watch.started_on) | nodes)
     if nodes and has_ended:
-        watch.ended_on = hostlist.compress(sorted(hosts_in(watch.ended_on) | nodes))
+        watch.ended_on = host_list(hosts_in(watch.ended_on) | nodes)
 
 
 def _take_in_probes(watch: Watch, look: Look) -> list[str]:
@@ -76,7 +111,7 @@ def _take_in_probes(watch: Watch, look: Look) -> list[str]:
             if failure := _failure_of(job, name, age, look):
                 watch.failed[name] = failure
             elif job.state == "COMPLETED":
-                _note_success(watch, {name}, has_ended=True)
+                _note_success(watch, look, {name}, has_ended=True)
                 watch.unprobed = [one for one in watch.unprobed if one != look.set_of[name]]
             elif job.is_queued and not is_contended(job.reason) and job.reason != "Reservation":
                 watch.refused[look.set_of[name]] = f"it would wait for {job.reason}"
@@ -106,10 +141,10 @@ def _take_in_users_jobs(watch: Watch, look: Look) -> None:
     jobs = [job for job in look.started_since(watch.loaded_at) if watch.failed.keys().isdisjoint(job.nodes)]
     running = [job for job in jobs if job.state == "RUNNING" and job.reason != "Prolog"]
     past_prolog = [job for job in running if look.now - job.started >= _STARTED_SECONDS]
-    _note_success(watch, {name for job in past_prolog for name in job.nodes}, has_ended=False)
-    _note_success(
-        watch, {name for job in jobs if job.state == "COMPLETED" for name in job.nodes}, has_ended=True
-    )
+    _note_success(watch, look, {name for job in past_prolog for name in job.nodes}, has_ended=False)
+    ended_on = {name for job in jobs if job.state == "COMPLETED" for name in job.nodes}
+    _note_success(watch, look, ended_on, has_ended=True)
+    watch.has_served |= bool(ended_on)
     failures = [job for job in jobs if job.state in ("FAILED", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY")]
     watch.is_wary |= bool(failures or look.held_since(watch.loaded_at))
     is_unprobed = bool(watch.refused) and not watch.started_on
@@ -127,7 +162,33 @@ def is_bad(watch: Watch, look: Look) -> bool:
         look.set_of.get(name) for name, words in watch.failed.items() if words.startswith(_ENDED_BADLY)
     }
     working = {name for name in working if look.set_of.get(name) not in doubted & {*watch.unprobed}}
-    if watch.failed and not working:
-        return len(watch.failed) > 1 or watch.failed.keys() >= {*look.usable}
     failed, passed = (Counter(look.set_of.get(name) for name in some) for some in (watch.failed, working))
-    return any(count >= max(2, passed[name]) for name, count in failed.items())
+    others = {look.set_of[name] for name in _may_be_tried(watch, look)}
+    # Slurm leaves a node in service when a job merely fails there, so only the gate has kept users' jobs off.
+    if look.now >= watch.loaded_at + GATE_SECONDS and not watch.tries:
+        others -= doubted - {
+            look.set_of[name] for name in look.usable if name not in watch.failed and look.has_room(name)
+        }
+    return (len(watch.failed) > 1 and not working) or any(
+        count >= max(2, passed[name]) or not (passed[name] or name in others)
+        for name, count in failed.items()
+    )
+
+
+def blame_earlier(watch: Watch) -> None:
+    """If users' jobs fail in a script that probes pass, and that came with an earlier change."""
+    said = " ".join(watch.failed.values()).lower()
+    for kind, each in watch.earlier.items():
+        if kind in said and not (watch.unprobed or watch.has_served):
+            watch.fallback, watch.fallback_revision, watch.is_overtaken = (
+                each.fallback,
+                each.fallback_revision,
+                True,
+            )
+            watch.suspects = {kind: each.at} | watch.suspects
+            return
+
+
+def _may_be_tried(watch: Watch, look: Look) -> set[str]:
+    to_come = {*look.left_out} if watch.is_rolling else set()
+    return ({*look.usable} | to_come) & look.nodes.keys() - watch.failed.keys()

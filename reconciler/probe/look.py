@@ -33,6 +33,8 @@ class Look:
     # The nodes in a reservation that is in force and is not ours.
     reserved: Collection[str] = ()
     preempts: bool = False
+    # Nodes on which a job that works would prove nothing, such as those whose pods are yet to be replaced.
+    left_out: Collection[str] = ()
 
     @cached_property
     def set_of(self) -> dict[str, str]:
@@ -52,13 +54,16 @@ class Look:
             name
             for name, node in sorted(self.nodes.items())
             if node.responds and not node.states & _OUT_OF_SERVICE and name not in self.reserved
-            if self.partitions_of(name)
+            if self.partitions_of(name) and name not in self.left_out
         ]
 
     def is_idle(self, name: str) -> bool:
         """A suspended job leaves its node looking idle."""
         states = self.nodes[name].states
         return "IDLE" in states and "COMPLETING" not in states and name not in self._suspended_on
+
+    def is_invalid(self, name: str) -> bool:
+        return "INVALID_REG" in self.nodes[name].states
 
     def has_room(self, name: str) -> bool:
         return self.is_idle(name) or "MIXED" in self.nodes[name].states
@@ -84,7 +89,7 @@ class Look:
         found = {}
         for name, node in self.nodes.items():
             reason, at = reason_of(node)
-            is_slurms = _BY_A_JOB.fullmatch(reason) or "INVALID_REG" in node.states
+            is_slurms = _BY_A_JOB.fullmatch(reason) or self.is_invalid(name)
             if is_slurms and at >= time and node.states & {"DRAIN", "DOWN"}:
                 found[name] = reason
         return found
@@ -102,6 +107,10 @@ class Look:
 def is_requeued(reason: str) -> bool:
     """Of a probe, which has no other cause to wait for a time."""
     return reason == "BeginTime" or bool(_HELD_BY_A_LAUNCH.search(reason))
+
+
+def host_list(names: Collection[str]) -> str:
+    return hostlist.compress(sorted(names))
 
 
 def hosts_in(text: str) -> set[str]:

@@ -55,12 +55,15 @@ def next_moves(watch: Watch, look: Look) -> Moves:
         watch.tries = {name: each for name, each in watch.tries.items() if each.job or watch.refused}
     probing = {*moves.probes, *(name for name, each in watch.tries.items() if each.job)}
     if probing and probing >= {*look.usable}:
-        moves.lend = [
-            name for name in look.drained_since(watch.since) if "INVALID_REG" not in look.nodes[name].states
-        ]
+        drained = look.drained_since(watch.since).keys() & watch.failed.keys() - watch.closed.keys()
+        moves.lend = sorted(name for name in drained if not look.is_invalid(name))
         watch.lent += moves.lend
     elif not probing:
-        moves.drain_again, watch.lent = watch.lent, []
+        # Any that someone has drained meanwhile keeps their reason.
+        moves.drain_again = [
+            name for name in watch.lent if name in look.nodes and not look.nodes[name].reason
+        ]
+        watch.lent = []
     is_gated = look.now < watch.loaded_at + GATE_SECONDS
     closed = to_gate(look, watch.unproved) - watch.tries.keys() if is_gated else set()
     moves.gated = closed | probing | {*watch.lent}

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 
 from reconciler.findings import Finding, Origin, error, first_few, info, warning
-from reconciler.probe.look import Look
-from reconciler.slurm import hostlist
+from reconciler.probe.evidence import SCRIPTS
+from reconciler.probe.look import Look, host_list
 from reconciler.slurm.queue import name_jobs
-from reconciler.state.watch import Watch
+from reconciler.state.watch import Excuse, Watch
 
 
 def failure(watch: Watch, look: Look, fallback: Origin) -> Finding:
     said = "; ".join(dict.fromkeys(watch.failed.values()))
-    message = (
-        f"Since this change, jobs fail on {hostlist.compress(sorted(watch.failed))}. Slurm says: {said}."
-    )
+    since = "this change or an earlier one" if watch.is_overtaken else "this change"
+    message = f"Since {since}, jobs fail on {host_list(watch.failed)}. Slurm says: {said}."
     lost = [job for job in look.started_since(watch.loaded_at) if job.state == "FAILED"]
     if lost := [job for job in lost if not watch.failed.keys().isdisjoint(job.nodes)]:
         message += f" It may be why {name_jobs(lost)} failed, which `scontrol requeue` runs again."
@@ -23,18 +22,27 @@ def failure(watch: Watch, look: Look, fallback: Origin) -> Finding:
 
 def _line(watch: Watch, said: str) -> Origin | None:
     """A script of the kind that Slurm names, if one has changed."""
-    named = [
-        at
-        for name, at in watch.suspects.items()
-        for kind in ("prolog", "epilog")
-        if kind in said and kind in name
-    ]
+    named = [at for name, at in watch.suspects.items() for kind in SCRIPTS if kind in said and kind in name]
     return next(iter([*named, *watch.suspects.values()]), None)
 
 
+def excused(excuse: Excuse, at: Origin) -> Finding:
+    message = (
+        f"The probe fails on {host_list(excuse.failed)} with the files from before this change too, "
+        f"so it proves nothing there: {'; '.join(dict.fromkeys(excuse.failed.values()))}."
+    )
+    fix = "Mend the workers, or name a job that works on them as `trial` in cluster.yaml."
+    return warning("probe-incomplete", at, message, fix)
+
+
 def notes(watch: Watch, at: Origin) -> Iterator[Finding]:
+    blame = (
+        ". The next free worker will show if that is to blame"
+        if watch.unproved
+        else ", which is not to blame"
+    )
     for name, words in [*watch.failed.items()][:10]:
-        message = f"A job has failed on {name} since the last change, which is not to blame: {words}."
+        message = f"A job has failed on {name} since the last change{blame}: {words}."
         yield warning("worker-sick", at, message, "See slurmd's log there. Resume it once it is mended.")
     for name, why in watch.refused.items():
         message = f"Slurm takes no probe for {_sets([name])}, so users' jobs are watched instead: {why}"

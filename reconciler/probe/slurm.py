@@ -8,7 +8,7 @@ from dataclasses import replace
 from reconciler.cluster.controller import Controller
 from reconciler.findings import Trouble
 from reconciler.judge.trial_jobs import BARE_JOB
-from reconciler.probe.look import Look, hosts_in, is_requeued, reason_of
+from reconciler.probe.look import Look, hosts_in, is_requeued
 from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf, hostlist
 from reconciler.slurm.queue import PROBE, id_lists
@@ -101,13 +101,10 @@ class LiveSlurm:
         if updates:
             self._controller.ask("\n".join([*updates, "true"]), 120)
 
-    def drain(self, look: Look, reasons: Mapping[str, str]) -> None:
-        """Any that someone has drained meanwhile keeps their reason."""
-        for name in (each for each in reasons if each in look.nodes and not reason_of(look.nodes[each])[0]):
+    def drain(self, reasons: Mapping[str, str]) -> None:
+        for name, reason in reasons.items():
             with suppress(Trouble):
-                self._controller.scontrol(
-                    ["update", f"NodeName={name}", "State=DRAIN", f"Reason={reasons[name]}"]
-                )
+                self._controller.scontrol(["update", f"NodeName={name}", "State=DRAIN", f"Reason={reason}"])
 
     def release(self, jobs: Sequence[str]) -> None:
         releases = [shlex.join(["scontrol", "release", some]) for some in id_lists(jobs)]

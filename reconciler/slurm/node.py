@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# Only a drain with this reason is ours to lift.
+OURS = "slurmcd: "
+
 
 @dataclass(frozen=True)
 class Node:

@@ -16,10 +16,11 @@ _ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAI
 }
 # As `squeue --Format` names them, in the order of `_job`'s arguments.
 _NAMED = """JobArrayId State UserName Partition NodeList ReqNodes Account QOS Feature JobId Name Reason
-    SubmitTime StartTime TimeLimit tres-alloc Licenses Reservation Dependency OverSubscribe Exclusive"""
+    SubmitTime StartTime TimeLimit tres-alloc Licenses Reservation Dependency OverSubscribe Exclusive
+    ExcNodes"""
 # The rest of what decides whether a job fits a node or a partition.
 _OF_REQUEST = """NumNodes NumCPUs NumTasks MaxNodes MaxCPUs MinCPUs MinMemory MinTmpDisk MinTime cpus-per-task
-    SCT NTPerNode NTPerSocket NTPerCore Contiguous CoreSpec ExcNodes Prefer tres-per-job
+    SCT NTPerNode NTPerSocket NTPerCore Contiguous CoreSpec Prefer tres-per-job
     tres-per-node tres-per-socket tres-per-task cpus-per-tres mem-per-tres HetJobOffset"""
 FIELDS, _REQUEST = _NAMED.split(), _OF_REQUEST.split()
 _ID = re.compile(r"(\d+)(?:[_+]\d+|_\[([\d,:-]+)(?:%\d+)?\])?")
@@ -34,6 +35,8 @@ class Job:
     partitions: tuple[str, ...] = ()
     nodes: tuple[str, ...] = ()
     required_nodes: tuple[str, ...] = ()
+    # As a list of hosts.
+    excluded_nodes: str = ""
     account: str = ""
     qos: tuple[str, ...] = ()
     constraint: str = ""
@@ -135,7 +138,7 @@ def parse_queue(text: str, separator: str) -> list[Job]:
 
 def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str, *rest: str) -> Job:
     account, qos, wants, record, name, reason, submitted, started, limit, tres, *last = rest
-    licenses, reservation, dependency, shares, exclusive, request = last
+    licenses, reservation, dependency, shares, exclusive, excluded, request = last
     if not _ID.fullmatch(id := id.strip()):
         raise ValueError("a job's id is of no known form")
     return Job(
@@ -145,6 +148,7 @@ def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str,
         partitions=tuple(queues.split(",")),
         nodes=_hosts(nodes),
         required_nodes=_hosts(required),
+        excluded_nodes=excluded,
         account=account,
         qos=tuple(qos.split(",")),
         constraint=wants,
@@ -160,7 +164,7 @@ def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str,
         dependency=dependency,
         # An older squeue leaves Exclusive empty, and has OverSubscribe=NO for such a job alone.
         takes_whole_nodes=exclusive in ("NODE", "TOPO") if exclusive else shares in ("NO", "TOPO"),
-        request=f"{shares}/{exclusive}/{request}",
+        request=f"{shares}/{exclusive}/{excluded}/{request}",
     )
 
 

@@ -11,7 +11,7 @@ from reconciler.render.rendered import Rendered
 from reconciler.state import migrations
 from reconciler.state.status import Status, Wait
 from reconciler.state.stored import Model, Stored
-from reconciler.state.watch import Watch
+from reconciler.state.watch import Excuse, Watch
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,7 @@ class Record(Stored):
     approval: Approval | None = None
     failed: Failed | None = None
     watch: Watch | None = None
-    # The inputs of a change that goes without a probe, since the probe fails without that change too.
-    excused: str = ""
+    excuse: Excuse | None = None
     # By release: one for the commit, and one for the earlier release that is looked after meanwhile.
     progress: dict[str, Progress] = Field(default_factory=dict)
 

@@ -16,6 +16,35 @@ class Try(Model):
     job: str = ""
 
 
+class Undo(Model):
+    """What a bad change has drained or held, to be put back once its files are gone."""
+
+    # Its write, and when its files were first seen to be gone.
+    since: int
+    began: int = 0
+    # Slurm's reasons, by node. One that registers rightly again keeps its drain, but not the sign of why.
+    drained: dict[str, str] = Field(default_factory=dict)
+    # From then on, as a list of hosts: those still in one of its scripts, or yet to register again.
+    lagging: str = ""
+
+
+class Excuse(Model):
+    """A change that is made again, since the probe fails on the files from before it too."""
+
+    inputs: str
+    # Where it does, with Slurm's words; and the sets in which that is more than one node.
+    failed: dict[str, str]
+    sets: list[str]
+
+
+class Earlier(Model):
+    """An earlier change to a script, and the release and the commit from before that."""
+
+    at: Origin
+    fallback: str
+    fallback_revision: str
+
+
 class Watch(Model):
     """Times are in seconds since 1970, by the controller's clock. Node sets are by name."""
 
@@ -29,21 +58,29 @@ class Watch(Model):
     is_overtaken: bool = False
     # The lines that may be to blame, by the key or the file that each changes.
     suspects: dict[str, Origin] = Field(default_factory=dict)
+    # By "prolog" or "epilog": one that a probe has passed, and that no user's job had met before this change.
+    earlier: dict[str, Earlier] = Field(default_factory=dict)
+    excuse: Excuse | None = None
 
-    # Before the write; when Slurm was seen to have the files; when they were found bad; and the watch's end.
+    # Before the write; when Slurm was seen to have the files; when they were found bad, and then gone; and
+    # the watch's end.
     since: int
     loaded_at: int = 0
     failed_at: int = 0
+    undone_at: int = 0
     until: int = 0
-    # What an earlier change has drained or held since this time is to be undone, once this one is loaded.
-    undo_since: int = 0
+    # Of an earlier change that this one replaces.
+    undo: Undo | None = None
+    # The nodes that someone else has taken out of service, with their reasons, which Slurm may overwrite.
+    closed: dict[str, str] = Field(default_factory=dict)
 
     # The sets in which no job has yet been seen to start.
     unproved: list[str] = Field(default_factory=list)
     # Those in which no probe has passed. A user's job may have started there, but need not have had a step.
     unprobed: list[str] = Field(default_factory=list)
-    # The sets whose pods it replaces, and whether those have been probed since.
+    # The sets whose pods it replaces; those in which a new pod has come into service; and whether all have.
     rolls: list[str] = Field(default_factory=list)
+    renewed: list[str] = Field(default_factory=list)
     has_rolled: bool = False
     # Nodes that no job wanted before the write, so that a probe there is ahead of none.
     spare: list[str] = Field(default_factory=list)
@@ -51,6 +88,8 @@ class Watch(Model):
     # As lists of hosts: where a job has been seen to start well, and where one has also ended well.
     started_on: str = ""
     ended_on: str = ""
+    # Whether one of those that have ended well was a user's.
+    has_served: bool = False
     # Where one has not, with Slurm's words.
     failed: dict[str, str] = Field(default_factory=dict)
     # Failed nodes whose drain is lifted for now, so that not every node is drained at once.
@@ -61,3 +100,11 @@ class Watch(Model):
     # Why Slurm takes no probe, by set; and why it would not make the gate.
     refused: dict[str, str] = Field(default_factory=dict)
     ungated: str = ""
+
+    @property
+    def is_rolling(self) -> bool:
+        return bool(self.rolls) and not self.has_rolled
+
+    @property
+    def fallbacks(self) -> set[str]:
+        return {self.fallback, *(each.fallback for each in self.earlier.values())}

@@ -58,6 +58,8 @@ class Memory:
     refused: tuple[str, list[Finding]] | None = None
     upgrade_errors: tuple[str, list[Finding]] | None = None
     verdict: Verdict | None = None
+    # The last release that this daemon has let past the guards.
+    judged: str = ""
     # What each scratch container has to offer, by its pod's uid, its name and the folders of plugins.
     images: dict[tuple[str, str, str], Image] = field(default_factory=dict)
     # No change of topology alone is made before this time, on the monotonic clock.

@@ -7,7 +7,7 @@ from reconciler.sync.scratch_pods import discard_scratch_pods
 def tidy(context: Context) -> None:
     """It can wait until the outcome is reported."""
     record, memory = context.record, context.memory
-    kept = {record.pending, record.active, record.good, record.watch.fallback if record.watch else None}
+    kept = {record.pending, record.active, record.good, *(record.watch.fallbacks if record.watch else ())}
     known = {*memory.releases, *([memory.booted.digest] if memory.booted else [])}
     memory.booted = None
     if record.good and known - kept:

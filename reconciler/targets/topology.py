@@ -38,7 +38,7 @@ def survey(target: Target, plan: Plan, before: Places) -> Survey:
     A node whose pod is being replaced stays where it was `before`, until the new pod has a Node.
     """
     site = target.site
-    workers = {_node_name(pod): pod for pod in site.pods(_WORKER) if pod["spec"].get("nodeName")}
+    workers = {node_name(pod): pod for pod in site.pods(_WORKER) if pod["spec"].get("nodeName")}
     hosts = (
         {each["metadata"]["name"]: _labels(each) for each in site.kube.list("v1", "Node", metadata_only=True)}
         if workers
@@ -61,7 +61,7 @@ def survey(target: Target, plan: Plan, before: Places) -> Survey:
     return Survey({} if set(places.values()) <= {NOWHERE} else places, expects_more)
 
 
-def _node_name(pod: Object) -> str:
+def node_name(pod: Object) -> str:
     return str(pod["spec"].get("hostname") or pod["metadata"]["name"])
 
 

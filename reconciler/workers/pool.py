@@ -10,12 +10,10 @@ from reconciler.cluster.stops import Waiting
 from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
-from reconciler.slurm.node import Node
+from reconciler.slurm.node import OURS, Node
 from reconciler.slurm.queue import Job, name_jobs
 from reconciler.workloads import layout
 
-# Only a drain with this reason is ours to lift.
-OURS = "slurmcd: "
 # A pod younger than this may be about to register, and then take a job.
 _REGISTER_SECONDS = 30
 

@@ -112,7 +112,7 @@ def test_the_cluster_converges_on_the_tip_with_no_orphan_and_no_lost_job(lab, tm
         cluster.deploy({"extra.conf": ""})
         # With every worker busy, a watch may still be keeping the release from before its change.
         record = read_clusters(cluster.kube, cluster.name)[0].record
-        kept = {record.good, record.watch.fallback if record.watch else record.good}
+        kept = {record.good, *(record.watch.fallbacks if record.watch else ())}
         cluster.eventually(
             lambda: len(cluster.kube.list("v1", "Secret", cluster.namespace)) == 1 + len(kept),
             "only the keys and those releases",

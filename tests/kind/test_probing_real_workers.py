@@ -6,7 +6,7 @@ import pytest
 
 from reconciler.state.status import State
 from tests.support import judged
-from tests.support.clusters import UNTIL_RELEASED, new_cluster, node_set, release_job
+from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 from tests.support.judged import a_new_job_runs, conf, said, states, stopped
 
 ALL_IDLE = {"0": "IDLE", "1": "IDLE", "2": "IDLE"}
@@ -89,6 +89,14 @@ def test_workers_on_which_jobs_fail_are_rolled_back_too(cluster):
     a_new_job_runs(cluster, "--nodes=3")
 
 
+def test_new_pods_are_probed_while_the_roll_still_waits_for_a_job(cluster):
+    cluster.deploy(**named("TaskProlog", "! grep -qa BROKEN /proc/1/environ"))
+    running = cluster.start_job(f"--exclusive -w {worker(cluster, 0)}", UNTIL_RELEASED)
+    state, found = stopped(cluster, {"values": node_set(env=[{"name": "BROKEN", "value": "yes"}])})
+    assert (state, found[0].partition(":")[0]) == (State.ROLLED_BACK, "jobs-fail values.yaml"), said(cluster)
+    assert cluster.jobs()[running] == "RUNNING"
+
+
 def test_a_good_script_is_live_once_a_probe_has_run_it(cluster):
     cluster.deploy(**script("prolog.d", "touch /tmp/ran-$SLURM_JOB_ID"))
     job, node = cluster.sh("squeue -h -t completed -n slurmcd-probe -S -i -o '%i %N'").split()[:2]
@@ -101,6 +109,48 @@ def test_someone_elses_drain_stays(cluster):
     assert stopped(cluster, ROLLED_BACK["H11"][0])[0] is State.ROLLED_BACK
     assert states(cluster) == ALL_IDLE | {"0": "IDLE+DRAIN"}
     cluster.sh(f"scontrol update NodeName={worker(cluster, 0)} State=RESUME")
+
+
+def test_someone_elses_drain_stays_though_slurm_overwrites_its_reason(cluster):
+    cluster.sh(f"scontrol update NodeName={worker(cluster, 0)} State=DRAIN Reason='bad DIMM'; sleep 1")
+    # As slurmd does when it finds its spool full, whatever the node's state.
+    overwrite = f"scontrol update NodeName={worker(cluster, 0)} State=DRAIN Reason='SlurmdSpoolDir is full'"
+    revision = cluster.push(**script("prolog.d", "sleep 2; exit 1"))
+    cluster.eventually(lambda: cluster.sh("squeue -h -n slurmcd-probe"), "a probe")
+    cluster.sh(overwrite)
+    cluster.reaches(State.ROLLED_BACK, revision)
+    assert cluster.sh("sinfo -h -N -R -o '%N %E'") == f"{worker(cluster, 0)} bad DIMM"
+    cluster.sh(f"scontrol update NodeName={worker(cluster, 0)} State=RESUME")
+
+
+@pytest.mark.parametrize(("is_sick", "expected"), [(False, State.ROLLED_BACK), (True, State.LIVE)])
+def test_with_one_worker_in_service_the_old_files_tell_who_is_to_blame(cluster, is_sick, expected):
+    others = f"{worker(cluster, 1)},{worker(cluster, 2)}"
+    cluster.deploy(**named("TaskProlog", "[ ! -e /tmp/sick ]"))
+    cluster.sh(f"scontrol update NodeName={others} State=DRAIN Reason=fan")
+    cluster.sh("touch /tmp/sick" if is_sick else "true", worker(cluster, 0))
+    state, _ = stopped(cluster, named("TaskProlog"))
+    cluster.sh("rm -f /tmp/sick", worker(cluster, 0))
+    cluster.sh(f"scontrol update NodeName={others} State=RESUME")
+    assert (state, "probe-incomplete" in judged.warnings(cluster.status())) == (expected, is_sick), said(
+        cluster
+    )
+
+
+def test_an_epilog_that_fails_only_after_the_rollback_leaves_no_drain(cluster):
+    running = fill(cluster)
+    slow = (
+        f'[ "$SLURMD_NODENAME" != {worker(cluster, 0)} ] || until [ -e /tmp/go-on ]; do sleep 1; done; exit 1'
+    )
+    revision = cluster.deploy(**script("epilog.d", slow)).desired_revision
+    for job in running:
+        release_job(cluster, job)
+    cluster.reaches(State.ROLLED_BACK, revision)
+
+    cluster.sh("touch /tmp/go-on", worker(cluster, 0))
+
+    cluster.eventually(lambda: states(cluster) == ALL_IDLE, "every worker to be in service", 60)
+    assert cluster.status().state is State.ROLLED_BACK
 
 
 def test_one_sick_worker_is_not_a_bad_commit(cluster):
@@ -180,3 +230,17 @@ def test_a_script_that_fails_only_for_users_jobs_is_rolled_back_and_their_holds_
 
     assert "held" not in cluster.sh(f"squeue -h -j {','.join(jobs)} -o %r")
     assert states(cluster) == ALL_IDLE
+
+
+def test_such_a_script_is_rolled_back_though_another_commit_has_come_first(cluster):
+    before = cluster.status().live_revision
+    cluster.deploy(**script("prolog.d", '[ "$SLURM_JOB_UID" = 0 ]'))
+    revision = cluster.deploy(**conf("MaxStepCount=700")).desired_revision
+    jobs = [cluster.submit(f"--uid=daemon -w {worker(cluster, number)}", "true") for number in range(2)]
+
+    status = cluster.reaches(State.ROLLED_BACK, revision)
+
+    assert errors(status)[0].file.endswith("prolog.d/10-x.sh")
+    assert status.live_revision == before
+    cluster.sh(f"scontrol update JobId={','.join(jobs)} StartTime=now", check=False)
+    assert {cluster.await_end(job) for job in jobs} == {"COMPLETED"}

@@ -1,5 +1,7 @@
 """Commits that would cost the jobs that are there, and some that only look as if they would."""
 
+import sys
+
 import pytest
 
 from reconciler.state.status import State
@@ -64,6 +66,10 @@ LIVE = {
     "H25 requeue": conf(PREEMPTION[0], "PreemptMode=REQUEUE"),
     "H25 cancel": conf(*PREEMPTION),
     "H27": conf("SuspendTime=3600", "SuspendProgram=/bin/true", "ResumeProgram=/bin/true"),
+    "an old place for NoInAddrAny": conf("TopologyParam=NoInAddrAny"),
+    "old names of plugins": conf(
+        "AcctGatherEnergyType=acct_gather_energy/rsmi", "NamespaceType=job_container/none"
+    ),
     "a limit that every job is within": side("Nodes=ALL MaxTime=60 MaxMemPerNode=100"),
     "a smaller MaxArraySize, which binds only new jobs": conf("MaxArraySize=100"),
 }
@@ -172,6 +178,40 @@ def test_a_reservation_that_would_lose_its_partition_holds_the_commit(cluster):
     state, found = stopped(cluster, conf())
     cluster.sh("scontrol delete Reservation=demo")
     assert (state, found) == (State.HELD, ["reservation-would-be-lost extra.conf:4"])
+
+
+@pytest.mark.parametrize(("reserved", "is_held"), [(0, True), (1, False)])
+def test_a_job_that_waits_for_a_reservation_needs_its_nodes_in_its_partition(cluster, reserved, is_held):
+    cluster.deploy(**conf("PartitionName=spare Nodes=ALL"))
+    where = f"Start=now+2days Duration=60 Nodes={cluster.name}-cpu-{reserved} Flags=IGNORE_JOBS"
+    cluster.sh(f"scontrol create reservation Reservation=demo {where} Users=root")
+    job = cluster.submit("-p spare --reservation=demo --time=5")
+    _, found = stopped(
+        cluster, conf("PartitionName=spare Nodes=one", f"NodeSet=one Nodes={cluster.name}-cpu-1")
+    )
+    cluster.sh(f"scancel {job}; scontrol delete Reservation=demo")
+    assert found == ["jobs-would-be-stranded extra.conf:4"] * is_held, said(cluster)
+
+
+def test_a_job_that_comes_while_the_daemon_is_dead_before_its_write_is_replayed_too(cluster, tmp_path):
+    order, usual = tmp_path / "order", cluster.program
+    cluster.stop_daemon()
+    revision = cluster.push(**side("Nodes=ALL MaxTime=60"))
+    order.write_text(f"after store_intent of {revision}")
+    cluster.program = (sys.executable, "-m", "tests.support.doomed_daemon", str(order))
+    cluster.start_daemon()
+    cluster.program = usual
+    cluster.daemon.wait(120)
+    job = cluster.submit("-p side --time=61")
+
+    cluster.start_daemon()
+
+    status = cluster.settled(revision)
+    cluster.sh(f"scancel {job}")
+    assert (status.state, f"job {job} (root, pending) could never start" in status.message) == (
+        State.HELD,
+        True,
+    )
 
 
 def test_diff_shows_what_the_replay_finds(cluster):

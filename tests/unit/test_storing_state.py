@@ -17,7 +17,7 @@ from reconciler.state.record import Approval, Failed, Hazard, Progress, Record
 from reconciler.state.release import pack, unpack
 from reconciler.state.status import State, Status, Wait
 from reconciler.state.stored import Newer
-from reconciler.state.watch import Try, Watch
+from reconciler.state.watch import Excuse, Try, Watch
 from tests.support.guards import release, with_section
 from tests.support.stored import STORED
 
@@ -57,7 +57,7 @@ RECORD = Record(
     approval=Approval(revision="b", inputs="i", hazards=[HAZARD, Hazard("render-shrank")]),
     failed=Failed(revision="c", inputs="j", findings=[FINDING]),
     watch=Watch(fallback="g", fallback_revision="a", since=5, tries={"n1": Try(since=6, job="7")}),
-    excused="k",
+    excuse=Excuse(inputs="k", failed={"n1": "Prolog error"}, sets=[]),
     progress={"p": Progress(steps_left=3, left=2, at_least=5, wait=WAIT)},
 )
 BRANCH = Branch(

@@ -1,38 +1,22 @@
 """Where to probe, which nodes to open, and when a change is bad."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 
-from reconciler.probe.evidence import AFTER_PROOF_SECONDS, is_bad, needs_jobs, take_in
-from reconciler.probe.look import Look
+from reconciler.findings import Origin
+from reconciler.judge.edits import Edit
+from reconciler.probe.evidence import AFTER_PROOF_SECONDS, blame_earlier, is_bad, needs_jobs, renew, take_in
 from reconciler.probe.moves import GATE_SECONDS, next_moves
-from reconciler.render.rendered import WorkerSet
 from reconciler.slurm.queue import PROBE
-from reconciler.state.watch import Try, Watch
-from tests.support.guards import job, node
+from reconciler.state.watch import Excuse, Try, Undo
+from reconciler.sync.steps.close_gate import new_watch
+from tests.support.guards import job
+from tests.support.watches import SINCE, drained, look, watch
 
-SINCE = 1000
-SETS = [WorkerSet(name=name, image="", conf="") for name in ("cpu", "gpu")]
 WAITING = job(50, state="PENDING", reason="Resources")
-
-
-def drained(reason="Prolog error", at=SINCE + 1):
-    return "IDLE+DRAIN", f"{reason} [slurm@{at}]"
-
-
-def look(*jobs, after=1, **sets):
-    """Each set is given its nodes' states."""
-    nodes = {}
-    for name, states in sets.items():
-        for number, each in enumerate(states):
-            state, reason = (each, "") if isinstance(each, str) else each
-            made = node(f"{name}-{number}", state, Reason=reason, AvailableFeatures=name, Partitions="all")
-            nodes[made.name] = made
-    return Look(now=SINCE + after, nodes=nodes, jobs=jobs, sets=SETS, partitions={"all"})
-
-
-def watch(**fields):
-    usual = {"since": SINCE, "loaded_at": SINCE, "until": SINCE + 86400, "unproved": ["cpu", "gpu"]}
-    return Watch(fallback="f", fallback_revision="r", **usual | fields)
+PROBE_FAILED = "the probe was FAILED, NonZeroExitCode"
 
 
 def step(watched, seen):
@@ -112,7 +96,7 @@ def test_a_set_that_a_users_job_has_opened_is_probed_once_a_node_is_not_wanted()
 
 @pytest.mark.parametrize(("unprobed", "bad"), [(["cpu"], True), ([], False)])
 def test_users_jobs_do_not_outvote_two_failed_probes_unless_another_has_passed(unprobed, bad):
-    failed = dict.fromkeys(["cpu-0", "cpu-1"], "the probe was FAILED, NonZeroExitCode")
+    failed = dict.fromkeys(["cpu-0", "cpu-1"], PROBE_FAILED)
     watched = watch(unproved=[], unprobed=unprobed, started_on="cpu-[0-8]", failed=failed)
     assert is_bad(watched, look(cpu=["IDLE"] * 9)) == bad
 
@@ -207,3 +191,91 @@ def test_a_probe_that_a_limit_keeps_waiting_is_given_up_and_blames_nothing():
     watched = watch(tries={"cpu-0": Try(since=SINCE, job="9")})
     assert take_in(watched, look(probe("PENDING", reason="QOSMinGRES"), cpu=["IDLE"])) == ["9"]
     assert (watched.failed, [*watched.refused]) == ({}, ["cpu"])
+
+
+def test_a_change_that_fails_on_the_only_worker_of_a_set_is_bad_though_another_set_works():
+    watched, seen = watch(started_on="cpu-0"), look(cpu=["IDLE"], gpu=[drained()])
+    take_in(watched, seen)
+    assert is_bad(watched, seen)
+
+
+@pytest.mark.parametrize(
+    ("words", "after", "other", "bad"),
+    [
+        (PROBE_FAILED, GATE_SECONDS - 1, "ALLOCATED", False),
+        (PROBE_FAILED, GATE_SECONDS, "ALLOCATED", True),
+        (PROBE_FAILED, GATE_SECONDS, "IDLE", False),
+        ("Prolog error", GATE_SECONDS, "ALLOCATED", False),
+    ],
+)
+def test_the_gate_does_not_open_on_a_failed_probe_that_no_second_worker_has_answered(
+    words, after, other, bad
+):
+    watched = watch(unprobed=["cpu"], failed={"cpu-0": words})
+    assert is_bad(watched, look(after=after, cpu=["IDLE", other])) == bad
+
+
+def test_only_new_pods_prove_a_roll_and_the_first_to_fail_waits_for_a_second():
+    watched, seen = (
+        watch(unproved=[], rolls=["cpu"], started_on="cpu-1,gpu-0"),
+        look(cpu=["IDLE"] * 2, gpu=["IDLE"]),
+    )
+    renew(watched, {"cpu"}, seen)
+    assert (watched.unproved, watched.started_on) == (["cpu"], "gpu-0")
+    on_an_old_pod = job(7, state="COMPLETED", nodes=("cpu-0",), started=SINCE + 1)
+    moves = step(watched, replace(seen, jobs=[on_an_old_pod], left_out={"cpu-0"}))
+    assert (moves.probes, moves.gated) == (["cpu-1"], {"cpu-1"})
+
+    seen = replace(look(cpu=["IDLE", drained()], gpu=["IDLE"]), left_out={"cpu-0"})
+    take_in(watched, seen)
+    assert not is_bad(watched, seen)
+
+
+@pytest.mark.parametrize(
+    ("usual", "reason", "counted"),
+    [
+        (["cpu-0"], "Prolog error", 2),
+        (["cpu-0", "gpu-0"], "Prolog error", 0),
+        (["cpu-0", "gpu-0"], "Epilog error", 2),
+    ],
+)
+def test_an_excused_change_is_still_watched_for_what_does_not_happen_without_it(usual, reason, counted):
+    watched = watch(excuse=Excuse(inputs="i", failed=dict.fromkeys(usual, "Prolog error"), sets=[]))
+    take_in(watched, look(cpu=[drained(reason)] * 3))
+    assert len(watched.failed) == counted
+
+
+def test_a_drain_by_an_earlier_changes_script_that_was_still_running_is_not_counted():
+    watched = watch(undo=Undo(since=1, began=SINCE, lagging="cpu-0"))
+    take_in(watched, look(cpu=[drained("Epilog error")] * 2))
+    assert [*watched.failed] == ["cpu-1"]
+
+
+def test_a_script_is_watched_until_a_users_job_has_met_it():
+    watched = watch(suspects={"prolog.d/10": Origin("a")}, tries={"cpu-0": Try(since=SINCE, job="9")})
+    take_in(watched, look(probe("COMPLETED"), cpu=["IDLE"]))
+    assert watched.until == SINCE + 86400
+    take_in(watched, look(job(7, state="COMPLETED", nodes=("cpu-0",), started=SINCE), cpu=["IDLE"]))
+    assert watched.until == SINCE + 1 + AFTER_PROOF_SECONDS
+
+
+@pytest.mark.parametrize(
+    ("first", "edited", "second", "fallback"),
+    [
+        ({}, "tmpfs", {}, "f"),
+        ({"has_served": True}, "tmpfs", {}, "second"),
+        ({}, "prolog.d/20", {}, "second"),
+        ({}, "tmpfs", {"unprobed": ["cpu"]}, "second"),
+        ({}, "tmpfs", {"has_served": True}, "second"),
+        ({}, "tmpfs", {"failed": {"cpu-0": "Epilog error"}}, "second"),
+    ],
+)
+def test_a_prolog_that_only_probes_have_met_is_blamed_even_after_the_next_change(
+    first, edited, second, fallback
+):
+    last = watch(unproved=[], suspects={"prolog.d/10": Origin("a")}, **first)
+    good = SimpleNamespace(digest="second", revision="b")
+    watched = new_watch([Edit(kind="key", name=edited, at=Origin("b"))], good, last, SINCE)
+    watched = watched.model_copy(update={"failed": {"cpu-0": "Prolog error"}, **second})
+    blame_earlier(watched)
+    assert watched.fallback == fallback

@@ -6,10 +6,12 @@ from contextlib import suppress
 from reconciler.findings import Trouble
 from reconciler.judge.edits import Edit
 from reconciler.judge.harmless import needs_probe
+from reconciler.probe.evidence import SCRIPTS, to_prove
 from reconciler.probe.moves import spare_nodes, to_gate
 from reconciler.probe.slurm import LiveSlurm
+from reconciler.probe.undoing import note_closed, undo_of
 from reconciler.state.release import Release
-from reconciler.state.watch import Watch
+from reconciler.state.watch import Earlier, Watch
 from reconciler.sync.context import Attempt
 
 _MOST_SUSPECTS = 20
@@ -17,34 +19,46 @@ _MOST_SUSPECTS = 20
 
 def close_gate(attempt: Attempt) -> None:
     """The next step saves the watch."""
-    context, record, last = attempt.context, attempt.context.record, attempt.context.record.watch
-    record.excused = record.excused if record.excused == context.inputs else ""
-    edits, good = [each for each in attempt.edits if needs_probe(each)], context.release(record.good)
-    if last and attempt.edits:
-        last.is_overtaken = True
+    context, record = attempt.context, attempt.context.record
+    if record.excuse and record.excuse.inputs != context.inputs:
+        record.excuse = None
+    good, is_begun = context.release(record.good), record.pending == attempt.release.digest
+    if record.watch and attempt.edits and not is_begun:
+        record.watch.is_overtaken = True
+    if not (good and context.options.probe) or attempt.target_of(good) is not attempt.target:
+        return
+    # A gate runs out while the daemon is away, so one that is yet to be needed is made again.
     if (
-        record.excused
-        or not (good and context.options.probe)
-        or attempt.target_of(good) is not attempt.target
+        (is_begun or _begin_watch(attempt, good))
+        and (watch := record.watch)
+        and watch.unproved
+        and not watch.loaded_at
     ):
-        return
-    # With no edits, this is the change that `last` is for, or one that it makes no difference to.
+        with suppress(Trouble):
+            if controller := attempt.target.controller():
+                slurm = LiveSlurm(controller, good.rendered)
+                look = slurm.look()
+                if not is_begun:
+                    watch.since = look.now
+                    note_closed(watch, look)
+                watch.spare = spare_nodes(look, watch.unproved)
+                watch.ungated = slurm.gate(to_gate(look, watch.unproved), look.now)[:400]
+
+
+def _begin_watch(attempt: Attempt, good: Release) -> bool:
+    record, last = attempt.context.record, attempt.context.record.watch
+    edits, sets = [each for each in attempt.edits if needs_probe(each)], attempt.rendered.workers
+    # With no edits, this is a change that `last` makes no difference to.
     if not (edits or (last and last.phase == "failed")):
-        return
+        return False
     record.watch = watch = new_watch(edits, good, last, int(time.time()))
+    watch.excuse = record.excuse
     # The old pods may not even understand a controller that has these keys.
     if good.rendered.details.get("workerRestartKeys") != attempt.rendered.details.get("workerRestartKeys"):
-        watch.rolls = [each.name for each in attempt.rendered.workers]
-        return
-    if not watch.undo_since and all(each.kind == "workers" for each in edits):
-        return
-    watch.unproved = ["", *(each.name for each in attempt.rendered.workers)]
-    with suppress(Trouble):
-        if controller := attempt.target.controller():
-            slurm = LiveSlurm(controller, good.rendered)
-            look = slurm.look()
-            watch.since, watch.spare = look.now, spare_nodes(look, watch.unproved)
-            watch.ungated = slurm.gate(to_gate(look, watch.unproved), look.now)[:400]
+        watch.rolls = [each.name for each in sets]
+    elif (watch.undo and not watch.undo.began) or any(each.kind != "workers" for each in edits):
+        watch.unproved = to_prove(watch, {"", *(each.name for each in sets)})
+    return True
 
 
 def new_watch(edits: list[Edit], good: Release, last: Watch | None, now: int) -> Watch:
@@ -52,11 +66,27 @@ def new_watch(edits: list[Edit], good: Release, last: Watch | None, now: int) ->
     suspects = {each.name: each.at for each in sorted(edits, key=lambda each: each.kind != "file") if each.at}
     rolls = {each.name for each in edits if each.kind == "workers"}
     watch = Watch(fallback=good.digest, fallback_revision=good.revision, since=now)
-    if last and not last.has_rolled:
-        rolls |= {*last.rolls}
+    if last:
+        rolls |= {*last.rolls} if last.is_rolling else set()
+        watch.undo, watch.closed = last.undo, last.closed
     if last and (last.phase == "failed" or (last.phase == "trying" and last.unproved)):
         watch.fallback, watch.fallback_revision = last.fallback, last.fallback_revision
-        watch.undo_since, watch.is_overtaken = last.undo_since or last.since, True
+        watch.undo, watch.is_overtaken = undo_of(last), True
         suspects |= {name: at for name, at in last.suspects.items() if name not in suspects}
+    if last and last.phase == "trying" and not last.has_served:
+        watch.earlier = {
+            kind: each
+            for kind, each in _scripts_of(last).items()
+            if not any(kind in one.name for one in edits)
+        }
     watch.suspects, watch.rolls = dict([*suspects.items()][:_MOST_SUSPECTS]), sorted(rolls)
     return watch
+
+
+def _scripts_of(watch: Watch) -> dict[str, Earlier]:
+    return watch.earlier | {
+        kind: Earlier(at=at, fallback=watch.fallback, fallback_revision=watch.fallback_revision)
+        for kind in SCRIPTS
+        for name, at in watch.suspects.items()
+        if kind in name
+    }

@@ -19,6 +19,7 @@ def guard(attempt: Attempt) -> None:
         ask_guards(attempt, change, attempt.target_of(change.known_before))
     attempt.context.memory.verdict = None
     if attempt.is_verdict_old:
+        attempt.is_verdict_old = False
         judge(attempt)
         guard(attempt)
 

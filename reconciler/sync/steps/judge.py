@@ -29,10 +29,8 @@ _KEPT_SECONDS = 60
 
 
 def judge(attempt: Attempt) -> None:
-    context, release, memory = attempt.context, attempt.release, attempt.context.memory
-    # What ran before needs no replay, unless other commits have come since and jobs may rely on them.
-    watch = context.record.watch
-    if context.record.pending == release.digest or (attempt.goes_back and not (watch and watch.is_overtaken)):
+    release, memory = attempt.release, attempt.context.memory
+    if not _is_due(attempt):
         return
     before = change_of(attempt).known_before
     attempt.edits = _edits(attempt, before) if before else []
@@ -47,6 +45,18 @@ def judge(attempt: Attempt) -> None:
         memory.verdict, attempt.is_verdict_old = attempt.verdict if is_sure else None, False
     lasting = [each for each in release.warnings if each not in (kept.warnings if kept else ())]
     attempt.release = replace(release, warnings=[*lasting, *attempt.verdict.warnings])
+
+
+def _is_due(attempt: Attempt) -> bool:
+    record, digest = attempt.context.record, attempt.release.digest
+    # What ran before needs no replay, unless other commits have come since and jobs may rely on them.
+    if attempt.goes_back:
+        return record.pending != digest and bool(record.watch and record.watch.is_overtaken)
+    if record.pending != digest:
+        return True
+    # A daemon may have died between its verdict and the write, and any number of jobs come since.
+    is_unjudged = digest not in (attempt.context.memory.judged, record.loaded)
+    return is_unjudged and bool(record.active) and attempt.target.controller() is not None
 
 
 def _edits(attempt: Attempt, before: Release) -> list[Edit]:

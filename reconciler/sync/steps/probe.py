@@ -1,13 +1,18 @@
 """Run a job on a real worker of each set, or else watch users' jobs. It goes on after the change is Live."""
 
+import time
+from dataclasses import replace
+
 from reconciler.cluster.stops import Failure, Waiting
-from reconciler.findings import Trouble, first_few, warning
-from reconciler.probe import evidence, said
+from reconciler.findings import Trouble, first_few
+from reconciler.kube import pods
+from reconciler.probe import control, evidence, said
 from reconciler.probe.look import Look
 from reconciler.probe.moves import next_moves, to_gate
 from reconciler.probe.slurm import LiveSlurm
 from reconciler.state.watch import Try, Watch
 from reconciler.sync.context import Attempt
+from reconciler.targets.topology import node_name
 
 # A batch job takes up to 3 s to start, which is too short to leave the pass for.
 _POLL_SECONDS = 6
@@ -15,10 +20,8 @@ _POLL_SECONDS = 6
 
 def probe(attempt: Attempt) -> None:
     context, record = attempt.context, attempt.context.record
-    if record.excused and record.excused == context.inputs and not attempt.goes_back:
-        message = "The probe fails on the files from before this change too, so it proves nothing."
-        fix = "Mend the workers, or name a job that works on them as `trial` in cluster.yaml."
-        attempt.warnings.append(warning("probe-incomplete", context.site.origin, message, fix))
+    if record.excuse and record.excuse.inputs == context.inputs and not attempt.goes_back:
+        attempt.warnings.append(said.excused(record.excuse, context.site.origin))
     if (watch := record.watch) is None or (watch.phase == "failed" and attempt.goes_back):
         return
     if (slurm := live_slurm(attempt)) is None:
@@ -32,7 +35,8 @@ def probe(attempt: Attempt) -> None:
             break
         if not context.site.poll(lambda: slurm.are_over(probes) or None, _POLL_SECONDS, what):
             raise Waiting(what)
-    attempt.warnings += said.notes(watch, context.site.origin) if record.watch else ()
+    if record.watch and watch.phase != "control":
+        attempt.warnings += said.notes(watch, context.site.origin)
 
 
 def live_slurm(attempt: Attempt) -> LiveSlurm | None:
@@ -43,40 +47,59 @@ def live_slurm(attempt: Attempt) -> LiveSlurm | None:
 
 def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:
     """One look, and what follows from it. Returns the probes that are under way."""
-    look = slurm.look()
-    look = slurm.look_with_jobs() if evidence.needs_jobs(watch, look) else look
+    look = _look(attempt, watch, slurm)
     slurm.cancel(evidence.take_in(watch, look))
-    if evidence.is_bad(watch, look):
+    if watch.phase != "control" and evidence.is_bad(watch, look):
         _stop(attempt, watch, slurm, look)
     moves = next_moves(watch, look)
     refusal = slurm.gate(moves.gated, look.now)
     watch.ungated = refusal[:400] or watch.ungated
     slurm.resume(moves.lend)
-    slurm.drain(look, {name: watch.failed[name] for name in moves.drain_again})
+    slurm.drain({name: watch.failed[name] for name in moves.drain_again})
     for node in moves.probes:
         try:
             watch.tries[node] = Try(since=look.now, job=slurm.submit(look, node, is_gated=not refusal))
         except Trouble as why:
             watch.refused[look.set_of[node]] = str(why)[:400]
-    probes = [each.job for each in watch.tries.values() if each.job]
-    is_rolling = bool(watch.rolls) and not watch.has_rolled
-    if not probes and (watch.phase == "control" or (look.now > watch.until and not is_rolling)):
+    if probes := [each.job for each in watch.tries.values() if each.job]:
+        if moves.probes or moves.lend:
+            attempt.context.save()
+    elif watch.phase == "control":
+        _conclude(attempt, watch, slurm, look)
+    elif look.now > watch.until and not watch.is_rolling:
         _end(attempt, slurm)
-    elif moves.probes or moves.lend:
-        attempt.context.save()
     return probes
+
+
+def _look(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> Look:
+    """A set's new pods are tried as soon as the first is in service, since a roll may take days."""
+    look = slurm.look()
+    old = _on_old_pods(attempt, watch, look) if watch.is_rolling else set()
+    ready = (
+        {look.set_of[name] for name in look.usable if name not in old} if watch.is_rolling else watch.rolls
+    )
+    evidence.renew(watch, {*watch.rolls} & {*ready} - {*watch.renewed}, look)
+    if watch.phase == "control":
+        left_out = look.nodes.keys() - watch.spare
+    else:
+        left_out = {name for name in old if look.set_of[name] in watch.renewed}
+        left_out |= watch.excuse.failed.keys() if watch.excuse else set()
+    if evidence.needs_jobs(watch, replace(look, left_out=left_out)):
+        look = slurm.look_with_jobs()
+    return replace(look, left_out=left_out)
+
+
+def _on_old_pods(attempt: Attempt, watch: Watch, look: Look) -> set[str]:
+    age = time.time() - watch.since
+    return look.nodes.keys() - {
+        node_name(pod) for pod in attempt.target.running("slurmd") if pods.age(pod) <= age
+    }
 
 
 def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
     """Returns only if there is nothing to go back to, so that the failed nodes are merely sick ones."""
     context, record = attempt.context, attempt.context.record
-    if watch.phase == "control":
-        # The change was not to blame. It is tried again as after `slurmcd retry`, with no probe.
-        slurm.resume(look.drained_since(watch.since))
-        _end(attempt, slurm)
-        if record.failed:
-            record.excused, record.failed.revision, record.failed.inputs = record.failed.inputs, "", ""
-        raise Waiting("the change to be made again, since the probe fails without it too")
+    evidence.blame_earlier(watch)
     if watch.fallback == attempt.release.digest or context.release(watch.fallback) is None:
         watch.unproved, watch.unprobed = [], []
         return
@@ -86,6 +109,22 @@ def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
         slurm.gate(to_gate(look, [*look.set_of.values()]), look.now)
     record.good, context.live_revision = watch.fallback, watch.fallback_revision or None
     raise Failure(said.failure(watch, look, context.site.origin))
+
+
+def _conclude(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
+    """A change that was not to blame is tried again, as after `slurmcd retry`."""
+    record = attempt.context.record
+    if control.awaits_a_node(watch, look):
+        raise Waiting("a worker on which to probe the files from before the change")
+    if record.failed and (excuse := control.excuse_from(watch, look, record.failed.inputs)):
+        slurm.resume(look.drained_since(watch.since).keys() & watch.failed.keys() - watch.closed.keys())
+        _end(attempt, slurm)
+        record.excuse, record.failed.revision, record.failed.inputs = excuse, "", ""
+        raise Waiting("the change to be made again, since the probe fails without it too")
+    _end(attempt, slurm)
+    if watch.undo:
+        record.watch = watch
+        watch.unproved, watch.unprobed, watch.spare, watch.failed = [], [], [], {}
 
 
 def _end(attempt: Attempt, slurm: LiveSlurm) -> None:

@@ -1,4 +1,4 @@
-"""What had to wait until the workers' pods were replaced: probing the new ones, or undoing what they did."""
+"""Once the workers' pods are replaced: probing the last new ones, or undoing what bad ones did."""
 
 from reconciler.sync.context import Attempt
 from reconciler.sync.steps.probe import probe
@@ -12,6 +12,5 @@ def probe_rolled(attempt: Attempt) -> None:
         undo_rollback(attempt, watch)
         probe(attempt)
     elif not watch.has_rolled:
-        watch.unproved, watch.has_rolled = sorted({*watch.unproved, *watch.rolls}), True
-        watch.started_on, watch.ended_on, watch.loaded_at = "", "", 0
+        watch.has_rolled = True
         probe(attempt)

@@ -13,6 +13,7 @@ _MOST_BYTES = 1024 * 1024
 
 def store_intent(attempt: Attempt) -> None:
     context, record, release = attempt.context, attempt.context.record, attempt.release
+    context.memory.judged = release.digest
     if record.pending == release.digest and context.release(release.digest):
         return
     _keep(context, release)

@@ -1,11 +1,16 @@
 """Once a bad change is gone: resume the nodes that it drained, and release the jobs that it held."""
 
 from reconciler.cluster.stops import Waiting
-from reconciler.probe.look import Look, reason_of
+from reconciler.probe.control import control_for
+from reconciler.probe.look import Look
 from reconciler.probe.slurm import LiveSlurm
-from reconciler.state.watch import Watch
+from reconciler.probe.undoing import note_closed, to_put_back, undo_of
+from reconciler.state.watch import Undo, Watch
 from reconciler.sync.context import Attempt
 from reconciler.sync.steps.probe import live_slurm
+
+# A node that Slurm still refuses after this long has a fault of its own.
+_REGISTER_SECONDS = 45
 
 
 def undo(attempt: Attempt) -> None:
@@ -15,8 +20,8 @@ def undo(attempt: Attempt) -> None:
         # Bad pods are still there until `settle` has replaced them.
         if not watch.rolls:
             undo_rollback(attempt, watch)
-    elif watch.phase == "trying" and watch.undo_since and (slurm := live_slurm(attempt)):
-        _put_back(attempt, watch, slurm, slurm.look_with_jobs())
+    elif watch.phase != "failed" and watch.undo and (slurm := live_slurm(attempt)):
+        watch.undo = _put_back(attempt, watch.undo, watch, slurm, slurm.look_with_jobs())
 
 
 def is_going_back(attempt: Attempt, watch: Watch) -> bool:
@@ -28,36 +33,27 @@ def undo_rollback(attempt: Attempt, watch: Watch) -> None:
     """Then has the probe run on these files, behind the gate."""
     if (slurm := live_slurm(attempt)) is None:
         return
-    look = slurm.look_with_jobs()
-    if invalid := sorted(name for name in _drained(watch, look) if "INVALID_REG" in look.nodes[name].states):
-        raise Waiting(f"{invalid[0]} to register again", left=len(invalid))
-    failed = sorted(watch.failed.keys() & look.nodes.keys())
-    sets = sorted({look.set_of[name] for name in failed})[:1]
-    # Nodes that it never touched come first, since it may have left its own broken.
-    untouched = [name for name in look.usable if look.is_idle(name) and name not in failed]
-    spare = [name for name in (*untouched, *failed) if look.set_of[name] in sets][:2]
+    record, look = attempt.context.record, slurm.look_with_jobs()
+    note_closed(watch, look)
+    control = control_for(watch, look)
     slurm.cancel_every_probe()
-    slurm.gate(spare, look.now)
-    _put_back(attempt, watch, slurm, look)
-    control = Watch(
-        phase="control", fallback="", fallback_revision="", since=look.now, unproved=sets, spare=spare
-    )
-    attempt.context.record.watch = control if spare else None
+    slurm.gate(control.spare, look.now)
+    control.undo = left = _put_back(attempt, undo_of(watch), watch, slurm, look)
+    watch.undone_at = watch.undone_at or look.now
+    if left and left.drained and look.now < watch.undone_at + _REGISTER_SECONDS:
+        watch.failed |= left.drained
+        raise Waiting(f"{min(left.drained)} to register again", left=len(left.drained))
+    record.watch, record.excuse = control if control.spare or left else None, None
 
 
-def _put_back(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
-    nodes, jobs = _drained(watch, look), look.held_since(watch.undo_since or watch.since)
-    slurm.resume(nodes)
-    slurm.release([job.id for job in jobs])
+def _put_back(attempt: Attempt, undo: Undo, watch: Watch, slurm: LiveSlurm, look: Look) -> Undo | None:
+    """Returns what is left to do."""
+    moves = to_put_back(undo, watch.closed, look)
+    slurm.resume(moves.resume)
+    slurm.drain(moves.keep_closed)
+    slurm.release([job.id for job in moves.release])
     attempt.context.memory.changes += (
-        *(f"resumed {name}" for name in nodes),
-        *(f"released job {job}" for job in jobs),
+        *(f"resumed {name}" for name in moves.resume),
+        *(f"released job {job}" for job in moves.release),
     )
-    watch.undo_since = 0
-
-
-def _drained(watch: Watch, look: Look) -> list[str]:
-    """A drain is the change's only if Slurm made it, over a job or a registration, and after the write."""
-    # A node keeps its drain when it registers rightly again, but no longer shows why it got it.
-    unchanged = [name for name, node in look.nodes.items() if reason_of(node)[0] == watch.failed.get(name)]
-    return sorted({*look.drained_since(watch.undo_since or watch.since), *unchanged})
+    return moves.left
