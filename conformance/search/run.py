@@ -107,7 +107,7 @@ def tried(cluster: Subject, edits: list[str], jobs: truth.Jobs, seed: int = 0) -
         harm = _harm(cluster, status, queue, dwell)
         # A Slurm that no longer answers has been counted as harm.
         with suppress(RuntimeError, AssertionError):
-            status = _after_the_watch(cluster, 25 if harm else 0)
+            status = _after_the_watch(cluster, 60 if harm and not _BY_CLOSING.match(harm) else 0)
     if status.state is State.ROLLED_BACK:
         cost = truth.left_by_a_rollback(cluster, queue)
     if status.state in _STOPPED and not harm:

@@ -73,7 +73,7 @@ def fill(cluster: Subject, first: list[str], then: list[str]) -> Queue:
     )
     is_full = len(first) == 2 or any("-N2" in each for each in first)
     after = "" if is_full or not running else f" --dependency=afterany:{running[0]}"
-    return Queue(running, submit([each + after for each in then], "true"), earlier)
+    return Queue(running, submit([each + after for each in then], "srun true"), earlier)
 
 
 def harm_to(cluster: Subject, queue: Queue, dwell: float) -> str:

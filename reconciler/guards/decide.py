@@ -46,6 +46,7 @@ _ALWAYS: tuple[Rule, ...] = (
     limits.limit_lowered,
     limits.group_barred,
     running.grace_shortened,
+    running.fewer_tasks_allowed,
     running.memory_enforced,
     judged.trial_failed,
     objects.volume_removed,

@@ -12,7 +12,7 @@ from reconciler.slurm import conf
 from reconciler.slurm.comments import meanings
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 
-Kind = Literal["key", "partition", "nodes", "file", "workers", "image"]
+Kind = Literal["key", "partition", "nodes", "file", "workers", "image", "trial"]
 # A kind of part of a setup, and its name: a lower-case key, a partition's name, a path and so on.
 Part = tuple[Kind, str]
 
@@ -25,14 +25,14 @@ class Setup:
     workers: Sequence[WorkerSet] = ()
     # The controller's.
     image: str | None = None
-    # The site's own job for the trial and the probe.
+    # The site's own job for the trial and the probe, and where it is in the repository.
     trial: str = ""
+    trial_path: str = ""
 
     @classmethod
     def of(cls, rendered: Rendered) -> "Setup":
-        return cls(
-            rendered.files, rendered.workers, rendered.controller_image, rendered.details.get("trial", "")
-        )
+        trial = (rendered.details.get(each, "") for each in ("trial", "trialPath"))
+        return cls(rendered.files, rendered.workers, rendered.controller_image, *trial)
 
     @cached_property
     def reading(self) -> conf.Reading:
@@ -73,7 +73,8 @@ class Edit:
 
 def edits_between(old: Setup, new: Setup) -> list[Edit]:
     image = [Edit("image", "controller", None)] if old.image != new.image else []
-    return [*_line_edits(old, new), *_file_edits(old, new), *_worker_edits(old, new), *image]
+    trial = [Edit("trial", "trial", Origin(new.trial_path) if new.trial else None)] * (old.trial != new.trial)
+    return [*_line_edits(old, new), *_file_edits(old, new), *_worker_edits(old, new), *image, *trial]
 
 
 def _line_edits(old: Setup, new: Setup) -> Iterator[Edit]:
@@ -135,4 +136,6 @@ def with_edits(old: Setup, new: Setup, edits: Sequence[Edit]) -> Setup:
     flat = SlurmFile.from_lines((line_text(each.pairs, each.rest), each.origin) for each in lines)
     names = dict.fromkeys(each.name for each in (*old.workers, *new.workers))
     workers = [each for name in names for each in source("workers", name).workers if each.name == name]
-    return replace(new, files={**files, "slurm.conf": flat}, workers=workers)
+    return replace(
+        new, files={**files, "slurm.conf": flat}, workers=workers, trial=source("trial", "trial").trial
+    )

@@ -39,7 +39,7 @@ def is_topology(edit: Edit) -> bool:
 def needs_replay(edit: Edit) -> bool:
     """A worker's pod or image is replaced only once it has drained, and leaves its node as it was."""
     is_only_a_roll = edit.kind == "workers" and bool(edit.options) and edit.options <= {"pod", "image"}
-    return not (is_harmless(edit) or is_only_a_roll)
+    return not (is_harmless(edit) or is_only_a_roll or edit.kind == "trial")
 
 
 def needs_probe(edit: Edit) -> bool:
@@ -48,4 +48,4 @@ def needs_probe(edit: Edit) -> bool:
         return not is_harmless(edit) and edit.name not in keys_in("scheduling")
     if edit.kind == "workers":
         return edit.options != {"replicas"}
-    return edit.kind in ("file", "image") and not (is_harmless(edit) or is_topology(edit))
+    return edit.kind in ("file", "image", "trial") and not (is_harmless(edit) or is_topology(edit))

@@ -17,6 +17,7 @@ from reconciler.judge.trial_jobs import BARE_JOB, DEFAULT
 from reconciler.preflight.scripts import delivered_to
 from reconciler.render.rendered import WorkerSet
 from reconciler.slurm import errors
+from reconciler.slurm.files import SlurmFile
 from reconciler.slurm.node import Node
 
 _LAUNCH = "launch"
@@ -38,13 +39,17 @@ def check_scripts(bench: Bench, commit: Setup, edits: Sequence[Edit] | None, fal
         for each, sets in bench.workers
     ]
     faults: dict[str, Fault] = {}
+    path, lines = commit.trial_path, commit.trial.splitlines()
+    job = {path: SlurmFile.from_lines((text, Origin(path, n)) for n, text in enumerate(lines, 1))}
+    checks_job = commit.trial and (is_all or any(each.kind == "trial" for each in edits or ()))
     for here, place, where in places:
         names = [
             name
             for name in delivered_to(commit.files, place)
             if is_all or name in changed or any(path.endswith(name) for path in named)
         ]
-        for fault in script_faults(commit.files, names, here.shell, where, here.unseen, fallback):
+        names += job if checks_job and place == "worker" else ()
+        for fault in script_faults({**commit.files, **job}, names, here.shell, where, here.unseen, fallback):
             faults.setdefault(fault.subject, fault)
     return list(faults.values())
 

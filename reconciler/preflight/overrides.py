@@ -107,6 +107,8 @@ def isolate(scratch: Scratch, image: Image, port: int = 0) -> int:
     binding = {"disableipv4", "noctldinaddrany", "noinaddrany"}
     # Slurm still takes these from where they once were.
     scratch.drop_items("TopologyParam", lambda flag: flag.lower() in binding)
+    if "topologyparam" in scratch.overridden:
+        scratch.overridden.add("communicationparameters")
     usable = [flag for flag in flags if flag.lower() not in binding]
     if not image.has_ipv4 and "enableipv6" not in map(str.lower, flags):
         usable.append("EnableIPv6")  # Asked for both families, glibc answers even with only a loopback.

@@ -6,7 +6,7 @@ from reconciler.probe.look import Look, host_list, hosts_in, is_requeued
 from reconciler.probe.moves import GATE_SECONDS
 from reconciler.probe.undoing import note_closed
 from reconciler.slurm.queue import Job, is_contended
-from reconciler.state.watch import Watch
+from reconciler.state.watch import Doubt, Watch
 
 # A batch job that has run for this long is past its prologs.
 _STARTED_SECONDS = 3
@@ -17,6 +17,7 @@ _END_SECONDS = 400
 # Where no probe can be run: this many failures, by more than one user, with no job that works.
 _MANY_FAILURES = 5
 _ENDED_BADLY = "the probe was"
+NOT_LAUNCHED = "the probe could not be launched"
 # Slurm names these when it drains a node, and they may treat a user's job otherwise than a probe.
 SCRIPTS = ("prolog", "epilog")
 # How long a change is watched once a job has started and ended well in every set, and otherwise.
@@ -28,7 +29,7 @@ def needs_jobs(watch: Watch, look: Look) -> bool:
     """Whether the nodes alone don't tell enough. The queue may be long."""
     has_new_drains = not _drains(watch, look).keys() <= watch.failed.keys()
     may_probe = any(look.set_of[name] in watch.unprobed and look.is_idle(name) for name in look.usable)
-    is_open = bool(watch.tries or watch.unproved) or not _is_proved(watch, look)
+    is_open = bool(watch.tries or watch.unproved or watch.doubt) or not _is_proved(watch, look)
     return not watch.loaded_at or has_new_drains or may_probe or is_open
 
 
@@ -52,7 +53,13 @@ def take_in(watch: Watch, look: Look) -> list[str]:
     """Brings the watch up to date. Returns the probes that are given up, to be cancelled."""
     if not watch.loaded_at:
         watch.loaded_at, watch.until = look.now, look.now + MOST_SECONDS
-    watch.failed |= _drains(watch, look)
+    drains = _drains(watch, look)
+    for name in (
+        drains.keys() - {name for name, each in watch.tries.items() if each.job} if not watch.failed else ()
+    ):
+        if any(kind in drains[name].lower() for kind in _untried_scripts(watch)):
+            watch.doubt = Doubt(node=name, since=look.now)
+    watch.failed |= drains
     note_closed(watch, look)
     watch.unprobed = sorted({*watch.unprobed, *watch.unproved})
     given_up = _take_in_probes(watch, look)
@@ -83,6 +90,8 @@ def _drains(watch: Watch, look: Look) -> dict[str, str]:
         for name, words in look.drained_since(watch.since).items()
         if name not in lagging and name not in usual and words not in usual_words
         if watch.phase != "control" or name in watch.spare
+        # A new pod is refused until the roll has renewed its node, and the roll fails if it stays so.
+        if not (watch.is_rolling and look.set_of[name] in watch.rolls and look.is_invalid(name))
     }
 
 
@@ -90,8 +99,14 @@ def _is_proved(watch: Watch, look: Look) -> bool:
     started, ended = (
         {look.set_of.get(name) for name in hosts_in(each)} for each in (watch.started_on, watch.ended_on)
     )
-    has_scripts = watch.earlier or any(kind in name for kind in SCRIPTS for name in watch.suspects)
-    return started <= ended and (watch.has_served or not has_scripts)
+    return started <= ended and not _untried_scripts(watch)
+
+
+def _untried_scripts(watch: Watch) -> set[str]:
+    """The kinds that have changed, and that no user's job has passed since."""
+    return {kind for kind in SCRIPTS for name in (*watch.suspects, *watch.earlier) if kind in name} - {
+        *watch.served
+    }
 
 
 def _note_success(watch: Watch, look: Look, nodes: set[str], *, has_ended: bool) -> None:
@@ -107,7 +122,11 @@ def _take_in_probes(watch: Watch, look: Look) -> list[str]:
     given_up = [job.id for job in look.jobs if job.is_probe and job.is_queued and job.id not in ours]
     for name, each in [pair for pair in watch.tries.items() if pair[1].job]:
         job, age = jobs.get(each.job), look.now - each.since
-        if job and name in look.nodes and name not in watch.failed:
+        if job and watch.doubt and name == watch.doubt.node and name in look.usable:
+            if not job.ended and not is_requeued(job.reason) and age < _START_SECONDS:
+                continue
+            watch.doubt.is_well = job.state == "COMPLETED"
+        elif job and name in look.nodes and name not in watch.failed:
             if failure := _failure_of(job, name, age, look):
                 watch.failed[name] = failure
             elif job.state == "COMPLETED":
@@ -119,13 +138,15 @@ def _take_in_probes(watch: Watch, look: Look) -> list[str]:
                 continue
         given_up += [job.id] if job and not job.ended else []
         del watch.tries[name]
+        if watch.doubt and name == watch.doubt.node and not watch.doubt.is_well:
+            watch.doubt = None
     return given_up
 
 
 def _failure_of(probe: Job, node: str, age: int, look: Look) -> str:
     """One that times out has outlasted the gate, as when slurmcd was away, and is merely run again."""
     if probe.is_queued and is_requeued(probe.reason):
-        return "the probe could not be launched"
+        return NOT_LAUNCHED
     if probe.is_queued:
         is_late = age > _START_SECONDS and is_contended(probe.reason) and look.is_idle(node)
         return f"a job did not start there in {_START_SECONDS} s" if is_late else ""
@@ -144,16 +165,24 @@ def _take_in_users_jobs(watch: Watch, look: Look) -> None:
     _note_success(watch, look, {name for job in past_prolog for name in job.nodes}, has_ended=False)
     ended_on = {name for job in jobs if job.state == "COMPLETED" for name in job.nodes}
     _note_success(watch, look, ended_on, has_ended=True)
-    watch.has_served |= bool(ended_on)
+    watch.served = sorted({*watch.served, *(SCRIPTS if ended_on else SCRIPTS[: bool(past_prolog)])})
     failures = [job for job in jobs if job.state in ("FAILED", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY")]
-    watch.is_wary |= bool(failures or look.held_since(watch.loaded_at))
-    is_unprobed = bool(watch.refused) and not watch.started_on
+    watch.is_wary |= bool(
+        failures or look.held_since(watch.loaded_at) or look.cut_short_since(watch.loaded_at)
+    )
+    is_unprobed = bool(watch.refused or (watch.excuse and watch.excuse.sets)) and not watch.started_on
     if is_unprobed and len(failures) >= _MANY_FAILURES and len({job.user for job in failures}) > 1:
         watch.failed |= {name: "every job has failed" for job in failures for name in job.nodes}
 
 
 def is_bad(watch: Watch, look: Look) -> bool:
     """One sick node is not a bad change, unless there is no other. Nor are a few among many that work."""
+    if (
+        watch.doubt
+        and watch.doubt.is_well
+        and any(kind in watch.failed[watch.doubt.node].lower() for kind in _untried_scripts(watch))
+    ):
+        return True
     # A job that is still running has yet to meet the epilog.
     is_epilog = any("Epilog" in words for words in watch.failed.values())
     working = hosts_in(watch.ended_on if is_epilog else watch.started_on) - watch.failed.keys()
@@ -179,7 +208,7 @@ def blame_earlier(watch: Watch) -> None:
     """If users' jobs fail in a script that probes pass, and that came with an earlier change."""
     said = " ".join(watch.failed.values()).lower()
     for kind, each in watch.earlier.items():
-        if kind in said and not (watch.unprobed or watch.has_served):
+        if kind in said and not (watch.unprobed or kind in watch.served):
             watch.fallback, watch.fallback_revision, watch.is_overtaken = (
                 each.fallback,
                 each.fallback_revision,

@@ -100,6 +100,13 @@ class Look:
             job for job in self.users_jobs if job.submitted >= time and _HELD_BY_A_LAUNCH.search(job.reason)
         ]
 
+    def cut_short_since(self, time: int) -> list[Job]:
+        """A job whose PrologSlurmctld fails is requeued or else cancelled, and nothing else shows it."""
+        requeued = [
+            job for job in self.users_jobs if job.is_queued and job.restarts and job.submitted >= time
+        ]
+        return [*requeued, *(job for job in self.started_since(time) if job.state == "CANCELLED")]
+
     def started_since(self, time: int) -> list[Job]:
         return [job for job in self.users_jobs if job.nodes and not job.is_queued and job.started >= time]
 

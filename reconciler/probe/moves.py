@@ -7,6 +7,8 @@ from reconciler.state.watch import Try, Watch
 
 # A node that is opened and takes no job for this long is not wanted after all.
 _CHANCE_SECONDS = 5
+# For a node in doubt to have room for a probe.
+_DOUBT_SECONDS = 60
 # No job has ended by then, and so the gate has only been in the way.
 GATE_SECONDS = 600
 
@@ -54,20 +56,37 @@ def next_moves(watch: Watch, look: Look) -> Moves:
     if is_wary:
         watch.tries = {name: each for name, each in watch.tries.items() if each.job or watch.refused}
     probing = {*moves.probes, *(name for name, each in watch.tries.items() if each.job)}
+    probing |= _settle_doubt(watch, look, moves) if not probing else set()
     if probing and probing >= {*look.usable}:
         drained = look.drained_since(watch.since).keys() & watch.failed.keys() - watch.closed.keys()
-        moves.lend = sorted(name for name in drained if not look.is_invalid(name))
-        watch.lent += moves.lend
+        moves.lend = sorted({*moves.lend, *(name for name in drained if not look.is_invalid(name))})
     elif not probing:
         # Any that someone has drained meanwhile keeps their reason.
         moves.drain_again = [
             name for name in watch.lent if name in look.nodes and not look.nodes[name].reason
         ]
         watch.lent = []
+    watch.lent = sorted({*watch.lent, *moves.lend})
     is_gated = look.now < watch.loaded_at + GATE_SECONDS
     closed = to_gate(look, watch.unproved) - watch.tries.keys() if is_gated else set()
     moves.gated = closed | probing | {*watch.lent}
     return moves
+
+
+def _settle_doubt(watch: Watch, look: Look, moves: Moves) -> set[str]:
+    """Has the node resumed behind the gate, and then probed. Returns it until then."""
+    if (doubt := watch.doubt) is None:
+        return set()
+    name = doubt.node
+    is_over = doubt.is_well or look.now > doubt.since + _DOUBT_SECONDS or name not in look.nodes
+    if is_over or look.set_of[name] in watch.refused or name in watch.closed:
+        watch.doubt = None
+        return set()
+    if name not in watch.lent:
+        moves.lend.append(name)
+    elif name in look.usable and look.has_room(name):
+        moves.probes.append(name)
+    return {name}
 
 
 def _owed(watch: Watch, look: Look) -> list[str]:

@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 
 from reconciler.findings import Finding, Origin, error, first_few, info, warning
-from reconciler.probe.evidence import SCRIPTS
+from reconciler.probe.evidence import NOT_LAUNCHED, SCRIPTS
 from reconciler.probe.look import Look, host_list
 from reconciler.slurm.queue import name_jobs
 from reconciler.state.watch import Excuse, Watch
 
 
-def failure(watch: Watch, look: Look, fallback: Origin) -> Finding:
+def failure(watch: Watch, look: Look, namespace: str, fallback: Origin) -> Finding:
     said = "; ".join(dict.fromkeys(watch.failed.values()))
-    since = "this change or an earlier one" if watch.is_overtaken else "this change"
-    message = f"Since {since}, jobs fail on {host_list(watch.failed)}. Slurm says: {said}."
-    lost = [job for job in look.started_since(watch.loaded_at) if job.state == "FAILED"]
-    if lost := [job for job in lost if not watch.failed.keys().isdisjoint(job.nodes)]:
-        message += f" It may be why {name_jobs(lost)} failed, which `scontrol requeue` runs again."
-    fix = "See slurmd's log on those workers, and correct it. What it drained or held is put back."
+    message = f"Since this change, jobs fail on {host_list(watch.failed)}. Slurm says: {said}."
+    endings = ("FAILED", "CANCELLED") if NOT_LAUNCHED in said else ("FAILED",)
+    if lost := [job for job in look.started_since(watch.loaded_at) if job.state in endings]:
+        message += f" It may be why {name_jobs(lost)} did not end well. `scontrol requeue` runs a job again."
+    if watch.is_overtaken:
+        message += f" Every commit since {watch.fallback_revision[:12]} is undone, as any may be the cause."
+    log = f"`kubectl -n {namespace} logs {min(watch.failed)}`"
+    fix = f"Correct it. The cause is in {log}, or in slurmctld's log. What it drained or held is put back."
     return error("jobs-fail", _line(watch, said.lower()) or fallback, message, fix)
 
 
@@ -36,11 +38,8 @@ def excused(excuse: Excuse, at: Origin) -> Finding:
 
 
 def notes(watch: Watch, at: Origin) -> Iterator[Finding]:
-    blame = (
-        ". The next free worker will show if that is to blame"
-        if watch.unproved
-        else ", which is not to blame"
-    )
+    is_open = watch.unproved or watch.doubt
+    blame = ". A probe will show if that is to blame" if is_open else ", which is not to blame"
     for name, words in [*watch.failed.items()][:10]:
         message = f"A job has failed on {name} since the last change{blame}: {words}."
         yield warning("worker-sick", at, message, "See slurmd's log there. Resume it once it is mended.")

@@ -34,6 +34,7 @@ class ClusterSpec:
     written: Value = NULL
     # The batch script that cluster.yaml names for the trial and the probe.
     trial: str = ""
+    trial_path: str = ""
 
     @property
     def sunk_version(self) -> SunkVersion:

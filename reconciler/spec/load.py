@@ -84,7 +84,7 @@ def load_cluster(tree: Tree, folder: str, *, sunk: str | None = None) -> Cluster
         for path, named_at in _named_files(tree, spec, "extraConf", "extra.conf"):
             spec = replace(spec, extra_conf=SlurmFile.from_user(path, read_text(tree, path, named_at)))
     with _gathered(causes):
-        spec = replace(spec, trial=_trial_job(tree, spec))
+        spec = _with_trial_job(tree, spec)
     with _gathered(causes):
         spec = replace(spec, files=read_files(tree, posixpath.join(folder, "files")))
     if causes:
@@ -162,10 +162,10 @@ def _named_files(tree: Tree, spec: ClusterSpec, key: str, default: str) -> list[
     return [(path_from(spec.folder, name.text, name.origin or spec.origin), name.origin) for name in names]
 
 
-def _trial_job(tree: Tree, spec: ClusterSpec) -> str:
+def _with_trial_job(tree: Tree, spec: ClusterSpec) -> ClusterSpec:
     name = spec.settings.get("trial")
     if not name.text:
-        return ""
+        return spec
     path = path_from(spec.folder, name.text, name.origin or spec.origin)
     text = read_text(tree, path, name.origin).replace("\r\n", "\n")
     if not text.startswith("#!"):
@@ -174,7 +174,7 @@ def _trial_job(tree: Tree, spec: ClusterSpec) -> str:
             "Make its first line #!/bin/sh.",
         )
         raise Refusal(error("bad-script", Origin(path), message, fix))
-    return text
+    return replace(spec, trial=text, trial_path=path)
 
 
 def _passed_over(tree: Tree, spec: ClusterSpec) -> Iterator[Finding]:

@@ -16,6 +16,13 @@ class Try(Model):
     job: str = ""
 
 
+class Doubt(Model):
+    node: str
+    since: int
+    # Whether a probe has passed there, so that the node is not sick.
+    is_well: bool = False
+
+
 class Undo(Model):
     """What a bad change has drained or held, to be put back once its files are gone."""
 
@@ -88,10 +95,12 @@ class Watch(Model):
     # As lists of hosts: where a job has been seen to start well, and where one has also ended well.
     started_on: str = ""
     ended_on: str = ""
-    # Whether one of those that have ended well was a user's.
-    has_served: bool = False
+    # Which of "prolog" and "epilog" a user's job has passed.
+    served: list[str] = Field(default_factory=list)
     # Where one has not, with Slurm's words.
     failed: dict[str, str] = Field(default_factory=dict)
+    # A node that the first user's job to meet a changed script has drained, while it is being probed.
+    doubt: Doubt | None = None
     # Failed nodes whose drain is lifted for now, so that not every node is drained at once.
     lent: list[str] = Field(default_factory=list)
     # A user's job has failed in a way that may be its own fault.

@@ -20,5 +20,5 @@ def keep_watching(context: Context, watch: Watch, seconds_taken: float) -> float
             if context.record.target and (controller := context.target(context.record.target).controller()):
                 renew_gate(controller)
     # While there is a gate, a user's job may be waiting for the next look.
-    pace = 10 if age > GATE_SECONDS else 1 if watch.unproved else 3
+    pace = 1 if watch.doubt else 10 if age > GATE_SECONDS else 1 if watch.unproved else 3
     return max(pace, min(3 * seconds_taken, 15)) if watch.loaded_at else pace

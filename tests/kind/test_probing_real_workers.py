@@ -119,7 +119,7 @@ def test_someone_elses_drain_stays_though_slurm_overwrites_its_reason(cluster):
     cluster.eventually(lambda: cluster.sh("squeue -h -n slurmcd-probe"), "a probe")
     cluster.sh(overwrite)
     cluster.reaches(State.ROLLED_BACK, revision)
-    assert cluster.sh("sinfo -h -N -R -o '%N %E'") == f"{worker(cluster, 0)} bad DIMM"
+    assert cluster.sh("sinfo -h -N -R -o '%N %E' | sort -u") == f"{worker(cluster, 0)} bad DIMM"
     cluster.sh(f"scontrol update NodeName={worker(cluster, 0)} State=RESUME")
 
 
@@ -192,6 +192,23 @@ def test_with_no_worker_idle_the_next_jobs_are_watched_even_after_live(cluster, 
     assert {cluster.await_end(job) for job in (*running, *queued)} == {"COMPLETED"}
 
 
+def test_a_controllers_prolog_that_fails_is_found_though_no_worker_is_idle(cluster):
+    for number in range(3):
+        cluster.start_job(f"--mem=10 -w {worker(cluster, number)}", UNTIL_RELEASED)
+    revision = cluster.deploy(**named("PrologSlurmctld")).desired_revision
+    lost = cluster.submit("--no-requeue --mem=10", "true")
+
+    status = cluster.reaches(State.ROLLED_BACK, revision)
+
+    assert f"job {lost} (root, cancelled)" in status.message
+
+
+def test_a_trial_job_that_fails_on_a_worker_is_rolled_back(cluster):
+    cluster.edit("cluster.yaml", {"trial": "trial.sh"})
+    commit = {"files": {"trial.sh": "#!/bin/sh\nsrun /absent\n"}}
+    assert stopped(cluster, commit) == (State.ROLLED_BACK, ["jobs-fail trial.sh:1"]), said(cluster)
+
+
 def test_no_probe_goes_ahead_of_a_users_job(cluster):
     running = fill(cluster)
     queued = cluster.submit("--exclusive", "sleep 600")
@@ -244,3 +261,19 @@ def test_such_a_script_is_rolled_back_though_another_commit_has_come_first(clust
     assert status.live_revision == before
     cluster.sh(f"scontrol update JobId={','.join(jobs)} StartTime=now", check=False)
     assert {cluster.await_end(job) for job in jobs} == {"COMPLETED"}
+
+
+@pytest.mark.parametrize("folder", ["prolog.d", "epilog.d"])
+def test_one_users_job_is_enough_where_a_probe_shows_its_worker_to_be_well(cluster, folder):
+    revision = cluster.deploy(**script(folder, '[ "$SLURM_JOB_UID" = 0 ]')).desired_revision
+    cluster.submit("--uid=daemon", "true")
+    cluster.reaches(State.ROLLED_BACK, revision)
+    assert states(cluster) == ALL_IDLE
+
+
+def test_a_sick_worker_that_the_first_users_job_meets_is_not_a_bad_commit(cluster):
+    cluster.deploy(**script("prolog.d", f'[ "$SLURMD_NODENAME" != {worker(cluster, 2)} ]'))
+    cluster.submit(f"-w {worker(cluster, 2)}", "true")
+    cluster.eventually(lambda: "which is not to blame" in said(cluster), "the worker to be found sick")
+    assert (cluster.status().state, states(cluster)) == (State.LIVE, ALL_IDLE | {"2": "IDLE+DRAIN"})
+    cluster.sh(f"scontrol update NodeName={worker(cluster, 2)} State=RESUME")

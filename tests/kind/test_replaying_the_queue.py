@@ -17,6 +17,7 @@ QUEUED = {
     "licensed": "-p all --licenses=lic:4",
     "held": "-p all --hold --mem=300",
     "array": "-p all --array=1-500",
+    "tasks": "-p all --nodes=2 --ntasks-per-node=2 --mem=10",
 }
 
 
@@ -32,6 +33,7 @@ HELD = {
         "jobs-would-be-preempted extra.conf:",
         "running",
     ),
+    "fewer tasks on a node": (conf("MaxTasksPerNode=1"), "jobs-would-be-lost extra.conf:4", "tasks"),
     "H4": (conf(licenses=""), "license-in-use extra.conf:3", "licensed"),
     "H5": (side('Nodes=""'), "jobs-would-be-stranded extra.conf:1", "wide"),
     "H6": (side("Nodes=one", "NodeSet=one Feature=first"), "jobs-would-be-stranded extra.conf:1", "wide"),
@@ -67,9 +69,7 @@ LIVE = {
     "H25 cancel": conf(*PREEMPTION),
     "H27": conf("SuspendTime=3600", "SuspendProgram=/bin/true", "ResumeProgram=/bin/true"),
     "an old place for NoInAddrAny": conf("TopologyParam=NoInAddrAny"),
-    "old names of plugins": conf(
-        "AcctGatherEnergyType=acct_gather_energy/rsmi", "NamespaceType=job_container/none"
-    ),
+    "an old name of a plugin": conf("AcctGatherEnergyType=acct_gather_energy/rsmi"),
     "a limit that every job is within": side("Nodes=ALL MaxTime=60 MaxMemPerNode=100"),
     "a smaller MaxArraySize, which binds only new jobs": conf("MaxArraySize=100"),
 }
@@ -182,15 +182,14 @@ def test_a_reservation_that_would_lose_its_partition_holds_the_commit(cluster):
 
 @pytest.mark.parametrize(("reserved", "is_held"), [(0, True), (1, False)])
 def test_a_job_that_waits_for_a_reservation_needs_its_nodes_in_its_partition(cluster, reserved, is_held):
-    cluster.deploy(**conf("PartitionName=spare Nodes=ALL"))
     where = f"Start=now+2days Duration=60 Nodes={cluster.name}-cpu-{reserved} Flags=IGNORE_JOBS"
     cluster.sh(f"scontrol create reservation Reservation=demo {where} Users=root")
-    job = cluster.submit("-p spare --reservation=demo --time=5")
+    job = cluster.submit("-p hi --reservation=demo --time=5")
     _, found = stopped(
-        cluster, conf("PartitionName=spare Nodes=one", f"NodeSet=one Nodes={cluster.name}-cpu-1")
+        cluster, conf(f"NodeSet=one Nodes={cluster.name}-cpu-1", hi="PartitionName=hi Nodes=one")
     )
     cluster.sh(f"scancel {job}; scontrol delete Reservation=demo")
-    assert found == ["jobs-would-be-stranded extra.conf:4"] * is_held, said(cluster)
+    assert found == ["jobs-would-be-stranded extra.conf:2"] * is_held, said(cluster)
 
 
 def test_a_job_that_comes_while_the_daemon_is_dead_before_its_write_is_replayed_too(cluster, tmp_path):

@@ -263,10 +263,10 @@ def test_a_script_is_watched_until_a_users_job_has_met_it():
     ("first", "edited", "second", "fallback"),
     [
         ({}, "tmpfs", {}, "f"),
-        ({"has_served": True}, "tmpfs", {}, "second"),
+        ({"served": ["prolog"]}, "tmpfs", {}, "second"),
         ({}, "prolog.d/20", {}, "second"),
         ({}, "tmpfs", {"unprobed": ["cpu"]}, "second"),
-        ({}, "tmpfs", {"has_served": True}, "second"),
+        ({}, "tmpfs", {"served": ["prolog"]}, "second"),
         ({}, "tmpfs", {"failed": {"cpu-0": "Epilog error"}}, "second"),
     ],
 )
@@ -279,3 +279,35 @@ def test_a_prolog_that_only_probes_have_met_is_blamed_even_after_the_next_change
     watched = watched.model_copy(update={"failed": {"cpu-0": "Prolog error"}, **second})
     blame_earlier(watched)
     assert watched.fallback == fallback
+
+
+@pytest.mark.parametrize(
+    ("state", "ending", "served", "bad"),
+    [
+        ("IDLE", "COMPLETED", [], True),
+        (drained(), "PENDING", [], False),
+        ("IDLE", "COMPLETED", ["prolog"], False),
+    ],
+)
+def test_a_node_that_the_first_users_job_drains_in_a_new_script_is_probed(state, ending, served, bad):
+    watched = watch(unproved=[], suspects={"prolog.d/10": Origin("a")}, started_on="cpu-1", ended_on="cpu-1")
+    moves = step(watched, look(cpu=[drained(), "IDLE"]))
+    assert (moves.lend, moves.gated, moves.probes) == (["cpu-0"], {"cpu-0"}, [])
+    assert step(watched, look(cpu=["IDLE", "IDLE"])).probes == ["cpu-0"]
+
+    watched.tries["cpu-0"], watched.served = Try(since=SINCE, job="9"), served
+    take_in(watched, seen := look(probe(ending), cpu=[state, "IDLE"]))
+    assert is_bad(watched, seen) == bad
+    assert bad or (next_moves(watched, seen).gated, watched.doubt) == (set(), None)
+
+
+def test_a_drain_by_a_script_that_has_not_changed_is_left_alone():
+    watched = watch(unproved=[], suspects={"epilog.d/10": Origin("a")}, started_on="cpu-1")
+    assert step(watched, look(cpu=[drained(), "IDLE"])).lend == []
+
+
+@pytest.mark.parametrize(("has_rolled", "counted"), [(False, 0), (True, 2)])
+def test_new_pods_that_slurm_refuses_count_only_once_the_roll_has_renewed_their_nodes(has_rolled, counted):
+    watched = watch(rolls=["cpu"], has_rolled=has_rolled)
+    take_in(watched, look(cpu=[drained("gres/nic count too low", state="IDLE+DRAIN+INVALID_REG")] * 2))
+    assert len(watched.failed) == counted

@@ -20,7 +20,7 @@ from reconciler.guards.rules import (
     partitions,
     settings,
 )
-from reconciler.guards.rules.running import grace_shortened, memory_enforced
+from reconciler.guards.rules.running import fewer_tasks_allowed, grace_shortened, memory_enforced
 from reconciler.guards.snapshot import Snapshot
 from reconciler.guards.verdict import Fault
 from reconciler.kube.ref import Ref
@@ -319,6 +319,18 @@ def taking_a_partitions_grace_away():
         held_as="jobs-would-be-lost extra.conf:2",
         passes=(edit, running(before, hour_long, time=3599)),
         unknown_as="jobs-unknown extra.conf:2",
+    )
+
+
+@example_of(fewer_tasks_allowed)
+def allowing_a_node_fewer_tasks():
+    edit = change(release(), release("MaxTasksPerNode=2"))
+    return Example(
+        change=edit,
+        holds_on=running(release(), job(tasks=5, tres="cpu=5,node=2")),
+        held_as="jobs-would-be-lost extra.conf:1",
+        passes=(edit, running(release(), job(tasks=4, tres="cpu=4,node=2"))),
+        unknown_as="jobs-unknown extra.conf:1",
     )
 
 

@@ -1,4 +1,4 @@
-"""Keys that Slurm brings to bear on running jobs half a minute after it takes them, when a replay is over."""
+"""Keys that Slurm brings to bear on a job only as it runs, which no job in a replay does."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from reconciler.slurm import conf
 from reconciler.slurm.queue import Job, name_jobs
 from reconciler.slurm.sstat import Peak
 
-_GRACE = "OverTimeLimit"
+_GRACE, _TASKS = "OverTimeLimit", "MaxTasksPerNode"
 _UNLIMITED = 65_535
 
 
@@ -42,6 +42,23 @@ def _grace(config: conf.Effective, partition: str) -> int:
     """In minutes."""
     text = config.partitions[partition].option(_GRACE) or config.value(_GRACE, "0")
     return min(integer(text) or 0, _UNLIMITED)
+
+
+def fewer_tasks_allowed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    """Slurm starts such a job, and refuses its steps."""
+    was, most = (integer(each.value(_TASKS, "512")) or 0 for each in (change.old, change.new))
+    if not change.had_slurm or most >= was:
+        return
+    at, nodes = change.line_of(_TASKS), [] if isinstance(snapshot.nodes, Unknown) else snapshot.nodes.values()
+    # A queued job counts as one node until it is placed, however many it will need.
+    cpus = max((int(node.fields.get("CPUTot", 0)) for node in nodes), default=0) or math.inf
+    if isinstance(jobs := snapshot.unfinished, Unknown):
+        yield blind(f"lowers {_TASKS} to {most}", at, jobs)
+    elif over := [
+        job for job in jobs if most < min(cpus, job.tasks / (amounts(job.tres).get("node") or 1)) <= was
+    ]:
+        message = f"With {_TASKS}={most}, srun would fail in {name_jobs(over)}."
+        yield Hold(error("jobs-would-be-lost", at, message, ONCE_GONE), _TASKS, over)
 
 
 def bears_on_memory(change: Change) -> bool:

@@ -21,7 +21,9 @@ def check(context: Context, candidate: Candidate, inputs: Inputs) -> tuple[Attem
     spec, checked = candidate.accepted()
     rendered = context.target(spec.target).resolve(spec, checked, inputs)
     if spec.trial:
-        rendered = replace(rendered, details={**rendered.details, "trial": spec.trial})
+        rendered = replace(
+            rendered, details={**rendered.details, "trial": spec.trial, "trialPath": spec.trial_path}
+        )
     notes = [*candidate.findings, *rendered.findings]
     if rendered.files != checked.files:
         notes += check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm")

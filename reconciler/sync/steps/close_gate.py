@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from reconciler.findings import Trouble
 from reconciler.judge.edits import Edit
@@ -51,7 +52,9 @@ def _begin_watch(attempt: Attempt, good: Release) -> bool:
     # With no edits, this is a change that `last` makes no difference to.
     if not (edits or (last and last.phase == "failed")):
         return False
-    record.watch = watch = new_watch(edits, good, last, int(time.time()))
+    # A later commit than its own may have made the same release.
+    revision = (attempt.context.live_revision if record.rests_on(good.digest) else None) or good.revision
+    record.watch = watch = new_watch(edits, replace(good, revision=revision), last, int(time.time()))
     watch.excuse = record.excuse
     # The old pods may not even understand a controller that has these keys.
     if good.rendered.details.get("workerRestartKeys") != attempt.rendered.details.get("workerRestartKeys"):
@@ -73,11 +76,11 @@ def new_watch(edits: list[Edit], good: Release, last: Watch | None, now: int) ->
         watch.fallback, watch.fallback_revision = last.fallback, last.fallback_revision
         watch.undo, watch.is_overtaken = undo_of(last), True
         suspects |= {name: at for name, at in last.suspects.items() if name not in suspects}
-    if last and last.phase == "trying" and not last.has_served:
+    if last and last.phase == "trying":
         watch.earlier = {
             kind: each
             for kind, each in _scripts_of(last).items()
-            if not any(kind in one.name for one in edits)
+            if kind not in last.served and not any(kind in one.name for one in edits)
         }
     watch.suspects, watch.rolls = dict([*suspects.items()][:_MOST_SUSPECTS]), sorted(rolls)
     return watch

@@ -61,7 +61,8 @@ def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:
             watch.tries[node] = Try(since=look.now, job=slurm.submit(look, node, is_gated=not refusal))
         except Trouble as why:
             watch.refused[look.set_of[node]] = str(why)[:400]
-    if probes := [each.job for each in watch.tries.values() if each.job]:
+    probes = [each.job for each in watch.tries.values() if each.job]
+    if probes or watch.lent:
         if moves.probes or moves.lend:
             attempt.context.save()
     elif watch.phase == "control":
@@ -108,7 +109,7 @@ def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
         watch.phase, watch.failed_at, watch.tries = "failed", look.now, {}
         slurm.gate(to_gate(look, [*look.set_of.values()]), look.now)
     record.good, context.live_revision = watch.fallback, watch.fallback_revision or None
-    raise Failure(said.failure(watch, look, context.site.origin))
+    raise Failure(said.failure(watch, look, context.site.namespace, context.site.origin))
 
 
 def _conclude(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
