@@ -32,6 +32,7 @@ def part(text):
 REJECTED = {
     "H12": (part("#!/bin/sh\n\nif true; then echo hi\n"), "script-syntax files/prolog.d/10-x.sh:3", "fi"),
     "H14": (lua(LUA.format("local n = j.comment:len()")), "trial-failed files/job_submit.lua:2", "nil value"),
+    "rules that hold every job": (lua(LUA.format("j.priority = 0")), "trial-failed", "held from the start"),
     "H15": (conf("CliFilterPlugins=lua"), "trial-failed extra.conf:4", "cli_filter.lua"),
     "H16": (conf("MpiDefault=pmix"), "extra.conf:4", "pmix"),
     "H17": (conf("DefMemPerCPU=100000"), "trial-failed extra.conf:4", "node configuration"),
@@ -100,6 +101,16 @@ def test_a_site_whose_rules_refuse_a_bare_job_names_its_own(cluster):
 
     assert stopped(cluster, lua(LUA.format("if true then return slurm.ERROR end")))[0] is State.REJECTED
     assert "the trial job fails" in said(cluster)
+
+
+@pytest.mark.parametrize(
+    ("line", "finding"),
+    [("if true; then", "script-syntax trial.sh:2"), ("#SBATCH --partiton=hi", "trial-failed trial.sh:1")],
+)
+def test_a_trial_job_is_itself_tried(cluster, line, finding):
+    cluster.edit("cluster.yaml", {"trial": "trial.sh"})
+    commit = {"files": {"trial.sh": f"#!/bin/sh\n{line}\n"}}
+    assert stopped(cluster, commit) == (State.REJECTED, [finding]), said(cluster)
 
 
 def test_a_failed_trial_can_be_approved_and_is_then_not_blamed_on_later_commits(cluster):

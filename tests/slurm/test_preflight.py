@@ -70,6 +70,7 @@ def test_a_config_that_needs_root_cgroups_gpus_keys_and_a_database_passes_withou
         "PriorityWeightTRES=gres/gpu=100",
         "PartitionName=gpu Nodes=cpu QOS=hi AllowQos=hi TRESBillingWeights=CPU=1,GRES/gpu=2",
         "SlurmctldDebug=quiet",
+        "JobContainerType=job_container/none",
         "JobSubmitPlugins=lua",
     ]
     others = {
