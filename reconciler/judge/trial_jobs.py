@@ -21,7 +21,9 @@ from reconciler.preflight.scratch import Scratch
 from reconciler.shell import Result
 from reconciler.slurm import errors
 
-BARE_JOB = "#!/bin/sh\nsrun true\n"
+# Slurm can limit the lengths of a script and of its command line. This makes each that of a short real one.
+_PADDING = "x" * 200
+BARE_JOB = f"#!/bin/sh\n# {_PADDING}\nsrun true\n"
 # The key for a job that names no partition.
 DEFAULT = ""
 
@@ -36,8 +38,8 @@ as='setpriv --reuid=1 --regid=1 --clear-groups'
 """
 # Each kind of submission sees what the other does not. With no slurmd, the job never runs.
 _SUBMIT = """
-timeout {seconds} $as sbatch --test-only {options} job 2>said || {{ code=$?; cat said >&2; exit $code; }}
-id=$(timeout {seconds} $as sbatch --parsable {options} job) || exit
+timeout {seconds} $as sbatch --test-only {options} job {padding} 2>said || {{ code=$?; cat said >&2; exit $code; }}
+id=$(timeout {seconds} $as sbatch --parsable {options} job {padding}) || exit
 ! squeue -h -j "${{id%;*}}" -o 'it is held from the start, as %r' 2>/dev/null | grep JobHeld >&2"""
 
 
@@ -60,7 +62,8 @@ def admission(
     with _controller(here, scratch, secrets.token_hex(32)) as box:
         for number, name in enumerate(partitions):
             where = shlex.quote(f"--partition={name}") if name else ""
-            result = box.run(_AS_A_USER + _SUBMIT.format(seconds=_SECONDS, options=where), 2 * _SECONDS + 15)
+            submit = _SUBMIT.format(seconds=_SECONDS, options=where, padding=_PADDING)
+            result = box.run(_AS_A_USER + submit, 2 * _SECONDS + 15)
             if result.code:
                 refusals[name] = _said(result, box, setup)
             if result.code == 124:

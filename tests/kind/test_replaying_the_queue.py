@@ -180,14 +180,12 @@ def test_a_reservation_that_would_lose_its_partition_holds_the_commit(cluster):
     assert (state, found) == (State.HELD, ["reservation-would-be-lost extra.conf:4"])
 
 
-@pytest.mark.parametrize(("reserved", "is_held"), [(0, True), (1, False)])
+@pytest.mark.parametrize(("reserved", "is_held"), [(1, True), (0, False)])
 def test_a_job_that_waits_for_a_reservation_needs_its_nodes_in_its_partition(cluster, reserved, is_held):
     where = f"Start=now+2days Duration=60 Nodes={cluster.name}-cpu-{reserved} Flags=IGNORE_JOBS"
     cluster.sh(f"scontrol create reservation Reservation=demo {where} Users=root")
     job = cluster.submit("-p hi --reservation=demo --time=5")
-    _, found = stopped(
-        cluster, conf(f"NodeSet=one Nodes={cluster.name}-cpu-1", hi="PartitionName=hi Nodes=one")
-    )
+    _, found = stopped(cluster, conf("NodeSet=one Feature=first", hi="PartitionName=hi Nodes=one"))
     cluster.sh(f"scancel {job}; scontrol delete Reservation=demo")
     assert found == ["jobs-would-be-stranded extra.conf:2"] * is_held, said(cluster)
 

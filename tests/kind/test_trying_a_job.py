@@ -57,6 +57,11 @@ REJECTED = {
         "python3",
     ),
     "ports that only root may use": (conf("SrunPortRange=1-1000"), "trial-failed extra.conf:4", "Slurm says"),
+    "scripts of a few bytes": (
+        conf("SchedulerParameters=max_script_size=30"),
+        "trial-failed extra.conf:4",
+        "too long",
+    ),
     "only root": (
         conf("PartitionName=all Nodes=ALL Default=YES RootOnly=YES"),
         "trial-failed extra.conf:4",
