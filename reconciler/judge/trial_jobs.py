@@ -38,7 +38,8 @@ as='setpriv --reuid=1 --regid=1 --clear-groups'
 """
 # Each kind of submission sees what the other does not. With no slurmd, the job never runs.
 _SUBMIT = """
-timeout {seconds} $as sbatch --test-only {options} job {padding} 2>said || {{ code=$?; cat said >&2; exit $code; }}
+timeout {seconds} $as sbatch --test-only {options} job {padding} 2>said ||
+    {{ code=$?; cat said >&2; exit $code; }}
 id=$(timeout {seconds} $as sbatch --parsable {options} job {padding}) || exit
 ! squeue -h -j "${{id%;*}}" -o 'it is held from the start, as %r' 2>/dev/null | grep JobHeld >&2"""
 
