@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reconciler.guards.verdict import HarmKind
 from reconciler.judge.worlds import CAN_START, World
-from reconciler.slurm.queue import Job, is_contended
+from reconciler.slurm.queue import NO_TIME, Job, is_contended
 
 # Up to this many queued jobs are each followed. Of more, one stands for all that ask for the same.
 MOST_FOLLOWED = 500
@@ -90,6 +90,8 @@ def in_the_end(live: Live, followed: Sequence[Job], world: World) -> Signs:
         if not can_start:
             said = "no node fits" if is_contended(seen.reason) else seen.reason
             signs[job.record] = Sign("stranded", said if seen.state == "PENDING" else f"{seen.state}, {said}")
+        elif seen.time_limit == NO_TIME:
+            signs[job.record] = Sign("lost", f"TimeLimit={NO_TIME}")
     return signs
 
 

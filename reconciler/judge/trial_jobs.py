@@ -20,6 +20,7 @@ from reconciler.preflight.image import Image
 from reconciler.preflight.scratch import Scratch
 from reconciler.shell import Result
 from reconciler.slurm import errors
+from reconciler.slurm.queue import NO_TIME
 
 # Slurm can limit the lengths of a script and of its command line. This makes each that of a short real one.
 _PADDING = "x" * 200
@@ -41,7 +42,8 @@ _SUBMIT = """
 timeout {seconds} $as sbatch --test-only {options} job {padding} 2>said ||
     {{ code=$?; cat said >&2; exit $code; }}
 id=$(timeout {seconds} $as sbatch --parsable {options} job {padding}) || exit
-! squeue -h -j "${{id%;*}}" -o 'it is held from the start, as %r' 2>/dev/null | grep JobHeld >&2"""
+! squeue -h -j "${{id%;*}}" -o 'it is left with Reason=%r and TimeLimit=%l' 2>/dev/null |
+    grep -e =JobHeld -e '={no_time}$' >&2"""
 
 
 def admission(
@@ -63,7 +65,7 @@ def admission(
     with _controller(here, scratch, secrets.token_hex(32)) as box:
         for number, name in enumerate(partitions):
             where = shlex.quote(f"--partition={name}") if name else ""
-            submit = _SUBMIT.format(seconds=_SECONDS, options=where, padding=_PADDING)
+            submit = _SUBMIT.format(seconds=_SECONDS, options=where, padding=_PADDING, no_time=NO_TIME)
             result = box.run(_AS_A_USER + submit, 2 * _SECONDS + 15)
             if result.code:
                 refusals[name] = _said(result, box, setup)

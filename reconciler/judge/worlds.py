@@ -56,6 +56,7 @@ class Seen:
     state: str
     reason: str
     is_preempted: bool = False
+    time_limit: str = ""
 
 
 @dataclass(frozen=True)
@@ -172,12 +173,15 @@ def _booted(
 
 
 def _jobs(controller: Controller) -> dict[str, Seen]:
-    separator, fields = f"<{secrets.token_hex(4)}>", ("JobId", "State", "Reason", "PreemptTime")
+    separator, fields = f"<{secrets.token_hex(4)}>", ("JobId", "State", "Reason", "PreemptTime", "TimeLimit")
     try:
         rows = parse_rows(controller.ask(squeue(separator, fields), 60), separator, len(fields))
     except ValueError as why:
         raise Trouble(f"The replay's list of jobs can't be understood: {why}.") from None
-    return {id.strip(): Seen(state, reason, preempted.isdigit()) for id, state, reason, preempted in rows}
+    return {
+        id.strip(): Seen(state, reason, preempted.isdigit(), limit)
+        for id, state, reason, preempted, limit in rows
+    }
 
 
 def _clearing(

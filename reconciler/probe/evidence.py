@@ -204,11 +204,12 @@ def is_bad(watch: Watch, look: Look) -> bool:
     )
 
 
-def blame_earlier(watch: Watch) -> None:
+def blame_earlier(watch: Watch, look: Look) -> None:
     """If users' jobs fail in a script that probes pass, and that came with an earlier change."""
     said = " ".join(watch.failed.values()).lower()
+    are_probed = all(look.set_of.get(name) not in watch.unprobed for name in watch.failed)
     for kind, each in watch.earlier.items():
-        if kind in said and not (watch.unprobed or kind in watch.served):
+        if kind in said and are_probed and kind not in watch.served:
             watch.fallback, watch.fallback_revision, watch.is_overtaken = (
                 each.fallback,
                 each.fallback_revision,

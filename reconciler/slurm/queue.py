@@ -9,6 +9,8 @@ from reconciler.findings import first_few
 from reconciler.slurm import hostlist
 
 PROBE = "slurmcd-probe"
+# The limit of a job that names none, under MaxTime=0. It is started, and is over its time at once.
+NO_TIME = "0:00"
 _ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY"} | {
     "PREEMPTED",
     "REVOKED",

@@ -40,18 +40,21 @@ def take_in(site: Site, rendered: Rendered, workers: list[Worker]) -> bool:
     """Whether any of them fetched its config just before a reconfigure that it was too new to be told of."""
     expected = hashlib.sha256(rendered.files["slurm.conf"].text.encode()).hexdigest()
     script = f"sha256sum <{layout.WORKER_SPOOL}/conf-cache/slurm.conf; cat {layout.RUN}/uncontained"
-    stale = []
+    stale, confs = [], {each.name: each.conf for each in rendered.workers}
+    new = [each for each in workers if pods.annotation(each.pod, _TAKEN_IN) != _restarts(each.pod)]
+    # Once a node has been seen as it should be, whatever differs was set with scontrol, and stays.
+    defined = {each.name for each in new if not has_old_definition(each, confs.get(each.node_set, ""))}
 
     def visit(pod: Object) -> None:
         with suppress(Trouble):
             has, _, uncontained = run_once(site.kube, pod, layout.WORKER, script).out.partition("\n")
             if not has.startswith(expected):
                 stale.append(pod)
-            annotate(site, pod, {_TAKEN_IN: _restarts(pod), _UNCONTAINED: uncontained.strip()[:200]})
+            notes = {_TAKEN_IN: _restarts(pod), _UNCONTAINED: uncontained.strip()[:200]}
+            annotate(site, pod, notes | ({_REDEFINED: "true"} if pod["metadata"]["name"] in defined else {}))
 
-    new = [each.pod for each in workers if pods.annotation(each.pod, _TAKEN_IN) != _restarts(each.pod)]
     if new:
-        in_each(visit, new)
+        in_each(visit, [each.pod for each in new])
     return bool(stale)
 
 

@@ -34,6 +34,7 @@ HELD = {
         "running",
     ),
     "fewer tasks on a node": (conf("MaxTasksPerNode=1"), "jobs-would-be-lost extra.conf:4", "tasks"),
+    "no time": (conf(hi="PartitionName=hi Nodes=ALL MaxTime=0"), "jobs-would-be-lost extra.conf:2", "urgent"),
     "H4": (conf(licenses=""), "license-in-use extra.conf:3", "licensed"),
     "H5": (side('Nodes=""'), "jobs-would-be-stranded extra.conf:1", "wide"),
     "H6": (side("Nodes=one", "NodeSet=one Feature=first"), "jobs-would-be-stranded extra.conf:1", "wide"),

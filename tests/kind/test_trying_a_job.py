@@ -32,7 +32,7 @@ def part(text):
 REJECTED = {
     "H12": (part("#!/bin/sh\n\nif true; then echo hi\n"), "script-syntax files/prolog.d/10-x.sh:3", "fi"),
     "H14": (lua(LUA.format("local n = j.comment:len()")), "trial-failed files/job_submit.lua:2", "nil value"),
-    "rules that hold every job": (lua(LUA.format("j.priority = 0")), "trial-failed", "held from the start"),
+    "rules that hold every job": (lua(LUA.format("j.priority = 0")), "trial-failed", "JobHeld"),
     "H15": (conf("CliFilterPlugins=lua"), "trial-failed extra.conf:4", "cli_filter.lua"),
     "H16": (conf("MpiDefault=pmix"), "extra.conf:4", "pmix"),
     "H17": (conf("DefMemPerCPU=100000"), "trial-failed extra.conf:4", "node configuration"),
@@ -61,6 +61,11 @@ REJECTED = {
         conf("SchedulerParameters=max_script_size=30"),
         "trial-failed extra.conf:4",
         "too long",
+    ),
+    "no time": (
+        conf("PartitionName=all Nodes=ALL Default=YES MaxTime=0"),
+        "trial-failed extra.conf:4",
+        "TimeLimit=0:00",
     ),
     "only root": (
         conf("PartitionName=all Nodes=ALL Default=YES RootOnly=YES"),

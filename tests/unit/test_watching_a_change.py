@@ -262,7 +262,7 @@ def test_a_script_is_watched_until_a_users_job_has_met_it():
 @pytest.mark.parametrize(
     ("first", "edited", "second", "fallback"),
     [
-        ({}, "tmpfs", {}, "f"),
+        ({}, "tmpfs", {"unprobed": [""]}, "f"),
         ({"served": ["prolog"]}, "tmpfs", {}, "second"),
         ({}, "prolog.d/20", {}, "second"),
         ({}, "tmpfs", {"unprobed": ["cpu"]}, "second"),
@@ -277,7 +277,7 @@ def test_a_prolog_that_only_probes_have_met_is_blamed_even_after_the_next_change
     good = SimpleNamespace(digest="second", revision="b")
     watched = new_watch([Edit(kind="key", name=edited, at=Origin("b"))], good, last, SINCE)
     watched = watched.model_copy(update={"failed": {"cpu-0": "Prolog error"}, **second})
-    blame_earlier(watched)
+    blame_earlier(watched, look(cpu=["IDLE"]))
     assert watched.fallback == fallback
 
 

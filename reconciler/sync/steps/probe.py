@@ -100,7 +100,7 @@ def _on_old_pods(attempt: Attempt, watch: Watch, look: Look) -> set[str]:
 def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
     """Returns only if there is nothing to go back to, so that the failed nodes are merely sick ones."""
     context, record = attempt.context, attempt.context.record
-    evidence.blame_earlier(watch)
+    evidence.blame_earlier(watch, look)
     if watch.fallback == attempt.release.digest or context.release(watch.fallback) is None:
         watch.unproved, watch.unprobed = [], []
         return
@@ -118,7 +118,9 @@ def _conclude(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> N
     if control.awaits_a_node(watch, look):
         raise Waiting("a worker on which to probe the files from before the change")
     if record.failed and (excuse := control.excuse_from(watch, look, record.failed.inputs)):
-        slurm.resume(look.drained_since(watch.since).keys() & watch.failed.keys() - watch.closed.keys())
+        slurm.resume(
+            slurm.look().drained_since(watch.since).keys() & watch.failed.keys() - watch.closed.keys()
+        )
         _end(attempt, slurm)
         record.excuse, record.failed.revision, record.failed.inputs = excuse, "", ""
         raise Waiting("the change to be made again, since the probe fails without it too")
