@@ -1,12 +1,11 @@
-"""What a look adds to a watch, and whether that makes the change a bad one. Slurm is not asked or told."""
+"""What a look adds to a watch. Slurm is not asked or told."""
 
 from collections import Counter
 
 from reconciler.probe.look import Look, host_list, hosts_in, is_requeued
-from reconciler.probe.moves import GATE_SECONDS
 from reconciler.probe.undoing import note_closed
 from reconciler.slurm.queue import Job, is_contended
-from reconciler.state.watch import Doubt, Watch
+from reconciler.state.watch import SCRIPTS, Doubt, Watch
 
 # A batch job that has run for this long is past its prologs.
 _STARTED_SECONDS = 3
@@ -16,10 +15,8 @@ _START_SECONDS = 90
 _END_SECONDS = 400
 # Where no probe can be run: this many failures, by more than one user, with no job that works.
 _MANY_FAILURES = 5
-_ENDED_BADLY = "the probe was"
+ENDED_BADLY = "the probe was"
 NOT_LAUNCHED = "the probe could not be launched"
-# Slurm names these when it drains a node, and they may treat a user's job otherwise than a probe.
-SCRIPTS = ("prolog", "epilog")
 # How long a change is watched once a job has started and ended well in every set, and otherwise.
 AFTER_PROOF_SECONDS = 600
 MOST_SECONDS = 24 * 3600
@@ -54,10 +51,9 @@ def take_in(watch: Watch, look: Look) -> list[str]:
     if not watch.loaded_at:
         watch.loaded_at, watch.until = look.now, look.now + MOST_SECONDS
     drains = _drains(watch, look)
-    for name in (
-        drains.keys() - {name for name, each in watch.tries.items() if each.job} if not watch.failed else ()
-    ):
-        if any(kind in drains[name].lower() for kind in _untried_scripts(watch)):
+    probed = {name for name, each in watch.tries.items() if each.job}
+    for name in (each for each in drains if each not in probed and not watch.failed):
+        if any(kind in drains[name].lower() for kind in watch.untried_scripts):
             watch.doubt = Doubt(node=name, since=look.now)
     watch.failed |= drains
     note_closed(watch, look)
@@ -99,14 +95,7 @@ def _is_proved(watch: Watch, look: Look) -> bool:
     started, ended = (
         {look.set_of.get(name) for name in hosts_in(each)} for each in (watch.started_on, watch.ended_on)
     )
-    return started <= ended and not _untried_scripts(watch)
-
-
-def _untried_scripts(watch: Watch) -> set[str]:
-    """The kinds that have changed, and that no user's job has passed since."""
-    return {kind for kind in SCRIPTS for name in (*watch.suspects, *watch.earlier) if kind in name} - {
-        *watch.served
-    }
+    return started <= ended and not watch.untried_scripts
 
 
 def _note_success(watch: Watch, look: Look, nodes: set[str], *, has_ended: bool) -> None:
@@ -152,7 +141,7 @@ def _failure_of(probe: Job, node: str, age: int, look: Look) -> str:
         return f"a job did not start there in {_START_SECONDS} s" if is_late else ""
     if probe.ended:
         is_excused = probe.state in ("COMPLETED", "PREEMPTED", "TIMEOUT")
-        return "" if is_excused else f"{_ENDED_BADLY} {probe.state}, {probe.reason}"
+        return "" if is_excused else f"{ENDED_BADLY} {probe.state}, {probe.reason}"
     if not look.nodes[node].responds:
         return "slurmd stopped answering as it ran the probe"
     return f"the probe did not end in {_END_SECONDS} s" if age > _END_SECONDS else ""
@@ -165,7 +154,7 @@ def _take_in_users_jobs(watch: Watch, look: Look) -> None:
     _note_success(watch, look, {name for job in past_prolog for name in job.nodes}, has_ended=False)
     ended_on = {name for job in jobs if job.state == "COMPLETED" for name in job.nodes}
     _note_success(watch, look, ended_on, has_ended=True)
-    watch.served = sorted({*watch.served, *(SCRIPTS if ended_on else SCRIPTS[: bool(past_prolog)])})
+    watch.served = sorted({*watch.served, *(SCRIPTS if ended_on else ["prolog"] if past_prolog else [])})
     failures = [job for job in jobs if job.state in ("FAILED", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY")]
     watch.is_wary |= bool(
         failures or look.held_since(watch.loaded_at) or look.cut_short_since(watch.loaded_at)
@@ -173,52 +162,3 @@ def _take_in_users_jobs(watch: Watch, look: Look) -> None:
     is_unprobed = bool(watch.refused or (watch.excuse and watch.excuse.sets)) and not watch.started_on
     if is_unprobed and len(failures) >= _MANY_FAILURES and len({job.user for job in failures}) > 1:
         watch.failed |= {name: "every job has failed" for job in failures for name in job.nodes}
-
-
-def is_bad(watch: Watch, look: Look) -> bool:
-    """One sick node is not a bad change, unless there is no other. Nor are a few among many that work."""
-    if (
-        watch.doubt
-        and watch.doubt.is_well
-        and any(kind in watch.failed[watch.doubt.node].lower() for kind in _untried_scripts(watch))
-    ):
-        return True
-    # A job that is still running has yet to meet the epilog.
-    is_epilog = any("Epilog" in words for words in watch.failed.values())
-    working = hosts_in(watch.ended_on if is_epilog else watch.started_on) - watch.failed.keys()
-    # And it may have no step, so it does not speak against a probe that has failed.
-    doubted = {
-        look.set_of.get(name) for name, words in watch.failed.items() if words.startswith(_ENDED_BADLY)
-    }
-    working = {name for name in working if look.set_of.get(name) not in doubted & {*watch.unprobed}}
-    failed, passed = (Counter(look.set_of.get(name) for name in some) for some in (watch.failed, working))
-    others = {look.set_of[name] for name in _may_be_tried(watch, look)}
-    # Slurm leaves a node in service when a job merely fails there, so only the gate has kept users' jobs off.
-    if look.now >= watch.loaded_at + GATE_SECONDS and not watch.tries:
-        others -= doubted - {
-            look.set_of[name] for name in look.usable if name not in watch.failed and look.has_room(name)
-        }
-    return (len(watch.failed) > 1 and not working) or any(
-        count >= max(2, passed[name]) or not (passed[name] or name in others)
-        for name, count in failed.items()
-    )
-
-
-def blame_earlier(watch: Watch, look: Look) -> None:
-    """If users' jobs fail in a script that probes pass, and that came with an earlier change."""
-    said = " ".join(watch.failed.values()).lower()
-    are_probed = all(look.set_of.get(name) not in watch.unprobed for name in watch.failed)
-    for kind, each in watch.earlier.items():
-        if kind in said and are_probed and kind not in watch.served:
-            watch.fallback, watch.fallback_revision, watch.is_overtaken = (
-                each.fallback,
-                each.fallback_revision,
-                True,
-            )
-            watch.suspects = {kind: each.at} | watch.suspects
-            return
-
-
-def _may_be_tried(watch: Watch, look: Look) -> set[str]:
-    to_come = {*look.left_out} if watch.is_rolling else set()
-    return ({*look.usable} | to_come) & look.nodes.keys() - watch.failed.keys()

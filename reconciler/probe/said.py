@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from reconciler.findings import Finding, Origin, error, first_few, info, warning
-from reconciler.probe.evidence import NOT_LAUNCHED, SCRIPTS
+from reconciler.probe.evidence import NOT_LAUNCHED
 from reconciler.probe.look import Look, host_list
 from reconciler.slurm.queue import name_jobs
-from reconciler.state.watch import Excuse, Watch
+from reconciler.state.watch import SCRIPTS, Excuse, Watch
 
 
 def failure(watch: Watch, look: Look, namespace: str, fallback: Origin) -> Finding:

@@ -7,6 +7,9 @@ from pydantic import Field
 from reconciler.findings import Origin
 from reconciler.state.stored import Model
 
+# Slurm names these when it drains a node, and they may treat a user's job otherwise than a probe.
+SCRIPTS = ("prolog", "epilog")
+
 
 class Try(Model):
     """A node that is running a probe, or has been opened to users' jobs."""
@@ -113,6 +116,12 @@ class Watch(Model):
     @property
     def is_rolling(self) -> bool:
         return bool(self.rolls) and not self.has_rolled
+
+    @property
+    def untried_scripts(self) -> set[str]:
+        """The kinds that have changed, and that no user's job has passed since."""
+        changed = {kind for kind in SCRIPTS for name in (*self.suspects, *self.earlier) if kind in name}
+        return changed - {*self.served}
 
     @property
     def fallbacks(self) -> set[str]:

@@ -7,8 +7,9 @@ import pytest
 
 from reconciler.findings import Origin
 from reconciler.judge.edits import Edit
-from reconciler.probe.evidence import AFTER_PROOF_SECONDS, blame_earlier, is_bad, needs_jobs, renew, take_in
+from reconciler.probe.evidence import AFTER_PROOF_SECONDS, needs_jobs, renew, take_in
 from reconciler.probe.moves import GATE_SECONDS, next_moves
+from reconciler.probe.verdict import blame_earlier, is_bad
 from reconciler.slurm.queue import PROBE
 from reconciler.state.watch import Excuse, Try, Undo
 from reconciler.sync.steps.close_gate import new_watch

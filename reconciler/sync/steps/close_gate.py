@@ -7,12 +7,12 @@ from dataclasses import replace
 from reconciler.findings import Trouble
 from reconciler.judge.edits import Edit
 from reconciler.judge.harmless import needs_probe
-from reconciler.probe.evidence import SCRIPTS, to_prove
+from reconciler.probe.evidence import to_prove
 from reconciler.probe.moves import spare_nodes, to_gate
 from reconciler.probe.slurm import LiveSlurm
 from reconciler.probe.undoing import note_closed, undo_of
 from reconciler.state.release import Release
-from reconciler.state.watch import Earlier, Watch
+from reconciler.state.watch import SCRIPTS, Earlier, Watch
 from reconciler.sync.context import Attempt
 
 _MOST_SUSPECTS = 20
@@ -28,30 +28,27 @@ def close_gate(attempt: Attempt) -> None:
         record.watch.is_overtaken = True
     if not (good and context.options.probe) or attempt.target_of(good) is not attempt.target:
         return
-    # A gate runs out while the daemon is away, so one that is yet to be needed is made again.
-    if (
-        (is_begun or _begin_watch(attempt, good))
-        and (watch := record.watch)
-        and watch.unproved
-        and not watch.loaded_at
-    ):
-        with suppress(Trouble):
-            if controller := attempt.target.controller():
-                slurm = LiveSlurm(controller, good.rendered)
-                look = slurm.look()
-                if not is_begun:
-                    watch.since = look.now
-                    note_closed(watch, look)
-                watch.spare = spare_nodes(look, watch.unproved)
-                watch.ungated = slurm.gate(to_gate(look, watch.unproved), look.now)[:400]
+    # A gate runs out while the daemon is away, so one that is still needed is made again.
+    watch = record.watch if is_begun else _begin_watch(attempt, good)
+    if not (watch and watch.unproved) or watch.loaded_at:
+        return
+    with suppress(Trouble):
+        if controller := attempt.target.controller():
+            slurm = LiveSlurm(controller, good.rendered)
+            look = slurm.look()
+            if not is_begun:
+                watch.since = look.now
+                note_closed(watch, look)
+            watch.spare = spare_nodes(look, watch.unproved)
+            watch.ungated = slurm.gate(to_gate(look, watch.unproved), look.now)[:400]
 
 
-def _begin_watch(attempt: Attempt, good: Release) -> bool:
+def _begin_watch(attempt: Attempt, good: Release) -> Watch | None:
     record, last = attempt.context.record, attempt.context.record.watch
     edits, sets = [each for each in attempt.edits if needs_probe(each)], attempt.rendered.workers
     # With no edits, this is a change that `last` makes no difference to.
     if not (edits or (last and last.phase == "failed")):
-        return False
+        return None
     # A later commit than its own may have made the same release.
     revision = (attempt.context.live_revision if record.rests_on(good.digest) else None) or good.revision
     record.watch = watch = new_watch(edits, replace(good, revision=revision), last, int(time.time()))
@@ -61,7 +58,7 @@ def _begin_watch(attempt: Attempt, good: Release) -> bool:
         watch.rolls = [each.name for each in sets]
     elif (watch.undo and not watch.undo.began) or any(each.kind != "workers" for each in edits):
         watch.unproved = to_prove(watch, {"", *(each.name for each in sets)})
-    return True
+    return watch
 
 
 def new_watch(edits: list[Edit], good: Release, last: Watch | None, now: int) -> Watch:

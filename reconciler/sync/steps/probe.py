@@ -6,7 +6,7 @@ from dataclasses import replace
 from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Trouble, first_few
 from reconciler.kube import pods
-from reconciler.probe import control, evidence, said
+from reconciler.probe import control, evidence, said, verdict
 from reconciler.probe.look import Look
 from reconciler.probe.moves import next_moves, to_gate
 from reconciler.probe.slurm import LiveSlurm
@@ -49,7 +49,7 @@ def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:
     """One look, and what follows from it. Returns the probes that are under way."""
     look = _look(attempt, watch, slurm)
     slurm.cancel(evidence.take_in(watch, look))
-    if watch.phase != "control" and evidence.is_bad(watch, look):
+    if watch.phase != "control" and verdict.is_bad(watch, look):
         _stop(attempt, watch, slurm, look)
     moves = next_moves(watch, look)
     refusal = slurm.gate(moves.gated, look.now)
@@ -100,7 +100,7 @@ def _on_old_pods(attempt: Attempt, watch: Watch, look: Look) -> set[str]:
 def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
     """Returns only if there is nothing to go back to, so that the failed nodes are merely sick ones."""
     context, record = attempt.context, attempt.context.record
-    evidence.blame_earlier(watch, look)
+    verdict.blame_earlier(watch, look)
     if watch.fallback == attempt.release.digest or context.release(watch.fallback) is None:
         watch.unproved, watch.unprobed = [], []
         return
