@@ -17,7 +17,7 @@ QUEUED = {
     "licensed": "-p all --licenses=lic:4",
     "held": "-p all --hold --mem=300",
     "array": "-p all --array=1-500",
-    "tasks": "-p all --nodes=2 --ntasks-per-node=2 --mem=10",
+    "tasks": "-p all --nodes=1 --ntasks=2 --mem=10",
 }
 
 
