@@ -37,7 +37,7 @@ _TOGETHER = (
     "HealthCheckProgram=/bin/true HealthCheckInterval=5",
     "JobAcctGatherParams=OverMemoryKill JobAcctGatherFrequency=1",
     "MCSPlugin=mcs/user MCSParameters=enforced,select",
-    "SchedulerType=sched/builtin SchedulerParameters=sched_interval=-1",
+    "SchedulerType=sched/backfill SchedulerParameters=sched_interval=-1,bf_interval=2",
 )
 _WORKERS: tuple[dict[str, Any], ...] = (
     *({"replicas": each} for each in (0, 1, 3)),
@@ -84,10 +84,12 @@ class Commit:
     def files(self, image: str) -> dict[str, str]:
         starter = starter_files()
         workers = {"staticFeatures": ["ssd"], "config": {"CPUs": 2, "Gres": "nic:2"}}
+        # The kubelet's probes of so many pods would take a tenth of a small machine.
+        compute = {"nodes": {"cpu": workers}, "readinessProbe": {"periodSeconds": 3600}}
         base = {
             "slurmConfig": {"GresTypes": "gpu,nic", "PriorityCalcPeriod": 1},
             "partitions": {"auto": {"enabled": False}, "all": {"enabled": False}},
-            "compute": {"nodes": {"cpu": workers}},
+            "compute": compute,
             **(small_accounting(image) if self.has_accounting else {}),
         }
         people: dict[str, Any] = {"slurm": self.release, "users": {"ada": {"uid": 2001}}}

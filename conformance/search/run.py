@@ -28,8 +28,10 @@ _DWELL = {
 # Each says in the status that jobs will wait or be refused, which is what such a commit is for.
 _MEANT = {"partition-closed", "partition-restricted"}
 _BY_CLOSING = re.compile(
-    r"a new job is refused|job \d+ PENDING (Partition(Down|Inactive)|\w+NotAllowed|\w* not permitted)"
+    r"a new job is refused|job \d+ PENDING (Partition(Down|Inactive)|\w+NotAllowed|.* not permitted to use)"
 )
+# Enough for two probes in turn to be given up, each for not starting.
+_WATCH_SECONDS = 240
 # Slurm itself would not take the files.
 _REFUSED = {"slurm-refused", "controller-down", "workers-not-reloaded", "wait-timed-out", "pod-not-running"}
 
@@ -107,7 +109,7 @@ def tried(cluster: Subject, edits: list[str], jobs: truth.Jobs, seed: int = 0) -
         harm = _harm(cluster, status, queue, dwell)
         # A Slurm that no longer answers has been counted as harm.
         with suppress(RuntimeError, AssertionError):
-            status = _after_the_watch(cluster, 60 if harm and not _BY_CLOSING.match(harm) else 0)
+            status = _after_the_watch(cluster, _WATCH_SECONDS if harm and not _BY_CLOSING.match(harm) else 0)
     if status.state is State.ROLLED_BACK:
         cost = truth.left_by_a_rollback(cluster, queue)
     if status.state in _STOPPED and not harm:

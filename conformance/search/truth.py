@@ -134,7 +134,7 @@ def _to_the_end(cluster: Subject, ids: list[str]) -> str:
             return f"job {' '.join((stuck or tasks or [('-', 'waits', 'for a roll')])[0])}"
         if "Prolog" in (closed := _closed_nodes(cluster) if now > start + 5 else "") or "Epilog" in closed:
             return closed
-        time.sleep(0.7)
+        time.sleep(1)
 
 
 def _jobs(cluster: Subject) -> dict[str, list[tuple[str, str]]]:

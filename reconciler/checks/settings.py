@@ -110,6 +110,14 @@ def _between_keys(conf: Effective) -> Iterator[_Clash]:
         yield _Clash(
             "SlurmctldParameters PrologFlags", "enable_stepmgr needs PrologFlags=Contain.", "Add that flag."
         )
+    pacing = _words(conf, "SchedulerParameters")
+    if "sched_interval=-1" in pacing and (
+        "bf_interval=-1" in pacing or "builtin" in conf.value("SchedulerType")
+    ):
+        message = (
+            "sched_interval=-1 turns the main scheduler off, and with no backfill no queued job would start."
+        )
+        yield _Clash("SchedulerParameters", message, "Leave one of the two schedulers on.")
     if "x11" in prolog_flags and conf.value("ProctrackType") == "proctrack/linuxproc":
         message = "PrologFlags=X11 does not work with proctrack/linuxproc."
         yield _Clash("PrologFlags ProctrackType", message, "Use proctrack/cgroup, or remove X11.")

@@ -58,9 +58,15 @@ def test_a_clash_with_a_default_is_laid_on_the_users_line():
         (["PartitionName=p PowerDownOnIdle=YES"], ["error conflicting-settings"]),
         (["PartitionName=p PowerDownOnIdle=YES", "ResumeProgram=/up", "SuspendProgram=/down"], []),
         (["PartitionName=p PowerDownOnIdle=NO"], []),
+        (
+            ["SchedulerType=sched/builtin", "SchedulerParameters=sched_interval=-1"],
+            ["error conflicting-settings"],
+        ),
+        (["SchedulerParameters=bf_interval=-1,sched_interval=-1"], ["error conflicting-settings"]),
+        (["SchedulerParameters=sched_interval=-1"], []),
     ],
 )
-def test_a_partition_that_slurm_takes_and_then_runs_no_job_in(lines, found):
+def test_what_slurm_takes_and_then_runs_no_job_with(lines, found):
     assert kinds(after_defaults("", *lines)) == found
 
 
