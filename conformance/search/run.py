@@ -19,9 +19,10 @@ from reconciler.state.status import State, Status
 
 _STOPPED = (State.REJECTED, State.HELD, State.ROLLED_BACK)
 # For how many seconds the jobs are left to run. Slurm enforces time limits and samples memory every 30 s, and
-# adds up usage each minute.
+# may take as long to preempt. It adds up usage each minute.
 _DWELL = {
     "Preempt|PriorityTier": 8,
+    "hi PriorityTier=10| Preempt=": 35,
     "SlurmdTimeout|InactiveLimit|OverMemory|OverTime|SuspendTime|HealthCheck": 35,
     "GrpWall|Mins": 160,
 }
@@ -93,7 +94,14 @@ def cases(seeds: Iterator[int], release: str, image: str, *, has_accounting: boo
                 # The records of earlier cases' jobs would hold it, and are no part of this case.
                 if seed != first and today.partitions.keys() - commit.partitions.keys():
                     break
-                yield tried(cluster, commit.said, jobs, seed)
+                try:
+                    case = tried(cluster, commit.said, jobs, seed)
+                except (RuntimeError, AssertionError) as cause:
+                    if seed == first:
+                        raise
+                    print(f"Seed {seed} is tried again on a new cluster: {str(cause)[:600]}")
+                    break
+                yield case
                 seed = next(seeds, None)
                 if seed is not None and not _restore(cluster, base):
                     break

@@ -50,6 +50,8 @@ class Subject(Cluster):
     def unguarded(self) -> Status:
         """Simply gives Slurm the files: no scratch Slurm, no probe, and every hold approved."""
         self._revision, self._options = secrets.token_hex(20), _UNGUARDED
+        # Or a queued job could slip onto a worker that has yet to be replaced.
+        self.edit("values.yaml", {"compute": {"maxUnavailable": "100%"}})
         store = Store(self.kube, self.name, self.namespace)
         record = store.read()
         record.watch = record.failed = None

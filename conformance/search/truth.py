@@ -113,6 +113,7 @@ def left_by_a_rollback(cluster: Subject, queue: Queue) -> str:
 def _to_the_end(cluster: Subject, ids: list[str]) -> str:
     start = since = time.monotonic()
     left: dict[str, list[tuple[str, str]]] = {id: [] for id in ids}
+    patience = _SHORT_PATIENCE
     while True:
         cluster.tend()
         jobs, now = _jobs(cluster), time.monotonic()
@@ -129,8 +130,10 @@ def _to_the_end(cluster: Subject, ids: list[str]) -> str:
             return ""
         if before != left or is_rolling or any(each[1] in _BUSY for each in tasks):
             since = now
+        # Slurm takes up to a minute to see that a node which was defined anew is back.
+        patience = _PATIENCE if is_rolling else patience
         stuck = [each for each in tasks if not each[2].startswith((*_IN_TURN, "BeginTime"))]
-        if now > min(since + (_SHORT_PATIENCE if stuck else _PATIENCE), start + 3 * _PATIENCE):
+        if now > min(since + (patience if stuck else _PATIENCE), start + 3 * _PATIENCE):
             return f"job {' '.join((stuck or tasks or [('-', 'waits', 'for a roll')])[0])}"
         if "Prolog" in (closed := _closed_nodes(cluster) if now > start + 5 else "") or "Epilog" in closed:
             return closed

@@ -4,6 +4,7 @@ This is worked out and not replayed: a scratch slurmctld has no database, the co
 it is saved only every five minutes, and limits on usage end a job only when it has reached them.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -108,25 +109,33 @@ class Policy:
         return self._bars(job, partition, qos)
 
     def _as_placed(self, job: Job, partition: str) -> Job:
-        """One that takes whole nodes is charged for them. It may get the smallest."""
-        if not job.takes_whole_nodes:
-            return job
-        size = amounts(job.tres)
-        for name, each in self._smallest.get(partition, {}).items():
-            if name == "cpu" or name.startswith("gres/"):
-                size[name] = max(size.get(name, 0), each * size.get("node", 1))
+        """It needs enough of the largest nodes. One that takes whole nodes is charged for the smallest."""
+        size, (smallest, largest) = amounts(job.tres), self._extremes.get(partition, ({}, {}))
+        counted = [
+            name for name, each in largest.items() if each and (name == "cpu" or name.startswith("gres/"))
+        ]
+        size["node"] = max(
+            [size.get("node", 1), *(math.ceil(size.get(name, 0) / largest[name]) for name in counted)]
+        )
+        for name in counted if job.takes_whole_nodes else ():
+            size[name] = max(size.get(name, 0), smallest[name] * size["node"])
         return replace(job, tres=",".join(f"{name}={each:.0f}" for name, each in size.items()))
 
     @cached_property
-    def _smallest(self) -> dict[str, dict[str, float]]:
-        """By partition: the least of each resource that any of its nodes has."""
-        found: dict[str, dict[str, float]] = {}
+    def _extremes(self) -> dict[str, tuple[dict[str, float], dict[str, float]]]:
+        """By partition: the least and the most of each resource that any of its nodes has."""
+        kinds: dict[str, set[str]] = {}
         for node in self.nodes:
-            has = amounts(node.fields.get("CfgTRES", ""))
             for partition in node.partitions:
-                found[partition] = {
-                    name: min(each, has.get(name, 0)) for name, each in found.get(partition, has).items()
-                }
+                kinds.setdefault(partition, set()).add(node.fields.get("CfgTRES", ""))
+        found = {}
+        for partition, texts in kinds.items():
+            sizes = [*map(amounts, texts)]
+            each = {name: [size.get(name, 0) for size in sizes] for one in sizes for name in one}
+            found[partition] = (
+                {name: min(each[name]) for name in each},
+                {name: max(each[name]) for name in each},
+            )
         return found
 
     def _bars(self, job: Job, partition: str, qos: str) -> Cause | None:
@@ -154,6 +163,9 @@ class Policy:
                 {*((line and line.option(each + kind)) or "").lower().split(",")} - {""}
                 for each in ("Allow", "Deny")
             )
+            # Slurm passes over an account that does not exist, and a list of only those lets everyone in.
+            if kind == "Accounts" and not any(("account", each, "") in self.limits for each in allow):
+                allow = set()
             if allow and not allow & {"all", *names}:
                 return f"Allow{kind}"
             if not allow and deny & names:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from reconciler.findings import Origin
 from reconciler.preflight.scratch import line_text
+from reconciler.preflight.scripts import scripts_in
 from reconciler.render.rendered import Rendered, WorkerSet
 from reconciler.slurm import conf
 from reconciler.slurm.comments import meanings
@@ -62,6 +63,7 @@ class Edit:
     # The line that makes it, or that was there before. None if no line of the user's does.
     at: Origin | None
     # Of a partition or a node set that stays: the options or the fields that differ, in lower case.
+    # Of a script: the keys that name it.
     options: frozenset[str] = frozenset()
     # Of a key: what it was and what it will be, each empty if it is not set.
     values: tuple[str, str] = ("", "")
@@ -96,7 +98,10 @@ def _file_edits(old: Setup, new: Setup) -> Iterator[Edit]:
             before, after = (each.other_files.get(name, SlurmFile("")).lines() for each in (old, new))
             known = {text for text, _ in before}
             lines = [*(at for text, at in after if text not in known), *(at for _, at in (*after, *before))]
-            yield Edit("file", name, next(filter(None, lines), None))
+            keys = frozenset(
+                each.key.lower() for each in scripts_in(new.files) if conf.include_path(each.path) == name
+            )
+            yield Edit("file", name, next(filter(None, lines), None), keys)
 
 
 def _worker_edits(old: Setup, new: Setup) -> Iterator[Edit]:

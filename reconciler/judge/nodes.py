@@ -12,7 +12,7 @@ from reconciler.slurm.node import Node
 Definition = dict[str, str]
 
 # Each option, and what `scontrol show node` calls it.
-_SHOWN_AS = {
+SHOWN_AS = {
     "cpus": "CPUTot",
     "boards": "Boards",
     "sockets": "Sockets",
@@ -29,7 +29,7 @@ _SHOWN_AS = {
 _LAYOUT = ("cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore")
 # With none of these in its line, slurmd reports what the machine has, which does not change.
 _MEASURED = (*_LAYOUT, "realmemory", "tmpdisk")
-_KEPT = {*_SHOWN_AS, *_LAYOUT, "cpuspeclist", "restrictedcorespergpu"}
+_KEPT = {*SHOWN_AS, *_LAYOUT, "cpuspeclist", "restrictedcorespergpu"}
 
 
 def set_of(node: Node, sets: Iterable[WorkerSet]) -> WorkerSet | None:
@@ -83,7 +83,7 @@ def _of_set(
 
 
 def _as_shown(node: Node) -> Definition:
-    shown = {key: node.fields.get(field, "") for key, field in _SHOWN_AS.items()}
+    shown = {key: node.fields.get(field, "") for key, field in SHOWN_AS.items()}
     # Slurm adds the sockets of a GPU in brackets.
     shown["gres"] = re.sub(r"(?<=\d)\(S:[^)]*\)", "", shown["gres"])
     return {key: value for key, value in shown.items() if value not in ("", "(null)", "N/A")}

@@ -26,6 +26,7 @@ def control_for(failed: Watch, look: Look) -> Watch:
         unproved=sets,
         spare=spare,
         closed=failed.closed,
+        probe_as=failed.probe_as,
     )
 
 

@@ -35,7 +35,12 @@ def renew(watch: Watch, sets: set[str], look: Look) -> None:
     if not sets:
         return
     watch.renewed, watch.loaded_at = sorted({*watch.renewed, *sets}), 0
+    _start_over(watch, sets, look)
+
+
+def _start_over(watch: Watch, sets: set[str], look: Look) -> None:
     watch.unproved = sorted({*watch.unproved, *to_prove(watch, sets)})
+    watch.unprobed = sorted({*watch.unprobed, *watch.unproved})
     watch.started_on, watch.ended_on = (
         host_list({name for name in hosts_in(each) if look.set_of.get(name) not in sets})
         for each in (watch.started_on, watch.ended_on)
@@ -147,6 +152,15 @@ def _failure_of(probe: Job, node: str, age: int, look: Look) -> str:
     return f"the probe did not end in {_END_SECONDS} s" if age > _END_SECONDS else ""
 
 
+def _doubt_the_probes(watch: Watch, look: Look, job: Job) -> None:
+    """TaskProlog and its like fail a job with no drain, and may spare root. So probe as that user."""
+    is_changed = any("prolog" in name for name in (*watch.suspects, *watch.earlier))
+    if is_changed and "epilog" not in watch.served and job.user not in ("root", "slurm"):
+        watch.probe_as = job.user, job.account
+        sets = {look.set_of[name] for name in job.nodes if name in look.nodes} or {*look.set_of.values()}
+        _start_over(watch, sets, look)
+
+
 def _take_in_users_jobs(watch: Watch, look: Look) -> None:
     jobs = [job for job in look.started_since(watch.loaded_at) if watch.failed.keys().isdisjoint(job.nodes)]
     running = [job for job in jobs if job.state == "RUNNING" and job.reason != "Prolog"]
@@ -156,9 +170,10 @@ def _take_in_users_jobs(watch: Watch, look: Look) -> None:
     _note_success(watch, look, ended_on, has_ended=True)
     watch.served = sorted({*watch.served, *(SCRIPTS if ended_on else ["prolog"] if past_prolog else [])})
     failures = [job for job in jobs if job.state in ("FAILED", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY")]
-    watch.is_wary |= bool(
-        failures or look.held_since(watch.loaded_at) or look.cut_short_since(watch.loaded_at)
-    )
+    suspicious = [*failures, *look.cut_short_since(watch.loaded_at)]
+    watch.is_wary |= bool(suspicious or look.held_since(watch.loaded_at))
+    if suspicious and not (watch.probe_as or watch.failed):
+        _doubt_the_probes(watch, look, suspicious[0])
     is_unprobed = bool(watch.refused or (watch.excuse and watch.excuse.sets)) and not watch.started_on
     if is_unprobed and len(failures) >= _MANY_FAILURES and len({job.user for job in failures}) > 1:
         watch.failed |= {name: "every job has failed" for job in failures for name in job.nodes}

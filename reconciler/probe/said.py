@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reconciler.findings import Finding, Origin, error, first_few, info, warning
 from reconciler.probe.evidence import NOT_LAUNCHED
 from reconciler.probe.look import Look, host_list
-from reconciler.slurm.queue import name_jobs
+from reconciler.slurm.queue import PROBE, name_jobs
 from reconciler.state.watch import SCRIPTS, Excuse, Watch
 
 
@@ -13,7 +13,9 @@ def failure(watch: Watch, look: Look, namespace: str, fallback: Origin) -> Findi
     said = "; ".join(dict.fromkeys(watch.failed.values()))
     message = f"Since this change, jobs fail on {host_list(watch.failed)}. Slurm says: {said}."
     endings = ("FAILED", "CANCELLED") if NOT_LAUNCHED in said else ("FAILED",)
-    if lost := [job for job in look.started_since(watch.loaded_at) if job.state in endings]:
+    if lost := [
+        job for job in look.started_since(watch.loaded_at) if job.state in endings and job.name != PROBE
+    ]:
         message += f" It may be why {name_jobs(lost)} did not end well. `scontrol requeue` runs a job again."
     if watch.is_overtaken:
         message += f" Every commit since {watch.fallback_revision[:12]} is undone, as any may be the cause."

@@ -12,6 +12,7 @@ from reconciler.probe.look import Look, hosts_in, is_requeued
 from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf, hostlist
 from reconciler.slurm.queue import PROBE, id_lists
+from reconciler.state.watch import Watch
 
 # The reservation that keeps users' new jobs off nodes. It runs out by itself if slurmcd does not come back.
 GATE = "slurmcd-gate"
@@ -66,8 +67,11 @@ class LiveSlurm:
             return str(why)
         return ""
 
-    def submit(self, look: Look, node: str, *, is_gated: bool) -> str:
-        """Returns the probe's id. Raises `Trouble` with Slurm's words if it is refused."""
+    def submit(self, look: Look, node: str, *, is_gated: bool, user: tuple[str, str] | None) -> str:
+        """Returns the probe's id. Raises `Trouble` with Slurm's words if it is refused.
+
+        `user`, with an account, is tried first. Only root may submit for another.
+        """
         has_gpus = look.nodes[node].fields.get("Gres", "").startswith("gpu")
         options = [
             *("--parsable", "--requeue", f"--job-name={PROBE}", f"--nodelist={node}", "--nodes=1"),
@@ -78,7 +82,15 @@ class LiveSlurm:
         script = self._rendered.details.get("trial")
         options += [] if script else [f"--time={_PROBE_MINUTES}", "--time-min=1"]
         # Any of its partitions may have limits or lists that bar the probe, which only a test run shows.
-        tries = [shlex.join(["sbatch", *options, f"--partition={name}"]) for name in look.partitions_of(node)]
+        commands = [shlex.join(["sbatch", *options])]
+        if user:
+            # Nothing of the controller's environment may reach a job that this user can read.
+            owner = shlex.join([f"--uid={user[0]}", *[f"--account={user[1]}"] * bool(user[1])])
+            commands.insert(0, f'env -i PATH="$PATH" {commands[0]} {owner}')
+            admit = ["scontrol", "update", f"ReservationName={GATE}", f"Users+={user[0]}"]
+            self._controller.ask(f"{shlex.join(admit)} 2>/dev/null; true")
+        partitions = [shlex.quote(f"--partition={name}") for name in look.partitions_of(node)]
+        tries = [f"{command} {partition}" for command in commands for partition in partitions]
         attempts = " ||\n".join(f"{{ job | {each} --test-only && job | {each}; }}" for each in tries)
         text = shlex.quote(script or BARE_JOB)
         out = self._controller.ask(f"unset SLURM_CONF\njob() {{ printf %s {text}; }}\n{attempts}", 60)
@@ -92,7 +104,9 @@ class LiveSlurm:
         if probes:
             self._controller.ask(f"{shlex.join(['scancel', *probes])}; true")
 
-    def cancel_every_probe(self) -> None:
+    def cancel_every_probe(self, watch: Watch) -> None:
+        """One that runs as a user is known only by its id, since anyone may give a job that name."""
+        self.cancel([each.job for each in watch.tries.values() if each.job and watch.probe_as])
         self._controller.ask(f"scancel --me --name={PROBE}; true")
 
     def resume(self, nodes: Collection[str]) -> None:

@@ -45,8 +45,8 @@ def _with_another_node(watch: Watch, look: Look) -> set[str]:
 
 def blame_earlier(watch: Watch, look: Look) -> None:
     """If users' jobs fail in a script that probes pass, and that came with an earlier change."""
-    said = " ".join(watch.failed.values()).lower()
-    are_probed = all(look.set_of.get(name) not in watch.unprobed for name in watch.failed)
+    said = " ".join(watch.failed.values()).lower() + " prolog" * bool(watch.probe_as)
+    are_probed = watch.probe_as or all(look.set_of.get(name) not in watch.unprobed for name in watch.failed)
     for kind, each in watch.earlier.items():
         if kind in said and are_probed and kind not in watch.served:
             watch.fallback, watch.fallback_revision = each.fallback, each.fallback_revision

@@ -66,7 +66,7 @@ class Watch(Model):
     fallback_revision: str
     # Whether later commits have come, which going back would undo too.
     is_overtaken: bool = False
-    # The lines that may be to blame, by the key or the file that each changes.
+    # The lines that may be to blame, by the key, or the file and its keys, that each changes.
     suspects: dict[str, Origin] = Field(default_factory=dict)
     # By "prolog" or "epilog": one that a probe has passed, and that no user's job had met before this change.
     earlier: dict[str, Earlier] = Field(default_factory=dict)
@@ -108,6 +108,8 @@ class Watch(Model):
     lent: list[str] = Field(default_factory=list)
     # A user's job has failed in a way that may be its own fault.
     is_wary: bool = False
+    # Its owner and account, if it was among the first under a changed prolog. Probes then run as that user.
+    probe_as: tuple[str, str] | None = None
 
     # Why Slurm takes no probe, by set; and why it would not make the gate.
     refused: dict[str, str] = Field(default_factory=dict)

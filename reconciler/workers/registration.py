@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from reconciler.cluster.site import Site
 from reconciler.findings import Finding, Origin, Trouble, warning
+from reconciler.judge.nodes import SHOWN_AS
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.kube.shells import run_once
@@ -20,12 +21,10 @@ from reconciler.workloads.delivery import annotate, in_each
 _TAKEN_IN = "slurmcd.io/arrived"
 _UNCONTAINED = "slurmcd.io/oom-uncontained"
 _REDEFINED = "slurmcd.io/redefined"
-_SHOWN_AS = {
-    "CPUs": "CPUTot",
-    "Features": "AvailableFeatures",
-    "Gres": "Gres",
-    "RealMemory": "RealMemory",
-} | {"Weight": "Weight"}
+# A node's place in the topology is kept up to date apart from its definition.
+_SHOWN_AS = {key: field for key, field in SHOWN_AS.items() if key != "topology"} | {"weight": "Weight"}
+# What is shown for a node whose definition leaves these out.
+_UNSET = {"gres": "(null)", "corespeccount": "", "memspeclimit": "", "weight": "1"}
 # A slurmd that is starting, or starting anew, has no handler for SIGHUP yet and would die of it.
 RELOAD = f"""{bundle.script("files.sh")}
 pids_of slurmd
@@ -79,8 +78,11 @@ def has_old_definition(worker: Worker, conf: str) -> bool:
     """Slurm keeps a dynamic node's first definition, whatever it registers with later."""
     if worker.node is None or pods.annotation(worker.pod, _REDEFINED):
         return False
-    wanted = dict(word.split("=", 1) for word in shlex.split(conf))
-    wanted.setdefault("Gres", "(null)")
+    given = {key.lower(): value for key, _, value in (word.partition("=") for word in shlex.split(conf))}
+    # Slurm works a count of cores out from a list of CPUs.
+    wanted = {
+        key: value for key, value in _UNSET.items() if key != "corespeccount" or "cpuspeclist" not in given
+    } | given
     return any(
         _differs(worker.node, _SHOWN_AS[key], value) for key, value in wanted.items() if key in _SHOWN_AS
     )

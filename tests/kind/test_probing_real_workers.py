@@ -271,3 +271,24 @@ def test_a_sick_worker_that_the_first_users_job_meets_is_not_a_bad_commit(cluste
     cluster.eventually(lambda: "which is not to blame" in said(cluster), "the worker to be found sick")
     assert (cluster.status().state, states(cluster)) == (State.LIVE, ALL_IDLE | {"2": "IDLE+DRAIN"})
     cluster.sh(f"scontrol update NodeName={worker(cluster, 2)} State=RESUME")
+
+
+@pytest.mark.parametrize("key", ["TaskProlog", "PrologSlurmctld"])
+def test_a_prolog_that_fails_users_jobs_with_no_drain_is_found_by_a_probe_as_that_user(cluster, key):
+    cluster.deploy(**named(key, "true"))
+    revision = cluster.deploy(**named(key, '[ "$SLURM_JOB_UID" = 0 ]')).desired_revision
+    cluster.submit("--uid=daemon --output=/dev/null", "true")
+    cluster.reaches(State.ROLLED_BACK, revision)
+    a_new_job_runs(cluster, "--uid=daemon --output=/dev/null")
+
+
+def test_a_users_job_that_fails_by_itself_is_not_blamed_on_a_new_prolog(cluster):
+    cluster.deploy(**named("TaskProlog", "true"))
+    cluster.submit("--uid=daemon --output=/dev/null", "false")
+    passed = "squeue -h -t completed -u daemon -n slurmcd-probe -o %i"
+    before = cluster.sh(passed)
+    cluster.eventually(lambda: cluster.sh(passed) != before, "a probe as that user to pass")
+    cluster.eventually(
+        lambda: "slurmcd-gate" not in cluster.sh("scontrol show reservations"), "the gate to go"
+    )
+    assert (cluster.status().state, judged.warnings(cluster.status())) == (State.LIVE, [])

@@ -68,6 +68,12 @@ def test_an_admins_drain_outlasts_a_roll_that_redefines_the_other_node(cluster):
     )
 
 
+def test_a_node_takes_any_option_of_its_definition_and_drops_it_again(cluster):
+    for limit in ("100", None):
+        cluster.deploy(values=node_set(config={"MemSpecLimit": limit}))
+        assert {each.get("MemSpecLimit") for each in cluster.nodes().values()} == {limit}
+
+
 def test_a_slurmd_survives_being_told_to_reload_at_any_moment(cluster):
     worker = workers(cluster)[1]
     told = f"for n in $(seq 300); do\n{RELOAD}\ndone; grep -c Relinquishing /var/log/slurm/slurmd.log"

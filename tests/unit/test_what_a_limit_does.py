@@ -12,7 +12,7 @@ from tests.support.guards import UNKNOWN, change, job, node, release, running
 NOW = 1_000_000
 DECLARED = {
     "qos": {"low": {}, "high": {}},
-    "accounts": {"science": {}, "physics": {"parent": "science"}},
+    "accounts": {"art": {}, "science": {}, "physics": {"parent": "science"}},
     "users": {"eve": {"uid": 2001, "accounts": ["physics"]}},
 }
 MINE = {"account": "physics", "tres": "cpu=16,mem=4G,node=2,gres/gpu=8"}
@@ -75,11 +75,21 @@ def test_what_a_new_limit_does(options, expected):
         ("DenyQos=high", STRANDS),
         ("AllowQos=high", []),
         ("AllowAccounts=science", []),
-        ("AllowAccounts=root2", STRANDS),
+        ("AllowAccounts=art", STRANDS),
+        ("AllowAccounts=absent", []),
     ],
 )
 def test_a_partitions_lists(options, expected):
     assert harmed(cluster(f"PartitionName=all Nodes=ALL {options}\n")) == expected
+
+
+@pytest.mark.parametrize(("cpus", "is_stranded"), [(64, False), (65, True)])
+def test_a_job_that_names_no_number_of_nodes_counts_as_many_as_it_needs(cpus, is_stranded):
+    nodes = {f"n{size}": node(f"n{size}", Partitions="all", CfgTRES=f"cpu={size},mem=1T") for size in (8, 64)}
+    snapshot = running(cluster(), replace(WAITING, tres=f"cpu={cpus},node=1"), limits=BUILT_IN, nodes=nodes)
+    assert (
+        bool(decide(change(cluster(), cluster(high={"MaxTRESPerUser": "node=1"})), snapshot)) == is_stranded
+    )
 
 
 def test_a_limit_that_is_there_already_is_not_blamed_on_the_commit():

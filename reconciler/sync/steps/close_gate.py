@@ -63,7 +63,9 @@ def _begin_watch(attempt: Attempt, good: Release) -> Watch | None:
 
 def new_watch(edits: list[Edit], good: Release, last: Watch | None, now: int) -> Watch:
     """What an earlier change has yet to prove, this one must. It also undoes what that one has done."""
-    suspects = {each.name: each.at for each in sorted(edits, key=lambda each: each.kind != "file") if each.at}
+    suspects = {
+        _called(each): each.at for each in sorted(edits, key=lambda each: each.kind != "file") if each.at
+    }
     rolls = {each.name for each in edits if each.kind == "workers"}
     watch = Watch(fallback=good.digest, fallback_revision=good.revision, since=now)
     if last:
@@ -77,10 +79,14 @@ def new_watch(edits: list[Edit], good: Release, last: Watch | None, now: int) ->
         watch.earlier = {
             kind: each
             for kind, each in _scripts_of(last).items()
-            if kind not in last.served and not any(kind in one.name for one in edits)
+            if kind not in last.served and not any(kind in _called(one) for one in edits)
         }
     watch.suspects, watch.rolls = dict([*suspects.items()][:_MOST_SUSPECTS]), sorted(rolls)
     return watch
+
+
+def _called(edit: Edit) -> str:
+    return " ".join([edit.name, *sorted(edit.options if edit.kind == "file" else ())])
 
 
 def _scripts_of(watch: Watch) -> dict[str, Earlier]:

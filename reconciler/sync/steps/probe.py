@@ -27,7 +27,7 @@ def probe(attempt: Attempt) -> None:
     if (slurm := live_slurm(attempt)) is None:
         return
     if not context.options.probe:
-        _end(attempt, slurm)
+        _end(attempt, watch, slurm)
         return
     while probes := _advance(attempt, watch, slurm):
         what = f"the probe on {first_few([name for name, each in watch.tries.items() if each.job], 4)}"
@@ -58,7 +58,8 @@ def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:
     slurm.drain({name: watch.failed[name] for name in moves.drain_again})
     for node in moves.probes:
         try:
-            watch.tries[node] = Try(since=look.now, job=slurm.submit(look, node, is_gated=not refusal))
+            job = slurm.submit(look, node, is_gated=not refusal, user=watch.probe_as)
+            watch.tries[node] = Try(since=look.now, job=job)
         except Trouble as why:
             watch.refused[look.set_of[node]] = str(why)[:400]
     probes = [each.job for each in watch.tries.values() if each.job]
@@ -68,7 +69,7 @@ def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:
     elif watch.phase == "control":
         _conclude(attempt, watch, slurm, look)
     elif look.now > watch.until and not watch.is_rolling:
-        _end(attempt, slurm)
+        _end(attempt, watch, slurm)
     return probes
 
 
@@ -104,7 +105,7 @@ def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
     if watch.fallback == attempt.release.digest or context.release(watch.fallback) is None:
         watch.unproved, watch.unprobed = [], []
         return
-    slurm.cancel_every_probe()
+    slurm.cancel_every_probe(watch)
     if watch.phase != "failed":
         watch.phase, watch.failed_at, watch.tries = "failed", look.now, {}
         slurm.gate(to_gate(look, [*look.set_of.values()]), look.now)
@@ -121,16 +122,16 @@ def _conclude(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> N
         slurm.resume(
             slurm.look().drained_since(watch.since).keys() & watch.failed.keys() - watch.closed.keys()
         )
-        _end(attempt, slurm)
+        _end(attempt, watch, slurm)
         record.excuse, record.failed.revision, record.failed.inputs = excuse, "", ""
         raise Waiting("the change to be made again, since the probe fails without it too")
-    _end(attempt, slurm)
+    _end(attempt, watch, slurm)
     if watch.undo:
         record.watch = watch
         watch.unproved, watch.unprobed, watch.spare, watch.failed = [], [], [], {}
 
 
-def _end(attempt: Attempt, slurm: LiveSlurm) -> None:
-    slurm.cancel_every_probe()
+def _end(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> None:
+    slurm.cancel_every_probe(watch)
     slurm.gate((), slurm.look().now)
     attempt.context.record.watch = None

@@ -36,7 +36,7 @@ def undo_rollback(attempt: Attempt, watch: Watch) -> None:
     record, look = attempt.context.record, slurm.look_with_jobs()
     note_closed(watch, look)
     control = control_for(watch, look)
-    slurm.cancel_every_probe()
+    slurm.cancel_every_probe(watch)
     slurm.gate(control.spare, look.now)
     control.undo = left = _put_back(attempt, undo_of(watch), watch, slurm, look)
     watch.undone_at = watch.undone_at or look.now
