@@ -89,3 +89,8 @@ def test_a_change_is_excused_only_if_every_set_fails_without_it(failing, passed,
 @pytest.mark.parametrize(("after", "waits"), [(5, True), (20, False)])
 def test_the_control_waits_a_little_for_a_resumed_node_to_answer(after, waits):
     assert awaits_a_node(watch(spare=["cpu-0"]), look(after=after, cpu=["IDLE+NOT_RESPONDING"])) == waits
+
+
+@pytest.mark.parametrize(("began", "since"), [(0, 5), (9, SINCE)])
+def test_a_rollback_reaches_back_to_an_earlier_change_only_if_that_was_never_undone(began, since):
+    assert undo_of(watch(undo=Undo(since=5, began=began))).since == since

@@ -312,3 +312,31 @@ def test_new_pods_that_slurm_refuses_count_only_once_the_roll_has_renewed_their_
     watched = watch(rolls=["cpu"], has_rolled=has_rolled)
     take_in(watched, look(cpu=[drained("gres/nic count too low", state="IDLE+DRAIN+INVALID_REG")] * 2))
     assert len(watched.failed) == counted
+
+
+ADAS = job(7, state="FAILED", user="ada", account="physics", nodes=("cpu-0",), started=SINCE)
+REQUEUED = replace(ADAS, state="PENDING", reason="BeginTime", nodes=(), submitted=SINCE, restarts=1)
+
+
+@pytest.mark.parametrize(
+    ("changed", "served", "seen", "is_doubted"),
+    [
+        ("x.sh taskprolog", [], ADAS, True),
+        ("prologslurmctld", [], REQUEUED, True),
+        ("prologslurmctld", [], replace(REQUEUED, restarts=0), False),
+        ("tmpfs", [], ADAS, False),
+        ("taskprolog", ["epilog", "prolog"], ADAS, False),
+        ("taskprolog", [], replace(ADAS, user="root"), False),
+    ],
+)
+def test_when_the_probe_runs_again_as_the_owner_of_a_failed_job(changed, served, seen, is_doubted):
+    watched = watch(unproved=[], suspects={changed: Origin("a")}, served=served, started_on="cpu-1")
+    moves = step(watched, look(seen, cpu=["IDLE"] * 2))
+    assert (watched.probe_as, moves.probes) == ((("ada", "physics"), ["cpu-0"]) if is_doubted else (None, []))
+
+
+def test_an_excused_change_is_bad_after_all_if_every_users_job_fails():
+    jobs = [replace(ADAS, id=str(n), user=f"u{n % 2}", nodes=(f"cpu-{n % 2}",)) for n in range(5)]
+    watched = watch(unproved=[], excuse=Excuse(inputs="i", failed={}, sets=["cpu"]))
+    take_in(watched, seen := look(*jobs, cpu=["IDLE"] * 2))
+    assert is_bad(watched, seen)

@@ -536,3 +536,10 @@ def test_removing_a_switch_above_the_leaves_is_held_when_slurm_cannot_be_asked()
     edit = change(before, release(topology=TWO_LEAVES.replace("root", "spine")))
     assert ids(edit, running(before, claims={"lab-cpu-0": "tree:root:left"})) == ["topology-unit-in-use"]
     assert ids(edit, NOTHING_KNOWN) == ["jobs-unknown"]
+
+
+def test_a_queued_job_has_no_more_tasks_on_a_node_than_the_largest_has_cpus():
+    wide, nodes = job(state="PENDING", tasks=64, tres="cpu=64,node=1"), {"n1": node("n1", CPUTot="8")}
+    snapshot = running(release(), wide, nodes=nodes)
+    held = [ids(change(release(), release(f"MaxTasksPerNode={most}")), snapshot) for most in (7, 8)]
+    assert held == [["jobs-would-be-lost"], []]
