@@ -1,6 +1,7 @@
 """`slurmcd lab run -- python -m conformance.search FIRST COUNT --results FILE`."""
 
 import json
+import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -23,7 +24,9 @@ def main(
     results: Annotated[
         Path, typer.Option(help="A line of JSON for each case. Seeds that it has are skipped.")
     ],
-    clusters: Annotated[int, typer.Option(min=1, help="Clusters at once, beside one with accounting.")] = 5,
+    clusters: Annotated[
+        int, typer.Option(min=1, help="Clusters at once. A third as many more have accounting.")
+    ] = 6,
 ) -> None:
     """Exits 1 if a commit does harm in silence, or too many harmless ones are stopped."""
     unwind_on_signal()
@@ -42,9 +45,11 @@ def main(
                 found.append(case)
                 print(json.dumps(asdict(case)), file=file)
 
-    with ThreadPoolExecutor(clusters + 1) as pool:
+    # A sixth of the seeds need accounting, and those take twice as long.
+    kinds = [True] * math.ceil(clusters / 3) + [False] * clusters
+    with ThreadPoolExecutor(len(kinds)) as pool:
         try:
-            list(pool.map(work, [True, *[False] * clusters]))
+            list(pool.map(work, kinds))
         finally:
             # After Ctrl-C or a fault, each cluster ends its case and finds no seed left.
             for rest in seeds.values():

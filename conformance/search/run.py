@@ -27,10 +27,14 @@ _DWELL = {
     "GrpWall|Mins": 160,
 }
 # Each says in the status that jobs will wait or be refused, which is what such a commit is for.
-_MEANT = {"partition-closed", "partition-restricted"}
 _BY_CLOSING = re.compile(
     r"a new job is refused|job \d+ PENDING (Partition(Down|Inactive)|\w+NotAllowed|.* not permitted to use)"
 )
+_MEANT = {
+    "partition-closed": _BY_CLOSING,
+    "partition-restricted": _BY_CLOSING,
+    "submit-limit-reached": re.compile("a new job is refused: .*job submit limit"),
+}
 # Enough for two probes in turn to be given up, each for not starting.
 _WATCH_SECONDS = 240
 # Slurm itself would not take the files.
@@ -58,7 +62,9 @@ class Case:
 
     @property
     def is_meant(self) -> bool:
-        return not self.is_stopped and bool(_MEANT & {*self.findings} and _BY_CLOSING.match(self.harm))
+        return not self.is_stopped and any(
+            _MEANT[id].match(self.harm) for id in _MEANT.keys() & self.findings
+        )
 
     @property
     def is_silent_harm(self) -> bool:
@@ -184,7 +190,7 @@ def summary(found: Sequence[Case]) -> str:
         for name in ("is_silent_harm", "is_meant", "is_wrongly_stopped", "cost")
     )
     return (
-        f"{len(found)} commits. {len(harmful)} did harm: {silent} in silence, {meant} by closing a partition "
+        f"{len(found)} commits. {len(harmful)} did harm: {silent} in silence, {meant} by keeping jobs out "
         f"with a warning, and {costly} that cost something before they were rolled back. "
         f"Of {harmless} harmless ones, {wrongly} were stopped ({wrongly / (harmless or 1):.1%})."
     )

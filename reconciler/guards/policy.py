@@ -80,6 +80,26 @@ class Policy:
                 break
         return cause
 
+    def full(self) -> dict[str, Cause]:
+        """By user: a limit on submissions that the jobs which are there have reached."""
+        alike: Counter[tuple[str, str, str, str]] = Counter()
+        for job in self.jobs if "limits" in self._enforced else ():
+            alike[job.user, job.account, job.partitions[0], job.qos[0]] += job.records
+        counts: Counter[tuple[Key, str, tuple[str, ...]]] = Counter()
+        limited = []
+        for (user, account, partition, qos), records in alike.items():
+            job = Job(id="0", user=user, account=account)
+            # Whose jobs each limit counts together.
+            whose = dict(zip(_SUBMISSIONS, [(), (user, account), (account,), (user,)], strict=True))
+            for holder in (*self._qos_of(partition, qos), *self._associations(job)):
+                counts.update({(holder.key, option, who): records for option, who in whose.items()})
+            limited += [
+                (user, _cause(holder, limit, partition), (holder.key, limit[0], whose[limit[0]]), most)
+                for holder, limit, most in self._in_force(job, partition, qos)
+                if limit[0] in whose
+            ]
+        return {user: cause for user, cause, counted, most in limited if counts[counted] >= most}
+
     def ends(self, job: Job) -> Cause | None:
         """Why a running job would be ended before its time."""
         if "limits" not in self._enforced or "safe" in self._enforced:

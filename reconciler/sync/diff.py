@@ -10,6 +10,7 @@ from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Waiting
 from reconciler.findings import Finding, Refusal, Trouble, errors_in, warning
 from reconciler.guards.decide import decide
+from reconciler.guards.rules.limits import submissions_stopped
 from reconciler.judge.edits import Setup, edits_between
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
@@ -97,7 +98,8 @@ def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff
     edits = edits_between(Setup.of(before.rendered), Setup.of(rendered)) if before and preflight else []
     notes = _rehearse(attempt) if edits else []
     observed = attempt.target_of(change.known_before)
-    holds = decide(change, with_queue(snapshot_of(attempt, change, observed), change, observed))
+    snapshot = with_queue(snapshot_of(attempt, change, observed), change, observed)
+    holds, notes = decide(change, snapshot), [*notes, *submissions_stopped(change, snapshot)]
     effects = [] if holds else [*reloads, *plan.effects]
     held, errors = ([each.finding for each in holds if each.rejects == rejects] for rejects in (False, True))
     return Diff(site.name, slurm, objects, effects, held, errors, notes=notes)

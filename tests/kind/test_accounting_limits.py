@@ -120,6 +120,13 @@ def test_a_limit_under_which_nobody_could_submit_is_rejected(cluster):
     assert "no user could run a plain job, because of MaxSubmitJobs of account science" in said(cluster)
 
 
+def test_a_limit_on_submissions_that_the_queue_has_reached_is_live_and_says_so(cluster):
+    cluster.edit("cluster.yaml", account("science", GrpSubmitJobs=2))
+    assert stopped(cluster, conf()) == (State.LIVE, []), said(cluster)
+    assert judged.warnings(cluster.status()) == ["submit-limit-reached"]
+    assert "job submit limit" in cluster.sh(f"sbatch {AS_ADA} --wrap true 2>&1", check=False)
+
+
 @pytest.mark.parametrize("case", LIVE)
 def test_a_limit_that_costs_no_job_goes_live(cluster, case):
     declared, commit = LIVE[case]

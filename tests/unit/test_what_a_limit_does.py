@@ -7,6 +7,7 @@ import yaml
 
 from reconciler.guards.decide import decide
 from reconciler.guards.holders import BUILT_IN, ROOT, Holder, parse_limits
+from reconciler.guards.rules.limits import submissions_stopped
 from tests.support.guards import UNKNOWN, change, job, node, release, running
 
 NOW = 1_000_000
@@ -158,6 +159,41 @@ def test_a_site_that_names_its_trial_job_may_bar_plain_ones():
     rendered = replace(barred.rendered, details={**barred.rendered.details, "trial": "#!/bin/sh\n"})
     edit = change(cluster(), replace(barred, rendered=rendered))
     assert decide(edit, running(cluster(), limits=BUILT_IN)) == []
+
+
+def refused(after, before=None, jobs=(RUNNING, WAITING)):
+    before = before or cluster()
+    snapshot = running(before, *jobs, limits=BUILT_IN, time=NOW)
+    return [each.message for each in submissions_stopped(change(before, after), snapshot)]
+
+
+@pytest.mark.parametrize(
+    ("options", "reached"),
+    [
+        ({"eve": {"GrpSubmitJobs": 2}}, "GrpSubmitJobs of user eve"),
+        ({"eve": {"GrpSubmitJobs": 3}}, None),
+        ({"science": {"MaxSubmitJobs": 1}}, "MaxSubmitJobs of account science"),
+        ({"science": {"MaxSubmitJobs": 1}, "eve": {"MaxSubmitJobs": 3}}, None),
+        ({"art": {"GrpSubmitJobs": 1}}, None),
+        ({"high": {"MaxSubmitJobsPerUser": 1}}, "MaxSubmitJobsPerUser of QoS high"),
+        ({"high": {"MaxSubmitJobsPerAccount": 2}}, None),
+    ],
+)
+def test_a_limit_on_submissions_that_the_queue_has_reached_is_told(options, reached):
+    assert [reached in each and "from eve" in each for each in refused(cluster(**options))] == [True] * bool(
+        reached
+    )
+    assert harmed(cluster(**options)) == []
+
+
+def test_each_task_of_an_array_counts_as_a_submission():
+    array = replace(WAITING, id="8_[1-9]")
+    assert refused(cluster(eve={"MaxSubmitJobs": 9}), jobs=[array])
+    assert not refused(cluster(eve={"MaxSubmitJobs": 10}), jobs=[array])
+
+
+def test_a_user_who_could_not_submit_before_is_not_told_of_again():
+    assert not refused(cluster(eve={"MaxSubmitJobs": 1}), before=cluster(eve={"MaxSubmitJobs": 2}))
 
 
 def test_shutting_out_one_user_of_two_is_meant():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
-from reconciler.findings import Origin, error
+from reconciler.findings import Finding, Origin, error, first_few, warning
 from reconciler.guards.change import Change
 from reconciler.guards.hold import ONCE_GONE, Hold, blind
 from reconciler.guards.holders import Limits, as_declared
@@ -58,6 +58,23 @@ def limit_lowered(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         for (id, what, at), some in found.items():
             message = _SAID[id].format(jobs=name_jobs(some), cause=what)
             yield Hold(error(id, at, message, ONCE_GONE), what, some)
+
+
+def submissions_stopped(change: Change, snapshot: Snapshot) -> Iterator[Finding]:
+    """It is no hold, since that is how a flood of jobs is stopped."""
+    jobs, live = snapshot.unfinished, snapshot.limits
+    if not bears_on_limits(change) or isinstance(jobs, Unknown) or isinstance(live, Unknown):
+        return
+    was, now = (each.full() for each in _policies(change, snapshot, live, jobs))
+    users: dict[tuple[str, Origin], list[str]] = {}
+    for user in sorted(now.keys() - was.keys()):
+        users.setdefault((now[user].what, _line_of(change, now[user])), []).append(user)
+    for (what, at), some in users.items():
+        message = (
+            f"The queue has already reached {what}. Until some jobs have ended, Slurm refuses new ones "
+            f"under it from {first_few(some, 5)}, also those that a running job submits."
+        )
+        yield warning("submit-limit-reached", at, message, "Nothing, if that is meant. Else raise the limit.")
 
 
 def _policies(change: Change, snapshot: Snapshot, live: Limits, jobs: Sequence[Job]) -> tuple[Policy, Policy]:

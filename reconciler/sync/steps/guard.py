@@ -1,10 +1,13 @@
 """Ask the guards, and let no job slip in between their look and the write. Nothing else holds a change."""
 
+from dataclasses import replace
+
 from reconciler.cluster.controller import Controller
 from reconciler.cluster.stops import Waiting
 from reconciler.guards.change import Change
 from reconciler.guards.decide import decide, may_finish_blind
 from reconciler.guards.hold import Held, Hold
+from reconciler.guards.rules.limits import submissions_stopped
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.sync import fence
 from reconciler.sync.context import Attempt
@@ -39,6 +42,9 @@ def ask_guards(attempt: Attempt, change: Change, observed: Target) -> None:
         if holds:
             _stop(attempt, change, snapshot, holds, controller)
             return
+        known = attempt.release.warnings
+        new = [each for each in submissions_stopped(change, snapshot) if each not in known]
+        attempt.release = replace(attempt.release, warnings=[*known, *new])
     is_seen = observed is attempt.target and not isinstance(snapshot.partitions, Unknown)
     attempt.may_reconfigure = change.reconfigures and is_seen
 
