@@ -47,6 +47,7 @@ _ALWAYS: tuple[Rule, ...] = (
     limits.group_barred,
     running.grace_shortened,
     running.fewer_tasks_allowed,
+    running.address_space_limited,
     running.memory_enforced,
     judged.trial_failed,
     objects.volume_removed,

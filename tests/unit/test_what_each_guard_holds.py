@@ -20,7 +20,12 @@ from reconciler.guards.rules import (
     partitions,
     settings,
 )
-from reconciler.guards.rules.running import fewer_tasks_allowed, grace_shortened, memory_enforced
+from reconciler.guards.rules.running import (
+    address_space_limited,
+    fewer_tasks_allowed,
+    grace_shortened,
+    memory_enforced,
+)
 from reconciler.guards.snapshot import Snapshot
 from reconciler.guards.verdict import Fault
 from reconciler.kube.ref import Ref
@@ -330,6 +335,18 @@ def allowing_a_node_fewer_tasks():
         holds_on=running(release(), job(tasks=5, tres="cpu=5,node=2")),
         held_as="jobs-would-be-lost extra.conf:1",
         passes=(edit, running(release(), job(tasks=4, tres="cpu=4,node=2"))),
+        unknown_as="jobs-unknown extra.conf:1",
+    )
+
+
+@example_of(address_space_limited)
+def limiting_the_address_space():
+    edit = change(release(), release("VSizeFactor=200"))
+    return Example(
+        change=edit,
+        holds_on=running(release(), job(tres="cpu=1,mem=299M")),
+        held_as="jobs-would-be-lost extra.conf:1",
+        passes=(edit, running(release(), job(tres="cpu=1,mem=300M"))),
         unknown_as="jobs-unknown extra.conf:1",
     )
 

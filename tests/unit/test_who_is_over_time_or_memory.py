@@ -27,16 +27,36 @@ def test_a_step_that_cannot_be_read_is_not_taken_to_use_nothing():
         ("", KILLING, {"7": Peak(50, 900)}, []),
         ("", KILLING, {}, []),
         ("", KILLING, UNKNOWN, ["jobs-unknown extra.conf:1"]),
-        (KILLING, KILLING + "VSizeFactor=200", {"7": Peak(50, 101)}, ["jobs-would-be-lost extra.conf:2"]),
-        (KILLING, KILLING + "VSizeFactor=200", {"7": Peak(50, 100)}, []),
+        (KILLING, KILLING + "VSizeFactor=2000", {"7": Peak(50, 1001)}, ["jobs-would-be-lost extra.conf:2"]),
+        (KILLING, KILLING + "VSizeFactor=2000", {"7": Peak(50, 1000)}, []),
         (KILLING + "VSizeFactor=200", KILLING + "VSizeFactor=0", UNKNOWN, []),
-        ("", "VSizeFactor=200", UNKNOWN, []),
+        ("", "VSizeFactor=2000", UNKNOWN, []),
     ],
 )
 def test_a_job_is_over_its_memory_by_what_it_has_on_one_node(old, new, memory, held):
     wide = job(record="7", tres="cpu=2,mem=100M,node=2", nodes=("a1", "a2"))
     before, after = (release(f"{each}\nTaskPlugin=task/none") for each in (old, new))
     assert found(decide(change(before, after), running(before, wide, memory=memory))) == held
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "held"),
+    [
+        ("DefMemPerCPU=900", "DefMemPerCPU=900\nVSizeFactor=599", ["jobs-would-be-lost extra.conf:2"]),
+        ("DefMemPerCPU=900", "DefMemPerCPU=900\nVSizeFactor=600", []),
+        ("DefMemPerCPU=64", "DefMemPerCPU=64\nVSizeFactor=600", ["trial-failed extra.conf:2"]),
+        (
+            "DefMemPerCPU=900\nVSizeFactor=600",
+            "DefMemPerCPU=64\nVSizeFactor=600",
+            ["trial-failed extra.conf:1"],
+        ),
+        ("DefMemPerCPU=64\nVSizeFactor=500", "DefMemPerCPU=64\nVSizeFactor=400", []),
+        ("DefMemPerCPU=900", "DefMemPerCPU=64", []),
+    ],
+)
+def test_srun_is_left_enough_address_space(old, new, held):
+    queued = job(state="PENDING", tres="cpu=2,mem=200M,node=2")
+    assert found(decide(change(release(old), release(new)), running(release(old), queued))) == held
 
 
 @pytest.mark.parametrize(

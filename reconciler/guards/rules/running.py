@@ -9,12 +9,15 @@ from reconciler.guards.change import Change
 from reconciler.guards.hold import ONCE_GONE, Hold, blind
 from reconciler.guards.holders import amounts
 from reconciler.guards.snapshot import Snapshot, Unknown
+from reconciler.guards.verdict import IF_TRIAL_FAILS
 from reconciler.slurm import conf
 from reconciler.slurm.queue import Job, name_jobs
 from reconciler.slurm.sstat import Peak
 
 _GRACE, _TASKS = "OverTimeLimit", "MaxTasksPerNode"
 _UNLIMITED = 65_535
+# srun alone maps 513 MiB. With less it fails in some runs and not in others, so a probe may well pass.
+_SRUN_MIB = 600
 
 
 def grace_shortened(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
@@ -61,6 +64,37 @@ def fewer_tasks_allowed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         yield Hold(error("jobs-would-be-lost", at, message, ONCE_GONE), _TASKS, over)
 
 
+def address_space_limited(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    """VSizeFactor limits what each new process of a job may map, with or without OverMemoryKill."""
+    had, factor = _enforcement(change.old)[1], _enforcement(change.new)[1]
+    if not change.had_slurm or change.goes_back:
+        return
+    key, default = _default_memory(change.new)
+    at, too_little = (
+        change.line_of("VSizeFactor" if factor < had else key),
+        f"under {_SRUN_MIB} MiB of address space",
+    )
+    is_plain = not change.after.rendered.details.get("trial")
+    if is_plain and default * factor < _SRUN_MIB <= _default_memory(change.old)[1] * had:
+        message = (
+            f"With this, VSizeFactor and {key} leave a plain job {too_little}, in which srun often fails."
+        )
+        yield Hold(error("trial-failed", at, message, IF_TRIAL_FAILS), "VSizeFactor", rejects=True)
+    if factor >= had:
+        return
+    if isinstance(jobs := snapshot.unfinished, Unknown):
+        yield blind("lowers VSizeFactor", at, jobs)
+    elif tight := [job for job in jobs if _memory(job) * factor < _SRUN_MIB <= _memory(job) * had]:
+        message = f"VSizeFactor would leave {name_jobs(tight)} {too_little}, in which srun often fails."
+        yield Hold(error("jobs-would-be-lost", at, message, ONCE_GONE), "VSizeFactor", tight)
+
+
+def _default_memory(config: conf.Effective) -> tuple[str, float]:
+    """The key that decides it for a job of one CPU, and the MiB. With neither, it is the whole node."""
+    key = "DefMemPerNode" if integer(config.value("DefMemPerNode", "0")) else "DefMemPerCPU"
+    return key, integer(config.value(key, "0")) or math.inf
+
+
 def bears_on_memory(change: Change) -> bool:
     (was_on, had), (is_on, factor) = _enforcement(change.old), _enforcement(change.new)
     return change.had_slurm and is_on and (not was_on or factor < had)
@@ -89,5 +123,10 @@ def _enforcement(config: conf.Effective) -> tuple[bool, float]:
 
 
 def _is_over(job: Job, peak: Peak, factor: float) -> bool:
-    limit = (amounts(job.tres).get("mem") or math.inf) / (len(job.nodes) or 1)
-    return peak.real > limit or peak.virtual > limit * factor
+    return peak.real > _memory(job) or peak.virtual > _memory(job) * factor
+
+
+def _memory(job: Job) -> float:
+    """On each of its nodes."""
+    size = amounts(job.tres)
+    return (size.get("mem") or math.inf) / (size.get("node") or 1)
