@@ -1,8 +1,9 @@
 """Which edit of a commit brings about what a scratch Slurm has shown."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
-from reconciler.findings import Origin
+from reconciler.findings import Finding, Origin
 from reconciler.judge.edits import Edit, Setup, edits_between, with_edits
 from reconciler.judge.harmless import is_harmless
 from reconciler.judge.sandbox import WontStart
@@ -37,6 +38,15 @@ def lines_behind(
 
     narrow(set(signs), 0, len(suspects))
     return found
+
+
+def at_the_only_edit(finding: Finding, edits: Sequence[Edit], nowhere: Origin) -> Finding:
+    """For a refusal by the live Slurm whose words point to no line."""
+    lines = {each.at for each in edits if not is_harmless(each)}
+    is_unplaced = finding.id == "slurm-refused" and Origin(finding.file, finding.line) == nowhere
+    if is_unplaced and len(lines) == 1 and (at := lines.pop()):
+        return replace(finding, file=at.file, line=at.line)
+    return finding
 
 
 def _line_of(made: Sequence[Edit], suspects: Sequence[Edit]) -> Origin | None:

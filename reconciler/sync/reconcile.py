@@ -10,6 +10,7 @@ from reconciler.candidate import Candidate
 from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, Refusal, Trouble, warning
 from reconciler.guards.hold import Held
+from reconciler.judge.blame import at_the_only_edit
 from reconciler.render.rendered import Rendered
 from reconciler.spec.inputs import Inputs
 from reconciler.state.record import Failed
@@ -102,7 +103,8 @@ def _take_commit(context: Context, load: Callable[[], Candidate], inputs: Inputs
                 return _keep_running(context, State.DEGRADED, _findings_of(context, stop))
             if isinstance(stop, Trouble) or record.good in (None, digest):
                 raise
-            record.failed = Failed(findings=stop.findings)
+            placed = [at_the_only_edit(each, attempt.edits, context.site.origin) for each in stop.findings]
+            record.failed = Failed(findings=placed)
     assert record.failed
     record.failed.revision, record.failed.inputs = context.revision, context.inputs
     return _roll_back(context, record.failed.findings)

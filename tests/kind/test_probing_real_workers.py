@@ -81,6 +81,14 @@ def test_a_script_that_fails_is_rolled_back_and_its_drains_are_lifted(cluster, m
     a_new_job_runs(cluster, "--nodes=3")
 
 
+def test_what_only_the_live_slurm_refuses_is_rolled_back_with_its_line(cluster):
+    state, found = stopped(cluster, conf("JobCompType=jobcomp/filetxt"))
+    assert (state, found[0].partition(":")[0]) == (State.ROLLED_BACK, "slurm-refused extra.conf"), said(
+        cluster
+    )
+    a_new_job_runs(cluster, "--nodes=3")
+
+
 def test_workers_on_which_jobs_fail_are_rolled_back_too(cluster):
     cluster.deploy(**script("prolog.d", "! grep -qa BROKEN /proc/1/environ"))
     broken = {"values": node_set(env=[{"name": "BROKEN", "value": "yes"}])}

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from reconciler.findings import Origin
-from reconciler.judge.blame import lines_behind
+from reconciler.findings import Origin, error
+from reconciler.judge.blame import at_the_only_edit, lines_behind
 from reconciler.judge.edits import Setup, edits_between, with_edits
 from reconciler.judge.harmless import is_harmless, keys_in, needs_probe
 from reconciler.judge.nodes import dynamic_nodes
@@ -149,3 +149,17 @@ def test_a_set_that_an_autoscaler_has_sized_keeps_its_nodes():
 def test_a_renamed_set_has_new_nodes_as_large_as_the_old():
     nodes = dynamic_nodes([live(0)], [workers()], [workers("Features=big", 1, "big")])
     assert [*nodes.values()] == [{"cpus": "8", "realmemory": "900", "features": "big"}]
+
+
+@pytest.mark.parametrize(
+    ("lines", "named", "expected"),
+    [
+        (["KillWait=5", "HashPlugin=hash/sha3"], "cluster.yaml", "slurm.conf:2"),
+        (["Prolog=/a", "HashPlugin=hash/sha3"], "cluster.yaml", "cluster.yaml:1"),
+        (["HashPlugin=hash/sha3"], "gres.conf", "gres.conf:1"),
+    ],
+)
+def test_a_refusal_that_names_no_line_is_put_at_the_only_edit_that_can_have_caused_it(lines, named, expected):
+    refusal = error("slurm-refused", Origin(named), "No.", "")
+    placed = at_the_only_edit(refusal, edits_between(setup(), setup(*lines)), Origin("cluster.yaml"))
+    assert f"{placed.file}:{placed.line}" == expected
