@@ -9,6 +9,7 @@ from reconciler.findings import Severity
 from reconciler.slurm.conf import Effective
 
 _DEFAULT_MAX_JOB_ID = 67_043_328
+_MOST_NODES_A_MINUTE = 60_000
 _BUILT_IN_TRES = {"cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"}
 # Lists of which Slurm takes one word at most.
 _EXCLUSIVE = (
@@ -201,6 +202,11 @@ def _crashes(conf: Effective, release: str) -> Iterator[_Clash]:
         yield _Clash(
             "PriorityFlags AccountingStorageType", message, "Turn accounting on, or remove the flag."
         )
+    for key in ("ResumeRate", "SuspendRate"):
+        # Slurm divides by the whole milliseconds between two nodes.
+        if (integer(conf.value(key, "0")) or 0) > _MOST_NODES_A_MINUTE:
+            message = f"With {key} over {_MOST_NODES_A_MINUTE}, slurmctld can crash just after it starts."
+            yield _Clash(key, message, "Lower it. For no limit, write 0.")
 
 
 def _without_effect(conf: Effective, whole: bool) -> Iterator[_Clash]:

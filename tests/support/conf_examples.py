@@ -122,6 +122,7 @@ EXAMPLES = [
     *_each("error unknown-plugin", "TopologyPlugin=topology/flat", release="24.11"),
     *_each("error bad-option-value", "SlurmctldParameters=conmgr_max_connections=0"),
     *_each("error conflicting-settings", "PriorityFlags=NO_FAIR_TREE", release="24.11"),
+    *_each("error conflicting-settings", "SuspendRate=60001", "ResumeRate=65533"),
     *_blocks("error bad-topology", BLOCKS.replace("2,4", '""')),
     *_each("warning unknown-plugin", "JobSubmitPlugins=ours"),
     *_each("warning relative-path", "Prolog=x.sh"),

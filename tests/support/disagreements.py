@@ -32,7 +32,7 @@ _LATER = {
     "a list given twice in YAML is garbled": r"bad-topology-yaml\s+(block_sizes|blocks|switches):$",
     "Slurm reads a port up to its first letter": r"bad-value NodeName=.* Port=.*\d[^\d\s\]]",
     "Slurm drops a malformed list of resources": r"conflicting-settings AccountingStorageTRES=.*[\[\"']",
-    "the crash may come after the ping": r"(?i)conflicting-settings PriorityFlags=",
+    "the crash may come after the ping": r"(?i)conflicting-settings (PriorityFlags|ResumeRate|SuspendRate)=",
     "an empty name can't be referred to": r'bad-topology .*: ""',
 }
 
