@@ -84,7 +84,9 @@ class Stage:
 
 def as_it_is(stage: Stage, setup: Setup) -> World:
     scratch = cut_off(setup, stage.controller.image)
-    preempts = scratch.config.value("PreemptType") == "preempt/partition_prio"
+    # Gang scheduling suspends a job for one of a higher tier, even with no PreemptType.
+    in_turns = "gang" in scratch.config.value("PreemptMode").lower()
+    preempts = in_turns or scratch.config.value("PreemptType") == "preempt/partition_prio"
     schedules = preempts and 0 < sum(job.is_queued for job in stage.jobs) < len(stage.jobs)
     _set_parameters(
         scratch, "SchedulerParameters", _PACING, *(_THOROUGH if schedules else ["sched_interval=-1"])

@@ -33,6 +33,11 @@ HELD = {
         "jobs-would-be-preempted extra.conf:",
         "running",
     ),
+    "gang scheduling, which needs no PreemptType": (
+        conf("PreemptMode=GANG", hi="PartitionName=hi Nodes=ALL PriorityTier=10"),
+        "jobs-would-be-preempted extra.conf:",
+        "running",
+    ),
     "fewer tasks on a node": (conf("MaxTasksPerNode=1"), "jobs-would-be-lost extra.conf:4", "tasks"),
     "no time": (conf(hi="PartitionName=hi Nodes=ALL MaxTime=0"), "jobs-would-be-lost extra.conf:2", "urgent"),
     "H4": (conf(licenses=""), "license-in-use extra.conf:3", "licensed"),
