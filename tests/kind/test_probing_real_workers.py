@@ -89,6 +89,13 @@ def test_what_only_the_live_slurm_refuses_is_rolled_back_with_its_line(cluster):
     a_new_job_runs(cluster, "--nodes=3")
 
 
+def test_a_controller_that_crashes_again_and_again_on_the_new_files_is_rolled_back(cluster):
+    # No scratch Slurm runs this program, so only the live one meets it.
+    commit = named("SlurmctldPrimaryOnProg", "sleep 0.3; kill -KILL $(pidof slurmctld)")
+    assert stopped(cluster, commit)[0] is State.ROLLED_BACK, said(cluster)
+    a_new_job_runs(cluster, "--nodes=3")
+
+
 def test_workers_on_which_jobs_fail_are_rolled_back_too(cluster):
     cluster.deploy(**script("prolog.d", "! grep -qa BROKEN /proc/1/environ"))
     broken = {"values": node_set(env=[{"name": "BROKEN", "value": "yes"}])}

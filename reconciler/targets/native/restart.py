@@ -31,6 +31,10 @@ def current_controller(site: Site, rendered: Rendered, pod: Object | None) -> Ob
     if pods.is_running(pod, layout.CONTROLLER):
         return pod
     why = pods.breakdown(pod)
+    # Its container comes back on the files that it had, and only a new pod takes the ConfigMap's.
+    if why and why.startswith("CrashLoopBackOff") and _predates_files(site, pod):
+        replace_pod(site, pod, wanted)
+        raise Waiting("slurmctld to restart")
     if why and ("error:" in why or "fatal:" in why):
         raise Failure(explain(why, rendered.files, site.origin))
     if why or pods.age(pod) > (_UNSCHEDULABLE_SECONDS if pods.unschedulable(pod) else START_SECONDS):
@@ -38,6 +42,12 @@ def current_controller(site: Site, rendered: Rendered, pod: Object | None) -> Ob
         fix = f"See `kubectl -n {site.namespace} describe pod {pod['metadata']['name']}`."
         raise Failure(error("controller-down", at, f"slurmctld can't start: {pods.describe_wait(pod)}.", fix))
     raise Waiting(pods.describe_wait(pod))
+
+
+def _predates_files(site: Site, pod: Object) -> bool:
+    files = site.kube.get(Ref("v1", "ConfigMap", site.namespace, f"{site.name}-config"))
+    written = [each.get("time", "") for each in files["metadata"].get("managedFields", [])] if files else []
+    return any(each >= pod["metadata"]["creationTimestamp"] for each in written)
 
 
 def _allow_new_name(site: Site, rendered: Rendered, pod: Object) -> None:
