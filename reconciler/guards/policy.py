@@ -25,6 +25,8 @@ _JOB_COUNTS = ("GrpJobs", "MaxJobs", "MaxJobsPerAccount", "MaxJobsPerUser")
 _SUBMISSIONS = ("GrpSubmitJobs", "MaxSubmitJobs", "MaxSubmitJobsPerAccount", "MaxSubmitJobsPerUser")
 _SIZES = ("GrpTRES", "MaxTRESPerJob", "MaxTRESPerAccount", "MaxTRESPerUser")
 _BUDGETS = ("GrpTRESMins", "GrpWall")
+_WALL_TIMES = ("MaxWall", "GrpWall")
+_TRES_MINUTES = ("MaxTRESMinsPerJob", "GrpTRESMins", "GrpTRESRunMins")
 
 
 @dataclass(frozen=True)
@@ -66,17 +68,13 @@ class Policy:
         return causes[0] if all(causes) else None
 
     def bars_everyone(self) -> Cause | None:
-        """Why no user could run a job of one CPU and one minute that names no partition and no QoS."""
-        defaults = [
-            name
-            for name, line in self.config.partitions.items()
-            if (line.option("Default") or "").lower() in TRUE
-        ]
+        """Why no user could run a job of one CPU that names no partition, no QoS and no time."""
+        partition = default_partition(self.config)
         users = [key for key in self.limits if key[0] == "user" and key[1] not in ("root", "slurm")]
         cause = None
-        for _, user, account in users if defaults else ():
-            job = Job(id="0", user=user, account=account, time_limit="1", tres="cpu=1,node=1")
-            if not (cause := self._refuses(job, defaults[-1])):
+        for _, user, account in users if partition else ():
+            job = Job(id="0", user=user, account=account, time_limit="1", tres="cpu=1,mem=1,node=1")
+            if not (cause := self._refuses(job, partition)):
                 break
         return cause
 
@@ -126,7 +124,31 @@ class Policy:
         for holder, limit, most in self._in_force(job, partition, qos) if "limits" in self._enforced else ():
             if limit[0] in _SUBMISSIONS and most == 0:
                 return _cause(holder, limit, partition)
-        return self._bars(job, partition, qos)
+        return self._bars(job, partition, qos) or self._bars_untimed(job, partition, qos)
+
+    def _bars_untimed(self, job: Job, partition: str, qos: str) -> Cause | None:
+        """Why the time limit that Slurm gives a job which asks for none would keep it from starting."""
+        if "limits" not in self._enforced:
+            return None
+        line = self.config.partitions[partition]
+        default, longest = (minutes(line.option(each) or "") for each in ("DefaultTime", "MaxTime"))
+        flags = {flag for each in self._qos_of(partition, qos) for flag in each.lists.get("Flags", ())}
+        # With no DefaultTime, the least of these limits is taken, even where it is over MaxTime.
+        lending = (*_WALL_TIMES, *(_TRES_MINUTES if "denyonlimit" in flags else ()))
+        lent = [
+            (most, _cause(holder, limit, partition))
+            for holder, limit, most in self._in_force(job, partition, qos)
+            if limit[0] in lending and limit[1] in _size(job) and not line.option("DefaultTime")
+        ]
+        given = default if line.option("DefaultTime") else longest
+        length, lender = min(lent, key=lambda each: each[0], default=(given, None))
+        timed = replace(job, time_limit=f"{length:.0f}" if length else "UNLIMITED")
+        is_over = length and longest and length > longest and "partitiontimelimit" not in flags
+        if not (cause := (lender if is_over else None) or self._bars(timed, partition, qos)):
+            return None
+        gets = f"{length:.0f} minutes" if length else "no limit"
+        remedy = f"partition {partition} needs a DefaultTime that fits"
+        return replace(cause, what=f"{cause.what}: one that asks for no time gets {gets}, so {remedy}")
 
     def _as_placed(self, job: Job, partition: str) -> Job:
         """It needs enough of the largest nodes. One that takes whole nodes is charged for the smallest."""
@@ -255,6 +277,11 @@ class Policy:
     def _left(self, job: Job) -> float:
         asked = minutes(job.time_limit)
         return _UNLIMITED if asked is None else max(asked - self._elapsed(job), 0)
+
+
+def default_partition(config: conf.Effective) -> str:
+    lines = reversed(config.partitions.items())
+    return next((name for name, line in lines if (line.option("Default") or "").lower() in TRUE), "")
 
 
 def _size(job: Job) -> dict[str, float]:

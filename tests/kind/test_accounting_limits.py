@@ -120,6 +120,18 @@ def test_a_limit_under_which_nobody_could_submit_is_rejected(cluster):
     assert "no user could run a plain job, because of MaxSubmitJobs of account science" in said(cluster)
 
 
+@pytest.mark.parametrize(
+    ("limit", "partition"), [("GrpTRESRunMins=cpu=10000000", ""), ("MaxWall=700", "MaxTime=650")]
+)
+def test_a_limit_that_a_job_with_no_time_of_its_own_is_over_is_rejected(cluster, limit, partition):
+    option, _, value = limit.partition("=")
+    cluster.edit("cluster.yaml", account("science", **{option: value}))
+    commit = conf(main=f"PartitionName=main Nodes=ALL Default=YES {partition}")
+    assert stopped(cluster, commit)[0] is State.REJECTED
+    assert f"because of {option}" in said(cluster)
+    assert "partition main needs a DefaultTime" in said(cluster)
+
+
 def test_a_limit_on_submissions_that_the_queue_has_reached_is_live_and_says_so(cluster):
     cluster.edit("cluster.yaml", account("science", GrpSubmitJobs=2))
     assert stopped(cluster, conf()) == (State.LIVE, []), said(cluster)

@@ -106,7 +106,7 @@ def test_a_limit_does_its_harm_when_it_comes_to_be_enforced():
 def test_a_queued_job_with_no_time_limit_is_over_any_limit_on_its_minutes():
     snapshot = running(cluster(), replace(WAITING, time_limit="UNLIMITED"), limits=BUILT_IN)
     edit = change(cluster(), cluster(eve={"MaxTRESMinsPerJob": "cpu=100000000"}))
-    assert [each.finding.id for each in decide(edit, snapshot)] == ["jobs-would-be-stranded"]
+    assert [each.finding.id for each in decide(edit, snapshot)] == ["trial-failed", "jobs-would-be-stranded"]
 
 
 @pytest.mark.parametrize(
@@ -147,6 +147,50 @@ def test_an_exclusive_job_is_charged_for_the_smallest_whole_nodes_of_its_partiti
 def test_a_limit_that_leaves_nobody_a_plain_job_is_rejected_though_the_queue_is_empty(options, is_rejected):
     holds = decide(change(cluster(), cluster(**options)), running(cluster(), limits=BUILT_IN))
     assert [(each.finding.id, each.rejects) for each in holds] == [("trial-failed", True)] * is_rejected
+
+
+def timed(partition, **options):
+    return cluster(f"PartitionName=main Nodes=ALL Default=YES {partition}\n", **options)
+
+
+@pytest.mark.parametrize(
+    ("partition", "options", "gets"),
+    [
+        ("", {"science": {"GrpTRESRunMins": "cpu=10000000"}}, "no limit"),
+        ("", {"eve": {"MaxTRESMinsPerJob": "mem=10000000"}}, "no limit"),
+        ("", {"eve": {"MaxTRESMinsPerJob": "gres/gpu=1"}}, None),
+        ("", {"science": {"GrpTRESMins": "cpu=10000000"}}, None),
+        ("", {"science": {"GrpTRESRunMins": "cpu=59", "MaxWall": "10"}}, None),
+        ("", {"science": {"GrpTRESRunMins": "cpu=59", "QOS": "low"}, "low": {"Flags": "DenyOnLimit"}}, None),
+        ("MaxTime=60", {"science": {"GrpTRESRunMins": "cpu=59"}}, "60 minutes"),
+        ("MaxTime=60", {"science": {"GrpTRESRunMins": "cpu=600"}}, None),
+        ("MaxTime=60", {"science": {"MaxWall": "600"}}, "600 minutes"),
+        ("MaxTime=60", {"science": {"GrpWall": "1-0"}}, "1440 minutes"),
+        ("MaxTime=60", {"science": {"GrpWall": "1-0", "MaxWall": "60"}}, None),
+        ("MaxTime=60 DefaultTime=30", {"science": {"MaxWall": "600"}}, None),
+        (
+            "MaxTime=60",
+            {"science": {"MaxWall": "600", "QOS": "low"}, "low": {"Flags": "PartitionTimeLimit"}},
+            None,
+        ),
+        ("DefaultTime=30", {"science": {"MaxWall": "10"}}, "30 minutes"),
+        ("DefaultTime=30", {"science": {"GrpTRESRunMins": "cpu=600"}}, None),
+    ],
+)
+def test_a_limit_is_held_against_the_time_that_slurm_gives_a_job_which_asks_for_none(
+    partition, options, gets
+):
+    holds = decide(
+        change(timed(partition), timed(partition, **options)), running(timed(partition), limits=BUILT_IN)
+    )
+    assert [f"asks for no time gets {gets}" in each.finding.message for each in holds] == [True] * bool(gets)
+
+
+@pytest.mark.parametrize("partition", ["MaxTime=60", "DefaultTime=601"])
+def test_a_partitions_time_that_goes_ill_with_a_standing_limit_is_rejected_at_its_line(partition):
+    before, after = (timed(each, science={"MaxWall": "600"}) for each in ("", partition))
+    [hold] = decide(change(before, after), running(before, limits=BUILT_IN))
+    assert (hold.finding.id, hold.finding.file.rpartition("/")[2]) == ("trial-failed", "extra.conf")
 
 
 def test_a_cluster_that_takes_no_plain_job_already_can_still_be_changed():

@@ -7,7 +7,7 @@ from reconciler.findings import Finding, Origin, error, first_few, warning
 from reconciler.guards.change import Change
 from reconciler.guards.hold import ONCE_GONE, Hold, blind
 from reconciler.guards.holders import Limits, as_declared
-from reconciler.guards.policy import Cause, Policy
+from reconciler.guards.policy import Cause, Policy, default_partition
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.guards.verdict import IF_TRIAL_FAILS
 from reconciler.render.accounts import entries_of, origin_key
@@ -16,7 +16,17 @@ from reconciler.slurm import conf
 from reconciler.slurm.queue import Job, name_jobs
 
 _KEYS = ("AccountingStorageEnforce", "AccountingStorageType", "PreemptType")
-_OPTIONS = ("QOS", "AllowQos", "DenyQos", "AllowAccounts", "DenyAccounts")
+# The last three decide what time limit a plain job gets.
+_OPTIONS = (
+    "QOS",
+    "AllowQos",
+    "DenyQos",
+    "AllowAccounts",
+    "DenyAccounts",
+    "Default",
+    "DefaultTime",
+    "MaxTime",
+)
 # By finding: what would happen.
 _SAID = {
     "jobs-would-be-lost": "This would end {jobs} early, by {cause}.",
@@ -38,6 +48,7 @@ def bears_on_limits(change: Change) -> bool:
         any(was.get(key, (each[0], {})) != each for key, each in now.items())
         or any(change.old.value(key) != change.new.value(key) for key in _KEYS)
         or bool(_partitions_edited(change, _OPTIONS))
+        or default_partition(change.old) != default_partition(change.new)
     )
 
 
