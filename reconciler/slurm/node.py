@@ -1,9 +1,14 @@
 """A node as slurmctld knows it."""
 
+import re
 from dataclasses import dataclass
 
 # Only a drain with this reason is ours to lift.
 OURS = "slurmcd: "
+# How slurmctld begins its reason when a node registers with less than its definition has.
+_AT_ODDS = re.compile(
+    r"CoreSpec differ|Low (CPUs|RealMemory|TmpDisk|socket\*)|gres/\S+ (count|type) |Failed to set topology"
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,11 @@ class Node:
     @property
     def reason(self) -> str:
         return self.fields.get("Reason", "")
+
+    @property
+    def is_refused(self) -> bool:
+        """A reconfigure clears INVALID_REG, and leaves the drain that came with it."""
+        return "INVALID_REG" in self.states or ("DRAIN" in self.states and bool(_AT_ODDS.match(self.reason)))
 
     @property
     def started(self) -> str:

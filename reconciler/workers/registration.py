@@ -78,14 +78,16 @@ def has_old_definition(worker: Worker, conf: str) -> bool:
     """Slurm keeps a dynamic node's first definition, whatever it registers with later."""
     if worker.node is None or pods.annotation(worker.pod, _REDEFINED):
         return False
+    return is_defined_otherwise(worker.node, conf)
+
+
+def is_defined_otherwise(node: Node, conf: str) -> bool:
     given = {key.lower(): value for key, _, value in (word.partition("=") for word in shlex.split(conf))}
     # Slurm works a count of cores out from a list of CPUs.
     wanted = {
         key: value for key, value in _UNSET.items() if key != "corespeccount" or "cpuspeclist" not in given
     } | given
-    return any(
-        _differs(worker.node, _SHOWN_AS[key], value) for key, value in wanted.items() if key in _SHOWN_AS
-    )
+    return any(_differs(node, _SHOWN_AS[key], value) for key, value in wanted.items() if key in _SHOWN_AS)
 
 
 def _differs(node: Node, field: str, value: str) -> bool:

@@ -8,6 +8,7 @@ from reconciler.cluster.stops import Failure, Waiting, drift
 from reconciler.findings import Finding, Origin, counted, error, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
+from reconciler.slurm.node import Node
 from reconciler.workers import registration
 from reconciler.workers.pool import Pool, Worker, our_reason
 from reconciler.workloads import layout
@@ -109,8 +110,7 @@ class RollingUpdate:
 
     def _redefine(self, worker: Worker) -> bool:
         """False where deleting the node would lose an admin's drain, a queued job or a reservation."""
-        is_invalid = worker.node is not None and "INVALID_REG" in worker.node.states
-        if worker.is_closed and not worker.our_reason and not is_invalid:
+        if worker.is_closed and not worker.our_reason and not (worker.node and worker.node.is_refused):
             return False
         self.pool.drain([worker], UPDATE)
         if not self.pool.is_empty(worker):
@@ -140,10 +140,14 @@ class RollingUpdate:
 
     def _not_ready(self, what: str, name: str) -> None:
         node = self.pool.nodes.get(name)
-        if self.is_new or (node and our_reason(node) == UPDATE):
+        if self.is_new or (node and (our_reason(node) == UPDATE or self._is_refused_as_it_was(node))):
             self.waits.append(Waiting(what))
         else:
             self._unwell(f"Waiting for {what}")
+
+    def _is_refused_as_it_was(self, node: Node) -> bool:
+        """As a commit that is being rolled back has left it. A new definition ends that drain."""
+        return node.is_refused and registration.is_defined_otherwise(node, self.conf)
 
     def _broken(self, message: str) -> None:
         if self.is_new:

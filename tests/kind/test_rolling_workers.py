@@ -74,6 +74,21 @@ def test_a_node_takes_any_option_of_its_definition_and_drops_it_again(cluster):
         assert {each.get("MemSpecLimit") for each in cluster.nodes().values()} == {limit}
 
 
+def test_a_node_that_slurm_refuses_is_back_in_service_after_a_rollback_that_also_reconfigures(cluster):
+    def nodes():
+        return {
+            name: (each.get("CoreSpecCount"), each.get("Reason")) for name, each in cluster.nodes().items()
+        }
+
+    good = cluster.status().live_revision
+    values = node_set(config={"CPUs": 2, "CoreSpecCount": 1})
+    status = cluster.settled(cluster.push({"extra.conf": "KillWait=32\n"}, values=values))
+    assert (status.state, "CoreSpec differ" in status.message) == (State.ROLLED_BACK, True), status.message
+    cluster.eventually(lambda: nodes() == dict.fromkeys(workers(cluster), (None, None)), "the old nodes")
+    cluster.git("read-tree", "-u", "--reset", good)
+    cluster.deploy()
+
+
 def test_a_slurmd_survives_being_told_to_reload_at_any_moment(cluster):
     worker = workers(cluster)[1]
     told = f"for n in $(seq 300); do\n{RELOAD}\ndone; grep -c Relinquishing /var/log/slurm/slurmd.log"
