@@ -17,7 +17,7 @@ chaos: .venv/.dev
 	SLURMCD_CHAOS_ROUNDS=200 .venv/bin/slurmcd lab run -- .venv/bin/pytest -s tests/kind/test_chaos.py
 
 # Seeds that search.jsonl has already are skipped, so a long run can be made in pieces.
-FIRST ?= 3000000
+FIRST ?= 6000000
 COUNT ?= 2000
 search: .venv/.dev
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m conformance.search $(FIRST) $(COUNT) --results search.jsonl

@@ -147,7 +147,7 @@ jobs:
       - name: Try 500 seeds that no other night has had
         env:
           PIECE: ${{ matrix.piece }}
-        run: make search FIRST=$((3000000 + GITHUB_RUN_NUMBER * 2000 + PIECE * 500)) COUNT=500
+        run: make search FIRST=$((6000000 + GITHUB_RUN_NUMBER * 2000 + PIECE * 500)) COUNT=500
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

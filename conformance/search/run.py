@@ -34,6 +34,7 @@ _MEANT = {
     "partition-closed": _BY_CLOSING,
     "partition-restricted": _BY_CLOSING,
     "submit-limit-reached": re.compile("a new job is refused: .*job submit limit"),
+    "node-set-emptied": re.compile(r"a new job is refused|job \d+ PENDING PartitionConfig"),
 }
 # Enough for two probes in turn to be given up, each for not starting.
 _WATCH_SECONDS = 240

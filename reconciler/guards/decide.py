@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from reconciler.findings import Finding
 from reconciler.guards.change import Change
 from reconciler.guards.hold import Hold
 from reconciler.guards.rules import (
@@ -67,6 +68,11 @@ def decide(change: Change, snapshot: Snapshot, approved: Sequence[Hazard] = ()) 
     holds = [hold for rule in (RULES if change.reconfigures else _ALWAYS) for hold in rule(change, snapshot)]
     holds += judged.replay_harms(change, snapshot, tuple(holds))
     return [standing for hold in holds if (standing := _less(approved, hold))]
+
+
+def cautions(change: Change, snapshot: Snapshot) -> list[Finding]:
+    """Warnings about what keeps new jobs out, and is taken as meant."""
+    return [*limits.submissions_stopped(change, snapshot), *nodes.node_set_emptied(change)]
 
 
 def may_finish_blind(snapshot: Snapshot) -> bool:

@@ -9,8 +9,7 @@ from reconciler.candidate import Candidate, candidates_at
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Waiting
 from reconciler.findings import Finding, Refusal, Trouble, errors_in, warning
-from reconciler.guards.decide import decide
-from reconciler.guards.rules.limits import submissions_stopped
+from reconciler.guards.decide import cautions, decide
 from reconciler.judge.edits import Setup, edits_between
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
@@ -99,7 +98,7 @@ def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff
     notes = _rehearse(attempt) if edits else []
     observed = attempt.target_of(change.known_before)
     snapshot = with_queue(snapshot_of(attempt, change, observed), change, observed)
-    holds, notes = decide(change, snapshot), [*notes, *submissions_stopped(change, snapshot)]
+    holds, notes = decide(change, snapshot), [*notes, *cautions(change, snapshot)]
     effects = [] if holds else [*reloads, *plan.effects]
     held, errors = ([each.finding for each in holds if each.rejects == rejects] for rejects in (False, True))
     return Diff(site.name, slurm, objects, effects, held, errors, notes=notes)

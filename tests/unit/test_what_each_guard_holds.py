@@ -7,7 +7,7 @@ import pytest
 
 from reconciler.findings import Origin, error
 from reconciler.guards.change import Change
-from reconciler.guards.decide import RULES, decide
+from reconciler.guards.decide import RULES, cautions, decide
 from reconciler.guards.holders import BUILT_IN
 from reconciler.guards.rules import (
     accounting,
@@ -560,3 +560,15 @@ def test_a_queued_job_has_no_more_tasks_on_a_node_than_the_largest_has_cpus():
     snapshot = running(release(), wide, nodes=nodes)
     held = [ids(change(release(), release(f"MaxTasksPerNode={most}")), snapshot) for most in (7, 8)]
     assert held == [["jobs-would-be-lost"], []]
+
+
+def test_scaling_a_set_to_no_workers_is_not_held_and_warns_once():
+    def sized(replicas):
+        return release(sets=("cpu",), values=f"    gpu: {{enabled: true, replicas: {replicas}}}\n")
+
+    def warned(before, after):
+        found = cautions(change(sized(before), sized(after)), running(sized(before)))
+        return [(each.id, each.line) for each in found]
+
+    assert decide(change(sized(2), sized(0)), running(sized(2))) == []
+    assert (warned(2, 0), warned(2, 1), warned(0, 0)) == ([("node-set-emptied", 4)], [], [])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from reconciler.checks.numbers import integer
-from reconciler.findings import error, first_few
+from reconciler.findings import Finding, error, first_few, warning
 from reconciler.guards.change import Change
 from reconciler.guards.hold import OR_APPROVE, Hold, blind, every_partition
 from reconciler.guards.snapshot import Snapshot, Unknown
@@ -35,6 +35,19 @@ def node_set_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
                 message = f"Node set {name} would be removed while it is needed by {name_jobs(jobs)}."
                 fix = f"Wait for them, or set its replicas to 0 first, which drains it; {OR_APPROVE}."
                 yield Hold(error("node-set-in-use", at, message, fix), name, jobs)
+
+
+def node_set_emptied(change: Change) -> Iterator[Finding]:
+    """It is no hold, since that is how a set is drained."""
+    had = change.known_before.rendered.workers if change.known_before and not change.goes_back else []
+    serving = {each.name for each in had if each.replicas != 0}
+    for each in change.after.rendered.workers:
+        if each.replicas == 0 and each.name in serving:
+            message = (
+                f"Node set {each.name} is left with no worker. New jobs that need it wait or are refused."
+            )
+            fix = "Nothing, if that is meant. Else raise its replicas."
+            yield warning("node-set-emptied", each.origin or change.at, message, fix)
 
 
 def node_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:

@@ -5,9 +5,8 @@ from dataclasses import replace
 from reconciler.cluster.controller import Controller
 from reconciler.cluster.stops import Waiting
 from reconciler.guards.change import Change
-from reconciler.guards.decide import decide, may_finish_blind
+from reconciler.guards.decide import cautions, decide, may_finish_blind
 from reconciler.guards.hold import Held, Hold
-from reconciler.guards.rules.limits import submissions_stopped
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.sync import fence
 from reconciler.sync.context import Attempt
@@ -43,7 +42,7 @@ def ask_guards(attempt: Attempt, change: Change, observed: Target) -> None:
             _stop(attempt, change, snapshot, holds, controller)
             return
         known = attempt.release.warnings
-        new = [each for each in submissions_stopped(change, snapshot) if each not in known]
+        new = [each for each in cautions(change, snapshot) if each not in known]
         attempt.release = replace(attempt.release, warnings=[*known, *new])
     is_seen = observed is attempt.target and not isinstance(snapshot.partitions, Unknown)
     attempt.may_reconfigure = change.reconfigures and is_seen
