@@ -89,6 +89,12 @@ def test_a_node_that_slurm_refuses_is_back_in_service_after_a_rollback_that_also
     cluster.deploy()
 
 
+def test_the_status_warns_of_a_set_that_is_scaled_to_no_workers(cluster):
+    for replicas in (0, 2):
+        status = cluster.deploy(values=node_set(replicas=replicas))
+        assert ("node-set-emptied" in [each.id for each in status.findings]) == (replicas == 0)
+
+
 def test_a_slurmd_survives_being_told_to_reload_at_any_moment(cluster):
     worker = workers(cluster)[1]
     told = f"for n in $(seq 300); do\n{RELOAD}\ndone; grep -c Relinquishing /var/log/slurm/slurmd.log"

@@ -41,9 +41,9 @@ def ask_guards(attempt: Attempt, change: Change, observed: Target) -> None:
         if holds:
             _stop(attempt, change, snapshot, holds, controller)
             return
-        known = attempt.release.warnings
-        new = [each for each in cautions(change, snapshot) if each not in known]
-        attempt.release = replace(attempt.release, warnings=[*known, *new])
+    known = attempt.release.warnings
+    new = [each for each in cautions(change, snapshot) if each not in known]
+    attempt.release = replace(attempt.release, warnings=[*known, *new])
     is_seen = observed is attempt.target and not isinstance(snapshot.partitions, Unknown)
     attempt.may_reconfigure = change.reconfigures and is_seen
 
