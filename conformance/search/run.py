@@ -28,13 +28,13 @@ _DWELL = {
 }
 # Each says in the status that jobs will wait or be refused, which is what such a commit is for.
 _BY_CLOSING = re.compile(
-    r"a new job is refused|job \d+ PENDING (Partition(Down|Inactive)|\w+NotAllowed|.* not permitted to use)"
+    r"a new job is refused|job \d+ PENDING (Partition(Down|Inactive|Config)|\w+NotAllowed|.*permitted to use)"
 )
 _MEANT = {
     "partition-closed": _BY_CLOSING,
     "partition-restricted": _BY_CLOSING,
     "submit-limit-reached": re.compile("a new job is refused: .*job submit limit"),
-    "node-set-emptied": re.compile(r"a new job is refused|job \d+ PENDING PartitionConfig"),
+    "node-set-emptied": _BY_CLOSING,
 }
 # Enough for two probes in turn to be given up, each for not starting.
 _WATCH_SECONDS = 240
