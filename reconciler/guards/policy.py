@@ -4,13 +4,13 @@ This is worked out and not replayed: a scratch slurmctld has no database, the co
 it is saved only every five minutes, and limits on usage end a job only when it has reached them.
 """
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reconciler.checks.values import TRUE
+from reconciler.guards.charges import Charges
 from reconciler.guards.holders import Holder, Limit, Limits, amounts, minutes
 from reconciler.slurm import conf
 from reconciler.slurm.node import Node
@@ -63,7 +63,9 @@ class Policy:
     def strands(self, job: Job) -> Cause | None:
         """Why a queued job could never start, in any partition and with any QoS that it names."""
         causes = [
-            self._bars(self._as_placed(job, name), name, qos) for name in job.partitions for qos in job.qos
+            self._bars(self._charges.as_placed(job, name), name, qos)
+            for name in job.partitions
+            for qos in job.qos
         ]
         return causes[0] if all(causes) else None
 
@@ -71,9 +73,9 @@ class Policy:
         """Why no user could run a job of one CPU that names no partition, no QoS and no time."""
         partition = default_partition(self.config)
         users = [key for key in self.limits if key[0] == "user" and key[1] not in ("root", "slurm")]
-        cause = None
+        cause, plain = None, self._charges.of_a_plain_job(partition)
         for _, user, account in users if partition else ():
-            job = Job(id="0", user=user, account=account, time_limit="1", tres="cpu=1,mem=1,node=1")
+            job = Job(id="0", user=user, account=account, time_limit="1", tres=plain)
             if not (cause := self._refuses(job, partition)):
                 break
         return cause
@@ -130,15 +132,15 @@ class Policy:
         """Why the time limit that Slurm gives a job which asks for none would keep it from starting."""
         if "limits" not in self._enforced:
             return None
-        line = self.config.partitions[partition]
+        line, size = self.config.partitions[partition], _size(job)
         default, longest = (minutes(line.option(each) or "") for each in ("DefaultTime", "MaxTime"))
         flags = {flag for each in self._qos_of(partition, qos) for flag in each.lists.get("Flags", ())}
         # With no DefaultTime, the least of these limits is taken, even where it is over MaxTime.
         lending = (*_WALL_TIMES, *(_TRES_MINUTES if "denyonlimit" in flags else ()))
         lent = [
-            (most, _cause(holder, limit, partition))
+            (most // size[limit[1]], _cause(holder, limit, partition))
             for holder, limit, most in self._in_force(job, partition, qos)
-            if limit[0] in lending and limit[1] in _size(job) and not line.option("DefaultTime")
+            if limit[0] in lending and size.get(limit[1]) and not line.option("DefaultTime")
         ]
         given = default if line.option("DefaultTime") else longest
         length, lender = min(lent, key=lambda each: each[0], default=(given, None))
@@ -150,35 +152,9 @@ class Policy:
         remedy = f"partition {partition} needs a DefaultTime that fits"
         return replace(cause, what=f"{cause.what}: one that asks for no time gets {gets}, so {remedy}")
 
-    def _as_placed(self, job: Job, partition: str) -> Job:
-        """It needs enough of the largest nodes. One that takes whole nodes is charged for the smallest."""
-        size, (smallest, largest) = amounts(job.tres), self._extremes.get(partition, ({}, {}))
-        counted = [
-            name for name, each in largest.items() if each and (name == "cpu" or name.startswith("gres/"))
-        ]
-        size["node"] = max(
-            [size.get("node", 1), *(math.ceil(size.get(name, 0) / largest[name]) for name in counted)]
-        )
-        for name in counted if job.takes_whole_nodes else ():
-            size[name] = max(size.get(name, 0), smallest[name] * size["node"])
-        return replace(job, tres=",".join(f"{name}={each:.0f}" for name, each in size.items()))
-
     @cached_property
-    def _extremes(self) -> dict[str, tuple[dict[str, float], dict[str, float]]]:
-        """By partition: the least and the most of each resource that any of its nodes has."""
-        kinds: dict[str, set[str]] = {}
-        for node in self.nodes:
-            for partition in node.partitions:
-                kinds.setdefault(partition, set()).add(node.fields.get("CfgTRES", ""))
-        found = {}
-        for partition, texts in kinds.items():
-            sizes = [*map(amounts, texts)]
-            each = {name: [size.get(name, 0) for size in sizes] for one in sizes for name in one}
-            found[partition] = (
-                {name: min(each[name]) for name in each},
-                {name: max(each[name]) for name in each},
-            )
-        return found
+    def _charges(self) -> Charges:
+        return Charges(self.config, self.nodes)
 
     def _bars(self, job: Job, partition: str, qos: str) -> Cause | None:
         if not self._enforced:

@@ -19,9 +19,9 @@ _ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAI
 # As `squeue --Format` names them, in the order of `_job`'s arguments.
 _NAMED = """JobArrayId State UserName Partition NodeList ReqNodes Account QOS Feature JobId Name Reason
     SubmitTime StartTime TimeLimit tres-alloc Licenses Reservation Dependency OverSubscribe Exclusive
-    ExcNodes NumTasks RestartCnt"""
+    ExcNodes NumTasks RestartCnt MinMemory"""
 # The rest of what decides whether a job fits a node or a partition.
-_OF_REQUEST = """NumNodes NumCPUs MaxNodes MaxCPUs MinCPUs MinMemory MinTmpDisk MinTime cpus-per-task
+_OF_REQUEST = """NumNodes NumCPUs MaxNodes MaxCPUs MinCPUs MinTmpDisk MinTime cpus-per-task
     SCT NTPerNode NTPerSocket NTPerCore Contiguous CoreSpec Prefer tres-per-job
     tres-per-node tres-per-socket tres-per-task cpus-per-tres mem-per-tres HetJobOffset"""
 FIELDS, _REQUEST = _NAMED.split(), _OF_REQUEST.split()
@@ -52,6 +52,8 @@ class Job:
     time_limit: str = ""
     # What it has, or asks for, as in "cpu=2,mem=128M,node=1".
     tres: str = ""
+    # For each node or for each CPU, as in "64M".
+    min_memory: str = ""
     tasks: int = 0
     # How often it has been requeued.
     restarts: int = 0
@@ -143,7 +145,7 @@ def parse_queue(text: str, separator: str) -> list[Job]:
 
 def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str, *rest: str) -> Job:
     account, qos, wants, record, name, reason, submitted, started, limit, tres, *last = rest
-    licenses, reservation, dependency, shares, exclusive, excluded, tasks, restarts, request = last
+    licenses, reservation, dependency, shares, exclusive, excluded, tasks, restarts, memory, request = last
     if not _ID.fullmatch(id := id.strip()):
         raise ValueError("a job's id is of no known form")
     return Job(
@@ -164,6 +166,7 @@ def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str,
         started=int(started) if started.isdigit() else 0,
         time_limit=limit,
         tres=tres,
+        min_memory=memory,
         tasks=int(tasks) if tasks.isdigit() else 0,
         restarts=int(restarts) if restarts.isdigit() else 0,
         licenses=licenses,
@@ -171,7 +174,7 @@ def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str,
         dependency=dependency,
         # An older squeue leaves Exclusive empty, and has OverSubscribe=NO for such a job alone.
         takes_whole_nodes=exclusive in ("NODE", "TOPO") if exclusive else shares in ("NO", "TOPO"),
-        request=f"{shares}/{exclusive}/{excluded}/{tasks}/{request}",
+        request=f"{shares}/{exclusive}/{excluded}/{tasks}/{memory}/{request}",
     )
 
 

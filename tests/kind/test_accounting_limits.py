@@ -104,14 +104,15 @@ def test_a_limit_that_would_end_or_strand_a_job_is_held(cluster, case):
     assert f"job {cluster.job[job]} (ada, " in said(cluster)
 
 
-def test_an_exclusive_job_counts_for_every_cpu_of_its_node(cluster):
+@pytest.mark.parametrize("limit", [{"MaxTRESPerNode": "cpu=1"}, {"GrpTRES": "mem=127"}], ids=str)
+def test_an_exclusive_job_counts_for_every_cpu_of_its_node_and_their_memory(cluster, limit):
     job = cluster.submit(f"{AS_ADA} --qos=high --exclusive --time=60")
-    cluster.edit("cluster.yaml", qos("high", MaxTRESPerNode="cpu=1"))
+    cluster.edit("cluster.yaml", qos("high", **limit))
     state, _ = stopped(cluster, conf())
     message = said(cluster)
     cluster.sh(f"scancel {job}")
     assert state is State.HELD
-    assert f"With this, job {job} (ada, pending) could never start" in message
+    assert f" {job} (ada, pending)" in message.partition("could never start")[0]
 
 
 def test_a_limit_under_which_nobody_could_submit_is_rejected(cluster):

@@ -149,6 +149,36 @@ def test_a_limit_that_leaves_nobody_a_plain_job_is_rejected_though_the_queue_is_
     assert [(each.finding.id, each.rejects) for each in holds] == [("trial-failed", True)] * is_rejected
 
 
+@pytest.mark.parametrize(
+    ("tres", "least", "is_whole", "charged"),
+    [
+        ("cpu=1,mem=64M,node=1", "64M", True, 128),
+        ("cpu=1,mem=100M,node=1", "100M", True, 100),
+        ("cpu=3,mem=300M,node=1", "100M", True, 400),
+        ("cpu=4,mem=256M,node=1", "64M", False, 256),
+        ("cpu=4,mem=1G,node=1", "1G", False, 2048),
+        ("cpu=1,mem=448M,node=1", "0", False, 448),
+    ],
+)
+def test_a_jobs_memory_grows_with_the_cpus_or_nodes_that_it_will_get(tres, least, is_whole, charged):
+    nodes = {"n1": node("n1", Partitions="main", CfgTRES="cpu=2,mem=4G")}
+    asks = {"tres": tres, "min_memory": least, "takes_whole_nodes": is_whole, "partitions": ("main",)}
+    before = timed("DefMemPerCPU=64")
+    snapshot = running(before, replace(WAITING, **asks), limits=BUILT_IN, nodes=nodes)
+    for most, expected in ((charged, []), (charged - 1, ["jobs-would-be-stranded"])):
+        after = timed("DefMemPerCPU=64", high={"GrpTRES": f"mem={most}"})
+        assert [each.finding.id for each in decide(change(before, after), snapshot)] == expected
+
+
+@pytest.mark.parametrize(
+    ("default", "is_rejected"), [("DefMemPerCPU=100", False), ("DefMemPerNode=101", True)]
+)
+def test_a_plain_job_counts_for_the_default_memory(default, is_rejected):
+    before, after = (timed(each, eve={"MaxTRESPerJob": "mem=100"}) for each in ("DefMemPerCPU=64", default))
+    holds = decide(change(before, after), running(before, limits=BUILT_IN))
+    assert [each.finding.id for each in holds] == ["trial-failed"] * is_rejected
+
+
 def timed(partition, **options):
     return cluster(f"PartitionName=main Nodes=ALL Default=YES {partition}\n", **options)
 

@@ -15,18 +15,10 @@ from reconciler.render.people import groups_in
 from reconciler.slurm import conf
 from reconciler.slurm.queue import Job, name_jobs
 
-_KEYS = ("AccountingStorageEnforce", "AccountingStorageType", "PreemptType")
-# The last three decide what time limit a plain job gets.
-_OPTIONS = (
-    "QOS",
-    "AllowQos",
-    "DenyQos",
-    "AllowAccounts",
-    "DenyAccounts",
-    "Default",
-    "DefaultTime",
-    "MaxTime",
-)
+# These decide what a plain job gets.
+_MEMORY, _TIME = ("DefMemPerCPU", "DefMemPerNode"), ("DefaultTime", "MaxTime")
+_KEYS = ("AccountingStorageEnforce", "AccountingStorageType", "PreemptType", *_MEMORY)
+_OPTIONS = ("QOS", "AllowQos", "DenyQos", "AllowAccounts", "DenyAccounts", "Default", *_MEMORY, *_TIME)
 # By finding: what would happen.
 _SAID = {
     "jobs-would-be-lost": "This would end {jobs} early, by {cause}.",
@@ -113,7 +105,7 @@ def _harmed(before: Policy, after: Policy, snapshot: Snapshot) -> Iterator[tuple
     waiting = set()
     for job in (each for each in after.jobs if each.is_queued):
         who = job.user, job.account, job.qos, job.partitions, job.reservation
-        request = who, job.tres, job.takes_whole_nodes, job.time_limit
+        request = who, job.tres, job.min_memory, job.takes_whole_nodes, job.time_limit
         if request not in strands:
             strands[request] = None if before.strands(job) else after.strands(job)
         if cause := strands[request]:
