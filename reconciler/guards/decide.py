@@ -47,6 +47,7 @@ _ALWAYS: tuple[Rule, ...] = (
     limits.limit_lowered,
     limits.group_barred,
     running.grace_shortened,
+    running.no_time_given,
     running.fewer_tasks_allowed,
     running.address_space_limited,
     running.memory_enforced,

@@ -1,5 +1,7 @@
 """Limits in the database, against the jobs that are under them."""
 
+import re
+
 import pytest
 
 from conformance.subjects.whole import small_accounting
@@ -112,7 +114,7 @@ def test_an_exclusive_job_counts_for_every_cpu_of_its_node_and_their_memory(clus
     message = said(cluster)
     cluster.sh(f"scancel {job}")
     assert state is State.HELD
-    assert f" {job} (ada, pending)" in message.partition("could never start")[0]
+    assert re.search(rf" {job} \(ada, pending\).* could never start", message)
 
 
 def test_a_limit_under_which_nobody_could_submit_is_rejected(cluster):

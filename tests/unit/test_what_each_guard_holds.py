@@ -25,6 +25,7 @@ from reconciler.guards.rules.running import (
     fewer_tasks_allowed,
     grace_shortened,
     memory_enforced,
+    no_time_given,
 )
 from reconciler.guards.snapshot import Snapshot
 from reconciler.guards.verdict import Fault
@@ -324,6 +325,20 @@ def taking_a_partitions_grace_away():
         held_as="jobs-would-be-lost extra.conf:2",
         passes=(edit, running(before, hour_long, time=3599)),
         unknown_as="jobs-unknown extra.conf:2",
+    )
+
+
+@example_of(no_time_given)
+def giving_no_time_by_default():
+    line = "PartitionName=spare Nodes=ALL MaxTime=60"
+    edit = change(release(line), release(f"{line} DefaultTime=0"))
+    queued = {"state": "PENDING", "partitions": ("spare",)}
+    return Example(
+        change=edit,
+        holds_on=running(release(line), job(time_limit="1:00:00", **queued)),
+        held_as="jobs-would-be-lost extra.conf:1",
+        passes=(edit, running(release(line), job(time_limit="30:00", **queued))),
+        unknown_as="jobs-unknown extra.conf:1",
     )
 
 

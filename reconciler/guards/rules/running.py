@@ -14,7 +14,7 @@ from reconciler.slurm import conf
 from reconciler.slurm.queue import Job, name_jobs
 from reconciler.slurm.sstat import Peak
 
-_GRACE, _TASKS = "OverTimeLimit", "MaxTasksPerNode"
+_GRACE, _DEFAULT, _TASKS = "OverTimeLimit", "DefaultTime", "MaxTasksPerNode"
 _UNLIMITED = 65_535
 # srun alone maps 513 MiB. With less it fails in some runs and not in others, so a probe may well pass.
 _SRUN_MIB = 600
@@ -45,6 +45,24 @@ def _grace(config: conf.Effective, partition: str) -> int:
     """In minutes."""
     text = config.partitions[partition].option(_GRACE) or config.value(_GRACE, "0")
     return min(integer(text) or 0, _UNLIMITED)
+
+
+def no_time_given(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    """A queued job that asked for no time shows MaxTime, and takes DefaultTime only as it starts."""
+    for name, line in change.new.partitions.items():
+        was = change.old.partitions.get(name)
+        if not was or seconds(line.option(_DEFAULT) or "") != 0 or seconds(was.option(_DEFAULT) or "") == 0:
+            continue
+        at, shown = line.origin or change.at, (None, seconds(was.option("MaxTime") or ""))
+        if isinstance(jobs := snapshot.unfinished, Unknown):
+            yield blind(f"sets {_DEFAULT} to 0", at, jobs)
+        elif untimed := [
+            job
+            for job in jobs
+            if job.is_queued and name in job.partitions and seconds(job.time_limit) in shown
+        ]:
+            message = f"With {_DEFAULT}=0, {name_jobs(untimed)} would be out of time at the start."
+            yield Hold(error("jobs-would-be-lost", at, message, ONCE_GONE), f"{_DEFAULT} of {name}", untimed)
 
 
 def fewer_tasks_allowed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
