@@ -7,6 +7,7 @@ from reconciler.candidate import candidate_of
 from reconciler.cluster.site import Site
 from reconciler.findings import Origin
 from reconciler.guards.change import Change
+from reconciler.guards.holders import BUILT_IN
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.kube.ref import Ref
 from reconciler.kube.write import Write
@@ -100,6 +101,7 @@ def running(live, *jobs, claims=None, **parts):
         nodes={each.name: each for each in nodes},
         jobs=jobs,
         lasting_qos=frozenset({"normal"}),
+        limits=BUILT_IN,
     )
     return replace(seen, **parts)
 

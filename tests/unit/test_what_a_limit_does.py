@@ -34,7 +34,7 @@ def cluster(extra="", **options):
 
 def harmed(after, before=None, **parts):
     before = before or cluster()
-    snapshot = running(before, RUNNING, WAITING, **{"limits": BUILT_IN, "time": NOW} | parts)
+    snapshot = running(before, RUNNING, WAITING, **{"time": NOW} | parts)
     return [
         (each.finding.id, *(job.id for job in each.jobs)) for each in decide(change(before, after), snapshot)
     ]
@@ -87,7 +87,7 @@ def test_a_partitions_lists(options, expected):
 @pytest.mark.parametrize(("cpus", "is_stranded"), [(64, False), (65, True)])
 def test_a_job_that_names_no_number_of_nodes_counts_as_many_as_it_needs(cpus, is_stranded):
     nodes = {f"n{size}": node(f"n{size}", Partitions="all", CfgTRES=f"cpu={size},mem=1T") for size in (8, 64)}
-    snapshot = running(cluster(), replace(WAITING, tres=f"cpu={cpus},node=1"), limits=BUILT_IN, nodes=nodes)
+    snapshot = running(cluster(), replace(WAITING, tres=f"cpu={cpus},node=1"), nodes=nodes)
     assert (
         bool(decide(change(cluster(), cluster(high={"MaxTRESPerUser": "node=1"})), snapshot)) == is_stranded
     )
@@ -104,7 +104,7 @@ def test_a_limit_does_its_harm_when_it_comes_to_be_enforced():
 
 
 def test_a_queued_job_with_no_time_limit_is_over_any_limit_on_its_minutes():
-    snapshot = running(cluster(), replace(WAITING, time_limit="UNLIMITED"), limits=BUILT_IN)
+    snapshot = running(cluster(), replace(WAITING, time_limit="UNLIMITED"))
     edit = change(cluster(), cluster(eve={"MaxTRESMinsPerJob": "cpu=100000000"}))
     assert [each.finding.id for each in decide(edit, snapshot)] == ["trial-failed", "jobs-would-be-stranded"]
 
@@ -126,7 +126,7 @@ def test_an_exclusive_job_is_charged_for_the_smallest_whole_nodes_of_its_partiti
         for name, (partition, cpus, gpus) in sizes.items()
     }
     whole = replace(WAITING, id="9", takes_whole_nodes=True)
-    snapshot = running(cluster(), WAITING, whole, limits=BUILT_IN, nodes=nodes)
+    snapshot = running(cluster(), WAITING, whole, nodes=nodes)
     holds = decide(change(cluster(), cluster(high=limit)), snapshot)
     assert [each for hold in holds for each in hold.jobs] == [whole] * is_stranded
 
@@ -145,7 +145,7 @@ def test_an_exclusive_job_is_charged_for_the_smallest_whole_nodes_of_its_partiti
     ],
 )
 def test_a_limit_that_leaves_nobody_a_plain_job_is_rejected_though_the_queue_is_empty(options, is_rejected):
-    holds = decide(change(cluster(), cluster(**options)), running(cluster(), limits=BUILT_IN))
+    holds = decide(change(cluster(), cluster(**options)), running(cluster()))
     assert [(each.finding.id, each.rejects) for each in holds] == [("trial-failed", True)] * is_rejected
 
 
@@ -164,7 +164,7 @@ def test_a_jobs_memory_grows_with_the_cpus_or_nodes_that_it_will_get(tres, least
     nodes = {"n1": node("n1", Partitions="main", CfgTRES="cpu=2,mem=4G")}
     asks = {"tres": tres, "min_memory": least, "takes_whole_nodes": is_whole, "partitions": ("main",)}
     before = timed("DefMemPerCPU=64")
-    snapshot = running(before, replace(WAITING, **asks), limits=BUILT_IN, nodes=nodes)
+    snapshot = running(before, replace(WAITING, **asks), nodes=nodes)
     for most, expected in ((charged, []), (charged - 1, ["jobs-would-be-stranded"])):
         after = timed("DefMemPerCPU=64", high={"GrpTRES": f"mem={most}"})
         assert [each.finding.id for each in decide(change(before, after), snapshot)] == expected
@@ -175,7 +175,7 @@ def test_a_jobs_memory_grows_with_the_cpus_or_nodes_that_it_will_get(tres, least
 )
 def test_a_plain_job_counts_for_the_default_memory(default, is_rejected):
     before, after = (timed(each, eve={"MaxTRESPerJob": "mem=100"}) for each in ("DefMemPerCPU=64", default))
-    holds = decide(change(before, after), running(before, limits=BUILT_IN))
+    holds = decide(change(before, after), running(before))
     assert [each.finding.id for each in holds] == ["trial-failed"] * is_rejected
 
 
@@ -210,34 +210,32 @@ def timed(partition, **options):
 def test_a_limit_is_held_against_the_time_that_slurm_gives_a_job_which_asks_for_none(
     partition, options, gets
 ):
-    holds = decide(
-        change(timed(partition), timed(partition, **options)), running(timed(partition), limits=BUILT_IN)
-    )
+    holds = decide(change(timed(partition), timed(partition, **options)), running(timed(partition)))
     assert [f"asks for no time gets {gets}" in each.finding.message for each in holds] == [True] * bool(gets)
 
 
 @pytest.mark.parametrize("partition", ["MaxTime=60", "DefaultTime=601"])
 def test_a_partitions_time_that_goes_ill_with_a_standing_limit_is_rejected_at_its_line(partition):
     before, after = (timed(each, science={"MaxWall": "600"}) for each in ("", partition))
-    [hold] = decide(change(before, after), running(before, limits=BUILT_IN))
+    [hold] = decide(change(before, after), running(before))
     assert (hold.finding.id, hold.finding.file.rpartition("/")[2]) == ("trial-failed", "extra.conf")
 
 
 def test_a_cluster_that_takes_no_plain_job_already_can_still_be_changed():
     before, after = cluster(eve={"MaxJobs": 0}), cluster(eve={"MaxJobs": 0}, high={"Priority": 5})
-    assert decide(change(before, after), running(before, limits=BUILT_IN)) == []
+    assert decide(change(before, after), running(before)) == []
 
 
 def test_a_site_that_names_its_trial_job_may_bar_plain_ones():
     barred = cluster(science={"QOS": "low,high"})
     rendered = replace(barred.rendered, details={**barred.rendered.details, "trial": "#!/bin/sh\n"})
     edit = change(cluster(), replace(barred, rendered=rendered))
-    assert decide(edit, running(cluster(), limits=BUILT_IN)) == []
+    assert decide(edit, running(cluster())) == []
 
 
 def refused(after, before=None, jobs=(RUNNING, WAITING)):
     before = before or cluster()
-    snapshot = running(before, *jobs, limits=BUILT_IN, time=NOW)
+    snapshot = running(before, *jobs, time=NOW)
     return [each.message for each in submissions_stopped(change(before, after), snapshot)]
 
 

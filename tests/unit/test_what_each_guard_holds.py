@@ -8,7 +8,6 @@ import pytest
 from reconciler.findings import Origin, error
 from reconciler.guards.change import Change
 from reconciler.guards.decide import RULES, cautions, decide
-from reconciler.guards.holders import BUILT_IN
 from reconciler.guards.rules import (
     accounting,
     cluster,
@@ -295,9 +294,9 @@ def lowering_a_limit_below_a_queued_job():
     asking = {"user": "root", "state": "PENDING", "qos": ("high",)}
     return Example(
         change=edit,
-        holds_on=running(before, job(time_limit="11:00", **asking), limits=BUILT_IN),
+        holds_on=running(before, job(time_limit="11:00", **asking)),
         held_as="jobs-would-be-stranded cluster.yaml:1",
-        passes=(edit, running(before, job(time_limit="10:00", **asking), limits=BUILT_IN)),
+        passes=(edit, running(before, job(time_limit="10:00", **asking))),
         unknown_as="jobs-unknown cluster.yaml:1",
     )
 

@@ -49,9 +49,9 @@ def limit_lowered(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         return
     jobs, live = snapshot.unfinished, snapshot.limits
     if isinstance(jobs, Unknown):
-        yield blind("changes the accounting limits", change.at, jobs)
+        yield blind("bears on the accounting limits", change.at, jobs)
     elif jobs and isinstance(live, Unknown):
-        yield blind("changes the accounting limits", change.at, live)
+        yield blind("bears on the accounting limits", change.at, live)
     elif not isinstance(live, Unknown):
         before, after = _policies(change, snapshot, live, jobs)
         yield from _new_jobs_barred(change, before, after)
