@@ -42,7 +42,9 @@ def stuck_node_goes_down(cluster: Reconciled) -> None:
         cluster.sh(f"scancel {other}")
 
         cluster.eventually(lambda: cluster.jobs()[stuck] == "CANCELLED", "the stuck job to end")
-        assert "stuck in COMPLETING" in cluster.nodes()[worker(cluster)]["Reason"]
+        # Under ReturnToService=2, the node and its reason stay so only until its slurmd next answers.
+        _await_log(cluster, f"node {worker(cluster)} reason set to: job {stuck} was stuck in COMPLETING")
+        _await_log(cluster, f"node {worker(cluster)} state set to DOWN")
     finally:
         _recover(cluster)
 
