@@ -43,7 +43,8 @@ def stuck_node_goes_down(cluster: Reconciled) -> None:
 
         cluster.eventually(lambda: cluster.jobs()[stuck] == "CANCELLED", "the stuck job to end")
         # Under ReturnToService=2, the node and its reason stay so only until its slurmd next answers.
-        _await_log(cluster, f"node {worker(cluster)} reason set to: job {stuck} was stuck in COMPLETING")
+        # The reason may name the other job, which is COMPLETING by then too.
+        _await_log(cluster, "was stuck in COMPLETING")
         _await_log(cluster, f"node {worker(cluster)} state set to DOWN")
     finally:
         _recover(cluster)
