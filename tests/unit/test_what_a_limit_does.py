@@ -221,6 +221,14 @@ def test_a_partitions_time_that_goes_ill_with_a_standing_limit_is_rejected_at_it
     assert (hold.finding.id, hold.finding.file.rpartition("/")[2]) == ("trial-failed", "extra.conf")
 
 
+def test_a_partition_that_takes_the_default_ones_place_is_held_against_the_limits():
+    before, after = (
+        cluster(f"PartitionName={each} Nodes=ALL Default=YES\n", science={"MaxWall": "600"})
+        for each in ("old", "new MaxTime=60")
+    )
+    assert [each.finding.id for each in decide(change(before, after), running(before))] == ["trial-failed"]
+
+
 def test_a_cluster_that_takes_no_plain_job_already_can_still_be_changed():
     before, after = cluster(eve={"MaxJobs": 0}), cluster(eve={"MaxJobs": 0}, high={"Priority": 5})
     assert decide(change(before, after), running(before)) == []
