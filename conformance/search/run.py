@@ -89,7 +89,7 @@ def cases(seeds: Iterator[int], release: str, image: str, *, has_accounting: boo
         with tempfile.TemporaryDirectory() as folder, Subject(Path(folder), name) as cluster:
             today = conf.effective(cluster.commit(base).accepted()[1].files)
             assert cluster.guarded().state is State.LIVE, cluster.diagnostics()
-            first = seed
+            first, nodes = seed, {*cluster.nodes()}
             while seed is not None:
                 rng = random.Random(seed)
                 jobs = truth.any_jobs(rng, has_accounting)
@@ -110,7 +110,7 @@ def cases(seeds: Iterator[int], release: str, image: str, *, has_accounting: boo
                     break
                 yield case
                 seed = next(seeds, None)
-                if seed is not None and not _restore(cluster, base):
+                if seed is not None and not _restore(cluster, base, nodes):
                     break
 
 
@@ -171,16 +171,17 @@ def _after_the_watch(cluster: Subject, seconds: float) -> Status:
     return cluster.last
 
 
-def _restore(cluster: Subject, base: dict[str, str]) -> bool:
+def _restore(cluster: Subject, base: dict[str, str], nodes: set[str]) -> bool:
+    """Files that were simply given may have cost a node, which the next commit must not be blamed for."""
     try:
         cluster.sh("timeout 20 scancel --user=ada", check=False)
         cluster.commit(base)
         if cluster.unguarded().state is not State.LIVE:
             return False
         truth.clear(cluster)
+        return nodes <= cluster.nodes().keys()
     except (RuntimeError, AssertionError):
         return False
-    return True
 
 
 def summary(found: Sequence[Case]) -> str:
