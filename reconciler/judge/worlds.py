@@ -40,6 +40,8 @@ _THOROUGH = (
     "default_queue_depth=100000000",
     f"max_sched_time={rounds.SECONDS}",
     f"build_queue_timeout={rounds.SECONDS}000000",
+    # No job has such a priority, so none that waits keeps back those behind it, which backfill would start.
+    "bf_min_prio_reserve=4294967290",
 )
 # An environment is the number of its variables, in four bytes, and then each with a NUL.
 _STAND_IN_SCRIPTS = """echo state {folders} | xargs mkdir -p
@@ -101,8 +103,7 @@ def as_it_is(stage: Stage, setup: Setup) -> World:
 def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> World:
     """Every node is powered down and none may power up. So Slurm places each job, and starts none."""
     scratch = cut_off(setup, stage.controller.image)
-    # With no job's priority this high, none keeps a partition to itself while it waits.
-    _set_parameters(scratch, "SchedulerParameters", _PACING, *_THOROUGH, "bf_min_prio_reserve=4294967290")
+    _set_parameters(scratch, "SchedulerParameters", _PACING, *_THOROUGH)
     _set_parameters(scratch, "SlurmctldParameters", re.compile("(?i)max_powered"), "max_powered_nodes=0")
     for key, value in {
         "SuspendTime": "3600",

@@ -1,6 +1,13 @@
-"""A few seeds of the search. `make search` runs thousands."""
+"""A few seeds of the search, and a case that it has found. `make search` runs thousands."""
 
+import secrets
+
+from conformance.search.commits import Commit
 from conformance.search.run import cases
+from conformance.search.subject import Subject
+from conformance.search.truth import fill
+from reconciler.state.status import State
+from tests.support.clusters import errors
 
 SEEDS = (10, 20, 26, 31)
 
@@ -11,3 +18,20 @@ def test_no_commit_does_harm_in_silence_and_none_is_wrongly_stopped(lab):
     assert [each.seed for each in found] == [*SEEDS]
     assert [each for each in found if each.is_silent_harm or each.is_wrongly_stopped] == []
     assert {bool(each.harm) for each in found} == {True, False}, "Choose seeds of both kinds."
+
+
+def test_a_job_that_backfill_would_start_past_a_waiting_one_is_seen_to_preempt(lab, tmp_path):
+    commit = Commit(lab.release, has_accounting=False)
+    with Subject(tmp_path, f"backfill-{secrets.token_hex(2)}") as cluster:
+        cluster.commit(commit.files(lab.image()))
+        assert cluster.guarded().state is State.LIVE, cluster.diagnostics()
+        # The first in line can't take a suspended job's nodes, and the second can.
+        fill(
+            cluster,
+            ["-p main -N2 --exclusive --time=600"],
+            ["-p hi --exclusive --time=2", "-p side,hi --time=30"],
+        )
+        commit.keys |= {"PreemptType": "preempt/partition_prio", "PreemptMode": "SUSPEND,GANG"}
+        commit.partitions["hi"]["PriorityTier"] = "10"
+        cluster.commit(commit.files(lab.image()))
+        assert [each.id for each in errors(cluster.guarded())] == ["jobs-would-be-preempted"]
