@@ -18,11 +18,13 @@ import urllib3
 from kubernetes import client, config
 
 from reconciler.findings import Trouble
+from reconciler.kube import kubeconfig
 from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
 
 FIELD_MANAGER = "slurmcd"
 Query = Iterable[tuple[str, str]]
+_RETRIES = 5
 _ESCAPED = re.compile("[\x7f-\uffff]")
 
 
@@ -61,8 +63,6 @@ class Kube:
         accept: str = "application/json",
         timeout: float = 20,
     ) -> Object:
-        if method != "GET":
-            self.require_leadership()
         response = self._send(
             method, path, query, body, {"Content-Type": content_type, "Accept": accept}, timeout
         )
@@ -77,6 +77,22 @@ class Kube:
         return self._send("GET", path, query, None, {}, timeout)
 
     def _send(
+        self, method: str, path: str, query: Query, body: Any, headers: dict[str, str], timeout: float
+    ) -> Any:
+        """A busy server sheds a request before it acts on it, so any may be sent again."""
+        query, tries, end = list(query), 0, time.monotonic() + timeout
+        while True:
+            if method != "GET":
+                self.require_leadership()
+            try:
+                return self._send_once(method, path, query, body, headers, timeout)
+            except ApiError as answer:
+                tries += 1
+                if not answer.is_busy or tries > _RETRIES or time.monotonic() + answer.retry_after > end:
+                    raise
+                time.sleep(answer.retry_after)
+
+    def _send_once(
         self, method: str, path: str, query: Query, body: Any, headers: dict[str, str], timeout: float
     ) -> Any:
         url = f"{self.configuration.host}{path}?{urlencode(list(query))}".removesuffix("?")
@@ -101,7 +117,13 @@ class Kube:
             message, details = answer["message"], answer.get("details")
         except (ValueError, KeyError, TypeError):
             message, details = f"HTTP {response.status} {text[:200]}", None
-        raise ApiError(response.status, f"Kubernetes says: {message}", details=details)
+        wait = response.headers.get("Retry-After", "")
+        raise ApiError(
+            response.status,
+            f"Kubernetes says: {message}",
+            details=details,
+            retry_after=int(wait) if wait.isdecimal() else 1,
+        )
 
     def _unreachable(self, cause: BaseException) -> ApiError:
         while deeper := cause.__cause__:
@@ -252,9 +274,11 @@ class Clients:
             )
         try:
             if exists:
-                config.load_kube_config(paths, context, configuration, persist_config=False)
+                kubeconfig.load(paths, context, configuration)
             else:
                 config.load_incluster_config(configuration)
+        except ApiError:
+            raise
         except config.ConfigException as cause:
             raise Trouble(f"The kubeconfig at {paths} can't be used: {cause}.") from None
         except Exception as cause:

@@ -15,15 +15,21 @@ _BY_AUTHORIZATION = re.compile(r'User ".*" cannot \w+ (resource|path) "|is attem
 class ApiError(Trouble):
     """The API server answered with an error. `status` is 0 when it did not answer at all."""
 
-    def __init__(self, status: int, message: str, fix: str = "", details: Any = None) -> None:
+    def __init__(
+        self, status: int, message: str, fix: str = "", details: Any = None, retry_after: int = 1
+    ) -> None:
         super().__init__(message, fix)
-        self.status = status
+        self.status, self.retry_after = status, retry_after
         causes = details.get("causes") if isinstance(details, dict) else None
         self._causes = {each.get("reason") for each in causes or ()}
 
     @property
     def is_unanswered(self) -> bool:
         return self.status == 0
+
+    @property
+    def is_busy(self) -> bool:
+        return self.status == 429
 
     @property
     def is_missing(self) -> bool:
