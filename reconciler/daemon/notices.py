@@ -1,11 +1,16 @@
 """Tells others how a commit went: its status at GitHub or GitLab, and any service that takes a webhook."""
 
+import os
 import re
+import tempfile
 import time
 from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from html import escape
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
@@ -126,7 +131,13 @@ class CommitStatuses:
             body["state"] = _GITHUB_STATES.get(verdict.result, verdict.result)
             headers["Accept"] = "application/vnd.github+json"
         # GitLab answers so when the commit has that state already, as it may from the last leader.
-        _post(f"{self._url}/{verdict.revision}", body, headers, harmless="Cannot transition status")
+        _post(
+            f"{self._url}/{verdict.revision}",
+            body,
+            headers,
+            self._remote.secrets,
+            harmless="Cannot transition status",
+        )
 
 
 class Notifications:
@@ -158,7 +169,7 @@ class Notifications:
             text = escape(f"{status.desired_revision[:7]}: {summary(status)}", quote=False)
             body = {"text": text, "source": self._source, "cluster": status.to_json()}
             try:
-                _post(self._secrets.text("notify-url"), body, {})
+                _post(self._secrets.text("notify-url"), body, {}, self._secrets)
             except _Refused:
                 raise  # It would be refused again, and hold up the rest.
             except Trouble:
@@ -171,15 +182,40 @@ class _Refused(Trouble):
     pass
 
 
-def _post(url: str, body: dict[str, Any], headers: dict[str, str], harmless: str = "") -> None:
+@contextmanager
+def _authorities(secrets: Secrets) -> Iterator[str | bool]:
+    """`ca.crt` as well as the usual ones, since the Git host may be private and the chat service public."""
+    from requests.utils import DEFAULT_CA_BUNDLE_PATH
+
+    if not secrets.file("ca.crt"):
+        yield True
+        return
+    usual = Path(os.environ.get("REQUESTS_CA_BUNDLE") or DEFAULT_CA_BUNDLE_PATH)
+    with tempfile.NamedTemporaryFile(buffering=0) as both:
+        both.write(b"%b\n%b\n" % (usual.read_bytes(), secrets.text("ca.crt").encode()))
+        yield both.name
+
+
+def _post(
+    url: str, body: dict[str, Any], headers: dict[str, str], secrets: Secrets, harmless: str = ""
+) -> None:
     """Its errors name the host alone, because a webhook's path is often its secret."""
     import requests
 
     try:
         host = urlsplit(url).hostname or "the webhook's address"
-        with requests.post(
-            url, json=body, headers=headers, timeout=_TIMEOUT, allow_redirects=False, stream=True
-        ) as response:
+        with (
+            _authorities(secrets) as verify,
+            requests.post(
+                url,
+                json=body,
+                headers=headers,
+                timeout=_TIMEOUT,
+                allow_redirects=False,
+                stream=True,
+                verify=verify,
+            ) as response,
+        ):
             code = response.status_code
             answer = next(response.iter_content(4096), b"").decode(errors="replace")
     except ValueError:

@@ -10,10 +10,21 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+from tests.support.programs import require
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def self_signed(folder):
+    """A certificate for loopback that is its own authority, and its key."""
+    certificate, key = folder / "ca.crt", folder / "key"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([require("openssl", "openssl"), *request], check=True, capture_output=True)
+    return certificate, key
 
 
 @contextlib.contextmanager

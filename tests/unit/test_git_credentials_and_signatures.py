@@ -16,7 +16,7 @@ from reconciler.git.secrets import Secrets
 from reconciler.git.signatures import Signers
 from tests.support.programs import require
 from tests.support.repository import Repository
-from tests.support.servers import free_port, git_backend, http_server
+from tests.support.servers import free_port, git_backend, http_server, self_signed
 
 
 @pytest.fixture
@@ -103,20 +103,7 @@ def test_a_closed_port_is_one_line(fetch):
 
 
 def test_https_trusts_the_given_authority_and_takes_a_rotated_password(repo, fetch, credentials, tmp_path):
-    certificate, key = tmp_path / "ca.crt", tmp_path / "key"
-    run(
-        *(
-            require("openssl", "openssl"),
-            "req",
-            "-x509",
-            "-newkey",
-            "rsa:2048",
-            "-nodes",
-            "-subj",
-            "/CN=test",
-        ),
-        *("-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate),
-    )
+    certificate, key = self_signed(tmp_path)
     revision = repo.push()
     with http_server(git_backend(tmp_path, lambda: f"git:{password}"), (certificate, key)) as url:
         with pytest.raises(Trouble, match="certificate"):

@@ -10,7 +10,7 @@ from reconciler.findings import Origin, Trouble, error
 from reconciler.git.remote import Remote
 from reconciler.git.secrets import Secrets
 from reconciler.state.status import State, Status
-from tests.support.servers import http_server
+from tests.support.servers import http_server, self_signed
 from tests.support.waiting import eventually
 
 OLD, NEW = "a" * 40, "b" * 40
@@ -172,3 +172,18 @@ def test_a_notice_that_is_refused_or_redirected_holds_up_no_other(service, notif
     notifications.send(status(State.HELD))
     notifications.send(status(State.LIVE))
     assert (service.post(2).path, service.post(2).json["cluster"]["state"]) == ("/hunter2", "Live")
+
+
+@pytest.mark.parametrize("signer", ["private", "usual"])
+def test_notices_trust_the_given_authority_beside_the_usual_ones(tmp_path, monkeypatch, signer):
+    for name in ("private", "usual"):
+        (tmp_path / name).mkdir()
+    pairs, posts = {name: self_signed(tmp_path / name) for name in ("private", "usual")}, []
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(pairs["usual"][0]))
+    with http_server(lambda request: posts.append(request) or (200, {}, b""), pairs[signer]) as url:
+        monkeypatch.setenv("SLURMCD_NOTIFY_URL", url)
+        notifications = Notifications(Secrets(tmp_path / "private"), "fleet.git#main")
+        notifications.send(status(State.LIVE))
+        eventually(lambda: posts)
+        notifications.finish()
+    assert json.loads(posts[0].body)["cluster"]["state"] == "Live"
