@@ -4,7 +4,9 @@ from reconciler.cli.main import main
 from reconciler.sync import pipeline
 from reconciler.sync.context import Attempt
 from reconciler.sync.steps.activate import activate
+from reconciler.sync.steps.keep_down import keep_down
 from reconciler.sync.steps.settle import settle
+from reconciler.sync.steps.take_stock import note_stock
 
 
 def unseen(attempt: Attempt) -> None:
@@ -12,7 +14,9 @@ def unseen(attempt: Attempt) -> None:
 
 
 def without_pods(route: pipeline.Route) -> pipeline.Route:
-    return [unseen if step is activate else step for step in route if step is not settle]
+    return [
+        unseen if step is activate else step for step in route if step not in (keep_down, note_stock, settle)
+    ]
 
 
 if __name__ == "__main__":

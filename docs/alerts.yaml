@@ -23,3 +23,34 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No slurmcd replica is running passes.
+      - alert: SlurmClusterHasLostData
+        expr: max by (name, what) (slurmcd_cluster_lost) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The Slurm cluster {{ $labels.name }} has lost its {{ $labels.what }}, and takes no commit.
+      - alert: SlurmControllerIsDown
+        expr: max by (name) (slurmcd_cluster_controller_up) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: slurmctld does not answer in {{ $labels.name }}. Running jobs carry on, and none starts.
+      - alert: SlurmDatabaseIsDown
+        expr: max by (name) (slurmcd_cluster_database_up) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: slurmdbd or its database does not answer in {{ $labels.name }}.
+      - alert: SlurmNodesAreUnwell
+        expr: sum by (name) (slurmcd_cluster_nodes{state=~"invalid|down|unresponsive"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} nodes of {{ $labels.name }} are down, unresponsive or refused."
+      - alert: SlurmHasNoNodeInService
+        expr: >-
+          sum by (name) (slurmcd_cluster_nodes{state="up"}) == 0
+          and sum by (name) (slurmcd_cluster_nodes) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No node of {{ $labels.name }} takes a job.

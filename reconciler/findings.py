@@ -93,3 +93,7 @@ class Trouble(Exception):
 
     def finding(self, at: Origin) -> Finding:
         return error("unreachable", at, str(self), self.fix or "A daemon keeps trying by itself.")
+
+    def findings(self, at: Origin) -> list[Finding]:
+        """For a kind of trouble that may have several causes at once."""
+        return [self.finding(at)]

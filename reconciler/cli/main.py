@@ -23,6 +23,7 @@ COMMANDS = {
     "history": "reconciler.cli.status:history",
     "approve": "reconciler.cli.operate:approve",
     "retry": "reconciler.cli.operate:retry",
+    "accept-loss": "reconciler.cli.operate:accept_loss",
     "handover": "reconciler.cli.operate:handover",
     "suspend": "reconciler.cli.operate:suspend",
     "resume": "reconciler.cli.operate:resume",

@@ -56,6 +56,17 @@ def retry(name: Name, context: Context = None) -> None:
     print(f"{name}: trying {known.status.desired_revision[:12]} again")
 
 
+def accept_loss(name: Name, context: Context = None) -> None:
+    """Go on without the state, keys or database that `status` shows as lost. Each is made anew, empty."""
+    kube = Clients().get(context)
+    known = read_whole(kube, name)
+    if not known.record.lost:
+        raise Trouble(f"{name} is {known.status.state}, and is not known to have lost anything.")
+    _ask(kube, known.status, {requests.GIVEN_UP: "\n".join(known.record.lost)})
+    for key in known.record.lost:
+        print(printable(f"{name}: going on without the old {key}"))
+
+
 def handover(
     name: Name,
     to: Annotated[

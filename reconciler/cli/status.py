@@ -11,9 +11,12 @@ from reconciler.cli.options import Context, Format, Name, check_name
 from reconciler.cli.output import findings_as_text, last_change, printable
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
+from reconciler.state.health import Health
 from reconciler.state.outcomes import await_outcomes
 from reconciler.state.queries import read_cluster, read_clusters, read_whole
 from reconciler.state.status import State, Status
+
+_MOST_NODES = 5
 
 
 def status(
@@ -66,6 +69,15 @@ def _say(progress: str) -> None:
     print(printable(progress), file=sys.stderr)
 
 
+def _health_lines(status: Status, health: Health) -> list[str]:
+    is_stale = any(each.id == "status-stale" for each in status.findings)
+    lines = [f"  Health{f' as of {status.last_seen}, which is stale' * is_stale}: {health}"]
+    for each in health.unavailable[:_MOST_NODES]:
+        lines.append(f"    {each.name} is {each.state}{f': {each.reason}' * bool(each.reason)}")
+    more = sum(health.nodes.values()) - health.nodes.get("up", 0) - _MOST_NODES
+    return [*lines, f"    and {more} more: see `sinfo -R`"] if more > 0 else lines
+
+
 def _as_text(status: Status) -> str:
     live = status.live_revision[:12] if status.live_revision else "none"
     revisions = live if status.state is State.LIVE else f"{status.desired_revision[:12]} (live: {live})"
@@ -74,6 +86,8 @@ def _as_text(status: Status) -> str:
         lines.append(printable(f"  {status.message}"))
     if status.state is State.LIVE:
         lines += [f"  {line}" for line in last_change(status.changes)]
+    if status.health:
+        lines += map(printable, _health_lines(status, status.health))
     if status.findings:
         lines += [f"  {line}" for line in findings_as_text(status.findings).split("\n")]
     if status.state is State.HELD or (status.state is State.REJECTED and status.holds):

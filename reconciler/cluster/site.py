@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 from reconciler.cluster.stops import Waiting
 from reconciler.findings import Origin
+from reconciler.kube.causes import Causes
 from reconciler.kube.changes import Agreed
 from reconciler.kube.client import Kube
 from reconciler.kube.ref import Object
@@ -29,6 +31,10 @@ class Site:
     agreed: Agreed = field(default_factory=dict)
     # slurmcd has written none of the cluster's objects, so most likely none is there.
     is_new: bool = False
+
+    @cached_property
+    def causes(self) -> Causes:
+        return Causes(self.kube, self.namespace)
 
     def pods(self, component: str) -> list[Object]:
         selector = labels.selector(labels.of_component(self.name, component))

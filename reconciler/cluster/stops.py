@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reconciler.findings import Finding, Origin, error, warning
+from reconciler.findings import Finding, Origin, Trouble, error, warning
 from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Ref
 
@@ -10,14 +10,23 @@ from reconciler.kube.ref import Ref
 class Waiting(Exception):
     """The pass can't go on yet, and will be run again. It fails if it gets no further for too long."""
 
-    def __init__(self, what: str, *, for_jobs: bool = False, left: int = 0, at_least: float = 0.0) -> None:
+    def __init__(
+        self,
+        what: str,
+        *,
+        for_jobs: bool = False,
+        left: int = 0,
+        at_least: float = 0.0,
+        is_outage: bool = False,
+    ) -> None:
         """`what` finishes "Waiting for ...".
 
         A wait `for_jobs` has no deadline. One that counts the things `left` has got further when they are
-        fewer than before. `at_least` is for what may rightly take more seconds than most.
+        fewer than before. `at_least` is for what may rightly take more seconds than most. One that
+        `is_outage` is for something that the change has not touched, and ends in `Outage`, not `Failure`.
         """
         super().__init__(what)
-        self.for_jobs, self.left, self.at_least = for_jobs, left, at_least
+        self.for_jobs, self.left, self.at_least, self.is_outage = for_jobs, left, at_least, is_outage
 
 
 def wait_for(waits: Sequence[Waiting]) -> None:
@@ -35,6 +44,17 @@ class Failure(Exception):
     def __init__(self, *findings: Finding) -> None:
         super().__init__(findings[0].message)
         self.findings = list(findings)
+
+
+class Outage(Trouble):
+    """The cluster is unwell through no fault of the commit, which is therefore never rolled back."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__(findings[0].message)
+        self._findings = list(findings)
+
+    def findings(self, at: Origin) -> list[Finding]:
+        return self._findings
 
 
 def drift(at: Origin, what: str) -> Finding:

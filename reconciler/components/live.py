@@ -2,8 +2,8 @@
 
 import shlex
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from reconciler.components.accounting.entries import Entries
 from reconciler.findings import Finding, Trouble, error
 from reconciler.guards.snapshot import Unknown
 from reconciler.kube import pods
+from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
 from reconciler.render import labels
@@ -38,6 +39,7 @@ class LiveComponents:
     def __init__(self, site: Site, controller: Callable[[], Controller | None]) -> None:
         self._site, self._controller = site, controller
         self._entries: Entries | None = None
+        self._is_accounting_new = True
 
     @cached_property
     def _pods(self) -> dict[str, Object]:
@@ -86,13 +88,32 @@ class LiveComponents:
         if _sets(rendered, layout.LOGIN):
             keys.ensure_host_key(self._site)
 
-    def before_controller(self, rendered: Rendered) -> None:
+    def before_controller(self, rendered: Rendered, good: Rendered | None) -> None:
         """Returns once slurmdbd is current, which an upgrade of Slurm needs first."""
         if not _sets(rendered, layout.ACCOUNTING):
             return
-        for component in (layout.DATABASE, layout.ACCOUNTING):
-            for wanted in _sets(rendered, component):
-                wait_for(self._advance(rendered, wanted))
+        both = [*_sets(rendered, layout.DATABASE), *_sets(rendered, layout.ACCOUNTING)]
+        self._is_accounting_new = good is None or any(each not in good.objects for each in both)
+        with self._blaming():
+            for wanted in both:
+                wait_for(self._advance(rendered, wanted, is_new=self._is_accounting_new))
+            self._open(rendered)
+
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        """A change that leaves slurmdbd and its database as they were is not why they don't answer."""
+        try:
+            yield
+        except Waiting as waiting:
+            waiting.is_outage = not self._is_accounting_new
+            raise
+        except ApiError:
+            raise
+        except Trouble as trouble:
+            what = f"slurmdbd to answer ({str(trouble).rstrip('.')})"
+            raise Waiting(what, is_outage=not self._is_accounting_new) from None
+
+    def _open(self, rendered: Rendered) -> None:
         pod = self._pods[f"{layout.accounting_name(self._site.name)}-0"]
         deliver(self._site, rendered.files, [pod], keep_old=False)
         self._entries = Entries(self._site, self._site.shell(pod, layout.ACCOUNTING), rendered)
@@ -104,12 +125,15 @@ class LiveComponents:
 
     def after_controller(self, rendered: Rendered) -> list[Finding]:
         """Returns warnings."""
-        warnings = self._entries.close() if self._entries else []
+        with self._blaming():
+            warnings = self._entries.close() if self._entries else []
         if clients := _sets(rendered, layout.LOGIN, layout.REST):
             names = [name for wanted in clients for name in _pod_names(wanted)]
             found = [self._pods[name] for name in names if name in self._pods]
             running = [pod for pod in found if pods.is_running(pod, _component(pod))]
-            deliver(self._site, rendered.files, running, keep_old=False, pick=bundle.for_clients)
+            # One by one, since a login pod that lacks a change of its users is not left behind.
+            for pod in running:
+                deliver(self._site, rendered.files, [pod], keep_old=False, pick=bundle.for_clients)
         return warnings
 
     def settle(self, rendered: Rendered, good: Rendered | None) -> list[Waiting]:
@@ -128,12 +152,12 @@ class LiveComponents:
         ]
         return [_sessions(pod) for pod in found if self._holds_jobs(pod)]
 
-    def _advance(self, rendered: Rendered, wanted: Object, *, is_new: bool = True) -> list[Waiting]:
-        waits = []
+    def _advance(self, rendered: Rendered, wanted: Object, *, is_new: bool) -> list[Waiting]:
+        waits, causes = [], self._site.causes
         for name in _pod_names(wanted):
             pod = self._pods.get(name)
             if pod is None or pods.is_leaving(pod):
-                waits.append(Waiting(f"pod {name}"))
+                waits.append(Waiting(causes.of_pod(pod) if pod else causes.of_absent_pod(name)))
             elif is_outdated(pod, wanted) and self._holds_jobs(pod):
                 waits.append(_sessions(pod))
             elif is_outdated(pod, wanted):
@@ -144,8 +168,8 @@ class LiveComponents:
                     at = rendered.origins.get(("StatefulSet", wanted["metadata"]["name"]), self._site.origin)
                     fix = f"See `kubectl -n {self._site.namespace} describe pod {name}`, and its log."
                     raise Failure(error("component-down", at, f"{name} can't start: {why}.", fix))
-                converts = _component(pod) == layout.ACCOUNTING and pods.is_running(pod, layout.ACCOUNTING)
-                waits.append(Waiting(pods.describe_wait(pod), at_least=_CONVERSION_SECONDS * converts))
+                converts = is_new and pods.is_running(pod, layout.ACCOUNTING)
+                waits.append(Waiting(causes.of_pod(pod), at_least=_CONVERSION_SECONDS * converts))
         return waits
 
     def _hopeless(self, pod: Object) -> str | None:
@@ -153,7 +177,7 @@ class LiveComponents:
         if why := pods.breakdown(pod):
             return " ".join(why.split())
         if since is None:
-            return pods.describe_wait(pod) if pods.age(pod) > START_SECONDS else None
+            return self._site.causes.of_pod(pod) if pods.age(pod) > START_SECONDS else None
         if _component(pod) != layout.ACCOUNTING:
             return None
         # slurmdbd tries its database for ever. One that says nothing is converting it, and must be left to.
@@ -169,12 +193,16 @@ class LiveComponents:
         return run_once(self._site.kube, pod, layout.LOGIN, script).code != 0
 
     def _forget_cluster_id(self, rendered: Rendered) -> None:
-        """A controller that ran without this database made up an id, and stops if it is given another."""
+        """A controller that ran without this database made up an id, and stops if it is given another.
+
+        It adds its cluster to the database only as it starts, so a reconfigure is due too.
+        """
         if controller := self._controller():
             path = shlex.quote(f"{conf.effective(rendered.files).value('StateSaveLocation')}/clustername")
             controller.ask(
                 f'[ ! -e {path} ] || {{ name=$(cut -d"|" -f1 {path}) && printf %s "$name" >{path}; }}'
             )
+            controller.ask(f"rm -f {layout.RUN}/loaded")
 
 
 _NONE: Object = {"metadata": {}}

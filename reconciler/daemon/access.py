@@ -28,7 +28,7 @@ MANAGE = [
     _rule("", "persistentvolumeclaims", "get create patch"),
     # An exec over a WebSocket begins as a GET.
     _rule("", "pods/exec", "get create"),
-    _rule("", "events", "create"),
+    _rule("", "events", "create list"),
     _rule("", "namespaces", "create"),
     _rule("apps", "statefulsets", _MANAGE),
     _rule("networking.k8s.io", "networkpolicies", "create delete"),

@@ -23,6 +23,7 @@ class _Collector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from self._fleet()
+        yield from self._health()
         for what, plural in [("pass", "passes"), ("fetch", "fetches"), ("webhook", "webhooks")]:
             counts, seconds = self._status_cache.totals(what)
             total = CounterMetricFamily(f"slurmcd_{plural}", f"How many {plural}.", labels=["result"])
@@ -56,3 +57,27 @@ class _Collector(Collector):
             for step, seconds in status.steps.items():
                 steps.add_metric([status.name, step], seconds)
         yield from (live, state, drifted, steps)
+
+    def _health(self) -> Iterator[Metric]:
+        controller = GaugeMetricFamily(
+            "slurmcd_cluster_controller_up", "1 if slurmctld answers.", labels=["name"]
+        )
+        database = GaugeMetricFamily(
+            "slurmcd_cluster_database_up", "1 if slurmdbd answers from its database.", labels=["name"]
+        )
+        nodes = GaugeMetricFamily(
+            "slurmcd_cluster_nodes", "Its nodes in each state.", labels=["name", "state"]
+        )
+        lost = GaugeMetricFamily("slurmcd_cluster_lost", "1 if that has been lost.", labels=["name", "what"])
+        for status in self._status_cache.overview().clusters:
+            for what in ("state", "keys", "database"):
+                lost.add_metric(
+                    [status.name, what], any(each.id == f"{what}-lost" for each in status.findings)
+                )
+            if health := status.health:
+                controller.add_metric([status.name], health.controller == "up")
+                if health.database in ("up", "down"):
+                    database.add_metric([status.name], health.database == "up")
+                for state, count in health.nodes.items():
+                    nodes.add_metric([status.name, state], count)
+        yield from (controller, database, nodes, lost)

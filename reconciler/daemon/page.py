@@ -62,6 +62,16 @@ def _details(status: Status) -> _Html:
     parts = [_tag("h2", status.name, " ", _state(status))]
     if status.message:
         parts.append(_tag("p", status.message))
+    if status.health:
+        nodes = [
+            _tag("li", _tag("code", each.name), f" is {each.state}", each.reason and f": {each.reason}")
+            for each in status.health.unavailable
+        ]
+        parts += [
+            _tag("h3", "Health"),
+            _tag("p", str(status.health)),
+            _tag("ul", *nodes) if nodes else _Html(),
+        ]
     if status.findings:
         parts += [_tag("h3", "Findings"), _tag("ul", *map(_finding, status.findings), class_="findings")]
     if status.changes:

@@ -1,5 +1,6 @@
 """What a pod's status means."""
 
+import re
 import time
 from datetime import datetime
 
@@ -11,11 +12,15 @@ _HOPELESS = {
     "CreateContainerConfigError",
     "CreateContainerError",
     "ErrImageNeverPull",
-    "ErrImagePull",
-    "ImagePullBackOff",
     "InvalidImageName",
     "RunContainerError",
 }
+_PULL_FAILED = {"ErrImagePull", "ImagePullBackOff"}
+# A pull fails in too many ways to list, so those are listed in which the registry has answered and said no.
+_NO_SUCH_IMAGE = re.compile(
+    r"not found|manifest unknown|name unknown|no match for platform|denied|unauthorized|forbidden", re.I
+)
+_OVERDUE_SECONDS = 60
 
 
 def _statuses(pod: Object) -> list[Object]:
@@ -45,6 +50,11 @@ def is_leaving(pod: Object) -> bool:
     return "deletionTimestamp" in pod["metadata"]
 
 
+def is_overdue(pod: Object) -> bool:
+    """A pod that its kubelet should long since have ended, as on a machine that is off."""
+    return is_leaving(pod) and time.time() > _seconds(pod["metadata"]["deletionTimestamp"]) + _OVERDUE_SECONDS
+
+
 def age(found: Object) -> float:
     return time.time() - _seconds(found["metadata"]["creationTimestamp"])
 
@@ -59,11 +69,36 @@ def breakdown(pod: Object) -> str | None:
         waiting = status.get("state", {}).get("waiting", {})
         if waiting.get("reason") in _HOPELESS:
             last_words = status.get("lastState", {}).get("terminated", {}).get("message", "")
-            detail = last_words.strip()[-600:] or waiting.get("message", "")
-            return f"{waiting['reason']} in {status['name']} ({status['image']}): {detail}"
+            return _stuck(status, last_words.strip()[-600:])
+        # The image's own name, which may be any words, is always in quotes.
+        said = re.sub(r'"[^"]*"', "", waiting.get("message", ""))
+        if waiting.get("reason") in _PULL_FAILED and _NO_SUCH_IMAGE.search(said):
+            return _stuck(status)
     if pod.get("status", {}).get("phase") == "Failed":
         return str(pod["status"].get("message", "the pod failed"))
     return None
+
+
+def failed_pull(pod: Object) -> str | None:
+    """Also for a fault that may pass, such as a registry's timeout. kubelet tries again by itself."""
+    failed = (
+        each
+        for each in _statuses(pod)
+        if each.get("state", {}).get("waiting", {}).get("reason") in _PULL_FAILED
+    )
+    return next(map(_stuck, failed), None)
+
+
+def _stuck(status: Object, detail: str = "") -> str:
+    waiting = status["state"]["waiting"]
+    return (
+        f"{waiting['reason']} in {status['name']} ({status['image']}): {detail or waiting.get('message', '')}"
+    )
+
+
+def claims(pod: Object) -> list[str]:
+    volumes = pod["spec"].get("volumes", [])
+    return [each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each]
 
 
 def unschedulable(pod: Object) -> str | None:
@@ -74,10 +109,21 @@ def unschedulable(pod: Object) -> str | None:
 
 
 def describe_wait(pod: Object) -> str:
-    why = "it is stopping" if is_leaving(pod) else breakdown(pod) or unschedulable(pod) or "it is starting"
+    why = breakdown(pod) or failed_pull(pod) or unschedulable(pod) or "it is starting"
+    why = "it is stopping" if is_leaving(pod) else why
     return f"pod {pod['metadata']['name']}: {why.rstrip('.')}"
 
 
 def is_ready(pod: Object) -> bool:
     conditions = pod.get("status", {}).get("conditions", [])
     return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
+
+
+def unready_seconds(pod: Object) -> float:
+    conditions = pod.get("status", {}).get("conditions", [])
+    since = (
+        each["lastTransitionTime"]
+        for each in conditions
+        if (each["type"], each["status"]) == ("Ready", "False")
+    )
+    return next((time.time() - _seconds(each) for each in since), 0)

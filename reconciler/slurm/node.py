@@ -10,6 +10,14 @@ _AT_ODDS = re.compile(
     r"CoreSpec differ|Low (CPUs|RealMemory|TmpDisk|socket\*)|gres/\S+ (count|type) |Failed to set topology"
 )
 
+# Slurm ends a reason with who gave it, and when.
+_SIGNED = re.compile(r"(.*) \[([^\s@]+)@[^\s\]]+\]")
+# These set a node DOWN until its slurmd is next heard from: slurmctld, cleanup.sh, and Slinky's stop hooks.
+_PASSING = re.compile(
+    r"Not responding|Node unexpectedly rebooted|ResumeTimeout|[Rr]eboot |job \S+ was stuck in COMPLETING"
+    r"|slurm-operator:|Pod is terminating|preStop"
+)
+
 
 @dataclass(frozen=True)
 class Node:
@@ -37,6 +45,18 @@ class Node:
         return self.fields.get("Reason", "")
 
     @property
+    def bare_reason(self) -> str:
+        signed = _SIGNED.fullmatch(self.reason)
+        return signed[1] if signed else self.reason
+
+    @property
+    def is_down_by_hand(self) -> bool:
+        signed = _SIGNED.fullmatch(self.reason)
+        return "DOWN" in self.states and bool(
+            signed and signed[2] != "slurm" and not _PASSING.match(signed[1])
+        )
+
+    @property
     def is_refused(self) -> bool:
         """A reconfigure clears INVALID_REG, and leaves the drain that came with it."""
         return "INVALID_REG" in self.states or ("DRAIN" in self.states and bool(_AT_ODDS.match(self.reason)))
@@ -46,6 +66,12 @@ class Node:
         """When slurmd last started or reloaded, by its own clock; empty until it has registered."""
         time = self.fields.get("SlurmdStartTime", "")
         return time if time.isdigit() else ""
+
+    @property
+    def resumes_at(self) -> int:
+        """0 unless it was closed with ResumeAfter."""
+        time = self.fields.get("ResumeAfterTime", "")
+        return int(time) if time.isdigit() else 0
 
     @property
     def responds(self) -> bool:

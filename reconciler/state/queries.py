@@ -13,6 +13,7 @@ from reconciler.state.status import State, Status, seconds_at, seconds_since
 from reconciler.state.store import RECORD, Unreadable, record_in, record_objects
 
 _FINAL = (State.LIVE, State.REJECTED, State.HELD, State.ROLLED_BACK)
+_RESTART_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,12 @@ class Known:
         """What became of a commit, or None while that is open. An overtaken one shares the next's fate."""
         status = self.status
         if status.desired_revision.startswith(revision):
-            return status if status.state in _FINAL and not self._is_about_to_go_on() else None
+            # The commit is in. A worker that is only restarting is soon back, and the state is then Live.
+            is_useless = any(each.id == "no-usable-worker" for each in status.findings)
+            is_final = status.state in _FINAL or (
+                is_useless and seconds_since(status.since) > _RESTART_SECONDS
+            )
+            return status if is_final and not self._is_about_to_go_on() else None
         if status.live_revision and status.live_revision.startswith(revision):
             return replace(
                 status, state=State.LIVE, desired_revision=status.live_revision, message="", findings=()

@@ -58,6 +58,15 @@ class Progress(Model):
     wait: Wait
 
 
+class Downed(Model):
+    """A node that an admin has set DOWN, and that was drained to keep it so."""
+
+    # With who gave it and when.
+    reason: str
+    # The end of its ResumeAfter, which Slurm forgets as it lifts the DOWN. 0 for none.
+    until: int = 0
+
+
 class Record(Stored):
     FORMAT: ClassVar = 2
     MIGRATIONS: ClassVar = {1: migrations.record_from_1}
@@ -82,6 +91,11 @@ class Record(Stored):
     adopted: bool = False
     # Partitions that are closed to new jobs for the moment, each with the state to give back.
     fenced: dict[str, str] = Field(default_factory=dict)
+    downed: dict[str, Downed] = Field(default_factory=dict)
+    # Keys of assets: those seen to be there, those shown as lost, and those whose loss is accepted.
+    kept: list[str] = Field(default_factory=list)
+    lost: list[str] = Field(default_factory=list)
+    given_up: list[str] = Field(default_factory=list)
     # The holds that the status shows, and the held commit's inputs: a digest of what its pass read.
     held: list[Hazard] = Field(default_factory=list)
     held_inputs: str = ""

@@ -14,6 +14,8 @@ from reconciler.state.record import Approval, Hazard, Record
 APPROVED = "slurmcd.io/approved"
 APPROVED_HOLDS = "slurmcd.io/approved-holds"
 RETRY = "slurmcd.io/retry"
+# The keys of the assets whose loss is accepted, a line each.
+GIVEN_UP = "slurmcd.io/given-up"
 # The source that may take the cluster over.
 NEXT_OWNER = "slurmcd.io/next-owner"
 # The only one that lasts. The daemon removes each of the others as it takes it up.
@@ -24,7 +26,7 @@ Requests = Mapping[str, str]
 
 def requests_on(found: Object) -> dict[str, str]:
     annotations = found["metadata"].get("annotations", {})
-    keys = (APPROVED, APPROVED_HOLDS, RETRY, NEXT_OWNER, SUSPENDED)
+    keys = (APPROVED, APPROVED_HOLDS, RETRY, GIVEN_UP, NEXT_OWNER, SUSPENDED)
     return {key: annotations[key] for key in keys if key in annotations}
 
 
@@ -49,9 +51,13 @@ def take_up(record: Record, requests: Requests) -> list[str]:
         record.approval = Approval(revision=requests[APPROVED], inputs=record.held_inputs, hazards=[*hazards])
     if RETRY in requests and record.failed:
         record.failed.revision = record.failed.inputs = ""
+    if GIVEN_UP in requests:
+        record.given_up = [key for key in record.lost if key in requests[GIVEN_UP].splitlines()]
     is_handed_over = requests.get(NEXT_OWNER) == record.source
     return [
-        key for key in (APPROVED, APPROVED_HOLDS, RETRY, *[NEXT_OWNER] * is_handed_over) if key in requests
+        key
+        for key in (APPROVED, APPROVED_HOLDS, RETRY, GIVEN_UP, *[NEXT_OWNER] * is_handed_over)
+        if key in requests
     ]
 
 

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from reconciler.findings import Finding
+from reconciler.state.health import Health
 
 
 class State(StrEnum):
@@ -46,6 +47,8 @@ class Status:
     wait: Wait | None = None
     # While it is held: names the holds that are shown, for `approve --holds`.
     holds: str = ""
+    # None until Slurm has run a commit, and in the history.
+    health: Health | None = None
     # These two are filled in on reading: the source that it follows, and when a daemon was last there.
     owner: str = ""
     last_seen: str = ""
@@ -68,6 +71,7 @@ class Status:
             "since": self.since,
             "wait": self.wait and asdict(self.wait),
             "holds": self.holds,
+            "health": self.health and self.health.to_json(),
             "owner": self.owner,
             "lastSeen": self.last_seen,
         }

@@ -99,6 +99,11 @@ class Context:
             self.memory.releases[key] = found
         return self.memory.releases.get(key or "")
 
+    @property
+    def last_good(self) -> Rendered | None:
+        good = self.release(self.record.good)
+        return good.rendered if good else None
+
     def save(self) -> None:
         self.store.save(self.record)
 
@@ -138,6 +143,7 @@ class Attempt:
     drifted: list[Finding] = field(default_factory=list)
     # The guards have seen the live Slurm, and let a reconfigure go ahead.
     may_reconfigure: bool = False
+    has_kept_down: bool = False
     may_shrink: bool = True
     needs_verifying: bool = True
     warnings: list[Finding] = field(default_factory=list)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from reconciler.cluster.stops import Failure, Waiting
+from reconciler.cluster.stops import Failure, Outage, Waiting
 from reconciler.findings import Trouble, error
 from reconciler.kube.errors import ApiError
 from reconciler.redaction import redact
@@ -43,7 +43,7 @@ def within_deadline(context: Context, release: str, steps_left: int) -> Iterator
         raise
     except Trouble as trouble:
         # A Slurm that stops answering after a write may be the write's doing. Kubernetes is not.
-        if record.is_trying(release) and not isinstance(trouble, ApiError):
+        if record.is_trying(release) and not isinstance(trouble, ApiError | Outage):
             _note(context, release, steps_left, Waiting(f"an answer ({str(trouble).rstrip('.')})"))
         raise
 
@@ -57,5 +57,8 @@ def _note(context: Context, release: str, steps_left: int, waiting: Waiting) -> 
     context.wait = wait = record.progress[release].wait
     if wait.deadline and now >= seconds_at(wait.deadline):
         message = f"It has got no further since {wait.since}, waiting for {wait.reason}."
+        if waiting.is_outage:
+            fix = "Mend that. The commit is not at fault, and then goes on by itself."
+            raise Outage(error("wait-timed-out", context.site.origin, message, fix)) from None
         fix = "Mend that. If it only needs longer, raise the daemon's --wait-timeout."
         raise Failure(error("wait-timed-out", context.site.origin, message, fix)) from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reconciler.candidate import Candidate, candidates_at
@@ -15,6 +15,7 @@ from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
 from reconciler.kube.write import Write
 from reconciler.preflight.pod import scratch_for
+from reconciler.render.accounts import entries_of
 from reconciler.spec.inputs import Inputs
 from reconciler.spec.locate import locate
 from reconciler.spec.tree import Tree
@@ -25,7 +26,7 @@ from reconciler.sync.scratch_pods import running_scratch_pod
 from reconciler.sync.steps.check import check
 from reconciler.sync.steps.judge import judge
 from reconciler.sync.steps.preflight import boot_in_scratch_pod
-from reconciler.sync.summary import object_changes, slurm_changes
+from reconciler.sync.summary import entry_changes, object_changes, slurm_changes
 from reconciler.targets.base import Plan
 
 _POD_SECONDS = 120
@@ -91,6 +92,9 @@ def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff
     slurm = list(slurm_changes(live_files, rendered.files))
     objects = list(object_changes(plan.writes, context.record.unwanted_by(rendered)))
     reloads = ["slurmctld and the workers reconfigure; running jobs carry on"] if slurm and live_files else []
+    slurm += entry_changes(
+        entries_of(change.known_before.rendered) if change.known_before else [], entries_of(rendered)
+    )
     if not (slurm or objects or plan.effects or change.reconfigures):
         return Diff(site.name)
     before = change.known_before
@@ -109,8 +113,9 @@ def _rehearse(attempt: Attempt) -> list[Finding]:
     site, rendered = attempt.context.site, attempt.rendered
 
     def is_running() -> bool | None:
+        # A Site reads the pod's Events only once.
         with suppress(Waiting):
-            return bool(running_scratch_pod(site, scratch_for(site.name, site.namespace, rendered)))
+            return bool(running_scratch_pod(replace(site), scratch_for(site.name, site.namespace, rendered)))
         return None
 
     try:

@@ -8,7 +8,7 @@ to let the next one run, or stops the route by raising, and reconcile.py acts on
     Held      The change would cost jobs or data.                   Held, or Rejected if no job works
     Waiting   Not yet. Past its deadline, this becomes a Failure.   Applying
     Failure   What was written does not work.                       RolledBack
-    Trouble   Slurm or Kubernetes can't be asked.                   Degraded
+    Trouble   Slurm or Kubernetes is unwell, or can't be asked.     Degraded
 
 A pass may be killed between any two lines. The next one starts its route from the top, and each step finds
 what is done already.
@@ -27,6 +27,7 @@ from reconciler.sync.steps.find_drift import find_drift
 from reconciler.sync.steps.forget import forget
 from reconciler.sync.steps.guard import guard
 from reconciler.sync.steps.judge import judge
+from reconciler.sync.steps.keep_down import down_again, keep_down
 from reconciler.sync.steps.leave_drift import leave_drift
 from reconciler.sync.steps.mark_good import mark_good
 from reconciler.sync.steps.plan import plan
@@ -37,20 +38,45 @@ from reconciler.sync.steps.prune import prune
 from reconciler.sync.steps.reopen import reopen
 from reconciler.sync.steps.settle import settle
 from reconciler.sync.steps.store_intent import store_intent
+from reconciler.sync.steps.take_stock import note_stock, take_stock
 from reconciler.sync.steps.undo import undo
 from reconciler.sync.steps.verify import verify
 
 Route = Sequence[Callable[[Attempt], None]]
 
-MAKE_LIVE: Route = (apply, activate, reopen, verify, undo, probe, settle, probe_rolled, prune, mark_good)
+MAKE_LIVE: Route = (
+    *(keep_down, apply, activate, reopen, down_again, verify, note_stock),
+    *(undo, probe, settle, probe_rolled, prune, mark_good),
+)
 
 # The guards come last, so that nobody approves what can't boot and their look is fresh at the write.
-NEW_COMMIT: Route = (plan, preflight, judge, guard, describe, close_gate, store_intent, *MAKE_LIVE)
+NEW_COMMIT: Route = (
+    plan,
+    take_stock,
+    preflight,
+    judge,
+    guard,
+    describe,
+    close_gate,
+    store_intent,
+    *MAKE_LIVE,
+)
 # Back to a release that has run before, and so has been through preflight.
-ROLLBACK: Route = (plan, judge, guard, store_intent, *MAKE_LIVE)
+ROLLBACK: Route = (plan, take_stock, judge, guard, store_intent, *MAKE_LIVE)
 # For the release that Slurm has loaded: finish a slow roll, and undo what was changed by hand.
-REPAIR_DRIFT: Route = (plan, find_drift, guard, *MAKE_LIVE)
-REPORT_DRIFT: Route = (plan, find_drift, leave_drift, activate, reopen, probe, settle)
+REPAIR_DRIFT: Route = (plan, take_stock, find_drift, guard, *MAKE_LIVE)
+REPORT_DRIFT: Route = (
+    plan,
+    take_stock,
+    find_drift,
+    leave_drift,
+    activate,
+    reopen,
+    down_again,
+    note_stock,
+    probe,
+    settle,
+)
 # For a cluster whose folder is gone. Its release is one with nothing in it.
 REMOVAL: Route = (guard, prune, forget)
 # The same where nothing is ours to delete, as on `managed`. That cluster runs on as it is.

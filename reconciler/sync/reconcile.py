@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from reconciler.candidate import Candidate
-from reconciler.cluster.stops import Failure, Waiting
-from reconciler.findings import Finding, Refusal, Trouble, warning
+from reconciler.cluster.stops import Failure, Outage, Waiting
+from reconciler.findings import Finding, Refusal, Trouble, errors_in, warning
 from reconciler.guards.hold import Held
 from reconciler.judge.blame import at_the_only_edit
 from reconciler.render.rendered import Rendered
@@ -20,6 +20,7 @@ from reconciler.state.status import State
 from reconciler.sync import outcome, pipeline
 from reconciler.sync.context import Attempt, Context
 from reconciler.sync.deadlines import within_deadline
+from reconciler.sync.health import with_health
 from reconciler.sync.outcome import Outcome
 from reconciler.sync.report import report
 from reconciler.sync.steps.check import check
@@ -39,6 +40,7 @@ def reconcile(context: Context, load: Callable[[], Candidate], inputs: Inputs) -
         result = replace(
             result, again_in=min(result.again_in or math.inf, keep_watching(context, watch, taken))
         )
+    result = with_health(context, result)
     if context.topology_behind:
         return replace(result, again_in=min(result.again_in or 1, 1), settled=False)
     return result
@@ -66,8 +68,8 @@ def _pass(context: Context, work: Callable[[], Outcome]) -> Outcome:
             return _keep_running(context, state, held.findings, held)
         except Waiting:
             return outcome.waiting(context, State.APPLYING)
-        except Failure as failure:
-            return outcome.degraded(context, failure.findings)
+        except (Failure, Outage) as stop:
+            return outcome.degraded(context, _findings_of(context, stop))
     except Exception as cause:
         if not isinstance(cause, Trouble):
             log.exception("The pass for %s failed unexpectedly.", context.site.name)
@@ -111,7 +113,7 @@ def _take_commit(context: Context, load: Callable[[], Candidate], inputs: Inputs
 
 
 def _findings_of(context: Context, stop: Failure | Trouble) -> list[Finding]:
-    return [stop.finding(context.site.origin)] if isinstance(stop, Trouble) else stop.findings
+    return stop.findings(context.site.origin) if isinstance(stop, Trouble) else stop.findings
 
 
 def _has_failed(context: Context) -> bool:
@@ -153,6 +155,8 @@ def _roll_back(context: Context, causes: list[Finding]) -> Outcome:
         was_back = last and (last.state, last.desired_revision) == (State.ROLLED_BACK, context.revision)
         state = State.DEGRADED if was_back else State.APPLYING
         return outcome.waiting(context, state, causes, "Rolling back, and waiting for")
+    except Outage as outage:
+        return outcome.degraded(context, _findings_of(context, outage) + causes)
     except (Refusal, Held, Failure, Trouble) as stop:
         found = [] if isinstance(stop, Trouble) else stop.findings
         if isinstance(stop, Held):
@@ -168,7 +172,7 @@ def _keep_running(
     """The commit goes no further, but what came before it may still need finishing, undoing or repair."""
     record, last = context.record, context.record.status
     holds, again_in = held.holds if held else [], outcome.AGAIN_IN.get(state)
-    if last is None or (last.state, last.desired_revision) != (state, context.revision):
+    if not record.lost and (last is None or (last.state, last.desired_revision) != (state, context.revision)):
         report(context, state, findings, holds=holds)
     # A half-written release is undone for a commit that was judged, and finished for one that could not be.
     unfinished = record.pending if state is State.DEGRADED else None
@@ -182,6 +186,11 @@ def _keep_running(
                 context.live_revision = earlier.revision
         except Waiting:
             again_in = 1
+        except Outage as outage:
+            findings = findings + [each for each in _findings_of(context, outage) if each not in findings]
+            again_in = outcome.AGAIN_IN[State.DEGRADED]
+            if record.lost:
+                state, holds = State.DEGRADED, []
         except (Refusal, Held, Failure, Trouble) as stop:
             if isinstance(stop, Failure) and record.good and not record.failed:
                 record.failed = Failed(findings=stop.findings)
@@ -203,8 +212,18 @@ def _restore(context: Context, release: Release, *, repairs: bool) -> list[Findi
 
 def _rest(context: Context, state: State, findings: list[Finding]) -> Outcome:
     context.record.approval, context.record.progress = None, {}
+    context.record.lost, context.record.given_up = [], []
     if state is State.LIVE:
         context.record.failed = None
-    result = Outcome(report(context, state, findings))
+    if state is State.LIVE and errors_in(findings):
+        # The commit is in, and the cluster is of no use all the same.
+        state, context.live_revision = State.DEGRADED, context.revision
+    # No Kubernetes event says that a worker is back, or that Slurm has lifted a DOWN once more.
+    looks_again = any(each.id == "worker-behind" for each in findings) or (
+        context.record.downed and context.memory.changes
+    )
+    result = Outcome(
+        report(context, state, findings), outcome.AGAIN_IN.get(state, 5 if looks_again else None)
+    )
     tidy(context)
     return result

@@ -45,6 +45,7 @@ def status_of(context: Context, state: State, findings: Sequence[Finding] = (), 
         else last.changes,
         steps=dict(context.memory.steps) if changed or not last else last.steps,
         since=timestamp(time.time()),
+        health=last.health if last else None,
     )
 
 
@@ -95,7 +96,7 @@ def _remember(context: Context, status: Status) -> None:
     history = context.record.history
     if history and (history[0].state, history[0].desired_revision) == (status.state, status.desired_revision):
         return
-    brief = replace(status, findings=tuple(errors_in(status.findings)[:3]))
+    brief = replace(status, findings=tuple(errors_in(status.findings)[:3]), health=None)
     context.record.history = [brief, *history][:_MOST_HISTORY]
 
 

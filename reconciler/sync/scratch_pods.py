@@ -13,6 +13,13 @@ from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf
 from reconciler.sync.context import Context
 
+# kubelet needs over a minute for so many tries.
+_PULLS = 4
+
+
+class Unusable(Refusal):
+    """Unlike a verdict on the files, this may change with no new commit."""
+
 
 def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
     wanted, ref = scratch.pod, Ref.of(scratch.pod)
@@ -29,15 +36,15 @@ def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
             raise
     if all(pods.is_running(pod, container["name"]) for container in wanted["spec"]["containers"]):
         return pod
-    if why := pods.breakdown(pod):
+    unpulled = pods.failed_pull(pod)
+    if pod.get("status", {}).get("phase") == "Failed":
         site.kube.delete(ref)
-        if pod["status"]["phase"] != "Failed":
-            message = f"The image can't be run: {why}"
-            at = next((sets[0].origin for name, sets in scratch.workers.items() if name in why), None)
-            raise Refusal(
-                error("image-unusable", at or site.origin, message, "Check its name, tag and pull secret.")
-            )
-    raise Waiting(f"preflight's {pods.describe_wait(pod)}")
+    elif why := pods.breakdown(pod) or (unpulled and site.causes.failed_pulls(pod) >= _PULLS and unpulled):
+        message = f"The image can't be run: {why}"
+        at = next((sets[0].origin for name, sets in scratch.workers.items() if name in why), None)
+        fix = "Check its name, tag and pull secret. The commit goes on by itself if a pull succeeds."
+        raise Unusable(error("image-unusable", at or site.origin, message, fix))
+    raise Waiting(f"preflight's {site.causes.of_pod(pod)}")
 
 
 def bench_for(context: Context, rendered: Rendered) -> Bench:

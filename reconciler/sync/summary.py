@@ -1,4 +1,4 @@
-"""A change in words: by Slurm key, by file and by object."""
+"""A change in words: by Slurm key, by file, by accounting entry and by object."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +8,7 @@ from reconciler.kube.write import Write
 from reconciler.redaction import is_secret_key, redact
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
+from reconciler.slurm.sacctmgr import Entry, describe
 
 _BY_KEY = ("slurm.conf", "cgroup.conf")
 
@@ -31,6 +32,27 @@ def slurm_changes(old: SlurmFiles, new: SlurmFiles) -> Iterator[str]:
             yield f"{name}: {'added' if name in new else 'removed'}"
         elif old[name].text != new[name].text:
             yield f"{name}: changed"
+
+
+def entry_changes(old: list[Entry], new: list[Entry]) -> Iterator[str]:
+    """Of accounts, associations and QoS."""
+    before, after = ({each.key: each for each in entries} for entries in (old, new))
+    for key in sorted(before.keys() | after.keys()):
+        if key not in after:
+            yield f"{describe(key)}: removed"
+        elif key not in before:
+            options = " ".join(f"{name}={value}" for name, value in after[key].options.items())
+            yield f"{describe(key)}: added" + f" ({options})" * bool(options)
+        elif before[key] != after[key]:
+            was, now = _options(before[key]), _options(after[key])
+            for name in sorted(was.keys() | now.keys()):
+                first, second = was.get(name, "(unset)"), now.get(name, "(unset)")
+                if first != second:
+                    yield f"{name} of {describe(key)}: {first} -> {second}"
+
+
+def _options(entry: Entry) -> dict[str, str]:
+    return entry.options | {"Parent": entry.account} | ({"Default": "yes"} if entry.is_default else {})
 
 
 def object_changes(writes: Sequence[Write], doomed: list[Ref]) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """What the pipeline asks of a target, which reports facts and acts. It never decides a hold."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from reconciler.cluster.assets import Asset
 from reconciler.cluster.controller import Controller, Reconfigure
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import refused_object
@@ -53,6 +54,14 @@ class Target(ABC):
         """Dry-run every object. Raises `Refusal` for what Kubernetes won't take."""
         return Plan([self.plan_object(rendered, wanted) for wanted in rendered.objects])
 
+    def assets(self, rendered: Rendered, plan: Plan | None) -> Iterable[Asset]:
+        """What this cluster holds that Git can't bring back. There is no plan once it has been applied."""
+        return ()
+
+    def drift(self, rendered: Rendered, controller: Controller) -> list[Finding]:
+        """What else has been changed with scontrol, and would be undone by `activate`'s reconfigure."""
+        return []
+
     def as_found(self) -> Rendered | None:
         """What runs now, as far as the cluster itself tells, for when no stored release does."""
         return None
@@ -78,6 +87,14 @@ class Target(ABC):
     def apply(self, rendered: Rendered, plan: Plan) -> None:
         for write in plan.writes:
             changes.apply(self.site.kube, write, self.site.agreed)
+
+    def prepare(self, rendered: Rendered, good: Rendered | None) -> None:
+        """Have running what slurmctld depends on. `good` is the last that worked."""
+        return
+
+    def revive(self, rendered: Rendered) -> None:
+        """In a rollback, once the old files are written: restart a slurmctld that hangs on the new ones."""
+        return
 
     @abstractmethod
     def start(self, rendered: Rendered) -> bool:

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from reconciler.render.rendered import Rendered
+from reconciler.slurm import hostlist
 from reconciler.slurm.files import SlurmFiles
 from reconciler.slurm.node import Node
 from reconciler.topology import stored
@@ -19,6 +20,19 @@ def claims_of(nodes: Mapping[str, Node]) -> dict[str, list[str]]:
             for claim in filter(None, node.fields.get("Topology", "").split(",")):
                 claims[claim].append(node.name)
     return claims
+
+
+def misplaced(nodes: Mapping[str, Node], files: SlurmFiles) -> Iterator[str]:
+    """The nodes that name another unit than the one that lists them, as after `scontrol update`."""
+    claims = claims_of(nodes)
+    units = {
+        (each.name, unit.name): unit
+        for each in (topologies_in(files) if claims else [])
+        for unit in each.units
+    }
+    for claim, names in claims.items():
+        unit = units.get((claim.partition(":")[0], claim.rpartition(":")[2]))
+        yield from {*names} - {*(hostlist.expand(unit.nodes) if unit and unit.nodes else ())}
 
 
 def possible_claims(files: SlurmFiles) -> list[str]:

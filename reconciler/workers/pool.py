@@ -47,6 +47,11 @@ class Worker:
         return bool(since and node and node.responds and node.started and int(node.started) >= since)
 
     @property
+    def is_usable(self) -> bool:
+        """A drained one is too: it works, and is closed on purpose or for the moment."""
+        return self.is_running and self.node is not None and not self.node.states & {"DOWN", "INVALID_REG"}
+
+    @property
     def is_closed(self) -> bool:
         return self.node is not None and bool(self.node.states & {"DRAIN", "DOWN", "FAIL"})
 
@@ -111,6 +116,11 @@ class Pool:
         jobs = self._jobs_on(worker)
         what = f"{worker.name} to drain" + (f", which runs {name_jobs(jobs)}" if jobs else "")
         return Waiting(what, for_jobs=bool(jobs) or self.now(worker.pod).is_working)
+
+    def await_start(self, worker: Worker) -> Waiting:
+        return Waiting(
+            f"{worker.name} to register" if worker.is_running else self.site.causes.of_pod(worker.pod)
+        )
 
     def forget(self, name: str) -> bool:
         """Slurm fails a queued job whose named node is deleted, and refuses while a reservation has it."""

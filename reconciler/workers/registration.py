@@ -12,6 +12,7 @@ from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.kube.shells import run_once
 from reconciler.render.rendered import Rendered
+from reconciler.slurm.files import SlurmFiles
 from reconciler.slurm.node import Node
 from reconciler.workers.pool import Worker
 from reconciler.workloads import bundle, layout
@@ -30,6 +31,22 @@ RELOAD = f"""{bundle.script("files.sh")}
 pids_of slurmd
 for pid in $pids; do ! grep -qs '^SigCgt:.*[13579bdf]$' /proc/$pid/status || kill -HUP $pid; done"""
 
+# The files that slurmd has from the controller.
+CACHED = (
+    f"(cd {layout.WORKER_SPOOL}/conf-cache && sha256sum {' '.join(sorted(bundle.CONFIGLESS))}) 2>/dev/null"
+)
+
+
+def is_stale(cached: str, files: SlurmFiles) -> bool:
+    """From what `CACHED` prints."""
+    has = {name: value for value, _, name in (line.partition("  ") for line in cached.splitlines())}
+    names = {"slurm.conf", *has} & files.keys()
+    return any(has.get(name) != hashlib.sha256(files[name].text.encode()).hexdigest() for name in names)
+
+
+def is_taken_in(pod: Object) -> bool:
+    return pods.annotation(pod, _TAKEN_IN) == _restarts(pod)
+
 
 def _restarts(pod: Object) -> str:
     return str(pods.container_status(pod, layout.WORKER).get("restartCount", 0))
@@ -37,17 +54,16 @@ def _restarts(pod: Object) -> str:
 
 def take_in(site: Site, rendered: Rendered, workers: list[Worker]) -> bool:
     """Whether any of them fetched its config just before a reconfigure that it was too new to be told of."""
-    expected = hashlib.sha256(rendered.files["slurm.conf"].text.encode()).hexdigest()
-    script = f"sha256sum <{layout.WORKER_SPOOL}/conf-cache/slurm.conf; cat {layout.RUN}/uncontained"
+    script = f"{CACHED}; echo --; cat {layout.RUN}/uncontained"
     stale, confs = [], {each.name: each.conf for each in rendered.workers}
-    new = [each for each in workers if pods.annotation(each.pod, _TAKEN_IN) != _restarts(each.pod)]
+    new = [each for each in workers if not is_taken_in(each.pod)]
     # Once a node has been seen as it should be, whatever differs was set with scontrol, and stays.
     defined = {each.name for each in new if not has_old_definition(each, confs.get(each.node_set, ""))}
 
     def visit(pod: Object) -> None:
         with suppress(Trouble):
-            has, _, uncontained = run_once(site.kube, pod, layout.WORKER, script).out.partition("\n")
-            if not has.startswith(expected):
+            has, _, uncontained = run_once(site.kube, pod, layout.WORKER, script).out.partition("--\n")
+            if is_stale(has, rendered.files):
                 stale.append(pod)
             notes = {_TAKEN_IN: _restarts(pod), _UNCONTAINED: uncontained.strip()[:200]}
             annotate(site, pod, notes | ({_REDEFINED: "true"} if pod["metadata"]["name"] in defined else {}))

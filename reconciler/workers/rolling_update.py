@@ -9,10 +9,10 @@ from reconciler.findings import Finding, Origin, counted, error, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.slurm.node import Node
-from reconciler.workers import registration
+from reconciler.workers import registration, stragglers
 from reconciler.workers.pool import Pool, Worker, our_reason
 from reconciler.workloads import layout
-from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, replace_pod
+from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, replace_pod, template_of
 
 UPDATE, SCALE_DOWN, CORDON = "update", "scale down", "Kubernetes node cordoned"
 FILES = "waiting for its files"
@@ -29,10 +29,10 @@ class RollingUpdate:
     conf: str
     max_unavailable: str
     cordoned: set[str]
-    # The workers to which the files could not be delivered.
+    # The workers to which the files could not be delivered, or which have not loaded them.
     lack_files: set[str]
-    # Whether the revision changes this set. If not, a broken pod is not the revision's fault.
-    is_new: bool
+    # The set as it was in the last revision that worked.
+    good: Object | None
     # False if workers that were added by hand are to be reported and left.
     may_shrink: bool
     at: Origin
@@ -46,6 +46,12 @@ class RollingUpdate:
     @property
     def names(self) -> set[str]:
         return {f"{self.wanted['metadata']['name']}-{ordinal}" for ordinal in range(self.replicas)}
+
+    def is_new(self, name: str) -> bool:
+        """Whether the revision adds or changes that pod. If not, a fault of the pod is not the revision's."""
+        if self.good is None or template_of(self.good) != template_of(self.wanted):
+            return True
+        return int(name.rpartition("-")[2]) >= int(self.good["spec"]["replicas"])
 
     def members(self) -> list[Worker]:
         return [each for each in self.pool.workers if each.name in self.names]
@@ -63,13 +69,15 @@ class RollingUpdate:
             self._tend(worker)
         self._replace([each for each in self.members() if is_outdated(each.pod, self.wanted)])
         for name in sorted(self.names - {each.name for each in self.members()}):
-            self._not_ready(f"pod {name} to be made", name)
+            self._not_ready(self.pool.site.causes.of_absent_pod(name), name)
 
     def _replace(self, outdated: list[Worker]) -> None:
         limit = self.max_unavailable
         budget = math.floor(self.replicas * int(limit[:-1]) / 100) if limit.endswith("%") else int(limit)
         nodes = self.pool.nodes
-        out = [name for name in self.names if name in nodes and our_reason(nodes[name]) == UPDATE]
+        # Their machines are gone, and may be for days.
+        gone = {each.name for each in outdated if pods.is_overdue(each.pod) and self._is_machine_off(each)}
+        out = [name for name in self.names - gone if name in nodes and our_reason(nodes[name]) == UPDATE]
         out += [each.name for each in self.members() if each.is_running and each.node is None]
         serving = [each for each in outdated if each.is_running and each.node and not each.is_closed]
         serving.sort(key=lambda each: (each.is_working, -each.ordinal))
@@ -77,7 +85,9 @@ class RollingUpdate:
         # A pod that is not running serves nobody, so it costs nothing from the budget.
         self.pool.drain([*next_up, *(each for each in outdated if not each.is_running)], UPDATE)
         for worker in outdated:
-            if pods.is_leaving(worker.pod):
+            if worker.name in gone:
+                self._unwell(f"{worker.name} can't be replaced until its Kubernetes node answers")
+            elif pods.is_leaving(worker.pod):
                 self.waits.append(Waiting(pods.describe_wait(worker.pod)))
             elif self.pool.is_empty(worker):
                 replace_pod(self.pool.site, worker.pod, self.wanted)
@@ -88,25 +98,43 @@ class RollingUpdate:
             self.waits.append(
                 Waiting(f"{counted(len(queued), 'more worker')} to be replaced", left=len(queued))
             )
-        elif outdated and not self.waits:
+        elif len(outdated) > len(gone) and not self.waits:
             self.waits.append(Waiting(f"{counted(len(outdated), 'worker')} to be replaced"))
+
+    def _is_machine_off(self, worker: Worker) -> bool:
+        """On one that answers, a pod that won't stop may be a sign that the others won't either."""
+        found = self.pool.site.kube.list(
+            "v1", "Node", fields=f"metadata.name={worker.pod['spec'].get('nodeName')}"
+        )
+        return not any(map(pods.is_ready, found))
 
     def _tend(self, worker: Worker) -> None:
         pool = self.pool
-        if not worker.is_registered:
-            self._await(worker)
-        elif worker.pod["spec"].get("nodeName") in self.cordoned:
+        is_cordoned = worker.pod["spec"].get("nodeName") in self.cordoned
+        if is_cordoned:
             pool.drain([worker], CORDON)
-            self._set_evictable(worker, pool.is_empty(worker))
+        self._set_evictable(worker, is_cordoned and pool.is_empty(worker))
+        if worker.is_running and stragglers.is_behind(worker.pod):
+            self._leave_behind(worker)
+        elif not worker.is_registered:
+            self._await(worker)
+        elif is_cordoned:
+            return
         elif registration.has_old_definition(worker, self.conf) and self._redefine(worker):
             is_known = worker.name in pool.nodes
             self.waits.append(pool.await_drain(worker) if is_known else Waiting(f"{worker.name} to register"))
         elif worker.node and "INVALID_REG" in worker.node.states:
-            self._broken(f"Slurm refuses {worker.name} as it is defined: {worker.node.reason}")
+            self._broken(worker, f"Slurm refuses {worker.name} as it is defined: {worker.node.reason}")
+        elif worker.name in self.lack_files:
+            self._leave_behind(worker)
         else:
-            self._set_evictable(worker, False)
-            if worker.name not in self.lack_files:
-                pool.resume([worker])
+            pool.resume([worker])
+
+    def _leave_behind(self, worker: Worker) -> None:
+        self.pool.drain([worker], FILES)
+        message = f"{worker.name} has not taken up the present files, and gets no new job until it has."
+        fix = "See whether its slurmd hangs. It catches up by itself once it answers."
+        self.warnings.append(warning("worker-behind", self.at, message, fix))
 
     def _redefine(self, worker: Worker) -> bool:
         """False where deleting the node would lose an admin's drain, a queued job or a reservation."""
@@ -114,7 +142,7 @@ class RollingUpdate:
             return False
         self.pool.drain([worker], UPDATE)
         if not self.pool.is_empty(worker):
-            return worker.is_working and self.is_new
+            return worker.is_working and self.is_new(worker.name)
         if not self.pool.forget(worker.name):
             message = f"{worker.name} keeps its old definition while a queued job or a reservation names it."
             self.warnings.append(
@@ -127,20 +155,18 @@ class RollingUpdate:
     def _await(self, worker: Worker) -> None:
         since = pods.started_at(worker.pod, layout.WORKER)
         waited = time.time() - since if since else 0
+        if worker.node is None and waited > _UNREGISTERED_SECONDS:
+            registration.register_again(self.pool.site, worker)
         if why := pods.breakdown(worker.pod):
-            self._broken(f"{worker.name} can't start: {why}")
+            self._broken(worker, f"{worker.name} can't start: {why}")
         elif waited > START_SECONDS and worker.node is None:
-            self._broken(f"{worker.name} is running, but has not registered with slurmctld")
+            self._broken(worker, f"{worker.name} is running, but has not registered with slurmctld")
         else:
-            if worker.node is None and waited > _UNREGISTERED_SECONDS:
-                registration.register_again(self.pool.site, worker)
-            self._not_ready(
-                f"{worker.name} to register" if since else pods.describe_wait(worker.pod), worker.name
-            )
+            self._not_ready(str(self.pool.await_start(worker)), worker.name)
 
     def _not_ready(self, what: str, name: str) -> None:
         node = self.pool.nodes.get(name)
-        if self.is_new or (node and (our_reason(node) == UPDATE or self._is_refused_as_it_was(node))):
+        if self.is_new(name) or (node and (our_reason(node) == UPDATE or self._is_refused_as_it_was(node))):
             self.waits.append(Waiting(what))
         else:
             self._unwell(f"Waiting for {what}")
@@ -149,8 +175,8 @@ class RollingUpdate:
         """As a commit that is being rolled back has left it. A new definition ends that drain."""
         return node.is_refused and registration.is_defined_otherwise(node, self.conf)
 
-    def _broken(self, message: str) -> None:
-        if self.is_new:
+    def _broken(self, worker: Worker, message: str) -> None:
+        if self.is_new(worker.name):
             raise Failure(
                 error("worker-down", self.at, f"{message}.", "Correct the node set, and push again.")
             )

@@ -12,8 +12,8 @@ from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.workloads import layout
 
 # Workers get these from the controller. A copy in their /etc/slurm would be read first, and go stale.
-_CONFIGLESS = {"slurm.conf", "cgroup.conf", "gres.conf", "plugstack.conf", "topology.conf", "topology.yaml"}
-_NOT_FOR_WORKERS = {*_CONFIGLESS, layout.CLEANUP, "slurmdbd.conf"}
+CONFIGLESS = {"slurm.conf", "cgroup.conf", "gres.conf", "plugstack.conf", "topology.conf", "topology.yaml"}
+_NOT_FOR_WORKERS = {*CONFIGLESS, layout.CLEANUP, "slurmdbd.conf"}
 
 # Chooses the files that one kind of pod has.
 Pick = Callable[[SlurmFiles], SlurmFiles]

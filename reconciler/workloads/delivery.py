@@ -1,7 +1,8 @@
 """Delivering files/ to running workers. Each pod is annotated with what it has, so most passes visit none."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from reconciler.cluster.site import Site
 from reconciler.findings import Trouble
@@ -11,13 +12,14 @@ from reconciler.kube.shells import run_once
 from reconciler.slurm.files import SlurmFiles
 from reconciler.workloads import bundle
 
+T = TypeVar("T")
 _HAS = "slurmcd.io/files"
 _AT_ONCE = 16
 
 
-def in_each(visit: Callable[[Object], None], found: Iterable[Object]) -> None:
+def in_each(visit: Callable[[Object], T], found: Iterable[Object]) -> list[T]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        list(pool.map(visit, found))
+        return list(pool.map(visit, found))
 
 
 def annotate(site: Site, pod: Object, annotations: dict[str, str]) -> None:
@@ -34,16 +36,19 @@ def lacking(files: SlurmFiles, workers: Iterable[Object]) -> set[str]:
 def deliver(
     site: Site,
     files: SlurmFiles,
-    running: Iterable[Object],
+    running: Sequence[Object],
     *,
     keep_old: bool,
     pick: bundle.Pick = bundle.for_workers,
 ) -> None:
-    """With `keep_old`, no file is removed: until the reconfigure, the config may still name an old script."""
+    """With `keep_old`, no file is removed: until the reconfigure, the config may still name an old script.
+
+    One sick pod must not stop every change, so this fails only if most do. `lacking` then has the others.
+    """
     exact = bundle.digest_of(files, pick)
     enough = (exact, f"{exact}+old") if keep_old else (exact,)
 
-    def visit(pod: Object) -> None:
+    def visit(pod: Object) -> Trouble | None:
         script = f"""{bundle.script("files.sh")}
             set -e
             [ -e "$ETC/..data" ]
@@ -57,12 +62,12 @@ def deliver(
             result = run_once(site.kube, pod, pod["spec"]["containers"][0]["name"], script)
             if result.code:
                 raise Trouble(f"Files can't be written in {pod['metadata']['name']}. {result.err[-300:]}")
-        except Trouble:
-            # One dead node must not stop every change. It is visited again when it is back.
-            if pods.is_ready(pod):
-                raise
-            return
+        except Trouble as trouble:
+            return trouble if pods.is_ready(pod) else None
         annotate(site, pod, {_HAS: exact if int(result.out) == len(pick(files)) + 1 else f"{exact}+old"})
+        return None
 
     if behind := [pod for pod in running if pods.annotation(pod, _HAS) not in enough]:
-        in_each(visit, behind)
+        troubles = [*filter(None, in_each(visit, behind))]
+        if len(troubles) > len(running) / 2:
+            raise troubles[0]

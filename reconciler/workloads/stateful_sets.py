@@ -1,5 +1,7 @@
 """Replacing a StatefulSet's pods. Ours use OnDelete, since only the pass knows when that costs no job."""
 
+from collections.abc import Iterable
+
 from reconciler.cluster.site import Site
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
@@ -15,6 +17,11 @@ def template_of(stateful_set: Object) -> str:
 
 def is_outdated(pod: Object, stateful_set: Object) -> bool:
     return pods.annotation(pod, layout.TEMPLATE) != template_of(stateful_set)
+
+
+def is_current(pod: Object, objects: Iterable[Object]) -> bool:
+    """Whether one of these objects would make it as it is."""
+    return any(each["kind"] == "StatefulSet" and not is_outdated(pod, each) for each in objects)
 
 
 def replace_pod(site: Site, pod: Object, stateful_set: Object) -> None:

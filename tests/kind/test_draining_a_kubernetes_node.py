@@ -28,3 +28,12 @@ def test_a_cordoned_worker_drains_and_can_be_evicted_only_once_it_is_empty(lab, 
             lab.kubectl("uncordon", CONTROL_PLANE)
         cluster.eventually(lambda: cluster.sh("sinfo -h -p all -o %T") == "idle", "both to be resumed")
         assert evictable() == ""
+
+        # One whose container can't start would otherwise keep `kubectl drain` waiting for ever.
+        cluster.kubectl("set", "image", f"pod/{idle}", "slurmd=localhost/absent:1")
+        cluster.eventually(lambda: not cluster.sh("echo up", idle, check=False), "the worker to be down")
+        lab.kubectl("cordon", CONTROL_PLANE)
+        try:
+            cluster.eventually(lambda: idle in evictable(), "it to be evictable")
+        finally:
+            lab.kubectl("uncordon", CONTROL_PLANE)

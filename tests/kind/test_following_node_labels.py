@@ -42,6 +42,11 @@ def test_a_relabel_and_a_rename_are_followed_under_a_running_job(cluster):
     cluster.kubectl("label", "pod", second, f"{name}/rack=b")
     await_leaves(cluster, {"LG-r-a": first, "LG-r-b": second})
 
+    # A move by hand is drift.
+    cluster.sh(f"scontrol update NodeName={first} Topology=tree:LG-r-b")
+    cluster.kubectl("label", "pod", first, "any=change")
+    await_leaves(cluster, {"LG-r-a": first, "LG-r-b": second})
+
     # A file of the user's own is held while a node names a leaf that it lacks.
     cluster.sh(f"scontrol update NodeName={first} Topology=tree:LG-r-a")
     held = cluster.push({"files/topology.yaml": OWN_FILE.replace("NODES", f"{name}-cpu-[0-1]")})

@@ -90,10 +90,23 @@ def test_what_only_the_live_slurm_refuses_is_rolled_back_with_its_line(cluster):
 
 
 def test_a_controller_that_crashes_again_and_again_on_the_new_files_is_rolled_back(cluster):
-    # No scratch Slurm runs this program, so only the live one meets it.
-    commit = named("SlurmctldPrimaryOnProg", "sleep 0.3; kill -KILL $(pidof slurmctld)")
+    # No scratch Slurm runs this program. It lets each reconfigure and each start succeed first, since one
+    # that fails puts the old files back by itself.
+    crash = """cd /run/slurmcd; if [ -e booted ]; then mark=loaded; else mark=booted; fi
+        setsid -f sh -c "until [ -e $mark ]; do sleep 0.02; done; pkill -KILL slurmctld" >/dev/null 2>&1
+        sleep 0.3"""
+    commit = named("SlurmctldPrimaryOnProg", crash)
     assert stopped(cluster, commit)[0] is State.ROLLED_BACK, said(cluster)
     a_new_job_runs(cluster, "--nodes=3")
+
+
+@pytest.mark.long
+def test_a_controller_that_hangs_on_the_new_files_is_rolled_back_under_a_running_job(cluster):
+    job = cluster.start_job(command=UNTIL_RELEASED)
+    assert stopped(cluster, named("SlurmctldPrimaryOnProg", "sleep 9000"))[0] is State.ROLLED_BACK, said(
+        cluster
+    )
+    release_job(cluster, job)
 
 
 def test_workers_on_which_jobs_fail_are_rolled_back_too(cluster):

@@ -164,8 +164,7 @@ def test_no_worker_is_replaced_while_slurm_cant_say_whether_it_is_busy(cluster):
 
 def test_a_worker_that_cant_start_is_rolled_back(cluster):
     good = cluster.status().live_revision
-    missing = [{"name": "X", "valueFrom": {"secretKeyRef": {"name": "missing", "key": "x"}}}]
-    status = cluster.settled(cluster.push(values=node_set(env=missing)))
+    status = cluster.settled(cluster.push(values=node_set(env=[{"name": "PATH", "value": "/nowhere"}])))
     assert (status.state, status.live_revision) == (State.ROLLED_BACK, good)
     assert [each.id for each in errors(status)] == ["worker-down"]
     assert cluster.sh("srun hostname") == workers(cluster)[0]

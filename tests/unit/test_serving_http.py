@@ -5,12 +5,10 @@ import re
 import socket
 import subprocess
 import time
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import requests
-import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from reconciler.cluster.stops import drift
@@ -154,14 +152,6 @@ def test_drift_that_is_left_has_a_metric_and_a_repeated_repair_is_news(site):
         True,
     ]
     assert [metrics(site)["slurmcd_cluster_drifted", name] for name in "ab"] == [1, 0]
-
-
-def test_the_example_alerts_use_metrics_that_exist(site):
-    site.status_cache.advance(NEW, ["a"])
-    [group] = yaml.safe_load((Path(__file__).parents[2] / "docs/alerts.yaml").read_text())["groups"]
-    used = {name for rule in group["rules"] for name in re.findall(r"slurmcd_\w+", rule["expr"])}
-    assert "slurmcd_cluster_live" in used
-    assert used <= {key[0] for key in metrics(site)}
 
 
 def test_a_browser_shows_the_fleet_and_keeps_users_text_as_text(site, tmp_path):

@@ -13,7 +13,7 @@ from reconciler.findings import Origin, error, warning
 from reconciler.kube.ref import Ref
 from reconciler.slurm.files import SlurmFile
 from reconciler.state.branch import Branch
-from reconciler.state.record import Approval, Failed, Hazard, Progress, Record
+from reconciler.state.record import Approval, Downed, Failed, Hazard, Progress, Record
 from reconciler.state.release import pack, unpack
 from reconciler.state.status import State, Status, Wait
 from reconciler.state.stored import Newer
@@ -52,6 +52,10 @@ RECORD = Record(
     sunk="8.2",
     adopted=True,
     fenced={"spare": "UP"},
+    downed={"n1": Downed(reason="fan [root@1]", until=9)},
+    kept=["Secret lab-keys", "claim lab-state"],
+    lost=["Secret lab-keys"],
+    given_up=["Secret lab-keys"],
     held=[HAZARD],
     held_inputs="i",
     approval=Approval(revision="b", inputs="i", hazards=[HAZARD, Hazard("render-shrank")]),

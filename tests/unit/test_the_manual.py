@@ -89,7 +89,9 @@ def section(page, heading):
 
 def first_column(text):
     return [
-        name for cell in re.findall(r"(?m)^\|([^|]*)\|", text) for name in re.findall(r"`(\w+)[^`]*`", cell)
+        name
+        for cell in re.findall(r"(?m)^\|([^|]*)\|", text)
+        for name in re.findall(r"`([\w-]+)[^`]*`", cell)
     ]
 
 

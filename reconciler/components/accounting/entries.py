@@ -1,6 +1,7 @@
 """Keeping the accounting database as Git declares it, through sacctmgr beside slurmdbd."""
 
 import shlex
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from reconciler.cluster.site import Site
@@ -10,7 +11,7 @@ from reconciler.render.accounts import entries_of, missing_qos, origin_key, qos_
 from reconciler.render.rendered import Rendered
 from reconciler.shell import Shell
 from reconciler.slurm import conf
-from reconciler.slurm.sacctmgr import Catalog, Key, Step, describe, queries
+from reconciler.slurm.sacctmgr import Catalog, Entry, Key, Step, describe, queries
 
 # Between the answers of one script.
 _APART = "\n-- slurmcd --\n"
@@ -36,7 +37,7 @@ class Entries:
         named = qos_to_be_found(self._rendered, self._site.origin)
         if missing := sorted(named.keys() - self.catalog.lasting_qos()):
             raise Failure(*(missing_qos(name, named[name]) for name in missing))
-        self._insist(self.catalog.additions(self._entries))
+        self._insist(Catalog.additions)
         # A limit on a resource that only the new slurm.conf tracks has to wait for `close`.
         self._run(list(self.catalog.settings(self._entries)))
 
@@ -46,8 +47,8 @@ class Entries:
             del self.catalog
             if not self.catalog.has_cluster:
                 raise Waiting("slurmctld to register with slurmdbd")
-        self._insist(self.catalog.additions(self._entries))
-        self._insist(list(self.catalog.settings(self._entries)))
+        self._insist(Catalog.additions)
+        self._insist(Catalog.settings)
         steps, kept = self.catalog.removals(self._entries)
         causes = {key: f"{describe(user)} needs it" for key, user in kept.items()} | self._run(steps)
         fix = "It goes once nothing needs it. Declare it again if it is meant to stay."
@@ -56,9 +57,12 @@ class Entries:
             for key, why in sorted(causes.items())
         ]
 
-    def _insist(self, steps: list[Step]) -> None:
-        if refused := self._run(steps):
-            # An outage raises Waiting here, and so is not blamed on the commit.
+    def _insist(self, plan: Callable[[Catalog, list[Entry]], Iterable[Step]]) -> None:
+        def refusals() -> dict[Key, str]:
+            return self._run([*plan(self.catalog, self._entries)])
+
+        # Twice, since slurmdbd may have restarted under the first try. If it is still away, `catalog` waits.
+        if refusals() and (refused := refusals()):
             _ = self.catalog
             raise Failure(
                 *(

@@ -11,10 +11,14 @@ from reconciler.sync.context import Attempt
 from reconciler.sync.differences import as_drift
 from reconciler.sync.look import change_of
 from reconciler.sync.steps.guard import ask_guards
+from reconciler.sync.steps.keep_down import drain_downed
 
 
 def activate(attempt: Attempt) -> None:
     context, target, rendered = attempt.context, attempt.target, attempt.rendered
+    target.prepare(rendered, context.last_good)
+    if attempt.goes_back and context.record.failed and context.record.pending:
+        target.revive(rendered)
     is_loaded = target.start(rendered)
     if is_loaded and context.record.pending:
         context.record.loaded = context.record.pending
@@ -40,4 +44,5 @@ def _allowed(attempt: Attempt) -> Reconfigure | None:
     if not attempt.may_reconfigure or (controller := attempt.target.controller()) is None:
         raise Waiting("Slurm to answer, so that the guards can look")
     attempt.needs_verifying = True
+    drain_downed(attempt, controller)
     return Reconfigure(fence.closed_by_hand(context, controller, attempt.rendered))

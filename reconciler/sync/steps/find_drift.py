@@ -12,5 +12,6 @@ def find_drift(attempt: Attempt) -> None:
     with suppress(Trouble):
         if "slurm.conf" in attempt.rendered.files and (controller := attempt.target.controller()):
             found = differences(controller, attempt.release, attempt.context.site.origin)
+            found += attempt.target.drift(attempt.rendered, controller)
             attempt.drifted, attempt.needs_verifying = errors_in(found), attempt.plan.reconfigures
             attempt.warnings += [each for each in found if each.severity != "error"]

@@ -11,7 +11,7 @@ from reconciler.preflight.scripts import missing_scripts, scripts_in
 from reconciler.render.rendered import Rendered
 from reconciler.state.release import Release
 from reconciler.sync.context import Attempt, Context
-from reconciler.sync.scratch_pods import discard_scratch_pods, running_scratch_pod
+from reconciler.sync.scratch_pods import Unusable, discard_scratch_pods, running_scratch_pod
 from reconciler.targets.base import Target
 
 
@@ -38,6 +38,8 @@ def preflight(attempt: Attempt) -> None:
     context.save()
     try:
         attempt.release = memory.booted = boot_in_scratch_pod(context.site, attempt.target, release)
+    except Unusable:
+        raise
     except Refusal as refusal:
         memory.refused = this_try, refusal.findings
         if active := context.release(record.active):

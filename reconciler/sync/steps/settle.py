@@ -6,9 +6,7 @@ from reconciler.sync.context import Attempt
 
 def settle(attempt: Attempt) -> None:
     context = attempt.context
-    good = context.release(context.record.good)
-    last_good = good.rendered if good else None
-    attempt.warnings += attempt.target.settle(attempt.rendered, last_good, attempt.may_shrink)
+    attempt.warnings += attempt.target.settle(attempt.rendered, context.last_good, attempt.may_shrink)
     is_new_commit = (
         context.live_revision != context.revision and context.record.good != attempt.release.digest
     )

@@ -3,6 +3,7 @@
 from reconciler.cluster.stops import Failure
 from reconciler.findings import Origin, error
 from reconciler.kube import pods
+from reconciler.kube.causes import Causes
 from reconciler.kube.client import Kube
 from reconciler.kube.ref import Object, Ref
 from reconciler.redaction import redact
@@ -32,15 +33,16 @@ def awaited(kube: Kube, live: Object, at: Origin) -> str | None:
     own = kube.list("v1", "Pod", ref.namespace, labels=selector) if selector else []
     key, newest = _newest(kube, live, selector)
     for pod in own:
-        if not (why := pods.breakdown(pod)) or pod["status"]["phase"] == "Failed":
+        if not (pods.breakdown(pod) or pods.failed_pull(pod)) or pod["status"]["phase"] == "Failed":
             continue
         if pod["metadata"]["labels"].get(key) == newest:
-            raise _unhealthy(ref, at, redact(why))
-        if ref.kind == "StatefulSet" and _is_owned(pod, live):
+            if why := pods.breakdown(pod):
+                raise _unhealthy(ref, at, redact(why))
+        elif ref.kind == "StatefulSet" and _is_owned(pod, live):
             # A StatefulSet waits for ever on a broken pod, even when its template has been put right.
             kube.delete(Ref.of(pod), uid=pod["metadata"]["uid"])
     slow = next((pod for pod in own if not pods.is_ready(pod)), None)
-    return f"{ref} to roll out" + (f" ({redact(pods.describe_wait(slow))})" if slow else "")
+    return f"{ref} to roll out" + (f" ({redact(Causes(kube, ref.namespace).of_pod(slow))})" if slow else "")
 
 
 def is_established(crd: Object | None) -> bool:

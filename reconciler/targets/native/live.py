@@ -1,10 +1,11 @@
 """The native target on a live cluster, where slurmcd does what an operator would."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from reconciler.cluster.assets import Asset
 from reconciler.cluster.controller import Controller, Reconfigure
 from reconciler.cluster.stops import Failure, Waiting, refused_object, wait_for
 from reconciler.components.live import LiveComponents
@@ -13,16 +14,19 @@ from reconciler.guards.change import Change
 from reconciler.guards.snapshot import Snapshot
 from reconciler.kube import pods
 from reconciler.kube.errors import ApiError
+from reconciler.kube.needs import unmet
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
 from reconciler.kube.write import Write
 from reconciler.render import labels
 from reconciler.render.accounts import qos_to_be_found
 from reconciler.render.rendered import Rendered, WorkerSet
+from reconciler.slurm.compare import not_live
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
 from reconciler.targets import topology
 from reconciler.targets.base import Plan, Target
+from reconciler.targets.native.assets import assets_of
 from reconciler.targets.native.config_maps import with_config_maps
 from reconciler.targets.native.reconfigure import (
     Marks,
@@ -32,19 +36,21 @@ from reconciler.targets.native.reconfigure import (
     mark_unloaded,
     read_marks,
 )
-from reconciler.targets.native.restart import current_controller
-from reconciler.workers import registration
+from reconciler.targets.native.restart import current_controller, replace_if_hung
+from reconciler.topology.claims import labels_decide, misplaced
+from reconciler.workers import registration, stragglers
 from reconciler.workers.pool import Pool
 from reconciler.workers.rolling_update import FILES, RollingUpdate, shrink
 from reconciler.workloads import bundle, layout
 from reconciler.workloads.delivery import deliver, lacking
 from reconciler.workloads.keys import ensure_keys
 from reconciler.workloads.objects import main_container
-from reconciler.workloads.stateful_sets import START_SECONDS, template_of
+from reconciler.workloads.stateful_sets import START_SECONDS, is_current, template_of
 
 
 class Native(Target):
-    # As `start` found them.
+    # As `prepare` and `start` found them.
+    _are_files_new: bool
     _marks: Marks
 
     @cached_property
@@ -85,6 +91,7 @@ class Native(Target):
         restarts = [each for each in writes if _restarts(each)]
         for write in restarts:
             self._try_pod(rendered, write.wanted)
+            self._require_needs(rendered, write.wanted)
         reconfigures = any(each.ref.name == layout.controller_name(self.site.name) for each in restarts)
         return Plan(writes, list(_effects(rendered, writes)), reconfigures)
 
@@ -102,6 +109,19 @@ class Native(Target):
                 at = rendered.origins.get((ref.kind, ref.name), self.site.origin)
                 raise Refusal(refused_object(ref, at, answer)) from None
 
+    def _require_needs(self, rendered: Rendered, stateful_set: Object) -> None:
+        """The old pod would be gone before the new one was found to lack them."""
+        site, ref = self.site, Ref.of(stateful_set)
+        ours = {(each["kind"], each["metadata"]["name"]) for each in rendered.objects}
+        ours |= {("Secret", name) for name in layout.secret_names(site.name)}
+        if missing := [
+            *dict.fromkeys(unmet(site.kube, site.namespace, stateful_set["spec"]["template"]["spec"], ours))
+        ]:
+            at = rendered.origins.get((ref.kind, ref.name), site.origin)
+            message = f"The pods of {ref.name} could not start: there is no {', and no '.join(missing[:5])}."
+            fix = f"Make that in the namespace {site.namespace}, and the commit goes on. Or correct the name."
+            raise Refusal(error("missing-object", at, message, fix))
+
     def adjust(self, wanted: Object, live: Object | None) -> Object:
         if live is None or not _is_node_set(wanted) or live["spec"]["replicas"] <= wanted["spec"]["replicas"]:
             return wanted
@@ -110,6 +130,18 @@ class Native(Target):
         present = max((int(each) + 1 for each in ordinals if each.isdigit()), default=0)
         replicas = max(min(present, live["spec"]["replicas"]), wanted["spec"]["replicas"])
         return {**wanted, "spec": {**wanted["spec"], "replicas": replicas}}
+
+    def assets(self, rendered: Rendered, plan: Plan | None) -> Iterable[Asset]:
+        def current() -> Controller | None:
+            """An outdated pod may have other volumes."""
+            pod = self._controller_pod
+            return self.controller() if pod and is_current(pod, rendered.objects) else None
+
+        return assets_of(self.site, rendered, plan, current) if rendered.objects else ()
+
+    def drift(self, rendered: Rendered, controller: Controller) -> list[Finding]:
+        moved = sorted(misplaced(controller.nodes(), rendered.files)) if labels_decide(rendered) else []
+        return [not_live(f"{name} has been moved in the topology.", self.site.origin) for name in moved]
 
     def as_found(self) -> Rendered | None:
         site = self.site
@@ -143,9 +175,17 @@ class Native(Target):
             self._components.ensure_secrets(rendered)
         super().apply(rendered, plan)
 
+    def prepare(self, rendered: Rendered, good: Rendered | None) -> None:
+        self._are_files_new = good is None or good.files != rendered.files
+        self._components.before_controller(rendered, good)
+
+    def revive(self, rendered: Rendered) -> None:
+        pod, controller = self._controller_pod, self.controller()
+        if pod and controller and not read_marks(controller).loaded:
+            replace_if_hung(self.site, rendered, pod)
+
     def start(self, rendered: Rendered) -> bool:
         site = self.site
-        self._components.before_controller(rendered)
         pod = current_controller(site, rendered, self._controller_pod)
         controller = self._running_controller()
         self._marks = marks = read_marks(controller)
@@ -157,6 +197,7 @@ class Native(Target):
         return (
             marks.loaded == bundle.digest_of(rendered.files)
             and self._take_in(rendered)
+            and self._catch_up(rendered)
             and not topology.lacks_nodes(controller, rendered, self._pool.nodes)
         )
 
@@ -167,10 +208,21 @@ class Native(Target):
             mark_unloaded(self._pool.controller)
         return not is_stale
 
+    def _catch_up(self, rendered: Rendered) -> bool:
+        """False if a worker is back that has missed a reconfigure."""
+        if is_due := stragglers.catch_up(self.site, rendered, self._pool.workers):
+            mark_unloaded(self._pool.controller)
+        return not is_due
+
+    def _unready(self, rendered: Rendered) -> set[str]:
+        """The workers that must take no job until they have the files."""
+        behind = {each["metadata"]["name"] for each in self._worker_pods if stragglers.is_behind(each)}
+        return behind | lacking(rendered.files, self._worker_pods)
+
     def activate(self, rendered: Rendered, reconfigure: Reconfigure | None) -> list[Finding]:
         site, controller, marks = self.site, self._running_controller(), self._marks
         warnings = fallback_warning(site, rendered, marks)
-        running = [each for each in self._worker_pods if pods.is_running(each, layout.WORKER)]
+        running = self._reachable()
         # A worker that must restart to take up the new keys may not even understand the request to reload.
         keys = rendered.details["workerRestartKeys"]
         listeners = {
@@ -179,17 +231,38 @@ class Native(Target):
             if pods.annotation(each, layout.RESTART_KEYS) == keys
         }
         if reconfigure:
-            deliver(site, rendered.files, running, keep_old=True)
-            # One that is down would come back with the new slurm.conf, and without the scripts that it names.
-            if missed := lacking(rendered.files, self._worker_pods):
-                self._pool.drain([each for each in self._pool.workers if each.name in missed], FILES)
+            self._deliver_first(rendered)
             vars(self).pop("_pool", None)
             topology.release_claims(controller, rendered)
-            marks = load(site, controller, rendered, reconfigure, set(listeners))
+            marks = load(site, controller, rendered, reconfigure, listeners)
             warnings = warnings and fallback_warning(site, rendered, read_marks(controller))
-        await_reload(site, controller, rendered, marks, listeners)
-        deliver(site, rendered.files, running, keep_old=False)
+        await_reload(site, controller, rendered, marks, listeners, self._are_files_new)
+        if (left := self._reachable()) != running:
+            # Before the probe, which would wait for them.
+            vars(self).pop("_pool", None)
+            self._pool.drain([each for each in self._pool.workers if stragglers.is_behind(each.pod)], FILES)
+        deliver(site, rendered.files, left, keep_old=False)
         return warnings + self._components.after_controller(rendered)
+
+    def _deliver_first(self, rendered: Rendered) -> None:
+        """A worker gets the new slurm.conf from the controller, and must have the scripts that it names."""
+        running = [each for each in self._worker_pods if pods.is_running(each, layout.WORKER)]
+        deliver(self.site, rendered.files, running, keep_old=True)
+        if names := lacking(rendered.files, self._worker_pods):
+            missed = [each for each in self._pool.workers if each.name in names]
+            self._pool.drain(missed, FILES)
+            # A drain does not keep a running job from starting a step.
+            exposed = [each for each in missed if each.is_registered and each.is_working]
+            wait_for(
+                [
+                    Waiting(f"{each.name} to take the files, or its jobs to end", for_jobs=True)
+                    for each in exposed
+                ]
+            )
+
+    def _reachable(self) -> list[Object]:
+        running = (each for each in self._worker_pods if pods.is_running(each, layout.WORKER))
+        return [each for each in running if not stragglers.is_behind(each)]
 
     def settle(self, rendered: Rendered, good: Rendered | None, may_shrink: bool) -> list[Finding]:
         site, pool = self.site, self._pool
@@ -197,7 +270,8 @@ class Native(Target):
             raise Waiting("a reconfigure for the workers that have just started")
         unschedulable = site.kube.list("v1", "Node", fields="spec.unschedulable=true")
         confs = {layout.workers_name(site.name, each.name): each.conf for each in rendered.workers}
-        lack_files = lacking(rendered.files, self._worker_pods)
+        lack_files = self._unready(rendered)
+        before = {Ref.of(each): each for each in good.objects} if good else {}
         rolls = [
             RollingUpdate(
                 pool,
@@ -206,7 +280,7 @@ class Native(Target):
                 rendered.details["maxUnavailable"],
                 cordoned={node["metadata"]["name"] for node in unschedulable},
                 lack_files=lack_files,
-                is_new=good is None or wanted not in good.objects,
+                good=before.get(Ref.of(wanted)),
                 may_shrink=may_shrink,
                 at=rendered.origins.get((wanted["kind"], wanted["metadata"]["name"]), site.origin),
             )
@@ -218,6 +292,11 @@ class Native(Target):
         pool.forget_departed({name for roll in rolls for name in roll.names})
         wait_for([what for roll in rolls for what in roll.waits] + self._components.settle(rendered, good))
         warnings = [each for roll in rolls for each in roll.warnings]
+        if any(roll.replicas for roll in rolls) and not any(
+            each.is_usable and each.name not in lack_files for each in pool.workers
+        ):
+            fix = "Mend what the warnings and the nodes' reasons name. Commits are still applied."
+            warnings.append(error("no-usable-worker", site.origin, "No worker can run a job.", fix))
         registered = [each for each in pool.workers if each.is_registered]
         return warnings + registration.containment_warnings(registered, site.origin)
 

@@ -4,19 +4,21 @@ import json
 import shlex
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from reconciler.cluster.controller import Controller, Reconfigure
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Failure, Waiting
-from reconciler.findings import Finding, Trouble, error, warning
-from reconciler.kube import pods
+from reconciler.findings import Finding, error, first_few, warning
 from reconciler.kube.ref import Object
-from reconciler.kube.shells import run_once
 from reconciler.render.rendered import Rendered
 from reconciler.slurm.errors import complaints, explain, without_passwords
+from reconciler.workers import registration, stragglers
 from reconciler.workloads import bundle, layout
+from reconciler.workloads.delivery import in_each
 
 _RELOAD_SECONDS = 40
+_MOST_EXAMINED = 16
 
 # In daemon mode a parse error reaches neither the log nor the caller, so scontrol is asked to parse the file.
 _RECONFIGURE = """
@@ -81,11 +83,20 @@ def fallback_warning(site: Site, rendered: Rendered, marks: Marks) -> list[Findi
 
 
 def load(
-    site: Site, controller: Controller, rendered: Rendered, reconfigure: Reconfigure, listeners: set[str]
+    site: Site,
+    controller: Controller,
+    rendered: Rendered,
+    reconfigure: Reconfigure,
+    listeners: dict[str, Object],
 ) -> Marks:
     """`listeners` are the workers that must reload."""
     nodes = controller.nodes()
-    before = {name: nodes[name].started for name in listeners if name in nodes and nodes[name].responds}
+    # Any other is new, and will fetch the files as it starts.
+    before = {
+        name: nodes[name].started
+        for name, pod in listeners.items()
+        if name in nodes and (nodes[name].responds or registration.is_taken_in(pod))
+    }
     # Start times are whole seconds, so a reload in the same second as the last could not be told from none.
     if str(int(now := time.time())) in before.values():
         time.sleep(1 - now % 1)
@@ -104,45 +115,59 @@ def load(
 
 
 def await_reload(
-    site: Site, controller: Controller, rendered: Rendered, marks: Marks, workers: dict[str, Object]
+    site: Site,
+    controller: Controller,
+    rendered: Rendered,
+    marks: Marks,
+    workers: dict[str, Object],
+    is_new: bool,
 ) -> None:
-    """A worker whose new config fails carries on with the old one, and so keeps its start time."""
+    """A worker whose new config fails carries on with the old one, and so keeps its start time.
+
+    Files that are not new have worked before, so a worker that only fails to answer is left behind.
+    """
     if not marks.unreloaded:
         return
-    behind = sorted(marks.unreloaded.keys() & workers.keys())
+    late = awaited = sorted(marks.unreloaded.keys() & workers.keys())
 
     def have_reloaded() -> bool | None:
-        nonlocal behind
+        nonlocal late
         nodes = controller.nodes()
-        behind = [
-            name for name in behind if name in nodes and nodes[name].started in ("", marks.unreloaded[name])
+        late = [
+            name for name in late if name in nodes and nodes[name].started in ("", marks.unreloaded[name])
         ]
-        return None if behind else True
+        return None if late else True
 
     if not site.poll(have_reloaded, 2, "the workers to reload"):
-        said = _errors_of(site, workers[behind[0]])
-        if "reconfigure failed" in said.lower():
-            raise Failure(explain(said, rendered.files, site.origin))
-        if time.time() - marks.asked_at < _RELOAD_SECONDS:
-            raise Waiting(f"{', '.join(behind[:5])} to reload", left=len(behind))
-        # A worker that has dropped off the network gets the config when it comes back.
-        if behind := [name for name, node in controller.nodes().items() if name in behind and node.responds]:
-            mark_unloaded(controller)
-            message = f"{', '.join(behind[:5])} did not reload in {_RELOAD_SECONDS} s. {said[-300:]}"
-            raise Failure(error("workers-not-reloaded", site.origin, message.strip(), "See that pod's log."))
+        # Where a worker of the same set has reloaded, the files are not why another has not.
+        proved = {_set_of(workers[name]) for name in {*awaited} - {*late}}
+        late.sort(key=lambda name: _set_of(workers[name]) in proved)
+        unexplained = _await_late(site, rendered, marks, [workers[name] for name in late])
+        responding = {name for name, node in controller.nodes().items() if node.responds}
+        for name, errors in unexplained.items() if is_new else ():
+            if name in responding and _set_of(workers[name]) not in proved:
+                mark_unloaded(controller)
+                message = f"{first_few(late, 5)} did not reload in {_RELOAD_SECONDS} s. {errors[-300:]}"
+                raise Failure(
+                    error("workers-not-reloaded", site.origin, message.strip(), "See that pod's log.")
+                )
+        for name in late:
+            stragglers.leave_behind(site, workers[name], marks.unreloaded[name])
     controller.ask(f"rm -f {layout.RUN}/unreloaded")
 
 
-def _errors_of(site: Site, pod: Object) -> str:
-    """What slurmd has complained of since it was last told to reload."""
-    log = f"{layout.LOGS}/slurmd.log"
-    script = f"""from=$(grep -n 'Attempting to reconfigure' {log} | tail -n 1 | cut -d: -f1)
-        tail -n +"${{from:-1}}" {log} | grep -E 'error|fatal|reconfigure failed' | tail -n 8"""
-    try:
-        return (
-            run_once(site.kube, pod, layout.WORKER, script, 10).out
-            if pods.is_running(pod, layout.WORKER)
-            else ""
-        )
-    except Trouble:
-        return ""
+def _await_late(site: Site, rendered: Rendered, marks: Marks, late: list[Object]) -> dict[str, str]:
+    """Returns once waiting is of no more use, with the errors of each that is not seen to be stopped."""
+    names = [pod["metadata"]["name"] for pod in late]
+    found = zip(names, in_each(partial(stragglers.examine, site), late[:_MOST_EXAMINED]), strict=False)
+    unexplained = {name: signs.errors for name, signs in found if not signs.is_stopped}
+    for errors in unexplained.values():
+        if "reconfigure failed" in errors.lower():
+            raise Failure(explain(errors, rendered.files, site.origin))
+    if (unexplained or len(late) > _MOST_EXAMINED) and time.time() - marks.asked_at < _RELOAD_SECONDS:
+        raise Waiting(f"{first_few(names, 5)} to reload", left=len(late))
+    return unexplained
+
+
+def _set_of(pod: Object) -> str:
+    return str(pod["metadata"]["labels"][layout.NODE_SET])

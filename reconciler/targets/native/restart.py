@@ -16,14 +16,16 @@ from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, repla
 
 # While slurmctld is down no job is lost, but none starts.
 _UNSCHEDULABLE_SECONDS = 45
+_HUNG_SECONDS = 60
 
 
 def current_controller(site: Site, rendered: Rendered, pod: Object | None) -> Object:
     """The running pod of this template."""
-    name = layout.controller_name(site.name)
-    wanted = next(each for each in rendered.objects if Ref.of(each)[1::2] == ("StatefulSet", name))
+    name, wanted = layout.controller_name(site.name), _stateful_set(site, rendered)
     if pod is None or pods.is_leaving(pod):
-        raise Waiting("the controller's pod")
+        raise Waiting(
+            site.causes.of_pod(pod) if pod else site.causes.of_absent_pod(f"{name}-0", "the controller's pod")
+        )
     if is_outdated(pod, wanted):
         _allow_new_name(site, rendered, pod)
         replace_pod(site, pod, wanted)
@@ -40,8 +42,20 @@ def current_controller(site: Site, rendered: Rendered, pod: Object | None) -> Ob
     if why or pods.age(pod) > (_UNSCHEDULABLE_SECONDS if pods.unschedulable(pod) else START_SECONDS):
         at = rendered.origins.get(("StatefulSet", name), site.origin)
         fix = f"See `kubectl -n {site.namespace} describe pod {pod['metadata']['name']}`."
-        raise Failure(error("controller-down", at, f"slurmctld can't start: {pods.describe_wait(pod)}.", fix))
-    raise Waiting(pods.describe_wait(pod))
+        raise Failure(error("controller-down", at, f"slurmctld can't start: {site.causes.of_pod(pod)}.", fix))
+    raise Waiting(site.causes.of_pod(pod))
+
+
+def replace_if_hung(site: Site, rendered: Rendered, pod: Object) -> None:
+    """For a slurmctld that has never finished loading a change, once the files from before it are back."""
+    if pods.unready_seconds(pod) > _HUNG_SECONDS and _predates_files(site, pod):
+        replace_pod(site, pod, _stateful_set(site, rendered))
+        raise Waiting("slurmctld to restart")
+
+
+def _stateful_set(site: Site, rendered: Rendered) -> Object:
+    ours = ("StatefulSet", layout.controller_name(site.name))
+    return next(each for each in rendered.objects if Ref.of(each)[1::2] == ours)
 
 
 def _predates_files(site: Site, pod: Object) -> bool:

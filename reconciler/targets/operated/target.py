@@ -97,8 +97,8 @@ class Operated(Target):
         if (has_crashed or pods.breakdown(pod)) and "fatal:" in (log := recent_logs(site, pod, 600)):
             return Failure(explain(log, rendered.files, site.origin))
         if not pods.breakdown(pod) and pods.age(pod) < _START_SECONDS:
-            return Waiting(pods.describe_wait(pod))
-        message = f"slurmctld can't start: {pods.describe_wait(pod)}."
+            return Waiting(site.causes.of_pod(pod))
+        message = f"slurmctld can't start: {site.causes.of_pod(pod)}."
         fix = f"See `kubectl -n {site.namespace} describe pod {name}`."
         return Failure(error("controller-down", site.origin, message, fix))
 

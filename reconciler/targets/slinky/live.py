@@ -100,7 +100,7 @@ class Slinky(Operated):
     def let_restart(self, pod: Object, workload: Object) -> None:
         """A StatefulSet may wait for ever for a broken pod to be ready before it makes the mended one."""
         revision = workload.get("status", {}).get("updateRevision")
-        is_stuck = pods.breakdown(pod) or pods.unschedulable(pod)
+        is_stuck = pods.breakdown(pod) or pods.failed_pull(pod) or pods.unschedulable(pod)
         if is_stuck and pod["metadata"]["labels"].get("controller-revision-hash") != revision:
             self.site.kube.delete(Ref.of(pod), uid=pod["metadata"]["uid"])
 
@@ -208,7 +208,7 @@ def _awaited(node_set: Object, pool: Pool, workers: list[Worker]) -> Iterator[Wa
     else:
         for worker in workers:
             if not (worker.is_registered or pods.unschedulable(worker.pod)):
-                yield Waiting(f"{worker.name} to register")
+                yield pool.await_start(worker)
 
 
 LIVE = Slinky

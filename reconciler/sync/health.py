@@ -1,0 +1,56 @@
+"""Looking at Slurm's health. It comes after a pass's report, so that a slow answer delays no outcome."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from reconciler.cluster.controller import Controller
+from reconciler.cluster.stops import Waiting
+from reconciler.findings import Refusal, Trouble
+from reconciler.kube.errors import ApiError
+from reconciler.slurm import conf
+from reconciler.state.health import Health
+from reconciler.state.status import State, seconds_since
+from reconciler.sync.context import Context
+from reconciler.sync.outcome import Outcome
+
+# Until then a change is looked at several times a second, and its nodes come and go.
+_UNDER_WAY_SECONDS = 10
+
+
+def with_health(context: Context, outcome: Outcome) -> Outcome:
+    record, status = context.record, outcome.status
+    if status is None or record.status is None or not outcome.is_recorded:
+        return outcome
+    if status.state is State.APPLYING and seconds_since(status.since) < _UNDER_WAY_SECONDS:
+        return outcome
+    # Where Kubernetes does not answer, the pass has said so already.
+    with suppress(ApiError):
+        health = _look(context)
+        record.status = replace(record.status, health=health)
+        with suppress(Trouble):
+            context.save()
+        return replace(outcome, status=replace(status, health=health))
+    return outcome
+
+
+def _look(context: Context) -> Health | None:
+    release = context.release(context.record.active)
+    if release is None or "slurm.conf" not in release.rendered.files:
+        return None
+    has_database = "slurmdbd" in conf.effective(release.rendered.files).value("AccountingStorageType")
+    database, nodes = "unknown" if has_database else "none", None
+    try:
+        if controller := context.target(release.target).controller():
+            database = _database(controller) if has_database else database
+            nodes = controller.nodes().values()
+    except ApiError:
+        raise
+    except (Trouble, Refusal, Waiting):
+        pass
+    return Health.of(nodes, database)
+
+
+def _database(controller: Controller) -> str:
+    """Through slurmdbd, as slurmctld reaches it."""
+    query = "unset SLURM_CONF; timeout 10 sacctmgr -nP show tres format=id 2>/dev/null || true"
+    return "up" if controller.ask(query).strip()[:1].isdigit() else "down"
