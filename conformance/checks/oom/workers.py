@@ -15,11 +15,12 @@ MODEST, TOO_MUCH = 48, 2 * _LIMIT
 
 
 def _prepare(cluster: Reconciled) -> None:
+    _limit_memory(cluster)
     off = {"env": [{"name": "SLURMCD_OOM_CONTAINMENT", "value": "off"}]}
     worker = {
         "enabled": True,
         "replicas": 1,
-        "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": f"{_LIMIT}Mi"}},
+        "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": None}},
         "config": {"CPUs": 2, "RealMemory": 1024},
         # Each run of SUNK's probe loads Slurm's libraries, which prolongs the thrashing before a kill.
         "readinessProbe": {"exec": {"command": ["true"]}, "periodSeconds": 120, "timeoutSeconds": 60},
@@ -37,6 +38,15 @@ def _prepare(cluster: Reconciled) -> None:
             "cgroupConfig": {"CgroupPlugin": None, "ConstrainSwapSpace": "yes"},
             "SlurmdTimeout": 600,
         },
+    )
+
+
+def _limit_memory(cluster: Reconciled) -> None:
+    """By the namespace's default, since slurmcd refuses a set that offers more than its own limit."""
+    metadata = {"name": "memory", "namespace": cluster.namespace}
+    default = {"type": "Container", "default": {"memory": f"{_LIMIT}Mi"}}
+    cluster.kube.store(
+        {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": {"limits": [default]}}
     )
 
 
