@@ -25,7 +25,7 @@ from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
 from reconciler.slurm.sacctmgr import Catalog
 from reconciler.workloads import bundle, keys, layout
-from reconciler.workloads.delivery import annotate, deliver
+from reconciler.workloads.delivery import annotate, deliver, mark_unloaded
 from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, replace_pod
 
 # On slurmdbd's pod: the declared QoS are in the database, so a controller can start.
@@ -202,7 +202,7 @@ class LiveComponents:
             controller.ask(
                 f'[ ! -e {path} ] || {{ name=$(cut -d"|" -f1 {path}) && printf %s "$name" >{path}; }}'
             )
-            controller.ask(f"rm -f {layout.RUN}/loaded")
+            mark_unloaded(controller)
 
 
 _NONE: Object = {"metadata": {}}

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from reconciler.cluster.controller import Controller
 from reconciler.cluster.site import Site
 from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
 from reconciler.slurm.files import SlurmFiles
-from reconciler.workloads import bundle
+from reconciler.workloads import bundle, layout
 
 T = TypeVar("T")
 _HAS = "slurmcd.io/files"
@@ -25,6 +26,11 @@ def in_each(visit: Callable[[Object], T], found: Iterable[Object]) -> list[T]:
 def annotate(site: Site, pod: Object, annotations: dict[str, str]) -> None:
     site.kube.patch(Ref.of(pod), {"metadata": {"uid": pod["metadata"]["uid"], "annotations": annotations}})
     pod["metadata"].setdefault("annotations", {}).update(annotations)
+
+
+def mark_unloaded(controller: Controller) -> None:
+    """So that a reconfigure follows, also if this pass goes no further."""
+    controller.ask(f"rm -f {layout.RUN}/loaded")
 
 
 def lacking(files: SlurmFiles, workers: Iterable[Object]) -> set[str]:

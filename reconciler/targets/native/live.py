@@ -33,7 +33,6 @@ from reconciler.targets.native.reconfigure import (
     await_reload,
     fallback_warning,
     load,
-    mark_unloaded,
     read_marks,
 )
 from reconciler.targets.native.restart import current_controller, replace_if_hung
@@ -42,7 +41,7 @@ from reconciler.workers import registration, stragglers
 from reconciler.workers.pool import Pool
 from reconciler.workers.rolling_update import FILES, RollingUpdate, shrink
 from reconciler.workloads import bundle, layout
-from reconciler.workloads.delivery import deliver, lacking
+from reconciler.workloads.delivery import deliver, lacking, mark_unloaded
 from reconciler.workloads.keys import ensure_keys
 from reconciler.workloads.objects import main_container
 from reconciler.workloads.stateful_sets import START_SECONDS, is_current, template_of

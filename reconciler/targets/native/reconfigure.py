@@ -15,7 +15,7 @@ from reconciler.render.rendered import Rendered
 from reconciler.slurm.errors import complaints, explain, without_passwords
 from reconciler.workers import registration, stragglers
 from reconciler.workloads import bundle, layout
-from reconciler.workloads.delivery import in_each
+from reconciler.workloads.delivery import in_each, mark_unloaded
 
 _RELOAD_SECONDS = 40
 _MOST_EXAMINED = 16
@@ -66,11 +66,6 @@ def read_marks(controller: Controller) -> Marks:
     booted, loaded, unreloaded, fell_back = controller.ask(script).split("\n", 3)
     asked_at, nodes = json.loads(unreloaded) if unreloaded else (0, {})
     return Marks(bool(booted), loaded, nodes, asked_at, fell_back.strip())
-
-
-def mark_unloaded(controller: Controller) -> None:
-    """So that a reconfigure follows, also if this pass goes no further."""
-    controller.ask(f"rm -f {layout.RUN}/loaded")
 
 
 def fallback_warning(site: Site, rendered: Rendered, marks: Marks) -> list[Finding]:
