@@ -69,7 +69,8 @@ def at_once(live: Live, followed: Sequence[Job], world: World) -> Signs:
             continue
         seen = world.jobs[job.record]
         has_stopped = not job.is_queued and seen.state not in (job.state, "RUNNING")
-        if seen.is_preempted or (has_stopped and seen.state in ("PREEMPTED", "SUSPENDED")):
+        was_suspended = job.state == "RUNNING" and job.record in world.suspended
+        if seen.is_preempted or was_suspended or (has_stopped and seen.state in ("PREEMPTED", "SUSPENDED")):
             signs[job.record] = Sign("preempted", "")
         elif has_stopped or seen.state == "COMPLETING" or Job(id=job.id, state=seen.state).ended:
             signs[job.record] = Sign("lost", logged.get(job.record, f"{seen.state}, {seen.reason}"))

@@ -49,6 +49,8 @@ for job in {folders}; do
     echo '#!/bin/false' >$job/script && printf '\\1\\0\\0\\0A=1\\0' >$job/environment
 done"""
 _MOST_ROUNDS = 12
+# Only at the level `debug`. A task of an array has its record in brackets, and a failed try a reason after it.
+_SUSPENDS = re.compile(r"gang: suspending JobId=(\d+)(?:_\S*\((\d+)\))?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class World:
     complaints: Sequence[str] = ()
     reservations: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     licenses: Mapping[str, int] = field(default_factory=dict)
+    # The records of the jobs that it has suspended, if only for a moment.
+    suspended: Collection[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,11 +97,20 @@ def as_it_is(stage: Stage, setup: Setup) -> World:
     _set_parameters(
         scratch, "SchedulerParameters", _PACING, *(_THOROUGH if schedules else ["sched_interval=-1"])
     )
+    if in_turns:
+        scratch.override("SlurmctldDebug", "debug")
     with _booted(stage, scratch, stage.dynamic, schedules=schedules) as box:
         controller = Controller(box)
         if schedules:
             rounds.await_round(controller)
-        return World(_jobs(controller), box.complaints(), controller.reservations(), controller.licenses())
+        jobs = _jobs(controller)
+        suspended = suspended_in(box.run("grep 'gang: suspending' log").out) if in_turns else ()
+        return World(jobs, box.complaints(), controller.reservations(), controller.licenses(), suspended)
+
+
+def suspended_in(log: str) -> set[str]:
+    """The job that takes another's place can't be launched here, so the queue soon shows no trace of it."""
+    return {record or id for id, record in _SUSPENDS.findall(log)}
 
 
 def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> World:

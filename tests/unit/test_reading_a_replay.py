@@ -12,7 +12,7 @@ from reconciler.guards.verdict import Harm
 from reconciler.judge import signs
 from reconciler.judge.signs import Live
 from reconciler.judge.state_copy import scrubbed
-from reconciler.judge.worlds import CAN_START, Seen, World
+from reconciler.judge.worlds import CAN_START, Seen, World, suspended_in
 from tests.support.guards import change, found, job, release, running
 
 AT = Origin("clusters/lab/extra.conf", 2)
@@ -47,6 +47,18 @@ def at_once(one, seen, *complaints, **world):
 )
 def test_what_befalls_a_job_at_once(state, seen, kind):
     assert at_once(job(7, record="7", state=state), seen) == ({"7": kind} if kind else {})
+
+
+def test_a_job_that_was_suspended_and_runs_again_has_been_preempted():
+    log = """[2026-01-02T03:04:05.678] debug:  gang: suspending JobId=7
+[2026-01-02T03:04:05.678] debug:  gang: suspending JobId=5_2(9)
+[2026-01-02T03:04:05.679] gang: suspending JobId=81: Job is not running
+"""
+    suspended, runs = suspended_in(log), Seen("RUNNING", "None")
+    assert suspended == {"7", "9"}
+    assert at_once(job(7, record="7"), runs, suspended=suspended) == {"7": "preempted"}
+    assert at_once(job(7, record="7", state="SUSPENDED"), runs, suspended=suspended) == {}
+    assert at_once(job(81, record="81"), runs, suspended=suspended) == {}
 
 
 def test_an_error_in_the_log_counts_against_the_task_that_it_names():
