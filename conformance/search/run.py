@@ -12,7 +12,7 @@ from pathlib import Path
 
 from conformance.search import truth
 from conformance.search.commits import Commit, generate
-from conformance.search.subject import Subject
+from conformance.search.subject import Subject, is_in
 from reconciler.findings import errors_in
 from reconciler.slurm import conf
 from reconciler.state.status import State, Status
@@ -149,7 +149,7 @@ def tried(cluster: Subject, edits: list[str], jobs: truth.Jobs, seed: int = 0) -
 
 
 def _harm(cluster: Subject, given: Status, queue: truth.Queue, dwell: float) -> str:
-    is_refused = given.state is State.DEGRADED or any(
+    is_refused = (given.state is State.DEGRADED and not is_in(given)) or any(
         each.id in _REFUSED for each in errors_in(given.findings)
     )
     if is_refused:
@@ -176,7 +176,7 @@ def _restore(cluster: Subject, base: dict[str, str], nodes: set[str]) -> bool:
     try:
         cluster.sh("timeout 20 scancel --user=ada", check=False)
         cluster.commit(base)
-        if cluster.unguarded().state is not State.LIVE:
+        if not is_in(cluster.unguarded()):
             return False
         truth.clear(cluster)
         return nodes <= cluster.nodes().keys()

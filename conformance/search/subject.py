@@ -9,7 +9,7 @@ from pathlib import Path
 from conformance.driver import Cluster
 from reconciler.candidate import Candidate, candidate_in
 from reconciler.cluster.site import Site
-from reconciler.findings import Origin
+from reconciler.findings import Origin, errors_in
 from reconciler.kube.shells import Shells
 from reconciler.spec.folder import FolderTree
 from reconciler.spec.inputs import Inputs
@@ -22,6 +22,12 @@ from reconciler.sync.reconcile import reconcile
 _WAIT_SECONDS = 150
 _GUARDED = Options(wait_timeout=_WAIT_SECONDS)
 _UNGUARDED = Options(preflight=False, probe=False, wait_timeout=_WAIT_SECONDS)
+
+
+def is_in(status: Status) -> bool:
+    """Slurm runs on the commit's files, though it may have no worker left in service."""
+    errors = {each.id for each in errors_in(status.findings)}
+    return status.state is State.LIVE or (status.state is State.DEGRADED and errors == {"no-usable-worker"})
 
 
 class Subject(Cluster):
@@ -75,7 +81,9 @@ class Subject(Cluster):
         while True:
             status = self._pass()
             waits_for_jobs = status.wait and status.wait.deadline is None
-            is_open = status.state in (State.APPLYING, State.DEGRADED) and not waits_for_jobs
+            is_open = status.state in (State.APPLYING, State.DEGRADED) and not (
+                waits_for_jobs or is_in(status)
+            )
             if not is_open or time.monotonic() > start + 2.5 * self._options.wait_timeout:
                 return status
             time.sleep(0.5)
