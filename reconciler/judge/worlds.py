@@ -49,7 +49,7 @@ for job in {folders}; do
     echo '#!/bin/false' >$job/script && printf '\\1\\0\\0\\0A=1\\0' >$job/environment
 done"""
 _MOST_ROUNDS = 12
-# Only at the level `debug`. A task of an array has its record in brackets, and a failed try a reason after it.
+# Logged at the level `debug`. An array's task has its record in brackets, and a failed try ends in a reason.
 _SUSPENDS = re.compile(r"gang: suspending JobId=(\d+)(?:_\S*\((\d+)\))?$", re.MULTILINE)
 
 
