@@ -30,3 +30,8 @@ RUN apt-get update \
     && ldconfig \
     && rm -rf /etc/munge/munge.key /etc/ssh/ssh_host_* /var/lib/apt/lists/* /var/cache/apt/* \
     && slurmctld -V | grep -F " ${SLURM}."
+# For `slurmcd backup`. Its package would bring Perl.
+RUN cd /tmp && apt-get update && apt-get download mariadb-client \
+    && dpkg-deb --fsys-tarfile mariadb-client_*.deb | tar --extract --directory=/ ./usr/bin/mariadb-dump \
+    && rm -rf /tmp/* /var/lib/apt/lists/* /var/cache/apt/* \
+    && mariadb-dump --version

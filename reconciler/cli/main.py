@@ -24,6 +24,8 @@ COMMANDS = {
     "approve": "reconciler.cli.operate:approve",
     "retry": "reconciler.cli.operate:retry",
     "accept-loss": "reconciler.cli.operate:accept_loss",
+    "backup": "reconciler.cli.backup:backup",
+    "restore": "reconciler.cli.backup:restore",
     "handover": "reconciler.cli.operate:handover",
     "suspend": "reconciler.cli.operate:suspend",
     "resume": "reconciler.cli.operate:resume",

@@ -103,7 +103,10 @@ def suspend(name: Name, context: Context = None) -> None:
 def resume(name: Name, context: Context = None) -> None:
     """Undo `suspend`."""
     kube = Clients().get(context)
-    _ask(kube, read_cluster(kube, name).status, {requests.SUSPENDED: None})
+    known = read_cluster(kube, name)
+    if requests.RESTORING in known.requests:
+        raise Trouble(f"{name} can't be resumed yet.", requests.way_to_resume(known.requests))
+    _ask(kube, known.status, {requests.SUSPENDED: None})
     print(f"{name}: resumed")
 
 

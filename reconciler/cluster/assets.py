@@ -21,3 +21,7 @@ class Asset:
     mark: Callable[[], None] = lambda: None
     # Once its loss is accepted: whatever the rest of the pass would not do by itself.
     start_anew: Callable[[], None] = lambda: None
+
+    def is_missing(self, *, was_missing: bool) -> bool:
+        is_there = self.is_there()
+        return was_missing if is_there is None else not is_there

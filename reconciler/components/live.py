@@ -193,16 +193,16 @@ class LiveComponents:
         return run_once(self._site.kube, pod, layout.LOGIN, script).code != 0
 
     def _forget_cluster_id(self, rendered: Rendered) -> None:
-        """A controller that ran without this database made up an id, and stops if it is given another.
-
-        It adds its cluster to the database only as it starts, so a reconfigure is due too.
-        """
+        """slurmctld adds its cluster to the database only as it starts, so a reconfigure is due too."""
         if controller := self._controller():
-            path = shlex.quote(f"{conf.effective(rendered.files).value('StateSaveLocation')}/clustername")
-            controller.ask(
-                f'[ ! -e {path} ] || {{ name=$(cut -d"|" -f1 {path}) && printf %s "$name" >{path}; }}'
-            )
+            controller.ask(without_cluster_id(conf.effective(rendered.files).value("StateSaveLocation")))
             mark_unloaded(controller)
+
+
+def without_cluster_id(state_folder: str) -> str:
+    """Shell for a controller that has run without this database, and would stop if given another id."""
+    path = shlex.quote(f"{state_folder}/clustername")
+    return f'[ ! -e {path} ] || {{ name=$(cut -d"|" -f1 {path}) && printf %s "$name" >{path}; }}'
 
 
 _NONE: Object = {"metadata": {}}

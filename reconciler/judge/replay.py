@@ -22,7 +22,7 @@ from reconciler.slurm.node import Node
 from reconciler.slurm.queue import Job
 
 # slurmctld saves its jobs at most 5 s after one is submitted or started.
-_SAVE_SECONDS = 7
+SAVE_SECONDS = 7
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ def _newer_than(copy: StateCopy, unseen: Signs, alike: Mapping[str, list[Job]]) 
 
 
 def _is_saved_again(controller: Controller, folder: str, copy: StateCopy) -> bool:
-    deadline = time.monotonic() + _SAVE_SECONDS
+    deadline = time.monotonic() + SAVE_SECONDS
     while stamp(controller.shell, folder) == copy.stamp:
         if time.monotonic() > deadline:
             return False
@@ -144,7 +144,7 @@ def _require_none_unsaved(controller: Controller, behind: Sequence[Job]) -> None
     """One that has started since is in the copy as a queued job, and has been judged as one."""
     unsaved = {job.id for job in behind if job.is_queued}
     if unsaved and (still := [job for job in controller.jobs() if job.id in unsaved and job.is_queued]):
-        raise Trouble(f"slurmctld has not saved job {still[0].id} in {_SAVE_SECONDS} s.")
+        raise Trouble(f"slurmctld has not saved job {still[0].id} in {SAVE_SECONDS} s.")
 
 
 def _harms(

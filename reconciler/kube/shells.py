@@ -16,13 +16,21 @@ from reconciler.kube.pods import container_status
 from reconciler.kube.ref import Object
 from reconciler.shell import Result
 
-_STDIN, _STDOUT, _STDERR = 0, 1, 2
+# The first byte of each frame.
+STDIN, STDOUT, STDERR, STATUS = range(4)
 _FRAME = 32 * 1024
 _MOST_OUTPUT = 256 * 1024 * 1024
 _MOST_KEPT = 64
 
 # The client offers no other way to bound the handshake.
 websocket.setdefaulttimeout(15)
+
+
+def open_exec(kube: Kube, namespace: str, pod: str, container: str, command: list[str]) -> Any:
+    query = {"container": container, "command": command, "stdin": 1, "stdout": 1, "stderr": 1}
+    host = kube.configuration.host.replace("http", "ws", 1)
+    url = f"{host}/api/v1/namespaces/{namespace}/pods/{pod}/exec?{urlencode(query, doseq=True)}"
+    return create_websocket(kube.configuration, url, kube.headers())
 
 
 class PodShell:
@@ -69,7 +77,7 @@ class PodShell:
         try:
             self._send("echo\n")
             self._socket.settimeout(5)
-            while (frame := self._receive())[0] != _STDOUT or not frame[1]:
+            while (frame := self._receive())[0] != STDOUT or not frame[1]:
                 pass
         except (websocket.WebSocketException, OSError):
             self._disconnect()
@@ -77,12 +85,7 @@ class PodShell:
         return True
 
     def _connect(self) -> None:
-        query = urlencode(
-            {"container": self._container, "command": "sh", "stdin": 1, "stdout": 1, "stderr": 1}
-        )
-        host = self.kube.configuration.host.replace("http", "ws", 1)
-        url = f"{host}/api/v1/namespaces/{self._namespace}/pods/{self._pod}/exec?{query}"
-        self._socket = create_websocket(self.kube.configuration, url, self.kube.headers())
+        self._socket = open_exec(self.kube, self._namespace, self._pod, self._container, ["sh"])
 
     def _disconnect(self) -> None:
         if self._socket is not None:
@@ -92,13 +95,13 @@ class PodShell:
     def _send(self, text: str) -> None:
         data = text.encode()
         for start in range(0, len(data), _FRAME):
-            self._socket.send_binary(bytes([_STDIN]) + data[start : start + _FRAME])
+            self._socket.send_binary(bytes([STDIN]) + data[start : start + _FRAME])
 
     def _receive(self) -> tuple[int, bytes]:
         opcode, frame = self._socket.recv_data()
         if opcode == websocket.ABNF.OPCODE_CLOSE:
             raise ConnectionError("the container stopped")
-        if frame[0] not in (_STDOUT, _STDERR) and frame[1:]:
+        if frame[0] not in (STDOUT, STDERR) and frame[1:]:
             raise ConnectionError(f"the shell ended: {frame[1:300].decode(errors='replace')}")
         return frame[0], frame[1:]
 
@@ -115,7 +118,7 @@ class PodShell:
         while not (out.endswith(end) and err.endswith(end)):
             self._socket.settimeout(max(deadline - time.monotonic(), 0.001))
             channel, data = self._receive()
-            (out if channel == _STDOUT else err).extend(data)
+            (out if channel == STDOUT else err).extend(data)
             if len(out) + len(err) > _MOST_OUTPUT:
                 raise ConnectionError("it printed over 256 MiB")
         code_at = -len(end) - 3

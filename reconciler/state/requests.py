@@ -18,20 +18,28 @@ RETRY = "slurmcd.io/retry"
 GIVEN_UP = "slurmcd.io/given-up"
 # The source that may take the cluster over.
 NEXT_OWNER = "slurmcd.io/next-owner"
-# The only one that lasts. The daemon removes each of the others as it takes it up.
+# Only these two last. The daemon removes each of the others as it takes it up.
 SUSPENDED = "slurmcd.io/suspended"
+# It suspends the cluster too, until the restore that has set it is done.
+RESTORING = "slurmcd.io/restoring"
 
 Requests = Mapping[str, str]
 
 
 def requests_on(found: Object) -> dict[str, str]:
     annotations = found["metadata"].get("annotations", {})
-    keys = (APPROVED, APPROVED_HOLDS, RETRY, GIVEN_UP, NEXT_OWNER, SUSPENDED)
+    keys = (APPROVED, APPROVED_HOLDS, RETRY, GIVEN_UP, NEXT_OWNER, SUSPENDED, RESTORING)
     return {key: annotations[key] for key in keys if key in annotations}
 
 
 def is_suspended(requests: Requests) -> bool:
-    return requests.get(SUSPENDED) == "true"
+    return requests.get(SUSPENDED) == "true" or RESTORING in requests
+
+
+def way_to_resume(requests: Requests) -> str:
+    if RESTORING in requests:
+        return "It is being restored. If that was cut short, run `slurmcd restore` again."
+    return "Run `slurmcd resume` to go on."
 
 
 def token_of(held: list[Hazard]) -> str:

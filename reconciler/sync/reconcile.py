@@ -15,7 +15,7 @@ from reconciler.render.rendered import Rendered
 from reconciler.spec.inputs import Inputs
 from reconciler.state.record import Failed
 from reconciler.state.release import Release
-from reconciler.state.requests import is_suspended
+from reconciler.state.requests import is_suspended, way_to_resume
 from reconciler.state.status import State
 from reconciler.sync import outcome, pipeline
 from reconciler.sync.context import Attempt, Context
@@ -57,7 +57,7 @@ def _pass(context: Context, work: Callable[[], Outcome]) -> Outcome:
     try:
         if is_suspended(context.store.requests):
             context.record.progress = {}
-            return Outcome(report(context, State.SUSPENDED, message="Run `slurmcd resume` to go on."))
+            return Outcome(report(context, State.SUSPENDED, message=way_to_resume(context.store.requests)))
         context.store.take_requests(context.record)
         try:
             return work()

@@ -58,8 +58,3 @@ def database_name(cluster: str) -> str:
 
 def host_key_name(cluster: str) -> str:
     return f"{cluster}-ssh-host-key"
-
-
-def secret_names(cluster: str) -> list[str]:
-    """Those that slurmcd makes, as far as the cluster needs them."""
-    return [keys_name(cluster), database_name(cluster), host_key_name(cluster)]

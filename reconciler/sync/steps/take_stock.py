@@ -16,9 +16,7 @@ def take_stock(attempt: Attempt) -> None:
             asset.start_anew()
             record.kept = [key for key in record.kept if key != asset.key]
         elif asset.key in record.kept or asset.is_in_use():
-            is_there = asset.is_there()
-            if is_there is False or (is_there is None and asset.key in record.lost):
-                lost.append(asset)
+            lost += [asset] * asset.is_missing(was_missing=asset.key in record.lost)
     # The commit and the release before it each come here, and only one of them may have an asset.
     record.lost = sorted({*record.lost} - {each.key for each in assets} | {each.key for each in lost})
     record.kept = sorted({*record.kept, *record.lost})

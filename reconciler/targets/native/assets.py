@@ -26,23 +26,11 @@ def assets_of(
     site: Site, rendered: Rendered, plan: Plan | None, controller: Callable[[], Controller | None]
 ) -> Iterator[Asset]:
     view = conf.effective(rendered.files)
-    templates = [
-        each["spec"]["template"]["spec"] for each in rendered.objects if each["kind"] == "StatefulSet"
-    ]
-    needed = {(need.kind, need.name) for each in templates for need in needs_of(each)}
-    makers = {
-        layout.keys_name(site.name): keys.ensure_keys,
-        layout.database_name(site.name): keys.ensure_password,
-        layout.host_key_name(site.name): keys.ensure_host_key,
-    }
-    if not _is_bundled(rendered):
-        del makers[layout.database_name(site.name)]
-    for name, make in makers.items():
-        if ("Secret", name) in needed:
-            yield _secret(site, name, partial(make, site))
+    for name, make in own_secrets(site.name, rendered).items():
+        yield _secret(site, name, partial(make, site))
     yield _claim(site, plan, f"{site.name}-state", _state_lost)
     yield _state(site, view.value("StateSaveLocation"), controller)
-    if _is_bundled(rendered):
+    if has_own_database(rendered):
         yield _claim(site, plan, layout.database_name(site.name), _database_lost)
     if "slurmdbd.conf" in rendered.files:
         contents = Contents(site, rendered)
@@ -56,20 +44,39 @@ def assets_of(
         )
 
 
-def _is_bundled(rendered: Rendered) -> bool:
+def own_secrets(cluster: str, rendered: Rendered) -> dict[str, Callable[[Site], None]]:
+    """Those that slurmcd makes for these pods, each with how."""
+    templates = [
+        each["spec"]["template"]["spec"] for each in rendered.objects if each["kind"] == "StatefulSet"
+    ]
+    needed = {need.name for each in templates for need in needs_of(each) if need.kind == "Secret"}
+    makers = {
+        layout.keys_name(cluster): keys.ensure_keys,
+        layout.database_name(cluster): keys.ensure_password,
+        layout.host_key_name(cluster): keys.ensure_host_key,
+    }
+    if not has_own_database(rendered):
+        del makers[layout.database_name(cluster)]
+    return {name: make for name, make in makers.items() if name in needed}
+
+
+def users_of(site: Site, secret: str) -> list[Object]:
+    """The pods that have it, also while one is stopping or between two starts of its container."""
+    return [
+        pod
+        for pod in site.kube.list("v1", "Pod", site.namespace, labels=f"{labels.CLUSTER}={site.name}")
+        if pod.get("status", {}).get("phase") == "Running"
+        and ("Secret", secret) in (each[:2] for each in needs_of(pod["spec"]))
+    ]
+
+
+def has_own_database(rendered: Rendered) -> bool:
     return any(each["metadata"]["labels"].get(labels.NAME) == layout.DATABASE for each in rendered.objects)
 
 
 def _secret(site: Site, name: str, make: Callable[[], None]) -> Asset:
-    def is_in_use() -> bool:
-        found = site.kube.list("v1", "Pod", site.namespace, labels=f"{labels.CLUSTER}={site.name}")
-        return any(
-            _is_alive(pod) and ("Secret", name) in (each[:2] for each in needs_of(pod["spec"]))
-            for pod in found
-        )
-
     fix = (
-        "Copy it back from a running pod, as the runbook shows. A new one would split the cluster, so "
+        "Restore it, or copy it from a pod as the runbook shows. A new one would split the cluster, so "
         f"`slurmcd accept-loss {site.name}` makes one only once no pod runs with the old."
     )
     return Asset(
@@ -78,14 +85,9 @@ def _secret(site: Site, name: str, make: Callable[[], None]) -> Asset:
             "keys-lost", site.origin, f"The Secret {name} is gone, so no pod that needs it can start.", fix
         ),
         is_there=lambda: site.kube.get(Ref("v1", "Secret", site.namespace, name)) is not None,
-        is_in_use=is_in_use,
+        is_in_use=lambda: bool(users_of(site, name)),
         start_anew=make,
     )
-
-
-def _is_alive(pod: Object) -> bool:
-    """Also while it is stopping, and between two starts of its container."""
-    return bool(pod.get("status", {}).get("phase") == "Running")
 
 
 def _claim(site: Site, plan: Plan | None, name: str, lost: Callable[[Site, str], Finding]) -> Asset:
@@ -134,4 +136,4 @@ def _database_lost(site: Site, what: str) -> Finding:
 
 
 def _fix(site: Site, anew: str) -> str:
-    return f"Put it back, as from a snapshot, or go on with {anew}: `slurmcd accept-loss {site.name}`."
+    return f"Put it back, as with `slurmcd restore`, or go on with {anew}: `slurmcd accept-loss {site.name}`."

@@ -26,7 +26,7 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
 from reconciler.targets import topology
 from reconciler.targets.base import Plan, Target
-from reconciler.targets.native.assets import assets_of
+from reconciler.targets.native.assets import assets_of, own_secrets
 from reconciler.targets.native.config_maps import with_config_maps
 from reconciler.targets.native.reconfigure import (
     Marks,
@@ -112,7 +112,7 @@ class Native(Target):
         """The old pod would be gone before the new one was found to lack them."""
         site, ref = self.site, Ref.of(stateful_set)
         ours = {(each["kind"], each["metadata"]["name"]) for each in rendered.objects}
-        ours |= {("Secret", name) for name in layout.secret_names(site.name)}
+        ours |= {("Secret", name) for name in own_secrets(site.name, rendered)}
         if missing := [
             *dict.fromkeys(unmet(site.kube, site.namespace, stateful_set["spec"]["template"]["spec"], ours))
         ]:

@@ -1,0 +1,117 @@
+"""One cluster and its disasters, in order."""
+
+import subprocess
+
+import pytest
+
+from conformance.driver import SLURMCD
+from conformance.subjects.whole import small_accounting
+from reconciler.state.status import State
+from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
+
+
+@pytest.fixture(scope="module")
+def cluster(lab, tmp_path_factory):
+    with new_cluster(lab, tmp_path_factory, "backup", "--resync=4") as cluster:
+        lab.load(lab.image())
+        cluster.deploy(values=small_accounting(lab.image()) | node_set(replicas=1))
+        yield cluster
+
+
+def succeeds(cluster, command, *arguments):
+    done = cluster.slurmcd(command, cluster.name, *map(str, arguments))
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def refusal(cluster, command, *arguments):
+    done = cluster.slurmcd(command, cluster.name, *map(str, arguments))
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
+    return done.stderr
+
+
+def await_live(cluster):
+    cluster.reaches(State.LIVE, cluster.git("rev-parse", "HEAD"))
+
+
+def await_loss(cluster, id):
+    cluster.eventually(lambda: id in [each.id for each in errors(cluster.status())], id)
+
+
+def await_record(cluster, job):
+    record = f"sacct -nPX -j {job} -o state"
+    cluster.eventually(lambda: cluster.sh(record, check=False) == "COMPLETED", f"the record of job {job}")
+
+
+def keys_of(cluster):
+    return cluster.kubectl("get", "secret", f"{cluster.name}-keys", "-ojsonpath={.data}")
+
+
+def test_a_deleted_namespace_comes_back_with_its_queue_its_history_and_its_next_job_id(cluster, tmp_path):
+    file, keys = tmp_path / "backup.tar", keys_of(cluster)
+    finished = cluster.submit(command="true")
+    await_record(cluster, finished)
+    running = cluster.start_job("--exclusive --requeue")
+    queued = cluster.submit("--no-requeue --export=WORD=kept", "echo $WORD >/tmp/word")
+    before = cluster.incarnations()
+    held = cluster.submit("--hold")
+
+    said = succeeds(cluster, "backup", file)
+
+    assert f"1 job running and 2 queued; the next is {int(held) + 1}" in said
+    assert succeeds(cluster, "restore", file, "--check") == said
+    assert f"would cost {cluster.name} jobs {running}, " in refusal(cluster, "restore", file)
+    assert (cluster.incarnations(), cluster.jobs()[running]) == (before, "RUNNING")
+
+    cluster.stop_daemon()
+    cluster.kubectl("delete", "namespace", cluster.namespace)
+    assert "No cluster is named" in refusal(cluster, "restore", file)
+    cluster.start_daemon()
+    await_live(cluster)
+    assert keys_of(cluster) != keys
+
+    command = [*SLURMCD, "restore", cluster.name, file]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as cut_short:
+        assert any("Loading the database" in line for line in cut_short.stderr)
+        cut_short.kill()
+    assert "run `slurmcd restore` again" in refusal(cluster, "resume")
+    assert "is being restored" in refusal(cluster, "backup", tmp_path / "half.tar")
+    assert "needs its database and its keys too" in refusal(cluster, "restore", file, "--only=state")
+    succeeds(cluster, "restore", file)
+    await_live(cluster)
+
+    assert keys_of(cluster) == keys
+    assert cluster.sh(f"sacct -nPX -j {finished} -o state") == "COMPLETED"
+    assert cluster.jobs()[held] == "PENDING"
+    assert cluster.submit("--hold") == str(int(held) + 1)
+    # It went with its worker, and Slurm queues it again.
+    cluster.eventually(lambda: "Restarts=1" in cluster.sh(f"scontrol show job {running}"), "a requeue")
+    await_record(cluster, queued)
+    assert cluster.sh("cat /tmp/word", f"{cluster.name}-cpu-0") == "kept"
+    cluster.sh("scancel --user=root")
+
+
+@pytest.mark.long
+def test_one_lost_part_comes_back_under_a_running_job(cluster, tmp_path):
+    name, file = cluster.name, tmp_path / "backup.tar"
+    job = cluster.start_job(command=UNTIL_RELEASED)
+    succeeds(cluster, "backup", file)
+    before, keys = cluster.incarnations(), keys_of(cluster)
+
+    cluster.kubectl("delete", "secret", f"{name}-keys")
+    assert "has lost its keys" in refusal(cluster, "backup", tmp_path / "other.tar")
+    assert "add --only keys" in refusal(cluster, "restore", file)
+    succeeds(cluster, "restore", file, "--only=keys")
+    await_live(cluster)
+    assert (cluster.incarnations(), keys_of(cluster)) == (before, keys)
+
+    for part, claim, pod in (("state", "state", "controller"), ("database", "database", "database")):
+        cluster.kubectl("delete", f"pvc/{name}-{claim}", f"pod/{name}-{pod}-0")
+        await_loss(cluster, f"{part}-lost")
+        succeeds(cluster, "restore", file, f"--only={part}")
+        await_live(cluster)
+
+    assert cluster.incarnations()[f"{name}-cpu-0"] == before[f"{name}-cpu-0"]
+    release_job(cluster, job)
+    await_record(cluster, job)
+    await_record(cluster, cluster.submit(command="true"))
