@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -11,13 +11,8 @@ from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.causes import Causes
 from reconciler.kube.ref import Object, Ref
-from reconciler.kube.shells import run_once
 from reconciler.render import labels
-from reconciler.slurm.node import OURS
-from reconciler.workers.registration import RELOAD
-from reconciler.workers.rolling_update import UPDATE
 from reconciler.workloads import layout
-from reconciler.workloads.delivery import in_each
 from reconciler.workloads.objects import main_container
 
 _COMPONENT = "restore"
@@ -41,38 +36,16 @@ class Pods:
 
     def start(self, component: str) -> None:
         """One that has a single pod, if the cluster has it."""
-        for each in self._scale_up(component):
+        for each in self.scale_up(component):
             seconds = _CONVERSION_SECONDS if component == layout.ACCOUNTING else _WAIT_SECONDS
             self._await_pod(f"{each['metadata']['name']}-0", pods.is_ready, seconds)
 
     def start_controller(self) -> None:
-        """The state has addresses of pods that may be gone, so a node gets no job until it has registered.
-
-        The daemon lifts the drain from each worker that has.
-        """
-        [stateful_set] = self._scale_up(layout.CONTROLLER)
+        """Returns as soon as it answers, which is some seconds before it first schedules."""
+        [stateful_set] = self.scale_up(layout.CONTROLLER)
         name = f"{stateful_set['metadata']['name']}-0"
         self._await_pod(name, lambda pod: pods.is_running(pod, layout.CONTROLLER))
-        controller = self.subject.controller()
-        controller.ask(f"until [ -e {layout.RUN}/booted ]; do sleep 0.05; done", _WAIT_SECONDS)
-        open_nodes = [
-            name
-            for name, node in controller.nodes().items()
-            if "DYNAMIC_NORM" in node.states and not node.states & {"DRAIN", "DOWN", "FAIL"}
-        ]
-        if open_nodes:
-            controller.scontrol(
-                ["update", f"NodeName={','.join(open_nodes)}", "State=DRAIN", f"Reason={OURS}{UPDATE}"]
-            )
-
-    def start_the_rest(self) -> None:
-        def register(pod: Object) -> None:
-            with suppress(Trouble):
-                run_once(self.subject.site.kube, pod, layout.WORKER, RELOAD)
-
-        if running := self.subject.running(layout.WORKER):
-            in_each(register, running)
-        self._scale_up(layout.WORKER, layout.LOGIN, layout.REST)
+        self.subject.controller().ask(f"until [ -e {layout.RUN}/booted ]; do sleep 0.05; done", _WAIT_SECONDS)
 
     def renew_claims(self) -> None:
         """Makes any that has gone. One that was being deleted goes now, with its pod."""
@@ -116,7 +89,7 @@ class Pods:
         # Its volume may not be able to serve two machines.
         self._await_gone(Ref.of(pod))
 
-    def _scale_up(self, *components: str) -> list[Object]:
+    def scale_up(self, *components: str) -> list[Object]:
         """Never down, since a worker past the count may be there for a job that it still runs."""
         kube, sets = self.subject.site.kube, self.subject.objects("StatefulSet", *components)
         for each in sets:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from reconciler.backup import fitness, scripts
+from reconciler.backup import fitness, nodes, scripts
 from reconciler.backup.archive import Backup, Keys, Part
 from reconciler.backup.pods import Pods
 from reconciler.backup.subject import Subject
 from reconciler.components.live import without_cluster_id
-from reconciler.findings import Trouble
+from reconciler.findings import Trouble, first_few
 from reconciler.kube.ref import Ref
 from reconciler.kube.streams import stream
 from reconciler.state.queries import read_whole
@@ -136,7 +136,13 @@ class Restore:
             [*stream(subject.site.kube, pod, layout.CONTROLLER, without_cluster_id(folder))]
         pods.start(layout.ACCOUNTING)
         pods.start_controller()
-        pods.start_the_rest()
+        if stops_all or Part.STATE in self.parts:
+            nodes.close_until_registered(subject)
+            if gone := nodes.take_workers_in(subject):
+                self.say(
+                    f"Jobs that no longer run, now queued again or else cancelled: {first_few(gone, 50)}"
+                )
+        pods.scale_up(layout.WORKER, layout.LOGIN, layout.REST)
 
     def _write_keys(self) -> None:
         site = self.subject.site

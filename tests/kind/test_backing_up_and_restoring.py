@@ -60,7 +60,7 @@ def test_a_deleted_namespace_comes_back_with_its_queue_its_history_and_its_next_
 
     assert f"1 job running and 2 queued; the next is {int(held) + 1}" in said
     assert succeeds(cluster, "restore", file, "--check") == said
-    assert f"would cost {cluster.name} jobs {running}, " in refusal(cluster, "restore", file)
+    assert f"{running} (root, running); the records of jobs" in refusal(cluster, "restore", file)
     assert (cluster.incarnations(), cluster.jobs()[running]) == (before, "RUNNING")
 
     cluster.stop_daemon()
@@ -84,8 +84,8 @@ def test_a_deleted_namespace_comes_back_with_its_queue_its_history_and_its_next_
     assert cluster.sh(f"sacct -nPX -j {finished} -o state") == "COMPLETED"
     assert cluster.jobs()[held] == "PENDING"
     assert cluster.submit("--hold") == str(int(held) + 1)
-    # It went with its worker, and Slurm queues it again.
-    cluster.eventually(lambda: "Restarts=1" in cluster.sh(f"scontrol show job {running}"), "a requeue")
+    # It went with its worker.
+    assert "Restarts=1" in cluster.sh(f"scontrol show job {running}")
     await_record(cluster, queued)
     assert cluster.sh("cat /tmp/word", f"{cluster.name}-cpu-0") == "kept"
     cluster.sh("scancel --user=root")
