@@ -1,6 +1,7 @@
 """`slurmcd run`: the daemon."""
 
 import logging
+import os
 import posixpath
 import re
 from collections.abc import Sequence
@@ -19,6 +20,12 @@ from reconciler.state.status import State, Status
 class LogFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
+
+
+_HELM_LOGINS = {
+    "helm-repositories.yaml": "HELM_REPOSITORY_CONFIG",
+    "helm-registry.json": "HELM_REGISTRY_CONFIG",
+}
 
 
 class Drift(StrEnum):
@@ -106,6 +113,9 @@ def run(
         raise typer.BadParameter(f"{secrets} is not a folder.", param_hint="--secrets")
     if not re.fullmatch(r"([a-z0-9-]+/)?[a-z0-9.-]+", lease):
         raise typer.BadParameter("Give NAME or NAMESPACE/NAME, in lower case.", param_hint="--lease")
+    for secret, variable in _HELM_LOGINS.items():
+        if file := Secrets(secrets).file(secret):
+            os.environ[variable] = str(file)
     namespace, _, name = lease.rpartition("/")
     settings = Settings(
         remote=Remote.parse(repo, branch, Secrets(secrets)),

@@ -200,3 +200,20 @@ def test_a_chart_that_turns_out_unhealthy_is_rolled_back(site):
     assert (status.state, ids(status)) == (State.ROLLED_BACK, ["chart-unhealthy"])
     assert site.get("ConfigMap", "settings")["data"]["a"] == "1"
     assert site.get("Deployment", "app", "apps/v1") is None
+
+
+def test_a_pod_comes_in_one_commit_with_what_admission_looks_up_for_it(site):
+    priority = Ref("scheduling.k8s.io/v1", "PriorityClass", "", site.name)
+    pod = template(
+        "Pod", "one", f"spec: {{priorityClassName: {site.name}, containers: [{{name: a, image: a}}]}}"
+    )
+    site.push(one_chart(SETTINGS))
+    assert ids(site.push(one_chart(SETTINGS, pod))) == ["object-refused"]
+    try:
+        site.push(one_chart(SETTINGS, pod, template("PriorityClass", site.name, "value: 7", api=priority[0])))
+        made = eventually(
+            lambda: site.again() and site.get("Pod", "one"), explain=lambda: site.again().message
+        )
+    finally:
+        site.kube.delete(priority)
+    assert made["spec"]["priority"] == 7

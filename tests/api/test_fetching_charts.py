@@ -1,6 +1,7 @@
 """Which of real helm's failures are tried again, against a chart repository on loopback."""
 
 import subprocess
+from base64 import b64encode
 from types import SimpleNamespace
 
 import pytest
@@ -25,10 +26,12 @@ def repository(tools, monkeypatch, tmp_path):
     use_helm(monkeypatch, tools)
     subprocess.run([tools.helm, "package", CHARTS / "stand-in-sunk", "-d", tmp_path], check=True)
     subprocess.run([tools.helm, "repo", "index", tmp_path], check=True)
-    served = SimpleNamespace(faults={}, asked=[])
+    served = SimpleNamespace(faults={}, asked=[], login=None)
 
     def answer(request):
         served.asked.append(request.path)
+        if served.login and request.headers["Authorization"] != f"Basic {b64encode(served.login).decode()}":
+            return 401, {}, b""
         file = tmp_path / request.path.rpartition("/")[2]
         status, body = served.faults.get(file.suffix) or (200, file.read_bytes())
         return status, {}, body
@@ -74,6 +77,40 @@ def test_a_failed_fetch_is_no_rejection_and_the_next_try_works(repository, sourc
         names_in(source(repository.url))
     repository.faults.clear()
     assert "app-operator" in names_in(source(repository.url))
+
+
+@pytest.fixture
+def helms_list(tmp_path, monkeypatch):
+    monkeypatch.setenv("HELM_REPOSITORY_CONFIG", str(tmp_path / "repositories"))
+    return tmp_path / "repositories"
+
+
+@pytest.mark.parametrize("source", [wrapper, pulled])
+def test_a_login_comes_from_helms_own_list(repository, helms_list, source):
+    def list_with(password):
+        entry = f"{{name: ours, url: '{repository.url}/', username: me, password: {password}}}"
+        helms_list.write_text(f"repositories: [{entry}]")
+
+    repository.login = b"me:sesame"
+    list_with("outdated")
+    with pytest.raises(Trouble, match=" 401 ") as caught:
+        names_in(source(repository.url))
+    assert "outdated" not in str(caught.value)
+    list_with("sesame")
+    repository.faults[".yaml"] = 200, b"apiVersion: v1\nentries: {}\n"
+    assert refusal_of(source(repository.url)) == ("chart-not-found", "cluster.yaml:2")
+    repository.faults.clear()
+    assert "app-operator" in names_in(source(repository.url))
+
+
+def test_another_repository_on_that_list_is_not_asked_and_a_broken_list_is_not_quoted(repository, helms_list):
+    helms_list.write_text("repositories: [{password: sesame")
+    with pytest.raises(Trouble, match="list of repositories") as caught:
+        names_in(pulled(repository.url))
+    assert "sesame" not in str(caught.value)
+    helms_list.write_text(f"repositories: [{{name: other, url: '{repository.url}-other'}}]")
+    assert "app-operator" in names_in(pulled(repository.url))
+    assert [path for path in repository.asked if "-other" in path] == []
 
 
 def test_a_repository_that_is_down_is_no_rejection(repository):

@@ -1,5 +1,6 @@
 """The helm target on a live cluster: one chart after another, each healthy before the next."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -31,6 +32,13 @@ _UNTRIED = ("no dry run yet",)
 _HOLD_WORKERS = ("NodeSet", "SlurmCluster")
 
 
+_OF_A_POD = {
+    "serviceAccountName": "ServiceAccount",
+    "priorityClassName": "PriorityClass",
+    "runtimeClassName": "RuntimeClass",
+}
+
+
 class Helm(Target):
     # The object that is being planned, and its first rendering if the chart makes up a part of it.
     _wanted: Object
@@ -58,15 +66,17 @@ class Helm(Target):
             return True  # The dry run is going to refuse it.
 
     def plan(self, rendered: Rendered) -> Plan:
-        """What needs a namespace, CRD or webhook that an earlier step brings gets its dry run in `apply`."""
+        """What needs a namespace, a CRD or anything else that an earlier step brings is tried in `apply`."""
         kube, planned = self.site.kube, []
         namespaces = {Ref.of(each).namespace for each in rendered.objects} - {""}
         missing = {name for name in namespaces if not kube.has_namespace(name)}
         unsettled: set[tuple[str, str]] = set()
+        coming: set[tuple[str, str]] = set()
         for number, wanted in enumerate(rendered.objects):
             write = None
             try:
-                if Ref.of(wanted).namespace not in missing and kind_of(wanted) not in unsettled:
+                is_early = kind_of(wanted) in unsettled or coming & _looked_up(wanted)
+                if Ref.of(wanted).namespace not in missing and not is_early:
                     write = self._plan(rendered, number)
             except ApiError as answer:
                 if not answer.is_webhook_down:
@@ -74,6 +84,7 @@ class Helm(Target):
             write = write or self._untried(wanted)
             if wanted["kind"] == CRD and (write.alters or not health.is_established(write.live)):
                 unsettled.update(kind for kind, _ in defined_kinds([wanted]))
+            coming |= {(write.ref.kind, write.ref.name)} if write.live is None else set()
             planned.append(write)
         effects = [f"the pods of {write.ref} restart" for write in planned if _rolls(write)]
         return Plan(planned, effects, reconfigures=any(write.is_needed for write in planned))
@@ -105,17 +116,21 @@ class Helm(Target):
         for stage in _stages(rendered, plan.writes):
             if any(write.is_needed for write in stage):
                 self._await_health(rendered, rendered.objects[:done])
-                for write in self._tried(rendered, stage, done):
-                    changes.apply(kube, write, self.site.agreed)
+                for number, write in enumerate(self._tried(rendered, stage, done), done):
+                    tried = self._tried_late(rendered, number) if write.fields == _UNTRIED else write
+                    changes.apply(kube, tried, self.site.agreed)
             done += len(stage)
 
     def _tried(self, rendered: Rendered, stage: list[Write], first: int) -> list[Write]:
-        """All of a chart passes its dry run before any of it is written."""
+        """All of a chart passes its dry run before any of it is written, but for what needs the rest."""
+        coming = {(each.ref.kind, each.ref.name) for each in stage if each.live is None}
         for name in {each.ref.namespace for each in stage if each.fields == _UNTRIED} - {""}:
             self.site.kube.ensure_namespace(name)
         try:
             return [
-                self._plan(rendered, number) if write.fields == _UNTRIED else write
+                self._plan(rendered, number)
+                if write.fields == _UNTRIED and not coming & _looked_up(write.wanted)
+                else write
                 for number, write in enumerate(stage, first)
             ]
         except Refusal as refusal:
@@ -124,6 +139,16 @@ class Helm(Target):
             for write in stage:
                 if kind_of(write.wanted) in brought and self._is_coming(rendered, write.wanted):
                     raise Waiting(f"Kubernetes to serve {write.ref.kind}") from None
+            raise Failure(*refusal.findings) from None
+
+    def _tried_late(self, rendered: Rendered, number: int) -> Write:
+        try:
+            return self._plan(rendered, number)
+        except Refusal as refusal:
+            # Admission reads from a cache, which lags a moment.
+            for kind, name in _looked_up(rendered.objects[number]):
+                if re.search(rf'{re.escape(name)}"? (not|was) found', str(refusal)):
+                    raise Waiting(f"Kubernetes to know the {kind} {name}") from None
             raise Failure(*refusal.findings) from None
 
     def _is_coming(self, rendered: Rendered, wanted: Object) -> bool:
@@ -202,6 +227,16 @@ class Helm(Target):
 def _stages(rendered: Rendered, planned: Sequence[Write]) -> Iterator[list[Write]]:
     rest = iter(planned)
     return (list(islice(rest, count)) for _, count in rendered.details["stages"])
+
+
+def _looked_up(found: Object) -> set[tuple[str, str]]:
+    """The kinds and names of what Kubernetes must have before it admits this."""
+    if found["kind"] in ("RoleBinding", "ClusterRoleBinding") and isinstance(found.get("roleRef"), dict):
+        return {(str(found["roleRef"].get("kind")), str(found["roleRef"].get("name")))}
+    spec = found.get("spec") if found["kind"] == "Pod" else None
+    return {
+        (kind, str(spec[key])) for key, kind in _OF_A_POD.items() if isinstance(spec, dict) and key in spec
+    }
 
 
 def _has_own_slurm_conf(rendered: Rendered) -> bool:

@@ -8,6 +8,9 @@ import tempfile
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from reconciler.findings import Trouble
 from reconciler.redaction import redact
@@ -19,7 +22,7 @@ Files = tuple[tuple[str, bytes], ...]
 
 _NEEDS_DEPENDENCIES = "but missing in charts/ directory"
 _NO_SUCH_CHART = re.compile(
-    r"not found in (?:repo )?http|can't get a valid version|: (?:404 )?[Nn]ot [Ff]ound$"
+    r"not found in (?:(?:repo )?http|listed index)|can't get a valid version|: (?:404 )?[Nn]ot [Ff]ound$"
 )
 _BAD_DEPENDENCY = re.compile(
     r"no repository definition|protocol handler|directory \S+ not found|invalid.reference"
@@ -50,15 +53,37 @@ class Job:
 @lru_cache(maxsize=32)
 def pull(repository: str, chart: str, version: str) -> bytes:
     """A version never changes, so it is fetched once."""
-    is_oci = repository.startswith("oci://")
-    source = ["--", f"{repository.rstrip('/')}/{chart}"] if is_oci else [f"--repo={repository}", "--", chart]
     with tempfile.TemporaryDirectory(prefix="slurmcd-helm-") as folder:
-        _helm(Path(folder), "pull", f"--version={version}", *source)
+        _helm(Path(folder), "pull", f"--version={version}", *_source(Path(folder), repository, chart))
         archive = next(Path(folder).glob("*.tgz")).read_bytes()
     # helm saves whatever comes, such as a proxy's error page.
     if not archive.startswith(_GZIP):
         raise _unfetched(f"what {repository} sent for {chart} is not a chart")
     return archive
+
+
+def _source(folder: Path, repository: str, chart: str) -> list[str]:
+    """helm takes a login from a list of repositories, and then wants the index of each on the list."""
+    url = repository.rstrip("/")
+    if url.startswith("oci://"):
+        return ["--", f"{url}/{chart}"]
+    own = [{**each, "name": "listed"} for each in _listed(folder) if each["url"].rstrip("/") == url]
+    (folder / "listed.yaml").write_text(yaml.safe_dump({"repositories": own[:1]}), encoding="utf-8")
+    if not own:
+        return ["--repository-config=listed.yaml", f"--repo={repository}", "--", chart]
+    _helm(folder, "repo", "update", "--repository-config=listed.yaml")
+    return ["--repository-config=listed.yaml", "--", f"listed/{chart}"]
+
+
+def _listed(folder: Path) -> list[dict[str, Any]]:
+    path = Path(_helm(folder, "env", "HELM_REPOSITORY_CONFIG").strip())
+    try:
+        listed = yaml.safe_load(path.read_bytes()) if path.exists() else None
+        return [{**each, "url": str(each["url"])} for each in (listed or {}).get("repositories") or []]
+    except (OSError, yaml.YAMLError, AttributeError, KeyError, TypeError):
+        # The cause would quote the file, which holds passwords.
+        fix = "Write it as `helm repo add` does, and let slurmcd read it."
+        raise Trouble(f"helm's list of repositories, {path}, can't be read.", fix) from None
 
 
 def template_twice(job: Job) -> tuple[str, str]:
@@ -136,8 +161,8 @@ def _error_of(command: str, code: int, stdout: bytes, stderr: bytes) -> HelmSays
         return HelmSaysNo(said)
     # Why an index is missing is only said among helm's progress.
     causes = re.findall(r"Unable to get an update from .*\s+(.*)", stdout.decode(errors="replace"))
-    said = causes[-1] if causes and "no cached repository" in said else said
-    if _NO_SUCH_CHART.search(said):
+    said = causes[-1] if causes and (command == "repo" or "no cached repository" in said) else said
+    if command != "repo" and _NO_SUCH_CHART.search(said):
         return NoSuchChart(said)
     return HelmSaysNo(said) if _BAD_DEPENDENCY.search(said) else _unfetched(said)
 
