@@ -11,7 +11,7 @@ from typing import Any
 from reconciler.cluster.controller import Controller
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Failure, Waiting, wait_for
-from reconciler.components.accounting.entries import Entries
+from reconciler.components.accounting.entries import Entries, sacctmgr_shell
 from reconciler.findings import Finding, Trouble, error
 from reconciler.guards.snapshot import Unknown
 from reconciler.kube import pods
@@ -79,7 +79,7 @@ class LiveComponents:
     def _catalog(self, rendered: Rendered) -> Catalog:
         if (pod := self._slurmdbd) and _is_up(pod):
             with suppress(Waiting):
-                return Entries(self._site, self._site.shell(pod, layout.ACCOUNTING), rendered).catalog
+                return Entries(self._site, pod, rendered).catalog
         raise Trouble("slurmdbd does not answer.")
 
     def ensure_secrets(self, rendered: Rendered) -> None:
@@ -116,7 +116,7 @@ class LiveComponents:
     def _open(self, rendered: Rendered) -> None:
         pod = self._pods[f"{layout.accounting_name(self._site.name)}-0"]
         deliver(self._site, rendered.files, [pod], keep_old=False)
-        self._entries = Entries(self._site, self._site.shell(pod, layout.ACCOUNTING), rendered)
+        self._entries = Entries(self._site, pod, rendered)
         self._entries.open()
         if not pods.annotation(pod, _OPENED):
             if not self._entries.catalog.has_cluster:
@@ -182,6 +182,8 @@ class LiveComponents:
             return None
         # slurmdbd tries its database for ever. One that says nothing is converting it, and must be left to.
         script = f"tail -n 4 {layout.LOGS}/slurmdbd.log | grep -F mysql_real_connect | tail -n 1"
+        if sacctmgr_shell(self._site, pod).run("command -v sacctmgr").code:
+            return "neither its image nor the controller's has sacctmgr"
         said = self._site.shell(pod, layout.ACCOUNTING).run(script).out.partition("error: ")[2].strip()
         return said if "Access denied" in said or (said and time.time() - since > START_SECONDS) else None
 

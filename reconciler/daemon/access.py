@@ -30,6 +30,8 @@ MANAGE = [
     _rule("", "pods/exec", "get create"),
     _rule("", "events", "create list"),
     _rule("", "namespaces", "create"),
+    # For their pull secrets' names.
+    _rule("", "serviceaccounts", "get"),
     _rule("apps", "statefulsets", _MANAGE),
     _rule("networking.k8s.io", "networkpolicies", "create delete"),
     _rule("policy", "poddisruptionbudgets", _MANAGE),

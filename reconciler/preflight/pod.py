@@ -20,6 +20,8 @@ class Scratch:
     workers: dict[str, list[WorkerSet]]
     # The folders that the real pods mount and this one does not.
     unseen: list[str]
+    # The ServiceAccounts whose pull secrets the real pods get.
+    accounts: list[str]
 
 
 def scratch_for(cluster: str, namespace: str, rendered: Rendered) -> Scratch:
@@ -60,8 +62,11 @@ def scratch_for(cluster: str, namespace: str, rendered: Rendered) -> Scratch:
         name = f"worker-{digest(made)[:8]}"
         containers[name] = made
         workers.setdefault(name, []).append(each)
+    real = [model, *(each.pod for each in rendered.workers)]
+    secrets = dict.fromkeys(one["name"] for each in real for one in each.get("imagePullSecrets", []))
     spec: Object = {
-        **{key: model[key] for key in ("imagePullSecrets", "nodeSelector", "tolerations") if key in model},
+        **({"imagePullSecrets": [{"name": name} for name in secrets]} if secrets else {}),
+        **{key: model[key] for key in ("nodeSelector", "tolerations") if key in model},
         "affinity": {"nodeAffinity": model.get("affinity", {}).get("nodeAffinity")},
         "automountServiceAccountToken": False,
         # So that no name in a copy of the live state leads to a real host.
@@ -78,7 +83,11 @@ def scratch_for(cluster: str, namespace: str, rendered: Rendered) -> Scratch:
         "metadata": _metadata(cluster, namespace, f"-{digest(spec)[:8]}"),
         "spec": spec,
     }
-    return Scratch(pod, workers, sorted(unseen))
+    # Kubernetes gives a pod its account's only if it has none of its own.
+    accounts = {
+        each.get("serviceAccountName") or "default" for each in real if not each.get("imagePullSecrets")
+    }
+    return Scratch(pod, workers, sorted(unseen), sorted(accounts))
 
 
 def isolation(cluster: str, namespace: str) -> Object:

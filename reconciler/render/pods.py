@@ -20,6 +20,7 @@ _POD_KEYS = (
     "dnsPolicy",
     "hostAliases",
     "nodeSelector",
+    "runtimeClassName",
     "serviceAccountName",
     "terminationGracePeriodSeconds",
     "topologySpreadConstraints",
@@ -81,7 +82,9 @@ def pod_settings(spec: ClusterSpec, component: Value, *, compute: bool = False) 
     if searches := [search.text for search in cluster.at("dnsConfig.additionalSearches").elements]:
         first = [search.text for search in component.at("dnsConfig.searches").elements]
         dns = settings["dnsConfig"] or {}
-        settings["dnsConfig"] = dns | {"searches": [*first, *map(_search_domain, searches)]}
+        # SUNK lists namespaces here.
+        domains = [each if "." in each else f"{each}.svc.{spec.domain}" for each in searches]
+        settings["dnsConfig"] = dns | {"searches": [*first, *domains]}
     return _filled(settings)
 
 
@@ -195,11 +198,6 @@ def _overridden(key: str, below: list[Plain], above: Value) -> list[Plain]:
 def _united(first: Value, second: Value) -> list[Any]:
     both = api_value(Value(first.elements + second.elements))
     return list({repr(element): element for element in both}.values())
-
-
-def _search_domain(search: str) -> str:
-    """SUNK lists namespaces here."""
-    return search if "." in search else f"{search}.svc.cluster.local"
 
 
 def _filled(settings: Plain) -> Plain:

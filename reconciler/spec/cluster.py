@@ -39,3 +39,8 @@ class ClusterSpec:
     @property
     def sunk_version(self) -> SunkVersion:
         return VERSIONS[self.sunk]
+
+    @property
+    def domain(self) -> str:
+        """That of its Kubernetes cluster."""
+        return self.settings.get("clusterDomain").text.removesuffix(".") or "cluster.local"

@@ -89,6 +89,7 @@ SETTINGS = read_table(
 namespace context target sunk slurm: string
 values: names
 extraConf trial: string
+clusterDomain: string @native,slinky
 topology: map @native
 charts: list @helm
 slinky: string @slinky
@@ -137,6 +138,7 @@ compute: map @native,slinky,helm
     env: env
     resources: resources
     gresGpu initialState initialStateReason dnsPolicy serviceAccountName priorityClassName: string
+    runtimeClassName: string @native,slinky
     realMemory skuCpu: scalar
     config partitionConfig: {setting}
     tolerations volumes volumeMounts containers ports hostAliases: [map]

@@ -96,6 +96,10 @@ def _bad_names(name: str, settings: Value, file: Origin) -> list[Finding]:
         message = f"The namespace {namespace.text[:80]!r} must be at most {MAX_NAMESPACE} {rule}."
         fix = f"Use {dns_safe(namespace.text)}, for example."
         findings.append(error("bad-name", namespace.origin or file, message, fix))
+    domain = settings.get("clusterDomain")
+    if domain.text and not all(is_dns_label(each, 63) for each in domain.text.removesuffix(".").split(".")):
+        message = f"The domain {domain.text[:80]!r} must be {rule}, with dots between."
+        findings.append(error("bad-name", domain.origin or file, message, "Give kubelet's clusterDomain."))
     return findings
 
 

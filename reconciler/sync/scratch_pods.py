@@ -27,7 +27,8 @@ def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
     if pod is None:
         site.kube.create(isolation(site.name, site.namespace))
         try:
-            pod = site.kube.create(wanted) or wanted
+            spec = {**wanted["spec"], "imagePullSecrets": _pull_secrets(site, scratch)}
+            pod = site.kube.create({**wanted, "spec": spec}) or wanted
         except ApiError as answer:
             if answer.is_namespace_unready:
                 raise Waiting("the namespace to be set up") from None
@@ -37,7 +38,9 @@ def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
     if all(pods.is_running(pod, container["name"]) for container in wanted["spec"]["containers"]):
         return pod
     unpulled = pods.failed_pull(pod)
-    if pod.get("status", {}).get("phase") == "Failed":
+    has = pod["spec"].get("imagePullSecrets", [])
+    lacks_a_secret = unpulled and any(each not in has for each in _pull_secrets(site, scratch))
+    if lacks_a_secret or pod.get("status", {}).get("phase") == "Failed":
         site.kube.delete(ref)
     elif why := pods.breakdown(pod) or (unpulled and site.causes.failed_pulls(pod) >= _PULLS and unpulled):
         message = f"The image can't be run: {why}"
@@ -45,6 +48,20 @@ def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
         fix = "Check its name, tag and pull secret. The commit goes on by itself if a pull succeeds."
         raise Unusable(error("image-unusable", at or site.origin, message, fix))
     raise Waiting(f"preflight's {site.causes.of_pod(pod)}")
+
+
+def _pull_secrets(site: Site, scratch: Scratch) -> list[Object]:
+    found = [*scratch.pod["spec"].get("imagePullSecrets", [])]
+    for name in scratch.accounts:
+        try:
+            account = site.kube.get(Ref("v1", "ServiceAccount", site.namespace, name)) or {}
+        except ApiError as answer:
+            # The roles of an earlier release don't allow it.
+            if answer.status != 403:
+                raise
+            account = {}
+        found += [each for each in account.get("imagePullSecrets", []) if each not in found]
+    return found
 
 
 def bench_for(context: Context, rendered: Rendered) -> Bench:

@@ -3,6 +3,8 @@
 CONTROLLER = "slurmctld"
 WORKER = "slurmd"
 ACCOUNTING = "slurmdbd"
+# Beside slurmdbd, if that has an image of its own.
+SACCTMGR = "sacctmgr"
 DATABASE = "mariadb"
 LOGIN = "login"
 REST = "slurmrestd"

@@ -84,7 +84,7 @@ def await_boot(pod: Object, action: Object | None = None) -> None:
 def search_workers(spec: ClusterSpec, pod: Object) -> None:
     """So that the names in SLURM_JOB_NODELIST resolve."""
     dns = pod.setdefault("dnsConfig", {})
-    domain = f"{layout.nodes_name(spec.name)}.{spec.namespace}.svc.cluster.local"
+    domain = f"{layout.nodes_name(spec.name)}.{spec.namespace}.svc.{spec.domain}"
     dns["searches"] = [domain, *dns.get("searches", [])]
 
 

@@ -10,11 +10,18 @@ from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 
 
+def without_sacctmgr(image):
+    """slurmdbd as Slinky has it: in an image of its own, with no client."""
+    volume = {"name": "nothing", "hostPath": {"path": "/dev/null"}}
+    mount = {"name": "nothing", "mountPath": "/usr/bin/sacctmgr"}
+    return {"accounting": {"image": {"repository": image}, "volumes": [volume], "volumeMounts": [mount]}}
+
+
 @pytest.fixture(scope="module")
 def cluster(lab, tmp_path_factory):
     with new_cluster(lab, tmp_path_factory, "backup", "--resync=4") as cluster:
-        lab.load(lab.image())
-        cluster.deploy(values=small_accounting(lab.image()) | node_set(replicas=1))
+        cluster.edit("values.yaml", small_accounting(lab.load(lab.image())) | node_set(replicas=1))
+        cluster.deploy(values=without_sacctmgr(lab.image()))
         yield cluster
 
 
@@ -47,12 +54,19 @@ def keys_of(cluster):
     return cluster.kubectl("get", "secret", f"{cluster.name}-keys", "-ojsonpath={.data}")
 
 
+def test_slurmdbd_needs_no_sacctmgr_of_its_own(cluster):
+    assert not cluster.sh("sacctmgr --version", f"{cluster.name}-accounting-0", check=False)
+    cluster.edit("cluster.yaml", {"accounts": {"physics": {}}})
+    cluster.deploy()
+    assert "physics" in cluster.sh("sacctmgr -nP show account format=account")
+
+
 def test_a_deleted_namespace_comes_back_with_its_queue_its_history_and_its_next_job_id(cluster, tmp_path):
     file, keys = tmp_path / "backup.tar", keys_of(cluster)
     finished = cluster.submit(command="true")
     await_record(cluster, finished)
     running = cluster.start_job("--exclusive --requeue")
-    queued = cluster.submit("--no-requeue --export=WORD=kept", "echo $WORD >/tmp/word")
+    queued = cluster.submit("--no-requeue --export=ALL,WORD=kept", "echo $WORD >/tmp/word")
     before = cluster.incarnations()
     held = cluster.submit("--hold")
 

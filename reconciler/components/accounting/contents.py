@@ -7,6 +7,7 @@ import shlex
 from contextlib import suppress
 
 from reconciler.cluster.site import Site
+from reconciler.components.accounting.entries import sacctmgr_shell
 from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
@@ -56,7 +57,7 @@ class Contents:
         with suppress(Trouble):
             for pod in self._running(layout.ACCOUNTING):
                 if pods.is_ready(pod):
-                    return self._site.shell(pod, layout.ACCOUNTING).run(
+                    return sacctmgr_shell(self._site, pod).run(
                         shlex.join(["timeout", "10", "sacctmgr", *words])
                     )
         return None

@@ -7,20 +7,27 @@ from functools import cached_property
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, Origin, error, warning
+from reconciler.kube.ref import Object
 from reconciler.render.accounts import entries_of, missing_qos, origin_key, qos_to_be_found
 from reconciler.render.rendered import Rendered
 from reconciler.shell import Shell
 from reconciler.slurm import conf
 from reconciler.slurm.sacctmgr import Catalog, Entry, Key, Step, describe, queries
+from reconciler.workloads import layout
 
 # Between the answers of one script.
 _APART = "\n-- slurmcd --\n"
 _STEPS_AT_ONCE = 50
 
 
+def sacctmgr_shell(site: Site, slurmdbd: Object) -> Shell:
+    names = [each["name"] for each in slurmdbd["spec"]["containers"]]
+    return site.shell(slurmdbd, layout.SACCTMGR if layout.SACCTMGR in names else layout.ACCOUNTING)
+
+
 class Entries:
-    def __init__(self, site: Site, shell: Shell, rendered: Rendered) -> None:
-        self._site, self._shell, self._rendered = site, shell, rendered
+    def __init__(self, site: Site, slurmdbd: Object, rendered: Rendered) -> None:
+        self._site, self._shell, self._rendered = site, sacctmgr_shell(site, slurmdbd), rendered
         self._entries = entries_of(rendered)
         self._cluster = conf.effective(rendered.files).value("ClusterName").lower()
 

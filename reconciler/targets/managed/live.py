@@ -126,7 +126,11 @@ def _worker_set(node_set: Object) -> WorkerSet:
         name=name,
         image=spec["slurmd"]["image"],
         conf=f"Features={name} {spec.get('extraConf', '')}".strip(),
-        pod={"containers": [{**spec["slurmd"], "name": "slurmd"}], "volumes": pod.get("volumes", [])},
+        pod={
+            "containers": [{**spec["slurmd"], "name": "slurmd"}],
+            "volumes": pod.get("volumes", []),
+            **{key: pod[key] for key in ("imagePullSecrets", "serviceAccountName") if key in pod},
+        },
     )
 
 

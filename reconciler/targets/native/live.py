@@ -26,6 +26,7 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
 from reconciler.targets import topology
 from reconciler.targets.base import Plan, Target
+from reconciler.targets.native.additions import with_additions
 from reconciler.targets.native.assets import assets_of, own_secrets
 from reconciler.targets.native.config_maps import with_config_maps
 from reconciler.targets.native.reconfigure import (
@@ -48,7 +49,8 @@ from reconciler.workloads.stateful_sets import START_SECONDS, is_current, templa
 
 
 class Native(Target):
-    # As `prepare` and `start` found them.
+    # As `plan`, `prepare` and `start` found them.
+    _controller_image: str
     _are_files_new: bool
     _marks: Marks
 
@@ -86,6 +88,7 @@ class Native(Target):
         return replace(rendered, objects=objects)
 
     def plan(self, rendered: Rendered) -> Plan:
+        self._controller_image = rendered.controller_image or ""
         writes = super().plan(self._components.staged(rendered)).writes
         restarts = [each for each in writes if _restarts(each)]
         for write in restarts:
@@ -121,7 +124,12 @@ class Native(Target):
             fix = f"Make that in the namespace {site.namespace}, and the commit goes on. Or correct the name."
             raise Refusal(error("missing-object", at, message, fix))
 
+    @cached_property
+    def _knows_profiles(self) -> bool:
+        return int(self.site.kube.request("GET", "/version")["gitVersion"].split(".")[1]) >= 30
+
     def adjust(self, wanted: Object, live: Object | None) -> Object:
+        wanted = with_additions(wanted, live, self._controller_image, lambda: self._knows_profiles)
         if live is None or not _is_node_set(wanted) or live["spec"]["replicas"] <= wanted["spec"]["replicas"]:
             return wanted
         prefix = f"{wanted['metadata']['name']}-"

@@ -1,0 +1,65 @@
+"""What a pod needs that an earlier slurmcd did not give it.
+
+Upgrading slurmcd restarts no pod, so these are no part of a rendering. Each is added when a StatefulSet is
+made or its pods are replaced anyway, and is kept from then on.
+"""
+
+from collections.abc import Callable
+from copy import deepcopy
+
+from reconciler.kube.ref import Object
+from reconciler.render import labels
+from reconciler.workloads import layout
+from reconciler.workloads.objects import main_container
+from reconciler.workloads.stateful_sets import template_of
+
+_PROFILE = "appArmorProfile"
+_PROFILE_ANNOTATION = f"container.apparmor.security.beta.kubernetes.io/{layout.WORKER}"
+
+
+def with_additions(
+    wanted: Object, live: Object | None, client_image: str, knows_profiles: Callable[[], bool]
+) -> Object:
+    """`client_image` has sacctmgr. Kubernetes knows `appArmorProfile` from 1.30 on."""
+    component = wanted["metadata"]["labels"].get(labels.NAME)
+    if wanted["kind"] != "StatefulSet" or component not in (layout.WORKER, layout.ACCOUNTING):
+        return wanted
+    stays = live["spec"]["template"]["spec"] if live and template_of(live) == template_of(wanted) else None
+    added = deepcopy(wanted)
+    template = added["spec"]["template"]
+    pod, main = template["spec"], main_container(template["spec"])
+    if component == layout.ACCOUNTING:
+        images = {each["name"]: each["image"] for each in stays["containers"]} if stays else {}
+        if (layout.SACCTMGR in images) if stays else (client_image != main["image"]):
+            pod["containers"].append(_sacctmgr(main, images.get(layout.SACCTMGR, client_image)))
+    elif _mounts_under_apparmor(template) and (
+        _PROFILE in main_container(stays).get("securityContext", {}) if stays else knows_profiles()
+    ):
+        main["securityContext"][_PROFILE] = {"type": "Unconfined"}
+    return added
+
+
+def _mounts_under_apparmor(template: Object) -> bool:
+    """A worker remounts its cgroups, and the default profile forbids every mount, even with SYS_ADMIN."""
+    security = main_container(template["spec"]).get("securityContext", {})
+    has_profile = (
+        _PROFILE in security
+        or _PROFILE in template["spec"].get("securityContext", {})
+        or _PROFILE_ANNOTATION in template["metadata"]["annotations"]
+    )
+    may_mount = {"SYS_ADMIN", "ALL"} & {*security.get("capabilities", {}).get("add", [])}
+    return bool(may_mount) and not (has_profile or security.get("privileged"))
+
+
+def _sacctmgr(slurmdbd: Object, image: str) -> Object:
+    """For an image of slurmdbd alone, such as Slinky's. The two share its config, its key and its sockets."""
+    shared = ("slurmcd-scripts", "slurmcd-etc", "slurmcd-run")
+    size = {"cpu": "100m", "memory": "64Mi"}
+    return {
+        "name": layout.SACCTMGR,
+        "image": image,
+        "command": ["sh", "/etc/slurmcd/scripts/sacctmgr.sh"],
+        "resources": {"requests": size, "limits": {"cpu": "1", "memory": "1Gi"}},
+        "volumeMounts": [each for each in slurmdbd["volumeMounts"] if each["name"] in shared],
+        **{key: slurmdbd[key] for key in ("imagePullPolicy", "securityContext") if key in slurmdbd},
+    }
