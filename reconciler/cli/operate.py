@@ -12,6 +12,7 @@ from reconciler.cli.run import clusters_folder
 from reconciler.findings import Trouble, errors_in
 from reconciler.git.remote import Remote
 from reconciler.kube.client import Clients, Kube
+from reconciler.kube.errors import ApiError
 from reconciler.state import requests
 from reconciler.state.branch import source_of
 from reconciler.state.queries import read_cluster, read_whole
@@ -40,7 +41,9 @@ def approve(
         raise Trouble(f"{name} is {status.state}, not Held, so there is nothing to approve.")
     if holds not in (None, status.holds):
         raise Trouble(f"The holds on {name} have changed since you saw them.", look_again)
-    _ask(kube, status, requests.approval_of(desired, known.record.held))
+    _ask(
+        kube, status, {**requests.approval_of(desired, known.record.held), requests.APPROVED_BY: _user(kube)}
+    )
     print(f"{name}: approved {desired[:12]}")
     for finding in errors_in(status.findings):
         print(printable(f"  {finding.message} [{finding.id}]"))
@@ -108,6 +111,16 @@ def resume(name: Name, context: Context = None) -> None:
         raise Trouble(f"{name} can't be resumed yet.", requests.way_to_resume(known.requests))
     _ask(kube, known.status, {requests.SUSPENDED: None})
     print(f"{name}: resumed")
+
+
+def _user(kube: Kube) -> str | None:
+    """As Kubernetes knows the caller."""
+    review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+    try:
+        answer = kube.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body=review)
+    except ApiError:
+        return None
+    return str(answer["status"]["userInfo"]["username"])
 
 
 def _ask(kube: Kube, cluster: Status, annotations: Mapping[str, str | None]) -> None:

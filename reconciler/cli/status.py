@@ -56,13 +56,20 @@ def status(
 
 def history(name: Name, format: Format = "text", context: Context = None) -> None:
     """Show what became of a cluster's last commits, newest first."""
-    entries = read_whole(Clients().get(context), name).record.history
+    known = read_whole(Clients().get(context), name)
+    entries = known.record.history
     if format == "json":
         print(json.dumps({"history": [each.to_json() for each in entries]}, indent=2))
         return
     for each in entries:
         what = each.message or "; ".join(each.changes[:3]) + "; and more" * (len(each.changes) > 3)
         print(printable(f"{each.since}  {each.desired_revision[:12]}  {each.state:<10}  {what}".rstrip()))
+        if each.commit:
+            print(printable(f'    "{each.commit.subject}" by {each.commit.author} at {each.commit.at}'))
+        if each.approved_by:
+            print(printable(f"    approved by {each.approved_by}"))
+    if known.status.next_step:
+        _say(f"{name} is {known.status.state}. {': '.join(known.status.next_step)}")
 
 
 def _say(progress: str) -> None:
@@ -90,10 +97,6 @@ def _as_text(status: Status) -> str:
         lines += map(printable, _health_lines(status, status.health))
     if status.findings:
         lines += [f"  {line}" for line in findings_as_text(status.findings).split("\n")]
-    if status.state is State.HELD or (status.state is State.REJECTED and status.holds):
-        holds = f" --holds {status.holds}" if status.holds else ""
-        revision = status.desired_revision[:12]
-        lines.append(f"  To accept that: slurmcd approve {status.name} --revision {revision}{holds}")
-    if status.state is State.ROLLED_BACK:
-        lines.append(f"  To try it again as it is: slurmcd retry {status.name}")
+    if status.next_step:
+        lines.append(f"  {': '.join(status.next_step)}")
     return "\n".join(lines)

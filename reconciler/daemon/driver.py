@@ -18,7 +18,8 @@ from reconciler.git.mirror import Commit
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Object
 from reconciler.kube.watch import Watcher
-from reconciler.state.status import State, Status
+from reconciler.state.status import Commit as ShownCommit
+from reconciler.state.status import State, Status, timestamp
 from reconciler.sync.context import Options
 
 
@@ -61,7 +62,13 @@ class Driver:
         if commit.revision == self._revision or self._stopping:
             return
         try:
-            names = self._fleet.advance(commit.revision, commit.tree, commit.ancestors, commit.contains)
+            made = commit.tree.authorship()
+            shown = (
+                ShownCommit(commit.revision, made.author, timestamp(made.at), made.subject) if made else None
+            )
+            names = self._fleet.advance(
+                commit.revision, commit.tree, commit.ancestors, commit.contains, shown
+            )
         except Refusal as refusal:
             [cause, *_] = refusal.findings
             raise Trouble(f"In commit {commit.revision[:7]}, {cause.message}", cause.fix) from None

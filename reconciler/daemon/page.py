@@ -62,6 +62,11 @@ def _details(status: Status) -> _Html:
     parts = [_tag("h2", status.name, " ", _state(status))]
     if status.message:
         parts.append(_tag("p", status.message))
+    if status.commit:
+        approval = f", approved by {status.approved_by}" * bool(status.approved_by)
+        subject = _tag("q", status.commit.subject)
+        made = f" by {status.commit.author} at {status.commit.at}{approval}"
+        parts.append(_tag("p", _revision(status.commit.revision), " ", subject, made, class_="commit"))
     if status.health:
         nodes = [
             _tag("li", _tag("code", each.name), f" is {each.state}", each.reason and f": {each.reason}")
@@ -74,12 +79,17 @@ def _details(status: Status) -> _Html:
         ]
     if status.findings:
         parts += [_tag("h3", "Findings"), _tag("ul", *map(_finding, status.findings), class_="findings")]
+    if status.next_step:
+        parts += [_tag("h3", status.next_step[0]), _tag("pre", status.next_step[1])]
     if status.changes:
         parts += [_tag("h3", "Last change"), _tag("pre", "\n".join(status.changes))]
     if status.steps:
         total = sum(status.steps.values())
         rows = [_step(step, seconds, total) for step, seconds in status.steps.items()]
         parts += [_tag("h3", f"Time per step ({total:.2f} s in all)"), _tag("table", *rows, class_="steps")]
+    parts.append(
+        _tag("p", _tag("small", "Earlier commits: ", _tag("code", f"slurmcd history {status.name}")))
+    )
     return _tag("section", *parts, id=status.name)
 
 

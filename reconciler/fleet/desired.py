@@ -7,6 +7,7 @@ from reconciler.candidate import Candidate, candidate_in, name_taken
 from reconciler.spec.load import find_clusters
 from reconciler.spec.settings import cluster_name, dns_safe
 from reconciler.spec.tree import Tree
+from reconciler.state.status import Commit
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Desired:
     contains: Callable[[str], bool]
     # Those that have the cluster's name: one, unless the cluster is gone or two folders clash.
     folders: Sequence[str] = ()
+    commit: Commit | None = None
 
     def load(self, tree: Tree) -> Candidate:
         first, *others = self.folders

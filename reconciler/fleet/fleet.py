@@ -23,7 +23,7 @@ from reconciler.spec.settings import CLUSTER_FILE
 from reconciler.spec.tree import Tree
 from reconciler.state.branch import Branch, read_branches, source_of
 from reconciler.state.record import Record
-from reconciler.state.status import State, Status, timestamp
+from reconciler.state.status import Commit, State, Status, timestamp
 from reconciler.state.store import RECORD, Store, record_in, record_objects
 from reconciler.sync.context import Context, Memory, Options
 from reconciler.sync.outcome import AGAIN_IN, Outcome, finding_for
@@ -70,14 +70,19 @@ class Fleet:
         self._head: Desired | None = None
 
     def advance(
-        self, revision: str, tree: Tree, ancestors: Sequence[str], contains: Callable[[str], bool]
+        self,
+        revision: str,
+        tree: Tree,
+        ancestors: Sequence[str],
+        contains: Callable[[str], bool],
+        commit: Commit | None = None,
     ) -> list[str]:
         """Take a new head, and name the clusters that need a pass for it."""
         if self._head is None:
             with suppress(Trouble):
                 for found in record_objects(self._clients.get(None)):
                     self._discover(None, found)
-        head = Desired(revision, tree, contains)
+        head = Desired(revision, tree, contains, commit=commit)
         wanted = desired_at(head, self._path)
         with self._lock:
             self._head = head
@@ -188,6 +193,7 @@ class Fleet:
             memory=cluster.memory,
             options=self._options,
             revision=desired.revision,
+            commit=desired.commit,
             live_revision=branch.brought_up_to_date(record.status).live_revision if record.status else None,
             may_carry=self._publisher.works_in(at[1]),
         )

@@ -5,7 +5,6 @@ import fcntl
 import hashlib
 import itertools
 import os
-import re
 import shutil
 import subprocess
 import threading
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from reconciler.findings import Trouble
+from reconciler.git.history import descends_from
 from reconciler.git.objects import Objects
 from reconciler.git.process import GitRunner
 from reconciler.git.remote import Remote
@@ -70,16 +70,11 @@ class Mirror:
             ancestors = self._update()
         head = ancestors[0]
         return Commit(
-            head, CommitTree(self._objects, head, self._mend), ancestors, partial(self._contains, head)
+            head,
+            CommitTree(self._objects, head, self._mend),
+            ancestors,
+            partial(descends_from, self._git, self.git_dir, head),
         )
-
-    def _contains(self, head: str, revision: str) -> bool:
-        if not re.fullmatch(r"[0-9a-f]{40,64}", revision):
-            return False
-        try:
-            return self._git.run(self.git_dir, "merge-base", "--is-ancestor", revision, head).code == 0
-        except subprocess.TimeoutExpired:
-            raise Trouble(f"git did not search the history within {self._git.timeout:g} s.") from None
 
     def verify(self, commit: Commit) -> None:
         """Raise `Trouble` if signatures are required and this commit has none that is trusted."""

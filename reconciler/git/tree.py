@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from reconciler.findings import Trouble
+from reconciler.git.history import Authorship, authorship_in
 from reconciler.git.objects import Damaged, Entry, Objects, TooLarge
 from reconciler.spec.tree import MAX_FILE_BYTES, TreeError
 
@@ -28,6 +29,12 @@ class CommitTree:
         self.revision = revision
         self._objects = objects
         self._mend = mend
+
+    def authorship(self) -> Authorship | None:
+        try:
+            return authorship_in(self._load(self._objects.data, self.revision))
+        except TreeError:
+            return None
 
     def read(self, path: str) -> bytes:
         entry, _ = self._resolve(path)

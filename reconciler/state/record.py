@@ -39,6 +39,7 @@ class Approval(Model):
     # With the same inputs, a push for another cluster does not end the approval.
     inputs: str = ""
     hazards: list[Hazard] = Field(default_factory=list)
+    by: str = ""
 
 
 class Failed(Model):

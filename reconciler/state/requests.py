@@ -13,6 +13,8 @@ from reconciler.state.record import Approval, Hazard, Record
 # A commit id. Without the next, it covers the holds that the record shows.
 APPROVED = "slurmcd.io/approved"
 APPROVED_HOLDS = "slurmcd.io/approved-holds"
+# As the one who asks says. Only Kubernetes' audit log proves it.
+APPROVED_BY = "slurmcd.io/approved-by"
 RETRY = "slurmcd.io/retry"
 # The keys of the assets whose loss is accepted, a line each.
 GIVEN_UP = "slurmcd.io/given-up"
@@ -28,7 +30,7 @@ Requests = Mapping[str, str]
 
 def requests_on(found: Object) -> dict[str, str]:
     annotations = found["metadata"].get("annotations", {})
-    keys = (APPROVED, APPROVED_HOLDS, RETRY, GIVEN_UP, NEXT_OWNER, SUSPENDED, RESTORING)
+    keys = (APPROVED, APPROVED_HOLDS, APPROVED_BY, RETRY, GIVEN_UP, NEXT_OWNER, SUSPENDED, RESTORING)
     return {key: annotations[key] for key in keys if key in annotations}
 
 
@@ -56,7 +58,12 @@ def take_up(record: Record, requests: Requests) -> list[str]:
     """Notes in the record what was asked, and returns the requests that are done with."""
     if record.status and requests.get(APPROVED) == record.status.desired_revision:
         hazards = dict.fromkeys([*_approved_before(record, requests[APPROVED]), *_approved(record, requests)])
-        record.approval = Approval(revision=requests[APPROVED], inputs=record.held_inputs, hazards=[*hazards])
+        record.approval = Approval(
+            revision=requests[APPROVED],
+            inputs=record.held_inputs,
+            hazards=[*hazards],
+            by=requests.get(APPROVED_BY, "someone who gave no name"),
+        )
     if RETRY in requests and record.failed:
         record.failed.revision = record.failed.inputs = ""
     if GIVEN_UP in requests:
@@ -64,7 +71,7 @@ def take_up(record: Record, requests: Requests) -> list[str]:
     is_handed_over = requests.get(NEXT_OWNER) == record.source
     return [
         key
-        for key in (APPROVED, APPROVED_HOLDS, RETRY, GIVEN_UP, *[NEXT_OWNER] * is_handed_over)
+        for key in (APPROVED, APPROVED_HOLDS, APPROVED_BY, RETRY, GIVEN_UP, *[NEXT_OWNER] * is_handed_over)
         if key in requests
     ]
 

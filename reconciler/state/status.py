@@ -29,6 +29,16 @@ class Wait:
     deadline: str | None
 
 
+@dataclass(frozen=True)
+class Commit:
+    """As the commit itself has it. Git does not record who pushed."""
+
+    revision: str
+    author: str
+    at: str
+    subject: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Status:
     name: str
@@ -40,6 +50,9 @@ class Status:
     findings: tuple[Finding, ...] = ()
     # The last change, one line for each Slurm key, file or object: "MaxJobCount: 10000 -> 20000".
     changes: tuple[str, ...] = ()
+    # The commit that brought this state or that change, and who approved its holds.
+    commit: Commit | None = None
+    approved_by: str = ""
     # Seconds in each step of the pass that made the last change.
     steps: dict[str, float] = field(default_factory=dict)
     # When the state last changed, in RFC 3339.
@@ -55,7 +68,26 @@ class Status:
 
     @property
     def has_drifted(self) -> bool:
-        return any(finding.id == "drift" for finding in self.findings)
+        return "drift" in self._ids
+
+    @property
+    def next_step(self) -> tuple[str, str] | None:
+        """What an operator may want, and the command for it."""
+        if self.state is State.HELD or (self.state is State.REJECTED and self.holds):
+            holds = f" --holds {self.holds}" if self.holds else ""
+            return (
+                "To accept that",
+                f"slurmcd approve {self.name} --revision {self.desired_revision[:12]}{holds}",
+            )
+        if self.state is State.ROLLED_BACK:
+            return "To try it again as it is", f"slurmcd retry {self.name}"
+        if lost := [part for part in ("keys", "state", "database") if f"{part}-lost" in self._ids]:
+            return "To put that back", f"slurmcd restore {self.name} FILE --only {' --only '.join(lost)}"
+        return None
+
+    @property
+    def _ids(self) -> list[str]:
+        return [finding.id for finding in self.findings]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -67,6 +99,8 @@ class Status:
             "message": self.message,
             "findings": [finding.to_json() for finding in self.findings],
             "changes": list(self.changes),
+            "commit": self.commit and asdict(self.commit),
+            "approvedBy": self.approved_by,
             "steps": self.steps,
             "since": self.since,
             "wait": self.wait and asdict(self.wait),

@@ -17,7 +17,7 @@ from reconciler.preflight.image import Image
 from reconciler.render.rendered import Rendered
 from reconciler.state.record import Record
 from reconciler.state.release import Release
-from reconciler.state.status import Wait
+from reconciler.state.status import Commit, Wait
 from reconciler.state.store import Store
 from reconciler.targets.base import Plan, Target
 
@@ -77,6 +77,9 @@ class Context:
     memory: Memory = field(default_factory=Memory)
     options: Options = field(default_factory=Options)
     revision: str
+    commit: Commit | None = None
+    # Who has approved its holds.
+    approved_by: str = ""
     # A digest of what the revision gives this cluster. A push for another cluster leaves it as it is.
     inputs: str = ""
     # The last revision at which the cluster is known to have been live.
@@ -147,6 +150,18 @@ class Attempt:
     may_shrink: bool = True
     needs_verifying: bool = True
     warnings: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def at_removal(cls, context: Context, why: str) -> "Attempt":
+        record, site = context.record, context.site
+        last = context.release(record.active or record.pending)
+        target = last.target if last else record.target or "native"
+        nothing = Release(
+            revision=context.revision, target=target, sunk="", rendered=Rendered(objects=[], files={})
+        )
+        return cls(
+            context, nothing, removal=f"{why}, so cluster {site.name} in {site.namespace} would be deleted"
+        )
 
     @property
     def rendered(self) -> Rendered:

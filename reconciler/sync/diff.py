@@ -3,22 +3,26 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from reconciler.candidate import Candidate, candidates_at
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Waiting
-from reconciler.findings import Finding, Refusal, Trouble, errors_in, warning
+from reconciler.findings import Finding, Origin, Refusal, Trouble, errors_in, warning
+from reconciler.git.history import descends_from
+from reconciler.git.process import GitRunner
 from reconciler.guards.decide import cautions, decide
 from reconciler.judge.edits import Setup, edits_between
-from reconciler.kube.client import Clients
+from reconciler.kube.client import Clients, Kube
 from reconciler.kube.shells import Shells
 from reconciler.kube.write import Write
 from reconciler.preflight.pod import scratch_for
 from reconciler.render.accounts import entries_of
 from reconciler.spec.inputs import Inputs
-from reconciler.spec.locate import locate
+from reconciler.spec.locate import Located, locate
+from reconciler.spec.settings import CLUSTER_FILE
 from reconciler.spec.tree import Tree
+from reconciler.state.queries import read_clusters
 from reconciler.state.store import Store
 from reconciler.sync.context import Attempt, Context
 from reconciler.sync.look import change_of, snapshot_of, with_queue
@@ -54,12 +58,52 @@ class Diff:
 
 
 def diffs_at(path: Path, *, preflight: bool = True) -> Iterator[Diff]:
-    clients, shells, tree = Clients(), Shells(), locate(path).tree
+    clients, shells, place, candidates = Clients(), Shells(), locate(path), []
     try:
         for candidate in candidates_at(path):
-            yield diff_of(clients, shells, candidate, tree, preflight=preflight)
+            candidates.append(candidate)
+            yield diff_of(clients, shells, candidate, place.tree, preflight=preflight)
+        for context in dict.fromkeys(each.spec.context for each in candidates if each.spec):
+            # Each of that context's clusters has said already that it can't be compared.
+            with suppress(Trouble):
+                yield from _removals(clients.get(context), shells, place, candidates)
     finally:
         shells.close()
+
+
+def _removals(kube: Kube, shells: Shells, place: Located, candidates: list[Candidate]) -> Iterator[Diff]:
+    """The clusters that an earlier commit of this checkout has made, and that it has deleted or moved."""
+    namespaces = {each.name: each.spec and each.spec.namespace for each in candidates}
+    for known in read_clusters(kube):
+        record, name, namespace = known.record, known.status.name, known.status.namespace
+        if name in namespaces:
+            why = "Its namespace has changed" * (namespaces[name] not in (None, namespace))
+        else:
+            is_below = place.searched is not None and PurePosixPath(record.folder).is_relative_to(
+                place.searched
+            )
+            why = f"{record.folder}/{CLUSTER_FILE} is gone" * is_below
+        if not (why and record.status and _is_past(place, record.status.desired_revision)):
+            continue
+        origin = Origin(f"{record.folder}/{CLUSTER_FILE}")
+        site = Site(kube=kube, shells=shells, name=name, namespace=namespace, origin=origin)
+        yield _removal(
+            Context(site=site, store=Store(kube, name, namespace), record=record, revision="-"), why
+        )
+
+
+def _is_past(place: Located, revision: str) -> bool:
+    return descends_from(GitRunner(60), place.tree.root / ".git", "HEAD", revision)
+
+
+def _removal(context: Context, why: str) -> Diff:
+    name = context.site.name
+    if not context.record.inventory:
+        return Diff(name, effects=[f"{why}, so slurmcd lets go of it; it runs on as it is"])
+    attempt = Attempt.at_removal(context, why)
+    change = change_of(attempt)
+    snapshot = with_queue(snapshot_of(attempt, change, attempt.target), change, attempt.target)
+    return Diff(name, holds=[each.finding for each in decide(change, snapshot)])
 
 
 def diff_of(

@@ -11,7 +11,6 @@ from reconciler.cluster.stops import Failure, Outage, Waiting
 from reconciler.findings import Finding, Refusal, Trouble, errors_in, warning
 from reconciler.guards.hold import Held
 from reconciler.judge.blame import at_the_only_edit
-from reconciler.render.rendered import Rendered
 from reconciler.spec.inputs import Inputs
 from reconciler.state.record import Failed
 from reconciler.state.release import Release
@@ -125,23 +124,17 @@ def _has_failed(context: Context) -> bool:
 def _renew_approval(context: Context) -> None:
     approval = context.record.approval
     if approval and (approval.revision == context.revision or approval.inputs == context.inputs):
-        approval.inputs = context.inputs
+        approval.inputs, context.approved_by = context.inputs, approval.by
     else:
         context.record.approval = None
 
 
 def _remove(context: Context, why: str) -> Outcome:
-    record, site = context.record, context.site
     context.inputs = why
     _renew_approval(context)
-    last = context.release(record.active or record.pending)
-    target = last.target if last else record.target or "native"
-    nothing = Release(
-        revision=context.revision, target=target, sunk="", rendered=Rendered(objects=[], files={})
+    pipeline.run(
+        pipeline.REMOVAL if context.record.inventory else pipeline.LET_GO, Attempt.at_removal(context, why)
     )
-    removal = f"{why}, so cluster {site.name} in {site.namespace} would be deleted"
-    route = pipeline.REMOVAL if record.inventory else pipeline.LET_GO
-    pipeline.run(route, Attempt(context, nothing, removal=removal))
     return Outcome(None)
 
 

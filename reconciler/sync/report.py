@@ -11,7 +11,7 @@ from reconciler.guards.hold import Hold
 from reconciler.kube.errors import ApiError
 from reconciler.redaction import redact
 from reconciler.state.requests import token_of
-from reconciler.state.status import State, Status, Wait, timestamp
+from reconciler.state.status import Commit, State, Status, Wait, timestamp
 from reconciler.sync.context import Context
 
 # These keep the record well below the 1 MiB that a ConfigMap holds.
@@ -19,6 +19,7 @@ _MOST_HISTORY = 30
 _MOST_FINDINGS = 50
 _MOST_CHANGES = 50
 _MOST_CHARACTERS = 1000
+_MOST_OF_A_NAME = 200
 
 
 def status_of(context: Context, state: State, findings: Sequence[Finding] = (), message: str = "") -> Status:
@@ -29,6 +30,8 @@ def status_of(context: Context, state: State, findings: Sequence[Finding] = (), 
     # What was rolled back is not the last change of any later state.
     is_undone = last is not None and last.state is State.ROLLED_BACK and state is not State.ROLLED_BACK
     changed = bool(context.memory.changes) or last is None or is_undone
+    # A commit that leaves a live cluster as it was does not take the credit for its last change.
+    kept = last if last and not changed and last.state is state is State.LIVE else None
     return Status(
         name=context.site.name,
         namespace=context.site.namespace,
@@ -43,6 +46,8 @@ def status_of(context: Context, state: State, findings: Sequence[Finding] = (), 
         changes=tuple(map(_cut, context.memory.changes[:_MOST_CHANGES]))
         if changed or not last
         else last.changes,
+        commit=kept.commit if kept else _fit_to_show(context.commit),
+        approved_by=kept.approved_by if kept else _cut(context.approved_by, _MOST_OF_A_NAME),
         steps=dict(context.memory.steps) if changed or not last else last.steps,
         since=timestamp(time.time()),
         health=last.health if last else None,
@@ -125,7 +130,13 @@ def _announce(context: Context, status: Status) -> None:
         context.site.kube.request("POST", context.site.kube.path("v1", "Event", ref.namespace), body=event)
 
 
-def _cut(text: str) -> str:
+def _fit_to_show(commit: Commit | None) -> Commit | None:
+    return commit and replace(
+        commit, author=_cut(commit.author, _MOST_OF_A_NAME), subject=_cut(commit.subject, _MOST_OF_A_NAME)
+    )
+
+
+def _cut(text: str, most: int = _MOST_CHARACTERS) -> str:
     # A file's name need not be UTF-8.
     text = redact(text).encode(errors="replace").decode()
-    return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 3] + "..."
+    return text if len(text) <= most else text[: most - 3] + "..."

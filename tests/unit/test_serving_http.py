@@ -17,7 +17,7 @@ from reconciler.daemon.web import serve
 from reconciler.daemon.webhook import MAX_BODY_BYTES
 from reconciler.findings import Origin, Trouble, error
 from reconciler.git.secrets import Secrets
-from reconciler.state.status import State, Status
+from reconciler.state.status import Commit, State, Status
 from tests.support.programs import require
 
 OLD, NEW = "a" * 40, "b" * 40
@@ -167,12 +167,15 @@ def test_a_browser_shows_the_fleet_and_keeps_users_text_as_text(site, tmp_path):
         NEW,
         changes=("MaxJobCount: 1 -> 2", markup),
         steps={"apply": 0.25},
+        commit=Commit(NEW, "Ada <ada@example.com>", "2026-03-02T10:15:00+00:00", markup),
+        approved_by="grace",
     )
     record(
         site.status_cache,
         'b"><img>',
         State.REJECTED,
         NEW,
+        holds="1234abcd",
         live_revision=OLD,
         message=markup,
         findings=(finding,),
@@ -187,8 +190,10 @@ def test_a_browser_shows_the_fleet_and_keeps_users_text_as_text(site, tmp_path):
         "clusters/b/extra.conf:3",
         "MaxJobCount: 1 -&gt; 2",
         "250 ms",
+        "by Ada &lt;ada@example.com&gt; at 2026-03-02T10:15:00+00:00, approved by grace",
+        f"--revision {NEW[:12]} --holds 1234abcd",
         OLD[:7],
     ):
         assert shown in page
-    assert page.count("&lt;/pre&gt;&lt;img src=x&gt;&lt;script&gt;") == 6
+    assert page.count("&lt;/pre&gt;&lt;img src=x&gt;&lt;script&gt;") == 7
     assert not re.search("<img|<script", re.sub(r'="[^"]*"', "", page))
