@@ -12,12 +12,10 @@ from reconciler.findings import Trouble
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
 from reconciler.slurm.queue import name_jobs
+from reconciler.slurm.versions import can_follow
 from reconciler.targets.native.assets import users_of
 from reconciler.workloads import layout
 from reconciler.workloads.objects import main_container
-
-# Slurm reads what it wrote this many releases ago.
-_MOST_RELEASES = 3
 
 
 def require_match(manifest: Manifest, name: str, cluster: str, slurm: dict[Part, str]) -> None:
@@ -31,14 +29,8 @@ def require_match(manifest: Manifest, name: str, cluster: str, slurm: dict[Part,
         )
     for part, now in slurm.items():
         was = manifest.parts[part].slurm
-        if was and now and not 0 <= _number(now) - _number(was) <= _MOST_RELEASES:
+        if not can_follow(now, was):
             raise Trouble(f"Slurm {was} wrote the backup's {part}, which {now} can't read.", fix)
-
-
-def _number(release: str) -> int:
-    """There are two a year, the second in November."""
-    year, month = release.split(".")[:2]
-    return 2 * int(year) + (month == "11")
 
 
 def costs(subject: Subject, parts: Collection[Part], lost: Collection[Part]) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass
 
 from reconciler.backup import fitness, nodes, scripts
@@ -34,7 +33,7 @@ class Restore:
     say: Callable[[str], None]
 
     def run(self) -> None:
-        begun = set(self.subject.known.requests.get(RESTORING, "").split()) - {"-"}
+        begun = set(self.subject.requests.get(RESTORING, "").split()) - {"-"}
         self._require_fit(begun)
         if not begun:
             self._note("-")
@@ -85,12 +84,8 @@ class Restore:
 
     def _readers(self) -> dict[Part, str]:
         release = self.subject.release
-        slurm = (release.shown or {}).get("SLURM_VERSION") or release.slurm
-        readers = dict.fromkeys(self.parts, slurm)
-        if Part.DATABASE in readers:
-            with suppress(Trouble):
-                readers[Part.DATABASE] = self.subject.slurm_of(layout.ACCOUNTING)
-        return readers
+        seen = {Part.STATE: release.slurm_of_slurmctld, Part.DATABASE: release.slurm_of_slurmdbd}
+        return {part: seen[part] or release.slurm for part in self.parts if part in seen}
 
     def _note(self, words: str | None) -> None:
         site = self.subject.site

@@ -12,8 +12,10 @@ from reconciler.kube.ref import Object
 from reconciler.kube.shells import Shells, run_once
 from reconciler.render import labels
 from reconciler.slurm import conf
-from reconciler.state.queries import Known, read_whole
+from reconciler.state.queries import read_whole
+from reconciler.state.record import Record
 from reconciler.state.release import Release
+from reconciler.state.requests import Requests
 from reconciler.state.store import Store
 from reconciler.targets.native.assets import has_own_database, own_secrets
 from reconciler.targets.native.live import Native
@@ -25,7 +27,8 @@ _PART_LOST = {"keys-lost": Part.KEYS, "state-lost": Part.STATE, "database-lost":
 @dataclass(frozen=True)
 class Subject:
     site: Site
-    known: Known
+    record: Record
+    requests: Requests
     release: Release
 
     @classmethod
@@ -42,7 +45,10 @@ class Subject:
             )
         origin = Origin(f"{known.record.folder}/cluster.yaml")
         return cls(
-            Site(kube=kube, shells=shells, name=name, namespace=namespace, origin=origin), known, release
+            Site(kube=kube, shells=shells, name=name, namespace=namespace, origin=origin),
+            known.record,
+            known.requests,
+            release,
         )
 
     @cached_property
@@ -63,7 +69,7 @@ class Subject:
 
     def lost(self) -> set[Part]:
         """As it is now, since the daemon may not have looked."""
-        target, record, rendered = Native(self.site), self.known.record, self.release.rendered
+        target, record, rendered = Native(self.site), self.record, self.release.rendered
         return {
             _PART_LOST[asset.if_lost.id]
             for asset in target.assets(rendered, target.plan(rendered))

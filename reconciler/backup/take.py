@@ -28,7 +28,7 @@ def take(subject: Subject, path: Path) -> Manifest:
     """The state is never older than the database, or a restored cluster would give a job id twice."""
     name = subject.site.name
     archive.require_free(path)
-    if RESTORING in subject.known.requests:
+    if RESTORING in subject.requests:
         raise Trouble(f"{name} is being restored.", "Let that finish, or run `slurmcd restore` again.")
     if lost := subject.lost():
         raise Trouble(f"{name} has lost its {' and its '.join(sorted(lost))}.", "See `slurmcd status`.")
@@ -44,7 +44,7 @@ def take(subject: Subject, path: Path) -> Manifest:
         manifest = Manifest(
             name=name,
             cluster=subject.cluster_name,
-            revision=subject.known.status.live_revision or subject.release.revision,
+            revision=subject.release.revision,
             taken_at=taken_at,
             parts=parts,
         )

@@ -17,6 +17,7 @@ from reconciler.guards.rules import (
     partitions,
     running,
     settings,
+    upgrades,
 )
 from reconciler.guards.snapshot import Snapshot, Unknown
 from reconciler.slurm.queue import name_jobs
@@ -40,6 +41,8 @@ _ALWAYS: tuple[Rule, ...] = (
     cluster.target_changed,
     cluster.upgrade_unready,
     cluster.older_slurm,
+    upgrades.older_slurmdbd,
+    upgrades.out_of_order,
     cluster.nothing_to_compare,
     nodes.node_set_removed,
     accounting.user_removed,

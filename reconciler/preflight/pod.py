@@ -9,6 +9,8 @@ from reconciler.render.rendered import Rendered, WorkerSet
 
 COMPONENT = "preflight"
 CONTROLLER = "controller"
+# Only to be asked for its release, and only if it has an image of its own.
+ACCOUNTING = "accounting"
 # Preflight brings its own copy of what the real pods have here.
 _SLURMS_OWN = ("/etc/slurm", "/etc/jwt", "/run", "/var/log/slurm", "/var/spool/slurm")
 
@@ -56,6 +58,8 @@ def scratch_for(cluster: str, namespace: str, rendered: Rendered) -> Scratch:
 
     model = rendered.controller_pod
     containers = {CONTROLLER: container(str(rendered.controller_image), model, "slurmctld")}
+    if (image := rendered.accounting_image) not in (None, rendered.controller_image):
+        containers[ACCOUNTING] = containers[CONTROLLER] | {"image": image, "volumeMounts": []}
     workers: dict[str, list[WorkerSet]] = {}
     for each in rendered.workers:
         made = container(each.image, each.pod, "slurmd")

@@ -42,3 +42,14 @@ class Rendered:
     findings: list[Finding] = field(default_factory=list)
     # The values behind an object, by (kind, name), so that the API server's refusal gets a line.
     origins: dict[tuple[str, str], Origin] = field(default_factory=dict)
+
+    @property
+    def accounting_image(self) -> str | None:
+        """That of a slurmdbd among the objects: in one of Slinky's resources, or in a StatefulSet of ours."""
+        for each in self.objects if self.controller_image else ():
+            if each["kind"] == "Accounting":
+                return str(each["spec"]["slurmdbd"]["image"])
+            main = each["spec"]["template"]["spec"]["containers"][0] if each["kind"] == "StatefulSet" else {}
+            if main.get("name") == "slurmdbd":
+                return str(main["image"])
+        return None

@@ -90,6 +90,7 @@ namespace context target sunk slurm: string
 values: names
 extraConf trial: string
 clusterDomain: string @native,slinky
+backupBeforeUpgrade: bool @native
 topology: map @native
 charts: list @helm
 slinky: string @slinky

@@ -28,6 +28,22 @@ class Release:
     partitions: dict[str, dict[str, str]] = field(default_factory=dict)
     # Preflight's, which hold for as long as the release runs.
     warnings: list[Finding] = field(default_factory=list)
+    # The release of Slurm in each image other than the controller's, as preflight saw it.
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def slurm_in(self, image: str | None) -> str:
+        """Empty if that has not been seen."""
+        if image and image == self.rendered.controller_image:
+            return (self.shown or {}).get("SLURM_VERSION", "")
+        return self.versions.get(image or "", "")
+
+    @property
+    def slurm_of_slurmctld(self) -> str:
+        return self.slurm_in(self.rendered.controller_image)
+
+    @property
+    def slurm_of_slurmdbd(self) -> str:
+        return self.slurm_in(self.rendered.accounting_image)
 
     @cached_property
     def digest(self) -> str:
@@ -55,6 +71,7 @@ class _Packed(Stored):
     shown: dict[str, str] | None = None
     partitions: dict[str, dict[str, str]] = Field(default_factory=dict)
     warnings: list[Finding] = Field(default_factory=list)
+    versions: dict[str, str] = Field(default_factory=dict)
     objects: list[Object]
     files: dict[str, str]
     origins: dict[str, list[tuple[str, int] | None]] = Field(default_factory=dict)
@@ -64,7 +81,7 @@ class _Packed(Stored):
     details: dict[str, Any]
 
 
-_OF_RELEASE = ("revision", "target", "sunk", "slurm", "shown", "partitions", "warnings")
+_OF_RELEASE = ("revision", "target", "sunk", "slurm", "shown", "partitions", "warnings", "versions")
 _OF_RENDERED = ("objects", "controller_image", "controller_pod", "details")
 
 

@@ -46,6 +46,15 @@ class Verdict:
     at: float = 0
 
 
+@dataclass(frozen=True)
+class BackedUp:
+    """The last try at a backup before an upgrade from that release, on the monotonic clock."""
+
+    release: str
+    at: float
+    failure: str = ""
+
+
 @dataclass
 class Memory:
     """What one pass leaves for the next. Losing it costs only time."""
@@ -58,6 +67,7 @@ class Memory:
     refused: tuple[str, list[Finding]] | None = None
     upgrade_errors: tuple[str, list[Finding]] | None = None
     verdict: Verdict | None = None
+    backed_up: BackedUp | None = None
     # The last release that this daemon has let past the guards.
     judged: str = ""
     # What each scratch container has to offer, by its pod's uid, its name and the folders of plugins.

@@ -21,6 +21,7 @@ from reconciler.sync.context import Attempt
 from reconciler.sync.deadlines import within_deadline
 from reconciler.sync.steps.activate import activate
 from reconciler.sync.steps.apply import apply
+from reconciler.sync.steps.back_up import back_up
 from reconciler.sync.steps.close_gate import close_gate
 from reconciler.sync.steps.describe import describe
 from reconciler.sync.steps.find_drift import find_drift
@@ -56,6 +57,7 @@ NEW_COMMIT: Route = (
     preflight,
     judge,
     guard,
+    back_up,
     describe,
     close_gate,
     store_intent,

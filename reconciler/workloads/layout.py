@@ -15,6 +15,7 @@ REST_PORT = 6820
 
 RUN = "/run/slurmcd"
 STATE_VOLUME = "/var/spool/slurmctld"
+DATABASE_VOLUME = "/var/lib/mysql"
 WORKER_SPOOL = "/var/spool/slurmd"
 LOGS = "/var/log/slurm"
 JWT_KEY = "/etc/jwt/jwt.key"

@@ -1,13 +1,17 @@
 """One cluster's life: it gets its components while a job runs, and then a new release of Slurm."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
+from conformance.driver import run
 from reconciler.slurm.queue import parse_queue, squeue
 from reconciler.state.status import State
-from tests.support.clusters import new_cluster
+from tests.support.clusters import errors, new_cluster
 
+MANUAL = Path(__file__).parents[2] / "docs/backup.md"
 SMALL = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}}
 JWT_KEY = "a key that is only for this test, and long enough"
 
@@ -70,6 +74,23 @@ def test_accounting_comes_under_a_running_job_and_slurmdbd_is_upgraded_first(clu
     assert times == sorted(times)
     assert state_of(cluster, ended) == "COMPLETED"
     assert cluster.sh("sacctmgr -nP show associations account=physics format=share") == "7"
+
+
+def test_the_upgrade_has_left_a_backup_from_before_it(cluster):
+    steps = re.search(r"(?s)```sh\n(\(umask 077.*?)```", MANUAL.read_text())[1]
+    said = run("sh", "-ec", f"cd {cluster.work.parent}\n{steps.replace('prod', cluster.name)}")
+    assert ("state of Slurm 24.11" in said, "database of Slurm 24.11" in said) == (True, True)
+
+
+def test_slurmdbd_alone_is_not_taken_back(cluster, lab):
+    status = cluster.settled(
+        cluster.push(values={"accounting": {"image": {"repository": lab.image("24.11")}}})
+    )
+    assert (status.state, {each.id for each in errors(status)}) == (
+        State.HELD,
+        {"slurm-downgrade", "upgrade-order"},
+    )
+    cluster.edit("values.yaml", {"accounting": {"image": None}})
 
 
 def test_a_login_pod_that_cannot_start_is_rolled_back_with_sshds_words(cluster):

@@ -18,6 +18,7 @@ from reconciler.guards.rules import (
     operators,
     partitions,
     settings,
+    upgrades,
 )
 from reconciler.guards.rules.running import (
     address_space_limited,
@@ -211,6 +212,33 @@ def upgrading_unprepared():
     unready = error("kill-wait", Origin("clusters/lab/values.yaml", 9), "It changes.", "Set it.")
     edit = change(replace(release(), sunk="8.1"), release())
     return whatever_the_queue(replace(edit, upgrade_errors=[unready]), "kill-wait values.yaml:9", edit)
+
+
+def daemons(slurmdbd, slurmctld, workers):
+    """Each in the default image for that release, which preflight has seen."""
+    base = release(
+        values=f"accounting: {{image: {{tag: '{slurmdbd}'}}}}\ncontroller: {{image: {{tag: '{slurmctld}'}}}}"
+    )
+    versions = {base.rendered.accounting_image: slurmdbd} | {
+        each.image: workers for each in base.rendered.workers
+    }
+    return replace(base, shown={"SLURM_VERSION": slurmctld}, versions=versions)
+
+
+@example_of(upgrades.older_slurmdbd)
+def downgrading_slurmdbd():
+    before = daemons("26.05.5", "25.11.8", "25.11.8")
+    older, patch_level = (
+        change(before, daemons(each, "25.11.8", "25.11.8")) for each in ("25.11.8", "26.05.1")
+    )
+    return whatever_the_queue(older, "slurm-downgrade cluster.yaml:1", patch_level)
+
+
+@example_of(upgrades.out_of_order)
+def upgrading_slurmctld_first():
+    before = daemons("25.11.8", "25.11.8", "25.11.8")
+    first, second = (change(before, daemons(each, "26.05.5", "25.11.8")) for each in ("25.11.8", "26.05.5"))
+    return whatever_the_queue(first, "upgrade-order cluster.yaml:1", second)
 
 
 @example_of(cluster.older_slurm)
@@ -523,6 +551,30 @@ def test_a_new_image_is_held_if_neither_slurm_nor_the_stored_release_tells_the_v
 def test_the_first_slurm_beside_an_operator_is_not_held_for_want_of_a_controller_to_ask():
     operator_alone = replace(release(), rendered=Rendered(objects=[], files={}))
     assert ids(change(operator_alone, release()), NOTHING_KNOWN) == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "faults"),
+    [
+        ("25.11 25.11 25.11", "26.05 26.05 26.05", 0),
+        ("24.11 24.11 24.11", "26.05 24.11 24.11", 0),
+        ("25.11 25.11 25.11", "26.05 25.11 26.05", 2),
+        ("26.05 26.05 24.11", "26.11 26.05 24.11", 2),
+        ("24.05 24.05 24.05", "26.05 26.05 26.05", 2),
+        ("25.11 26.05 26.05", "25.11 26.05 25.11", 0),
+    ],
+    ids=["all", "slurmdbd alone", "workers ahead", "workers left behind", "a jump", "wrong already"],
+)
+def test_the_order_of_an_upgrade(before, after, faults):
+    edit = change(daemons(*before.split()), daemons(*after.split()))
+    assert [each.finding.id for each in upgrades.out_of_order(edit, NOTHING_KNOWN)] == [
+        "upgrade-order"
+    ] * faults
+
+
+def test_an_upgrade_is_not_rolled_back_once_the_newer_slurmdbd_is_written():
+    old, new = daemons("25.11.8", "25.11.8", "25.11.8"), daemons("26.05.5", "26.05.5", "26.05.5")
+    assert ids(change(old, old, ours=[old, new], goes_back=True), running(old)) == ["slurm-downgrade"]
 
 
 def test_an_upgrade_is_not_rolled_back_once_the_newer_slurm_runs():

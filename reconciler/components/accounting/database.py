@@ -88,7 +88,7 @@ def objects(spec: ClusterSpec, database: Database, findings: list[Finding]) -> l
         "volumeMounts": [],
     }
     pod = {**pod_settings(spec, values), "containers": [container], "volumes": []}
-    data: Mount = ("data", {"persistentVolumeClaim": {"claimName": name}}, "/var/lib/mysql")
+    data: Mount = ("data", {"persistentVolumeClaim": {"claimName": name}}, layout.DATABASE_VOLUME)
     pod = with_mounts(pod, [scripts_mount(spec), database.password, data])
     memory = amount_of(values.at("resources.limits.memory")) or 256 * _MIB
     storage = {each.key: each.value for each in database.settings}

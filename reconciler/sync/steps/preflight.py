@@ -6,7 +6,8 @@ from reconciler.cluster.site import Site
 from reconciler.findings import Finding, Refusal, errors_in
 from reconciler.kube.ref import Object
 from reconciler.preflight import boot
-from reconciler.preflight.pod import CONTROLLER, scratch_for
+from reconciler.preflight.image import SEARCH_PATH
+from reconciler.preflight.pod import ACCOUNTING, CONTROLLER, Scratch, scratch_for
 from reconciler.preflight.scripts import missing_scripts, scripts_in
 from reconciler.render.rendered import Rendered
 from reconciler.state.release import Release
@@ -74,7 +75,22 @@ def boot_in_scratch_pod(site: Site, target: Target, release: Release) -> Release
     findings = verdict.findings + _scripts_on_volumes(target, rendered, scratch.unseen)
     if errors_in(findings):
         raise Refusal(*findings)
-    return replace(release, shown=verdict.shown, partitions=verdict.partitions, warnings=findings)
+    versions = _versions(site, pod, scratch, rendered)
+    return replace(
+        release, shown=verdict.shown, partitions=verdict.partitions, warnings=findings, versions=versions
+    )
+
+
+def _versions(site: Site, pod: Object, scratch: Scratch, rendered: Rendered) -> dict[str, str]:
+    names = {each["image"]: each["name"] for each in scratch.pod["spec"]["containers"]}
+    del names[rendered.controller_image]
+    said = {
+        image: site.shell(pod, name)
+        .run(f"{SEARCH_PATH}; {'slurmdbd' if name == ACCOUNTING else 'slurmd'} -V")
+        .out
+        for image, name in names.items()
+    }
+    return {image: words.split()[-1] for image, words in said.items() if words.strip()}
 
 
 def _scripts_on_volumes(target: Target, rendered: Rendered, unseen: list[str]) -> list[Finding]:

@@ -101,6 +101,7 @@ def render(spec: ClusterSpec) -> Rendered:
         details={
             "maxUnavailable": max_unavailable,
             "workerRestartKeys": worker_keys,
+            **({"backsUp": False} if spec.settings.get("backupBeforeUpgrade").data is False else {}),
             **topology,
             **components.details,
         },
