@@ -100,6 +100,8 @@ class Context:
     topology_behind: bool = False
     # The digest of the commit's own release, once `check` has made it.
     tried: str = ""
+    # Warnings that hold whatever becomes of the commit.
+    notes: list[Finding] = field(default_factory=list)
     # The last wait that this pass has met.
     wait: Wait | None = None
 

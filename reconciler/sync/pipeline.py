@@ -30,6 +30,7 @@ from reconciler.sync.steps.guard import guard
 from reconciler.sync.steps.judge import judge
 from reconciler.sync.steps.keep_down import down_again, keep_down
 from reconciler.sync.steps.leave_drift import leave_drift
+from reconciler.sync.steps.lock_out import lock_out
 from reconciler.sync.steps.mark_good import mark_good
 from reconciler.sync.steps.plan import plan
 from reconciler.sync.steps.preflight import preflight
@@ -56,6 +57,7 @@ NEW_COMMIT: Route = (
     take_stock,
     preflight,
     judge,
+    lock_out,
     guard,
     back_up,
     describe,
@@ -66,10 +68,11 @@ NEW_COMMIT: Route = (
 # Back to a release that has run before, and so has been through preflight.
 ROLLBACK: Route = (plan, take_stock, judge, guard, store_intent, *MAKE_LIVE)
 # For the release that Slurm has loaded: finish a slow roll, and undo what was changed by hand.
-REPAIR_DRIFT: Route = (plan, take_stock, find_drift, guard, *MAKE_LIVE)
+REPAIR_DRIFT: Route = (plan, take_stock, lock_out, find_drift, guard, *MAKE_LIVE)
 REPORT_DRIFT: Route = (
     plan,
     take_stock,
+    lock_out,
     find_drift,
     leave_drift,
     activate,

@@ -64,7 +64,7 @@ def report(
     wait: Wait | None = None,
 ) -> Status:
     """Writes nothing if nothing is new. A commit that leaves a live cluster as it was is not new."""
-    record, last = context.record, context.record.status
+    record, last, findings = context.record, context.record.status, [*findings, *context.notes]
     # Only what is shown can be approved. Any others come up once these have been.
     shown = set(in_order(list(findings))[:_MOST_FINDINGS])
     record.held = [each.hazard for each in holds if each.finding in shown]

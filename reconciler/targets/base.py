@@ -1,7 +1,7 @@
 """What the pipeline asks of a target, which reports facts and acts. It never decides a hold."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from reconciler.cluster.assets import Asset
@@ -83,6 +83,10 @@ class Target(ABC):
         return snapshot
 
     # These act, and raise `Waiting` until they are done or `Failure` if they never will be.
+
+    def lock_out(self, running: Rendered, users: Mapping[str, int]) -> list[Finding]:
+        """Keep these users, and no others, from logging in. They come with their uids. Returns warnings."""
+        return []
 
     def apply(self, rendered: Rendered, plan: Plan) -> None:
         for write in plan.writes:

@@ -1,7 +1,7 @@
 """The native target on a live cluster, where slurmcd does what an operator would."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from reconciler.cluster.assets import Asset
 from reconciler.cluster.controller import Controller, Reconfigure
 from reconciler.cluster.stops import Failure, Waiting, refused_object, wait_for
 from reconciler.components.live import LiveComponents
+from reconciler.components.login.lockout import lock_out
 from reconciler.findings import Finding, Refusal, Trouble, error
 from reconciler.guards.change import Change
 from reconciler.guards.snapshot import Snapshot
@@ -175,6 +176,9 @@ class Native(Target):
         if not qos_to_be_found(change.after.rendered, change.at):
             return snapshot
         return replace(snapshot, lasting_qos=self._components.lasting_qos(change.after.rendered))
+
+    def lock_out(self, running: Rendered, users: Mapping[str, int]) -> list[Finding]:
+        return lock_out(self.site, users) if "users" in running.details else []
 
     def apply(self, rendered: Rendered, plan: Plan) -> None:
         if any(write.verb == "created" or _restarts(write) for write in plan.writes):
