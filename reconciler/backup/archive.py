@@ -24,7 +24,7 @@ _MANIFEST = "manifest.json"
 # Of the manifest and of the keys, which are read into memory.
 _MOST_TEXT = 4 << 20
 _PIECE = 32 * 1024
-_DAMAGE = (tarfile.TarError, zlib.error, EOFError, ValueError, gzip.BadGzipFile)
+DAMAGE = (tarfile.TarError, zlib.error, EOFError, ValueError, gzip.BadGzipFile)
 
 
 class Part(StrEnum):
@@ -138,7 +138,7 @@ def opened(path: Path, called: str = "") -> Iterator[Backup]:
         archive = tarfile.open(path, "r:")  # noqa: SIM115
     except OSError as why:
         raise Trouble(f"{called} can't be read: {why.strerror}.") from None
-    except _DAMAGE:
+    except DAMAGE:
         fix = "If it was compressed or encrypted, undo that first."
         raise Trouble(f"{called} is not a file that `slurmcd backup` wrote.", fix) from None
     with archive:
@@ -146,7 +146,7 @@ def opened(path: Path, called: str = "") -> Iterator[Backup]:
             backup = _checked(archive)
         except Newer:
             raise Trouble(f"{called} was written by a newer slurmcd.", "Upgrade slurmcd.") from None
-        except _DAMAGE as why:
+        except DAMAGE as why:
             raise Trouble(f"{called} is damaged: {why}.", fix) from None
         yield backup
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import shlex
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 
 from reconciler.backup import scripts
 from reconciler.backup.archive import Keys, Manifest, Part
@@ -68,23 +69,34 @@ def are_keys_other(subject: Subject, keys: Keys) -> bool:
             if found.get("data") != data:
                 return True
             continue
-        users = users_of(site, name)
-        if users and not any(_has_keys(subject, pod, name, data) for pod in users[:10]):
+        answers = (_has_keys(subject, pod, name, data) for pod in users_of(site, name))
+        first = next((each for each in answers if each is not None), None)
+        if first is False:
             return True
+        if first is None and users_of(site, name):
+            raise Trouble(
+                f"No pod that runs with the lost Secret {name} answers.", "Try again, or delete them."
+            )
     return False
 
 
-def _has_keys(subject: Subject, pod: Object, name: str, data: dict[str, str]) -> bool:
-    container = main_container(pod["spec"])
-    secrets = {each["name"]: each.get("secret", {}) for each in pod["spec"]["volumes"]}
-    wanted = {
-        f"{mount['mountPath']}/{item['path']}": hashlib.sha256(base64.b64decode(data.get(item["key"], "")))
-        for mount in container["volumeMounts"]
-        if secrets[mount["name"]].get("secretName") == name
-        for item in secrets[mount["name"]].get("items", [])
-    }
-    try:
+def _has_keys(subject: Subject, pod: Object, name: str, data: dict[str, str]) -> bool | None:
+    """None if it can't be seen."""
+    container, volumes = main_container(pod["spec"]), {each["name"]: each for each in pod["spec"]["volumes"]}
+    wanted: dict[str, str] = {}
+    for mount in container["volumeMounts"]:
+        volume = volumes[mount["name"]]
+        for secret in (
+            each.get("secret", {}) for each in [volume, *volume.get("projected", {}).get("sources", [])]
+        ):
+            if name in (secret.get("secretName"), secret.get("name")):
+                paths = {each["key"]: each["path"] for each in secret.get("items", [])} or {
+                    key: key for key in data
+                }
+                wanted |= {f"{mount['mountPath']}/{path}": data.get(key, "") for key, path in paths.items()}
+    with suppress(Trouble):
         found = run_once(subject.site.kube, pod, container["name"], shlex.join(["sha256sum", *wanted]))
-    except Trouble:
-        return False
-    return bool(wanted) and found.out.split()[::2] == [each.hexdigest() for each in wanted.values()]
+        if wanted and not found.code:
+            sums = [hashlib.sha256(base64.b64decode(each)).hexdigest() for each in wanted.values()]
+            return found.out.split()[::2] == sums
+    return None

@@ -1,7 +1,9 @@
 """A restored state knows the workers, and the jobs on them, as they were when it was saved."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 from reconciler.backup.subject import Subject
 from reconciler.findings import Trouble
@@ -15,9 +17,31 @@ from reconciler.workers.rolling_update import UPDATE
 from reconciler.workloads import layout
 from reconciler.workloads.delivery import in_each
 
-_STARTED = "squeue -a -h -t running,suspended -O 'JobId: ,BatchFlag: ,BatchHost: ,StartTime: '"
+_STARTED = """squeue -a -h -t running,suspended \\
+    -O 'JobArrayId: ,JobId: ,BatchFlag: ,HetJobOffset: ,BatchHost: ,StartTime: '"""
 # Each step has a socket called NODE_JOB.STEP.
 _STEP = re.compile(r"_(\d+)\.\d+")
+
+
+class Started(NamedTuple):
+    """A job that Slurm takes for running, in squeue's words."""
+
+    id: str
+    record: str
+    is_batch: str
+    part: str
+    host: str
+    since: str
+
+
+def is_gone(job: Started, host_started: float | None, steps: Collection[str] | None) -> bool:
+    """From when its first worker started, if that runs, and the jobs with steps there, if it says."""
+    if job.record in (steps or ()):
+        return False
+    if host_started is None or host_started > int(job.since):
+        return True
+    # An allocation need have no step, and nor need any part of a heterogeneous job but the first.
+    return steps is not None and job.is_batch != "0" and job.part in ("0", "N/A")
 
 
 def close_until_registered(subject: Subject) -> None:
@@ -40,7 +64,7 @@ def take_workers_in(subject: Subject) -> list[str]:
     Slurm would find that out only when it next asks their nodes to register, which may take half an hour.
     """
     controller, workers = subject.controller(), subject.site.pods(layout.WORKER)
-    started = [line.split() for line in controller.ask(_STARTED, 60).splitlines()]
+    booted = pods.started_at(subject.pod(layout.CONTROLLER), layout.CONTROLLER) or 0
 
     def visit(pod: Object) -> set[str] | None:
         with suppress(Trouble):
@@ -49,21 +73,17 @@ def take_workers_in(subject: Subject) -> list[str]:
                 return set(_STEP.findall(answer.out))
         return None
 
-    by_name = {pod["metadata"]["name"]: pod for pod in workers}
-    steps = dict(zip(by_name, in_each(visit, workers), strict=True))
-
-    booted = pods.started_at(subject.pod(layout.CONTROLLER), layout.CONTROLLER) or 0
-
-    def is_gone(job: str, is_batch: str, host: str, since: str) -> bool:
-        if int(since) >= booted or not _is_worker(subject, host) or job in (steps.get(host) or ()):
-            return False
-        is_same_pod = host in by_name and 0 < (pods.started_at(by_name[host], layout.WORKER) or 0) <= int(
-            since
-        )
-        # An allocation need have no step, and a worker that does not answer may still have the job.
-        return not is_same_pod or (is_batch != "0" and steps[host] is not None)
-
-    gone = [each[0] for each in started if is_gone(*each)]
+    started = {pod["metadata"]["name"]: pods.started_at(pod, layout.WORKER) for pod in workers}
+    steps = dict(zip(started, in_each(visit, workers), strict=True))
+    # Only now, so that a job which has just ended is not run again. Its step lasts until Slurm is told.
+    jobs = [Started(*line.split()) for line in controller.ask(_STARTED, 60).splitlines()]
+    gone = [
+        job.id
+        for job in jobs
+        if int(job.since) < booted
+        and _is_worker(subject, job.host)
+        and is_gone(job, started.get(job.host), steps.get(job.host))
+    ]
     for ids in id_lists(gone):
         controller.ask(
             f"scontrol requeue {ids}; scancel --state=running {ids}; scancel --state=suspended {ids}; :"

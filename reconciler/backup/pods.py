@@ -26,12 +26,15 @@ class Pods:
     subject: Subject
     say: Callable[[str], None]
 
-    def stop(self, *components: str) -> None:
+    def scale_down(self, *components: str) -> list[Object]:
         """With no component, all of them."""
         sets = self.subject.objects("StatefulSet", *components)
         for each in sets:
             self.subject.site.kube.patch(Ref.of(each), {"spec": {"replicas": 0}})
-        for component in {each["metadata"]["labels"][labels.NAME] for each in sets}:
+        return sets
+
+    def stop(self, *components: str) -> None:
+        for component in {each["metadata"]["labels"][labels.NAME] for each in self.scale_down(*components)}:
             self._await_none(component)
 
     def start(self, component: str) -> None:

@@ -1,5 +1,7 @@
 """The cluster that is backed up or restored, as its record and its stored release describe it."""
 
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +10,10 @@ from reconciler.cluster.controller import Controller
 from reconciler.cluster.site import Site
 from reconciler.findings import Origin, Trouble
 from reconciler.kube.client import Kube
-from reconciler.kube.ref import Object
+from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import Shells, run_once
+from reconciler.kube.streams import stream
+from reconciler.kube.write import Write
 from reconciler.render import labels
 from reconciler.slurm import conf
 from reconciler.state.queries import read_whole
@@ -17,6 +21,7 @@ from reconciler.state.record import Record
 from reconciler.state.release import Release
 from reconciler.state.requests import Requests
 from reconciler.state.store import Store
+from reconciler.targets.base import Plan
 from reconciler.targets.native.assets import has_own_database, own_secrets
 from reconciler.targets.native.live import Native
 from reconciler.workloads import layout
@@ -30,6 +35,8 @@ class Subject:
     record: Record
     requests: Requests
     release: Release
+    # When to give up copying, on the monotonic clock.
+    end: float = math.inf
 
     @classmethod
     def named(cls, kube: Kube, shells: Shells, name: str) -> "Subject":
@@ -70,9 +77,11 @@ class Subject:
     def lost(self) -> set[Part]:
         """As it is now, since the daemon may not have looked."""
         target, record, rendered = Native(self.site), self.record, self.release.rendered
+        claims = self.objects("PersistentVolumeClaim")
+        as_they_are = Plan([Write("unchanged", each, self.site.kube.get(Ref.of(each))) for each in claims])
         return {
             _PART_LOST[asset.if_lost.id]
-            for asset in target.assets(rendered, target.plan(rendered))
+            for asset in target.assets(rendered, as_they_are)
             if asset.key in record.kept and asset.is_missing(was_missing=asset.key in record.lost)
         }
 
@@ -99,6 +108,14 @@ class Subject:
         if result.code:
             raise Trouble(f"{component} says: {' '.join(result.err.split())[-400:]}")
         return result.out.strip()
+
+    def stream(
+        self, pod: Object, container: str, script: str, given: Iterable[bytes] = ()
+    ) -> Iterator[bytes]:
+        return stream(self.site.kube, pod, container, script, given, end=self.end)
+
+    def feed(self, pod: Object, container: str, script: str, given: Iterable[bytes] = ()) -> None:
+        b"".join(self.stream(pod, container, script, given))
 
     def slurm_of(self, daemon: str) -> str:
         return self.ask(daemon, f"{daemon} -V").split()[-1]

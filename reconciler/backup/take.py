@@ -16,7 +16,6 @@ from reconciler.backup.subject import Subject
 from reconciler.findings import Trouble, counted
 from reconciler.judge.replay import SAVE_SECONDS
 from reconciler.kube.ref import Ref
-from reconciler.kube.streams import stream
 from reconciler.state.requests import RESTORING
 from reconciler.state.status import timestamp
 from reconciler.workloads import layout
@@ -61,7 +60,7 @@ def _keys(subject: Subject, file: IO[bytes]) -> Entry:
 
 def _state_and_database(subject: Subject, state: IO[bytes], database: IO[bytes]) -> dict[Part, Entry]:
     slurm = subject.slurm_of(layout.ACCOUNTING)
-    dump = stream(subject.site.kube, subject.pod(layout.DATABASE), layout.DATABASE, scripts.DUMP_DATABASE)
+    dump = subject.stream(subject.pod(layout.DATABASE), layout.DATABASE, scripts.DUMP_DATABASE)
     # gzip prints nothing until it has some tables, by when the dump's transaction has begun.
     database.write(next(dump, b""))
     with ThreadPoolExecutor(1) as pool:
@@ -84,10 +83,10 @@ def _state(subject: Subject, file: IO[bytes]) -> Entry:
         file.truncate()
         try:
             pod = subject.pod(layout.CONTROLLER)
-            _copy(stream(subject.site.kube, pod, layout.CONTROLLER, scripts.pack_state(folder)), file)
+            _copy(subject.stream(pod, layout.CONTROLLER, scripts.pack_state(folder)), file)
             archive.require_whole(Part.STATE, file)
             break
-        except (Trouble, ValueError, EOFError) as why:
+        except (Trouble, *archive.DAMAGE) as why:
             if not tries_left:
                 raise Trouble(f"slurmctld's state can't be copied: {str(why).rstrip('.')}.") from None
     holds = f"{counted(jobs['running'], 'job')} running and {jobs['queued']} queued"

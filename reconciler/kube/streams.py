@@ -1,6 +1,8 @@
 """One script in a pod, with input or output of any size and of any bytes."""
 
 import json
+import math
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -17,18 +19,27 @@ _SILENCE_SECONDS = 3600
 
 
 def stream(
-    kube: Kube, pod: Object, container: str, script: str, given: Iterable[bytes] = ()
+    kube: Kube,
+    pod: Object,
+    container: str,
+    script: str,
+    given: Iterable[bytes] = (),
+    *,
+    end: float = math.inf,
 ) -> Iterator[bytes]:
-    """Its output, and then `Trouble` if it has failed. It sees no end of its input, so must know the size."""
+    """Its output, and then `Trouble` if it has failed. It sees no end of its input, so must know the size.
+
+    It is given up at `end`, on the monotonic clock.
+    """
     name, said, socket = pod["metadata"]["name"], bytearray(), None
     try:
         socket = open_exec(kube, pod["metadata"]["namespace"], name, container, ["sh", "-c", script])
-        socket.settimeout(_SILENCE_SECONDS)
         # A script that has stopped reading has said why.
         with suppress(ConnectionError):
             for piece in given:
+                _allow_until(socket, end)
                 socket.send_binary(bytes([STDIN]) + piece)
-        status = yield from _output(socket, said)
+        status = yield from _output(socket, said, end)
     except (websocket.WebSocketException, OSError) as cause:
         status = {"message": str(cause).split(" -+-+- ")[0]}
     finally:
@@ -39,9 +50,16 @@ def stream(
         raise Trouble(f"A command in {name} ({container}) failed: {why.rstrip('.')}.")
 
 
-def _output(socket: Any, said: bytearray) -> Any:
+def _allow_until(socket: Any, end: float) -> None:
+    if (left := end - time.monotonic()) <= 0:
+        raise TimeoutError("it has run out of time")
+    socket.settimeout(min(left, _SILENCE_SECONDS))
+
+
+def _output(socket: Any, said: bytearray, end: float) -> Any:
     """Returns the Status with which Kubernetes ends an exec."""
     while True:
+        _allow_until(socket, end)
         opcode, frame = socket.recv_data()
         if opcode == websocket.ABNF.OPCODE_CLOSE:
             raise ConnectionError("the container stopped")

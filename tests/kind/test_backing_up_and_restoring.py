@@ -7,7 +7,7 @@ import pytest
 from conformance.driver import SLURMCD
 from conformance.subjects.whole import small_accounting
 from reconciler.state.status import State
-from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
+from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set
 
 
 def without_sacctmgr(image):
@@ -66,7 +66,9 @@ def test_a_deleted_namespace_comes_back_with_its_queue_its_history_and_its_next_
     finished = cluster.submit(command="true")
     await_record(cluster, finished)
     running = cluster.start_job("--exclusive --requeue")
-    queued = cluster.submit("--no-requeue --export=ALL,WORD=kept", "echo $WORD >/tmp/word")
+    queued = cluster.sh(
+        "WORD=kept sbatch --parsable --chdir=/tmp --no-requeue --wrap 'echo $WORD >/tmp/word'"
+    )
     before = cluster.incarnations()
     held = cluster.submit("--hold")
 
@@ -108,8 +110,13 @@ def test_a_deleted_namespace_comes_back_with_its_queue_its_history_and_its_next_
 @pytest.mark.long
 def test_one_lost_part_comes_back_under_a_running_job(cluster, tmp_path):
     name, file = cluster.name, tmp_path / "backup.tar"
-    job = cluster.start_job(command=UNTIL_RELEASED)
+    # The task that ends meanwhile is the one that has the array's own id.
+    array = cluster.submit("--array=0-1 --mem=50", f"touch /tmp/began-$SLURM_ARRAY_TASK_ID; {UNTIL_RELEASED}")
+    began = "ls /tmp | grep -c began-"
+    cluster.eventually(lambda: cluster.sh(began, f"{name}-cpu-0", check=False) == "2", "both tasks")
+    job = cluster.sh(f"squeue -h -j {array}_0 -o %A")
     succeeds(cluster, "backup", file)
+    cluster.sh(f"scancel {array}_1")
     before, keys = cluster.incarnations(), keys_of(cluster)
 
     cluster.kubectl("delete", "secret", f"{name}-keys")
@@ -126,6 +133,8 @@ def test_one_lost_part_comes_back_under_a_running_job(cluster, tmp_path):
         await_live(cluster)
 
     assert cluster.incarnations()[f"{name}-cpu-0"] == before[f"{name}-cpu-0"]
-    release_job(cluster, job)
-    await_record(cluster, job)
+    restarts = cluster.sh(f"squeue -h -j {array} -O JobArrayId:\\ ,RestartCnt:")
+    assert sorted(restarts.splitlines()) == [f"{array}_0 0", f"{array}_1 1"]
+    cluster.sh(f"touch /tmp/release-{job}", f"{name}-cpu-0")
+    await_record(cluster, f"{array}_0")
     await_record(cluster, cluster.submit(command="true"))

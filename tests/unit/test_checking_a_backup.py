@@ -11,6 +11,7 @@ import pytest
 from reconciler.backup import archive
 from reconciler.backup.archive import Backup, Manifest, Part, entry_for
 from reconciler.backup.fitness import require_match
+from reconciler.backup.nodes import Started, is_gone
 from reconciler.findings import Trouble
 
 KEY = "c2VjcmV0IGtleQ=="
@@ -140,3 +141,21 @@ def test_slurm_reads_its_own_release_and_three_before(slurm):
 def test_a_backup_fits_no_other_cluster_or_release(name, cluster, slurm, cause):
     with pytest.raises(Trouble, match=cause):
         require_match(backup_of().manifest, name, cluster, {Part.DATABASE: slurm})
+
+
+@pytest.mark.parametrize(
+    ("is_batch", "part", "host_started", "steps", "gone"),
+    [
+        ("1", "N/A", 50, {"7"}, False),
+        ("1", "N/A", 50, {"8"}, True),
+        ("1", "N/A", 50, None, False),
+        ("1", "N/A", None, None, True),
+        ("1", "N/A", 101, {"7"}, False),
+        ("1", "0", 50, set(), True),
+        ("1", "1", 50, set(), False),
+        ("0", "N/A", 50, set(), False),
+        ("0", "N/A", 101, set(), True),
+    ],
+)
+def test_which_of_a_restored_states_running_jobs_have_gone(is_batch, part, host_started, steps, gone):
+    assert is_gone(Started("5_1", "7", is_batch, part, "prod-cpu-0", "100"), host_started, steps) is gone

@@ -12,12 +12,18 @@ from reconciler.state.release import Release
 
 def older_slurmdbd(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     """One that was only written may have started, and have converted the database."""
-    new = change.after.slurm_of_slurmdbd
-    had = [each.slurm_of_slurmdbd for each in (change.known_before, *change.ours) if each]
-    for was in [each for each in had if (releases_ahead(each, new) or 0) > 0][:1]:
-        message = f"slurmdbd would go back from {was} to {new}, which can't read the converted database."
-        fix = "Keep the newer image. To go back, restore the backup from before the upgrade."
-        yield Hold(error("slurm-downgrade", change.at, message, fix), f"slurmdbd {new}")
+    image, new = change.after.rendered.accounting_image, change.after.slurm_of_slurmdbd or change.after.slurm
+    for other in filter(None, (change.known_before, *change.ours)):
+        was = other.slurm_of_slurmdbd or other.slurm
+        if not image or other.rendered.accounting_image in (None, image):
+            continue
+        ahead = releases_ahead(was, new)
+        if change.goes_back if ahead is None else ahead > 0:
+            way = f"from {was or 'its image'} to {new or image}"
+            message = f"slurmdbd would go back {way}, which can't read a converted database."
+            fix = "Keep the newer image. To go back, restore the backup from before the upgrade."
+            yield Hold(error("slurm-downgrade", change.at, message, fix), f"slurmdbd {new}")
+            return
 
 
 def out_of_order(change: Change, snapshot: Snapshot) -> Iterator[Hold]:

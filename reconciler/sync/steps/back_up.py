@@ -13,6 +13,8 @@ from reconciler.sync.context import Attempt, BackedUp
 
 # For how long a backup is fresh enough, and for how long one that has failed is not tried again.
 _FRESH_SECONDS, _RETRY_SECONDS = 900, 120
+# A daemon whose pass takes half an hour counts as stuck, and is restarted.
+_MOST_SECONDS = 1200
 
 
 def back_up(attempt: Attempt) -> None:
@@ -30,8 +32,9 @@ def back_up(attempt: Attempt) -> None:
         return
     fence.lift(context, attempt.target.controller(), before.rendered)
     if is_due:
+        end = time.monotonic() + _MOST_SECONDS
         try:
-            keep_a_backup(Subject(context.site, context.record, context.store.requests, before))
+            keep_a_backup(Subject(context.site, context.record, context.store.requests, before, end))
             last = BackedUp(before.digest, time.monotonic())
         except Trouble as why:
             last = BackedUp(before.digest, time.monotonic(), str(why))

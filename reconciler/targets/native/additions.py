@@ -15,6 +15,15 @@ from reconciler.workloads.stateful_sets import template_of
 
 _PROFILE = "appArmorProfile"
 _PROFILE_ANNOTATION = f"container.apparmor.security.beta.kubernetes.io/{layout.WORKER}"
+# Not among the scripts, which a rollback may take back to those of an earlier slurmcd.
+_TELL_WHEN_UP = f"""trap 'exit 0' TERM INT
+while :; do
+    if [ ! -e {layout.RUN}/booted ] && [ -s /etc/slurm/slurm.conf ]; then
+        ! timeout 10 sacctmgr -n show qos >/dev/null 2>&1 || touch {layout.RUN}/booted
+    fi
+    sleep 1 &
+    wait $!
+done"""
 
 
 def with_additions(
@@ -53,12 +62,12 @@ def _mounts_under_apparmor(template: Object) -> bool:
 
 def _sacctmgr(slurmdbd: Object, image: str) -> Object:
     """For an image of slurmdbd alone, such as Slinky's. The two share its config, its key and its sockets."""
-    shared = ("slurmcd-scripts", "slurmcd-etc", "slurmcd-run")
+    shared = ("slurmcd-etc", "slurmcd-run")
     size = {"cpu": "100m", "memory": "64Mi"}
     return {
         "name": layout.SACCTMGR,
         "image": image,
-        "command": ["sh", "/etc/slurmcd/scripts/sacctmgr.sh"],
+        "command": ["sh", "-c", _TELL_WHEN_UP],
         "resources": {"requests": size, "limits": {"cpu": "1", "memory": "1Gi"}},
         "volumeMounts": [each for each in slurmdbd["volumeMounts"] if each["name"] in shared],
         **{key: slurmdbd[key] for key in ("imagePullPolicy", "securityContext") if key in slurmdbd},
