@@ -6,6 +6,7 @@ from reconciler.findings import Origin, error
 from reconciler.state.record import Approval, Failed, Hazard, Record
 from reconciler.state.requests import (
     APPROVED,
+    APPROVED_BY,
     APPROVED_HOLDS,
     NEXT_OWNER,
     RETRY,
@@ -27,8 +28,9 @@ def held(*hazards, **fields):
 
 def test_an_approval_is_noted_with_its_commit_and_inputs_and_is_then_done_with():
     record = held(ONE)
-    assert take_up(record, approval_of("b", [ONE])) == [APPROVED, APPROVED_HOLDS]
-    assert record.approval == Approval(revision="b", inputs="inputs of b", hazards=[ONE])
+    asked = {**approval_of("b", [ONE]), APPROVED_BY: "ada"}
+    assert take_up(record, asked) == [APPROVED, APPROVED_HOLDS, APPROVED_BY]
+    assert record.approval == Approval(revision="b", inputs="inputs of b", hazards=[ONE], by="ada")
 
 
 def test_an_approval_covers_what_its_author_saw_and_not_what_is_held_by_now():
