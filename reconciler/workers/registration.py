@@ -78,7 +78,10 @@ def containment_warnings(workers: list[Worker], at: Origin) -> list[Finding]:
     for each in workers:
         if cause := pods.annotation(each.pod, _UNCONTAINED):
             by_cause.setdefault(cause, set()).add(each.node_set)
-    fix = "It needs cgroup v2 nodes, and SYS_ADMIN and SYS_RESOURCE in compute.securityContext.capabilities."
+    fix = (
+        "It needs cgroup v2 nodes, SYS_ADMIN and SYS_RESOURCE in compute.securityContext.capabilities, "
+        "and no AppArmor profile that forbids mounts."
+    )
     return [
         warning(
             "oom-uncontained",

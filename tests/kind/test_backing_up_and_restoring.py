@@ -55,7 +55,10 @@ def keys_of(cluster):
 
 
 def test_slurmdbd_needs_no_sacctmgr_of_its_own(cluster):
-    assert not cluster.sh("sacctmgr --version", f"{cluster.name}-accounting-0", check=False)
+    pod = f"{cluster.name}-accounting-0"
+    assert not cluster.sh("sacctmgr --version", pod, check=False)
+    # Its script has got past the wait for slurmdbd, in which it naps for half a second.
+    cluster.eventually(lambda: cluster.sh("pgrep -fx 'sleep 1'", pod, check=False), "its script to go on")
     cluster.edit("cluster.yaml", {"accounts": {"physics": {}}})
     cluster.deploy()
     assert "physics" in cluster.sh("sacctmgr -nP show account format=account")

@@ -15,8 +15,8 @@ from reconciler.workloads.delivery import annotate, in_each
 
 # The restart count of the container that was given the list, and the list.
 _LOCKED_OUT = "slurmcd.io/locked-out"
-# keys_of.sh reads the file. A job of srun's or salloc's would end with its session, so that is left.
-_SCRIPT = """(umask 022 && printf %s {names} >{run}/locked-out) || exit
+# sshd refuses an account that has expired. A job of srun's or salloc's would end with its session.
+_SCRIPT = """sed -i '/^[^:]*:!slurmcd:/d' /etc/shadow && printf %s {names} >>/etc/shadow || exit
 for uid in {uids}; do
     sessions=
     for status in $(grep -ls "^Uid:.$uid[[:space:]]" /proc/[0-9]*/status); do
@@ -32,8 +32,8 @@ done"""
 
 def lock_out(site: Site, users: Mapping[str, int]) -> list[Finding]:
     """Those users and no others. Returns warnings."""
-    names, uids = "".join(f"{name}\n" for name in users), " ".join(map(str, users.values()))
-    script = _SCRIPT.format(names=shlex.quote(names), uids=uids, run=layout.RUN)
+    names, uids = "".join(f"{name}:!slurmcd:1:::::1:\n" for name in users), " ".join(map(str, users.values()))
+    script = _SCRIPT.format(names=shlex.quote(names), uids=uids)
 
     def visit(pod: Object) -> str:
         """What is left to do there."""

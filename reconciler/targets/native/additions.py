@@ -15,8 +15,11 @@ from reconciler.workloads.stateful_sets import template_of
 
 _PROFILE = "appArmorProfile"
 _PROFILE_ANNOTATION = f"container.apparmor.security.beta.kubernetes.io/{layout.WORKER}"
-# Not among the scripts, which a rollback may take back to those of an earlier slurmcd.
+# slurmdbd.sh calls sacctmgr until it succeeds, so it is given one that passes this container's finding on.
+_RELAY = "/run/sacctmgr"
 _TELL_WHEN_UP = f"""trap 'exit 0' TERM INT
+mkdir -p {_RELAY} && printf '#!/bin/sh\\ntest -e {layout.RUN}/booted\\n' >{_RELAY}/sacctmgr || exit
+chmod 755 {_RELAY}/sacctmgr
 while :; do
     if [ ! -e {layout.RUN}/booted ] && [ -s /etc/slurm/slurm.conf ]; then
         ! timeout 10 sacctmgr -n show qos >/dev/null 2>&1 || touch {layout.RUN}/booted
@@ -41,6 +44,7 @@ def with_additions(
         images = {each["name"]: each["image"] for each in stays["containers"]} if stays else {}
         if (layout.SACCTMGR in images) if stays else (client_image != main["image"]):
             pod["containers"].append(_sacctmgr(main, images.get(layout.SACCTMGR, client_image)))
+            main["command"] = ["sh", "-c", f'PATH=$PATH:{_RELAY} exec "$@"', "-", *main["command"]]
     elif _mounts_under_apparmor(template) and (
         _PROFILE in main_container(stays).get("securityContext", {}) if stays else knows_profiles()
     ):

@@ -15,7 +15,7 @@ give_to_slurm "$ETC/slurmdbd.conf" "$LOG" "$RUN" /run/slurmdbd && start_munge "$
 slurmdbd 2>>"$LOG" &
 # It waits for the database, and may then take long to convert it.
 misses=0
-until [ -e "$RUN/booted" ] || timeout 10 sacctmgr -n show qos >/dev/null 2>&1; do
+until timeout 10 sacctmgr -n show qos >/dev/null 2>&1; do
     if is_alive; then misses=0; else misses=$((misses + 1)); fi
     [ $misses -lt 3 ] || give_up
     nap 0.5

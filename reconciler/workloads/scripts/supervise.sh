@@ -52,7 +52,7 @@ last_errors() { grep -E 'error|fatal' "$LOG" | uniq -f 1 | tail -n 5; }
 
 # The pod's status then has the cause.
 give_up() {
-    { last_errors; cat "$RUN/hint" 2>/dev/null; echo "slurmcd: $DAEMON has stopped"; } | tee /dev/termination-log >&2
+    { last_errors; echo "slurmcd: $DAEMON has stopped"; } | tee /dev/termination-log >&2
     exit 1
 }
 
@@ -60,13 +60,12 @@ give_up() {
 # killer's sight, one user process dies instead. Prints why not, if it can't be done.
 contain_oom() {
     # Slurm's own cgroup plugin needs this too.
-    [ -w /sys/fs/cgroup ] || [ ! -e /sys/fs/cgroup/cgroup.controllers ] || mount -o remount,rw /sys/fs/cgroup ||
-        echo "slurmcd: its cgroups can't be made writable, which takes SYS_ADMIN and an AppArmor profile that allows mounts" >"$RUN/hint"
+    [ -w /sys/fs/cgroup ] || [ ! -e /sys/fs/cgroup/cgroup.controllers ] || mount -o remount,rw /sys/fs/cgroup 2>/dev/null
     [ "${SLURMCD_OOM_CONTAINMENT:-on}" != off ] || { echo "SLURMCD_OOM_CONTAINMENT is off"; return; }
     [ -e /sys/fs/cgroup/cgroup.controllers ] || { echo "the node has no cgroup v2"; return; }
     # A privileged container sees the node's whole tree.
     own=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)
-    echo 0 >"$own/memory.oom.group" || { echo "the container lacks SYS_ADMIN, or AppArmor forbids it to mount"; return; }
+    echo 0 >"$own/memory.oom.group" || { echo "the container lacks SYS_ADMIN"; return; }
     echo -999 >/proc/$$/oom_score_adj && echo -999 >"/proc/$log_pid/oom_score_adj" || echo "the container lacks SYS_RESOURCE"
 }
 
