@@ -70,6 +70,15 @@ def inspect(shell: Shell, daemon: str, plugin_dirs: Sequence[str] = ()) -> Image
     )
 
 
+def slurm_version(shell: Shell, daemon: str) -> str:
+    """Empty if it does not say. slurmdbd reads its file even before it looks at -V."""
+    script = f"""{SEARCH_PATH}
+folder=$(mktemp -d) && trap 'rm -rf "$folder"' EXIT && umask 077 || exit
+printf 'StorageType=accounting_storage/mysql\\nSlurmUser=%s\\n' "$(id -un)" >"$folder/slurmdbd.conf"
+SLURM_CONF=$folder/slurm.conf {daemon} -V"""
+    return shell.run(script).out.strip().rpartition(" ")[2]
+
+
 def is_unseen(path: str, unseen: Sequence[str]) -> bool:
     """Whether `path` lies on a volume that only the live pods mount."""
     if not path.startswith("/") or path.startswith(f"{conf.CONF_DIR}/"):

@@ -6,7 +6,7 @@ from reconciler.cluster.site import Site
 from reconciler.findings import Finding, Refusal, errors_in
 from reconciler.kube.ref import Object
 from reconciler.preflight import boot
-from reconciler.preflight.image import SEARCH_PATH
+from reconciler.preflight.image import slurm_version
 from reconciler.preflight.pod import ACCOUNTING, CONTROLLER, Scratch, scratch_for
 from reconciler.preflight.scripts import missing_scripts, scripts_in
 from reconciler.render.rendered import Rendered
@@ -84,13 +84,11 @@ def boot_in_scratch_pod(site: Site, target: Target, release: Release) -> Release
 def _versions(site: Site, pod: Object, scratch: Scratch, rendered: Rendered) -> dict[str, str]:
     names = {each["image"]: each["name"] for each in scratch.pod["spec"]["containers"]}
     del names[rendered.controller_image]
-    said = {
-        image: site.shell(pod, name)
-        .run(f"{SEARCH_PATH}; {'slurmdbd' if name == ACCOUNTING else 'slurmd'} -V")
-        .out
+    found = {
+        image: slurm_version(site.shell(pod, name), "slurmdbd" if name == ACCOUNTING else "slurmd")
         for image, name in names.items()
     }
-    return {image: words.split()[-1] for image, words in said.items() if words.strip()}
+    return {image: version for image, version in found.items() if version}
 
 
 def _scripts_on_volumes(target: Target, rendered: Rendered, unseen: list[str]) -> list[Finding]:
