@@ -1,6 +1,7 @@
 """A scratch daemon that stays up from one question to the next, and leaves nothing behind."""
 
 import shlex
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -86,11 +87,20 @@ class Sandbox:
 
     shell: Shell
     dir: str
+    # On the monotonic clock, and before the daemon's start.
+    began: float
 
     def run(self, script: str, timeout: float = 30) -> Result:
         enter = _ENTER.format(search_path=SEARCH_PATH, dir=self.dir, own_environment=OWN_ENVIRONMENT)
         result = self.shell.run(f"(\n{enter}{script}\n)", timeout)
         return Result(result.code, unscratch(result.out), unscratch(result.err))
+
+    def has_lost_nodes(self, patience: float = 0) -> bool:
+        """A slurmctld asks its nodes to register after 2 s, and gives no job to one that does not answer.
+
+        It tries for `patience`, which is its MessageTimeout, or 10 s at most.
+        """
+        return time.monotonic() > self.began + 2 + patience and "*" in self.run("sinfo -a -h -o %t").out
 
     def complaints(self) -> list[str]:
         """The errors that it has logged."""
@@ -111,6 +121,7 @@ def running(
         own_environment=OWN_ENVIRONMENT,
         seconds=LIFE_SECONDS,
     )
+    began = time.monotonic()
     try:
         result = shell.run(f"(\n{script}\n)", LIFE_SECONDS + 15)
         if result.out.startswith("@down"):
@@ -118,7 +129,7 @@ def running(
         if result.code:
             cause = (result.err.strip() or result.out.strip() or f"exit {result.code}").splitlines()[-1]
             raise Trouble(f"A scratch Slurm could not be set up: {cause}", "Give it room in a writable /tmp.")
-        yield Sandbox(shell, scratch.dir)
+        yield Sandbox(shell, scratch.dir, began)
     finally:
         with suppress(Trouble):
             shell.run(f'read -r group <{scratch.dir}/group && kill -s KILL -- "-$group" "$group"')

@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, ExitStack
 
+from reconciler.findings import Trouble
 from reconciler.judge.edits import Setup
 from reconciler.judge.isolation import disarm
 from reconciler.judge.nodes import Definition
@@ -30,6 +31,7 @@ DEFAULT = ""
 
 _NODE = "slurmcd-trial"
 _SECONDS = 15
+_MOST_BOOTS = 3
 # These are the site's rules for a job, and only judge it.
 _RULES = {"CliFilterPlugins", "JobSubmitPlugins"}
 # root is exempt from some limits, and barred by others.
@@ -50,6 +52,27 @@ def admission(
     here: Container, setup: Setup, nodes: Mapping[str, Definition], job: str, partitions: Collection[str]
 ) -> dict[str, str]:
     """Why Slurm would refuse the job, or never start it, by each of `partitions` in which that is so."""
+    refusals, left, in_vain = dict[str, str](), [*partitions], 0
+    while left:
+        if in_vain == _MOST_BOOTS:
+            raise Trouble("The trial's controller is too slow: it gives its nodes up before it is asked.")
+        in_vain += 1
+        with _controller(here, _admitting(here, setup, nodes, job), secrets.token_hex(32)) as box:
+            while left:
+                where = shlex.quote(f"--partition={left[0]}") if left[0] else ""
+                submit = _SUBMIT.format(seconds=_SECONDS, options=where, padding=_PADDING, no_time=NO_TIME)
+                result = box.run(_AS_A_USER + submit, 2 * _SECONDS + 15)
+                if result.code == 124:
+                    return refusals | dict.fromkeys(left, _said(result, box, setup))
+                if result.code and box.has_lost_nodes():
+                    break
+                if result.code:
+                    refusals[left[0]] = _said(result, box, setup)
+                left, in_vain = left[1:], 0
+    return refusals
+
+
+def _admitting(here: Container, setup: Setup, nodes: Mapping[str, Definition], job: str) -> Scratch:
     scratch = _harmless(setup, here.image, keep=_RULES)
     scratch.extra_files["job"] = job
     scratch.edit_options("NodeName", ("reason",), ("State", "IDLE"))
@@ -61,17 +84,7 @@ def admission(
     scratch.override("EnforcePartLimits", "ALL")
     # Closing a partition by name is meant, and the scratch pod is not one of the site's hosts.
     scratch.edit_options("PartitionName", ("allocnodes",), ("State", "UP"))
-    refusals = {}
-    with _controller(here, scratch, secrets.token_hex(32)) as box:
-        for number, name in enumerate(partitions):
-            where = shlex.quote(f"--partition={name}") if name else ""
-            submit = _SUBMIT.format(seconds=_SECONDS, options=where, padding=_PADDING, no_time=NO_TIME)
-            result = box.run(_AS_A_USER + submit, 2 * _SECONDS + 15)
-            if result.code:
-                refusals[name] = _said(result, box, setup)
-            if result.code == 124:
-                return refusals | dict.fromkeys([*partitions][number:], refusals[name])
-    return refusals
+    return scratch
 
 
 def launch(here: Container, worker: Container, setup: Setup, memory: str) -> str | None:

@@ -103,6 +103,8 @@ def as_it_is(stage: Stage, setup: Setup) -> World:
         controller = Controller(box)
         if schedules:
             rounds.await_round(controller)
+            if box.has_lost_nodes(patience=10):
+                raise Trouble("The replay's controller was too slow to show what would be preempted.")
         jobs = _jobs(controller)
         suspended = suspended_in(box.run("grep 'gang: suspending' log").out) if in_turns else ()
         return World(jobs, box.complaints(), controller.reservations(), controller.licenses(), suspended)
