@@ -87,6 +87,11 @@ def test_a_part_that_arrived_in_part_leaves_no_file(tmp_path, changed, cause):
     assert [*tmp_path.iterdir()] == []
 
 
+def test_a_key_that_still_reads_but_has_changed_is_found_by_its_checksum(path):
+    path.write_bytes(path.read_bytes().replace(KEY.encode(), KEY.swapcase().encode()))
+    assert "its keys.json does not have its checksum" in refusal(path)
+
+
 def test_no_damage_goes_unseen_that_would_change_a_part(path):
     whole, rng, refused = path.read_bytes(), random.Random(7), 0
     with archive.opened(path) as found:
