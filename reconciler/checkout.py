@@ -70,7 +70,8 @@ def rendered_at(path: Path) -> Iterator[RenderedCluster]:
 
 def _missing_scripts(candidate: "Candidate") -> list[Finding]:
     """What preflight would refuse, where the spec alone decides what /etc/slurm holds."""
-    from reconciler.preflight.scripts import missing_from_files, scripts_in
+    from reconciler.preflight.scripts import missing_from_files
+    from reconciler.slurm.programs import scripts_in
 
     spec, rendered = candidate.spec, candidate.rendered
     if spec is None or rendered is None or spec.target != "native":

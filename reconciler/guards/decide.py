@@ -45,6 +45,7 @@ _ALWAYS: tuple[Rule, ...] = (
     upgrades.out_of_order,
     cluster.nothing_to_compare,
     nodes.node_set_removed,
+    nodes.script_ahead_of_its_pods,
     accounting.user_removed,
     accounting.entry_removed,
     limits.limit_lowered,

@@ -46,6 +46,8 @@ class Snapshot:
     # The rest is what only some targets have.
     # The QoS that are in the database whatever Git declares.
     lasting_qos: frozenset[str] | Unknown = _UNREAD
+    # The workers whose pods the change replaces, each once it has drained.
+    old_workers: frozenset[str] = frozenset()
     # Lines of slurm.conf that an operator adds, and that the change does not hold.
     operators_lines: Sequence[str] = ()
     # Our part of an extraConf that others write too, as it is now.

@@ -7,11 +7,11 @@ from typing import Literal
 
 from reconciler.findings import Origin
 from reconciler.preflight.scratch import line_text
-from reconciler.preflight.scripts import scripts_in
 from reconciler.render.rendered import Rendered, WorkerSet
 from reconciler.slurm import conf
 from reconciler.slurm.comments import meanings
 from reconciler.slurm.files import SlurmFile, SlurmFiles
+from reconciler.slurm.programs import scripts_in
 
 Kind = Literal["key", "partition", "nodes", "file", "workers", "image", "trial"]
 # A kind of part of a setup, and its name: a lower-case key, a partition's name, a path and so on.

@@ -27,6 +27,8 @@ SHOWN_AS = {
     "topology": "Topology",
 }
 _LAYOUT = ("cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore")
+# A worker with GPUs sets aside the cores that are past its count.
+_SIZED_TOGETHER = {*_LAYOUT, "corespeccount"}
 # With none of these in its line, slurmd reports what the machine has, which does not change.
 _MEASURED = (*_LAYOUT, "realmemory", "tmpdisk")
 _KEPT = {*SHOWN_AS, *_LAYOUT, "cpuspeclist", "restrictedcorespergpu"}
@@ -94,7 +96,7 @@ def _redefined(shown: Definition, was: Definition, now: Definition) -> Definitio
     changed = {key for key in was | now if was.get(key) != now.get(key)}
     gone = {key for key in changed if key not in _MEASURED}
     if changed & now.keys() & set(_LAYOUT):
-        gone, changed = gone | set(_LAYOUT), changed | set(_LAYOUT)
+        gone, changed = gone | _SIZED_TOGETHER, changed | _SIZED_TOGETHER
     node = {key: value for key, value in shown.items() if key not in gone}
     node |= {key: now[key] for key in changed & now.keys()}
     live, old, new = (set(each.get("features", "").split(",")) - {""} for each in (shown, was, now))

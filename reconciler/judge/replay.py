@@ -52,22 +52,33 @@ def replay(
         live = Live(
             jobs=[job for job in controller.jobs() if not (job.ended or job.is_probe)],
             reservations=reservations,
+            serving=_serving(nodes),
         )
     if not (live.jobs or live.reservations):
         return [], []
     copy, alike = copying.result(), signs.stand_ins(live.jobs)
     run = partial(_both_worlds, bench, live, [some[0] for some in alike.values()], nodes, today, commit)
     outcomes = run(copy)
-    # The jobs and the reservations are saved one after the other.
-    for _ in range(2):
+    # The jobs, the nodes and the reservations are saved one after the other.
+    for _ in range(3):
         shared = outcomes[0].shared
         # Slurm says why it drops a reservation that it has found in the copy.
         is_new = any(sign.kind == "reservation" and not sign.words for sign in shared.values())
-        if not ((is_new or _newer_than(copy, shared, alike)) and _is_saved_again(controller, folder, copy)):
+        is_behind = is_new or signs.NODES_BEHIND in shared or _newer_than(copy, shared, alike)
+        if not (is_behind and _is_saved_again(controller, folder, copy)):
             break
         outcomes = run(copy := take_copy())
     _require_none_unsaved(controller, _newer_than(copy, outcomes[0].shared, alike))
     return list(_harms(outcomes, live, alike, today, commit, fallback)), live.jobs
+
+
+def _serving(nodes: Mapping[str, Node]) -> set[str]:
+    """One that does not respond is soon back, or else down."""
+    return {
+        name
+        for name, each in nodes.items()
+        if each.partitions and worlds.is_serving(each.states - {"NOT_RESPONDING"})
+    }
 
 
 def _both_worlds(
@@ -79,13 +90,18 @@ def _both_worlds(
     commit: Setup,
     copy: StateCopy,
 ) -> list[_Outcome]:
-    dynamic = [name for name, node in nodes.items() if "DYNAMIC_NORM" in node.states]
+    dynamic = dynamic_nodes(nodes.values(), (), ())
 
     def stage(lane: str) -> worlds.Stage:
         here = bench.in_lane(lane)
         worker = next((each for each, _ in here.workers), None)
         return worlds.Stage(
-            controller=here.controller, worker=worker, state=copy, jobs=followed, dynamic=dynamic
+            controller=here.controller,
+            worker=worker,
+            state=copy,
+            jobs=followed,
+            dynamic=dynamic,
+            serving=live.serving,
         )
 
     def as_it_is(setup: Setup) -> Signs:
@@ -120,7 +136,8 @@ def _compared(look: Callable[[Setup], Signs], today: Setup, commit: Setup) -> _O
         raise Trouble(
             f"The replay's controller does not start even on today's files: {before['state'].words}."
         )
-    return _Outcome({key: sign for key, sign in found.items() if key not in before}, look, before)
+    new = {key: sign for key, sign in found.items() if key not in before and key != signs.NODES_BEHIND}
+    return _Outcome(new, look, before)
 
 
 def _newer_than(copy: StateCopy, unseen: Signs, alike: Mapping[str, list[Job]]) -> list[Job]:

@@ -21,17 +21,17 @@ from reconciler.slurm import hostlist
 from reconciler.slurm.files import SlurmFile
 
 SECONDS = 60
-_NAME = "slurmcd-nudge"
-_PARTITION = {"PartitionName": _NAME, "Nodes": _NAME, "Default": "NO", "State": "UP", "MaxTime": "1"}
+NODE = "slurmcd-nudge"
+_PARTITION = {"PartitionName": NODE, "Nodes": NODE, "Default": "NO", "State": "UP", "MaxTime": "1"}
 _HAS_SCHEDULED = re.compile(r"Total cycles: +[1-9]")
 # salloc would retry for ever on a full queue. A change to any partition asks for a round in due course.
 _NUDGE = f"""sdiag --reset >/dev/null || exit
-    timeout -s KILL 0.5 salloc --no-shell --immediate --partition={_NAME} --mem=0 --priority=TOP
-    scancel --partition={_NAME}
-    scontrol update PartitionName={_NAME} State=UP"""
+    timeout -s KILL 0.5 salloc --no-shell --immediate --partition={NODE} --mem=0 --priority=TOP
+    scancel --partition={NODE}
+    scontrol update PartitionName={NODE} State=UP"""
 _WORKER = f"""ClusterName={{cluster}}
 SlurmUser={{user}}
-NodeName={_NAME} NodeAddr={{address}} CPUs=1
+NodeName={NODE} NodeAddr={{address}} CPUs=1
 Epilog=/bin/true
 MpiDefault=none
 """
@@ -47,7 +47,7 @@ def nudging(
         named = (line.option("Nodes") or "").upper().split(",")
         if "ALL" in named and line.key.lower() in ("partitionname", "nodeset"):
             scratch.edit_line(line, (), ("Nodes", hostlist.compress(sorted(others))))
-    scratch.add_line({"NodeName": _NAME, "NodeAddr": address, "Port": str(port), "State": "IDLE"}.items())
+    scratch.add_line({"NodeName": NODE, "NodeAddr": address, "Port": str(port), "State": "IDLE"}.items())
     scratch.add_line(_PARTITION.items())
     if most := integer(scratch.config.value("MaxNodeCount")):
         scratch.override("MaxNodeCount", str(max(most, len(others) + 1)))
@@ -58,7 +58,7 @@ def nudging(
             own = Scratch({"slurm.conf": SlurmFile(text)})
             overrides.isolate(own, worker.image, int(scratch.items("SlurmctldPort")[0]))
             overrides.as_worker(own, worker.image, (), port)
-            auth, start = use_throwaway_auth(own, worker.image, key), f"slurmd -D -N {_NAME}"
+            auth, start = use_throwaway_auth(own, worker.image, key), f"slurmd -D -N {NODE}"
             with suppress(WontStart):
                 stack.enter_context(
                     running(worker.shell, own, auth=auth, start=start, ready="slurmd started")

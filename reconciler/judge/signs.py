@@ -1,7 +1,7 @@
 """Reading harm off a scratch controller. What today's files show too is taken away by the caller."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from reconciler.guards.verdict import HarmKind
@@ -10,6 +10,9 @@ from reconciler.slurm.queue import NO_TIME, Job, is_contended
 
 # Up to this many queued jobs are each followed. Of more, one stands for all that ask for the same.
 MOST_FOLLOWED = 500
+
+# No harm, but the key of the sign that the copy lacks a node.
+NODES_BEHIND = "nodes"
 
 # The id of the record is in brackets for a task of an array, or a part of a heterogeneous job.
 _NAMES_A_JOB = re.compile(r"(?:JobId=|\bjob )(\d+)(?:[_+]\S*?\((\d+)\))?")
@@ -32,6 +35,8 @@ class Live:
 
     jobs: Sequence[Job]
     reservations: Mapping[str, Mapping[str, str]]
+    # The nodes in service that are in some partition.
+    serving: Collection[str] = ()
 
 
 def stand_ins(jobs: Sequence[Job]) -> dict[str, list[Job]]:
@@ -78,6 +83,8 @@ def at_once(live: Live, followed: Sequence[Job], world: World) -> Signs:
             signs[job.record] = Sign("lost", logged[job.record])
     for name in {name for job in followed for name in licenses_of(job)} - world.licenses.keys():
         signs[f"license {name}"] = Sign("license", "", name)
+    if not {*live.serving} <= {*world.nodes}:
+        signs[NODES_BEHIND] = Sign("state", "")
     return signs | dict(_reservations(live, world))
 
 

@@ -74,8 +74,8 @@ def copy_state(
 
 
 def stamp(shell: Shell, folder: str) -> str:
-    """It changes whenever slurmctld saves its jobs or its reservations."""
-    return shell.run(f"cd {shlex.quote(folder)} && stat -c %y job_state resv_state").out
+    """It changes whenever slurmctld saves its jobs, its nodes or its reservations."""
+    return shell.run(f"cd {shlex.quote(folder)} && stat -c %y job_state node_state resv_state").out
 
 
 def scrubbed(data: bytes, names: Iterable[str] = ()) -> bytes:

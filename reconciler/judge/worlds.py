@@ -9,7 +9,7 @@ import secrets
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from reconciler.cluster.controller import Controller, set_state
@@ -49,6 +49,7 @@ for job in {folders}; do
     echo '#!/bin/false' >$job/script && printf '\\1\\0\\0\\0A=1\\0' >$job/environment
 done"""
 _MOST_ROUNDS = 12
+_OUT_OF_SERVICE = re.compile(r"(?i)down|drain|fail|future|invalid|not_responding|power|reboot")
 # Logged at the level `debug`. An array's task has its record in brackets, and a failed try ends in a reason.
 _SUSPENDS = re.compile(r"gang: suspending JobId=(\d+)(?:_\S*\((\d+)\))?$", re.MULTILINE)
 
@@ -71,8 +72,10 @@ class World:
     complaints: Sequence[str] = ()
     reservations: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     licenses: Mapping[str, int] = field(default_factory=dict)
-    # The records of the jobs that it has suspended, if only for a moment.
+    # The records of the jobs that it has preempted, if only for a moment.
     suspended: Collection[str] = ()
+    # The names of those that are in some partition.
+    nodes: Collection[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,30 +87,72 @@ class Stage:
     state: StateCopy
     # The unfinished jobs to follow. Any other that is queued fails at the boot, for lack of its script.
     jobs: Sequence[Job]
-    # The names of the live nodes that registered themselves.
-    dynamic: Collection[str]
+    # The live nodes that registered themselves.
+    dynamic: Mapping[str, Definition]
+    # The names of the live nodes that are in service.
+    serving: Collection[str] = ()
 
 
 def as_it_is(stage: Stage, setup: Setup) -> World:
+    scratch, schedules = _with_its_scheduler(stage, setup)
+    with _booted(stage, scratch, stage.dynamic, schedules=schedules) as box:
+        controller = Controller(box)
+        states = states_in(controller.ask("sinfo -a -h -O StateComplete:80,NodeList:0"))
+        jobs, suspended = _after_a_round(box, scratch) if schedules else (_jobs(controller), set[str]())
+        reservations, licenses = controller.reservations(), controller.licenses()
+        world = World(jobs, box.complaints(), reservations, licenses, suspended, states.keys())
+    if schedules and any(not is_serving([states[name]]) for name in states.keys() & stage.serving):
+        return replace(world, suspended=suspended | _preempted_on_fresh_nodes(stage, setup, states.keys()))
+    return world
+
+
+def _with_its_scheduler(stage: Stage, setup: Setup) -> tuple[Scratch, bool]:
+    """And whether that is to run, which it does only if a job could be preempted."""
     scratch = cut_off(setup, stage.controller.image)
-    # Gang scheduling suspends a job for one of a higher tier, even with no PreemptType.
-    in_turns = "gang" in scratch.config.value("PreemptMode").lower()
-    preempts = in_turns or scratch.config.value("PreemptType") == "preempt/partition_prio"
+    preempts = _in_turns(scratch) or scratch.config.value("PreemptType") == "preempt/partition_prio"
     schedules = preempts and 0 < sum(job.is_queued for job in stage.jobs) < len(stage.jobs)
     _set_parameters(
         scratch, "SchedulerParameters", _PACING, *(_THOROUGH if schedules else ["sched_interval=-1"])
     )
-    if in_turns:
+    if _in_turns(scratch):
         scratch.override("SlurmctldDebug", "debug")
-    with _booted(stage, scratch, stage.dynamic, schedules=schedules) as box:
-        controller = Controller(box)
-        if schedules:
-            rounds.await_round(controller)
-            if box.has_lost_nodes(patience=10):
-                raise Trouble("The replay's controller was too slow to show what would be preempted.")
-        jobs = _jobs(controller)
-        suspended = suspended_in(box.run("grep 'gang: suspending' log").out) if in_turns else ()
-        return World(jobs, box.complaints(), controller.reservations(), controller.licenses(), suspended)
+    return scratch, schedules
+
+
+def _in_turns(scratch: Scratch) -> bool:
+    """Gang scheduling suspends a job for one of a higher tier, even with no PreemptType."""
+    return "gang" in scratch.config.value("PreemptMode").lower()
+
+
+def _after_a_round(box: Sandbox, scratch: Scratch) -> tuple[dict[str, Seen], set[str]]:
+    """The jobs, and the records of those that were suspended."""
+    rounds.await_round(Controller(box))
+    if box.has_lost_nodes(patience=10):
+        raise Trouble("The replay's controller was too slow to show what would be preempted.")
+    jobs = _jobs(Controller(box))
+    return jobs, suspended_in(box.run("grep 'gang: suspending' log").out) if _in_turns(scratch) else set()
+
+
+def _preempted_on_fresh_nodes(stage: Stage, setup: Setup, names: Collection[str]) -> set[str]:
+    """A node that was just resumed is saved as not responding, maybe for minutes, and would get no job."""
+    scratch, _ = _with_its_scheduler(stage, setup)
+    _define(scratch, stage, stage.dynamic, "IDLE")
+    with _booted(stage, scratch, stage.dynamic, schedules=True, without=("node_state",)) as box:
+        if closed := sorted({*names} - {*stage.serving, rounds.NODE}):
+            box.run(
+                f"scontrol update NodeName={shlex.quote(hostlist.compress(closed))} State=DRAIN Reason=closed"
+            )
+        jobs, suspended = _after_a_round(box, scratch)
+    return suspended | {id for id, each in jobs.items() if each.is_preempted or each.state == "PREEMPTED"}
+
+
+def is_serving(states: Collection[str]) -> bool:
+    return not _OUT_OF_SERVICE.search(" ".join(states))
+
+
+def states_in(sinfo: str) -> dict[str, str]:
+    rows = (row for line in sinfo.splitlines() if len(row := line.split()) == 2)
+    return {name: states for states, hosts in rows for name in hostlist.expand(hosts)}
 
 
 def suspended_in(log: str) -> set[str]:
@@ -127,12 +172,7 @@ def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> W
     }.items():
         scratch.override(key, value)
     scratch.drop("SuspendExcNodes", "SuspendExcParts", "SuspendExcStates")
-    for line in scratch.reading.directives:
-        if line.key.lower() == "nodename" and (line.option("State") or "").upper() != "FUTURE":
-            scratch.edit_line(line, ("reason",), ("State", "CLOUD"))
-    for name, options in nodes.items():
-        pairs = [(key, value) for key, value in options.items() if value]
-        scratch.add_line([("NodeName", name), *pairs, ("State", "CLOUD")])
+    _define(scratch, stage, nodes, "CLOUD")
     # Closing a partition by name is meant.
     scratch.edit_options("PartitionName", ("suspendtime", "powerdownonidle"), ("State", "UP"))
     with _booted(stage, scratch, nodes, schedules=True, without=("node_state",)) as box:
@@ -142,6 +182,18 @@ def once_empty(stage: Stage, setup: Setup, nodes: Mapping[str, Definition]) -> W
         queued = [job for job in stage.jobs if job.is_queued]
         seen = _in_each_partition(controller, queued, _after_rounds(controller, queued))
         return World(seen, box.complaints(), reservations)
+
+
+def _define(scratch: Scratch, stage: Stage, dynamic: Mapping[str, Definition], state: str) -> None:
+    """Every node, for a controller that has none of them in its saved state."""
+    for line in scratch.reading.directives:
+        if line.key.lower() == "nodename" and (line.option("State") or "").upper() != "FUTURE":
+            scratch.edit_line(line, ("reason",), ("State", state))
+    for name, options in dynamic.items():
+        pairs = [(key, value) for key, value in options.items() if value]
+        scratch.add_line(
+            [("NodeName", name), *pairs, ("NodeAddr", stage.controller.image.loopback), ("State", state)]
+        )
 
 
 def cut_off(setup: Setup, image: Image) -> Scratch:

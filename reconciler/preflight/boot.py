@@ -11,10 +11,11 @@ from reconciler.preflight import expected, session
 from reconciler.preflight.blame import Booter, blame, incomplete
 from reconciler.preflight.image import Image, inspect, is_unseen, with_included
 from reconciler.preflight.plugins import missing_plugins
-from reconciler.preflight.scripts import Place, missing_from_files, missing_scripts, not_shipped, scripts_in
+from reconciler.preflight.scripts import missing_from_files, missing_scripts, not_shipped
 from reconciler.shell import Shell
 from reconciler.slurm import conf, errors
 from reconciler.slurm.files import SlurmFiles
+from reconciler.slurm.programs import Place, scripts_in
 
 NodeSets = Mapping[str, tuple[str, Origin]]
 

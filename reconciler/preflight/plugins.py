@@ -2,9 +2,9 @@
 
 from reconciler.findings import Finding, Origin, error
 from reconciler.preflight.image import Image
-from reconciler.preflight.scripts import Place
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
+from reconciler.slurm.programs import Place
 
 # Each key with its plugins' kind, which Slurm lets some values leave out.
 _EVERYWHERE = {

@@ -1,43 +1,18 @@
-"""The programs that slurm.conf names, and whether each can run where Slurm will run it."""
+"""Whether each program that slurm.conf names can run where Slurm will run it."""
 
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Literal
 
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.preflight.image import SEARCH_PATH
 from reconciler.shell import Shell
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
+from reconciler.slurm.programs import Script, scripts_in
 
-Place = Literal["controller", "worker"]
-
-_KEYS: dict[Place, tuple[str, ...]] = {
-    "controller": (
-        "PrologSlurmctld",
-        "EpilogSlurmctld",
-        "ResvProlog",
-        "ResvEpilog",
-        "SuspendProgram",
-        "ResumeProgram",
-        "ResumeFailProgram",
-        "SlurmctldPrimaryOnProg",
-        "SlurmctldPrimaryOffProg",
-        "MailProg",
-    ),
-    "worker": (
-        "Prolog",
-        "Epilog",
-        "TaskProlog",
-        "TaskEpilog",
-        "HealthCheckProgram",
-        "UnkillableStepProgram",
-        "RebootProgram",
-    ),
-}
 _GLOBBED = {"Prolog", "Epilog"}
 # A configless controller sends these to its workers when they are named without a directory.
 _SHIPPED = {"Prolog", "Epilog", "TaskProlog", "TaskEpilog"}
@@ -59,36 +34,6 @@ _JUDGE = """judge() {
     fi
   done
 }"""
-
-
-@dataclass(frozen=True, slots=True)
-class Script:
-    key: str
-    path: str  # As written. For Prolog and Epilog it may be a glob.
-    runs_on: Place
-    origin: Origin | None
-
-    @property
-    def is_delivered(self) -> bool:
-        """Whether it is one of the cluster's own files, rather than a part of an image or a volume."""
-        return not conf.include_path(self.path).startswith("/")
-
-
-def scripts_in(files: SlurmFiles) -> list[Script]:
-    config = conf.effective(files)
-    scripts = []
-    for place, keys in _KEYS.items():
-        for key in keys:
-            for line in config.all(key):
-                script = Script(key, line.value, place, line.origin)
-                if key == "RebootProgram":  # The only one that takes arguments.
-                    script = replace(script, path=line.value.partition(" ")[0])
-                    if "reboot_from_controller" in config.value("SlurmctldParameters").lower():
-                        script = replace(script, runs_on="controller")
-                scripts.append(script)
-    if config.value("JobCompType") == "jobcomp/script" and (location := config.get("JobCompLoc")):
-        scripts.append(Script("JobCompLoc", location.value, "controller", location.origin))
-    return [script for script in scripts if script.path]
 
 
 def delivered_to(files: SlurmFiles, place: str) -> list[str]:

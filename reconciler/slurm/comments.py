@@ -19,13 +19,13 @@ _PARSED = {
 
 def meanings(files: SlurmFiles) -> dict[str, str | list[str]]:
     """By path: the directives of a file that Slurm parses, and the text of any other."""
-    parsed = _parsed(files)
-    return {path: _directives(file.text) if path in parsed else file.text for path, file in files.items()}
+    ours = parsed(files)
+    return {path: _directives(file.text) if path in ours else file.text for path, file in files.items()}
 
 
 def without_comments(data: Any, files: SlurmFiles) -> Any:
     """JSON data, such as objects, with only the directives of each extraConf and each copy of such a file."""
-    texts = {files[path].text for path in _parsed(files)}
+    texts = {files[path].text for path in parsed(files)}
 
     def bare(value: Any, key: str) -> Any:
         if isinstance(value, dict):
@@ -40,7 +40,7 @@ def without_comments(data: Any, files: SlurmFiles) -> Any:
     return bare(data, "")
 
 
-def _parsed(files: SlurmFiles) -> set[str]:
+def parsed(files: SlurmFiles) -> set[str]:
     paths = _PARSED & files.keys()
     for name in [name for name in paths if "include" in files[name].text.lower()]:
         paths.update(path for path in conf.read(files, name).files if path.endswith(".conf"))

@@ -94,8 +94,8 @@ class Catalog:
         return {name for kind, name, _ in keys if kind == "qos"}
 
     def additions(self, entries: list[Entry]) -> list[Step]:
-        """`entries` has parents before their children."""
-        steps = []
+        """`entries` has parents before their children, and each user's default account first."""
+        steps, known = [], {name for kind, name, _ in self.rows if kind == "user"}
         for entry in entries:
             if entry.key not in self.rows and (entry.kind == "qos" or self.has_cluster):
                 place = {
@@ -104,7 +104,9 @@ class Catalog:
                     "user": [f"account={entry.account}"],
                 }
                 cluster = [] if entry.kind == "qos" else [f"cluster={self._cluster}"]
-                mark = _marked(entry.kind, f"{self._ours}new")
+                # A user's first account becomes their default by itself.
+                is_whole = not (entry.options or (entry.is_default and entry.name in known))
+                mark = _marked(entry.kind, self._mark(entry) if is_whole else f"{self._ours}new")
                 steps.append(
                     Step(entry.key, ["add", entry.kind, entry.name, *place[entry.kind], *cluster, mark])
                 )
@@ -112,8 +114,7 @@ class Catalog:
 
     def settings(self, entries: list[Entry]) -> Iterator[Step]:
         for entry in entries if self.has_cluster else []:
-            row, owned = self.rows.get(entry.key), _owned(entry.options)
-            mark = " ".join([self._ours + digest([entry.options, entry.is_default]), *owned])
+            row, owned, mark = self.rows.get(entry.key), _owned(entry.options), self._mark(entry)
             modify = ["modify", *self._where(entry.key), "set"]
             if entry.kind == "account" and row and row.parent != entry.account:
                 yield Step(entry.key, [*modify, f"parent={entry.account}"])
@@ -151,6 +152,9 @@ class Catalog:
             undone = [*_cleared(self._owned_in(key)), _marked(key[0], key[1])]
             steps.append(Step(key, ["modify", *self._where(key), "set", *undone]))
         return steps + [Step(key, ["delete", *self._where(key)]) for key in [*users, *others]], kept
+
+    def _mark(self, entry: Entry) -> str:
+        return " ".join([self._ours + digest([entry.options, entry.is_default]), *_owned(entry.options)])
 
     def _children_first(self, key: Key) -> tuple[int, Key]:
         """A QoS has no parent, and so comes last."""

@@ -21,6 +21,8 @@ from reconciler.workloads.delivery import annotate, in_each
 # The restart count of the container that was taken in.
 _TAKEN_IN = "slurmcd.io/arrived"
 _UNCONTAINED = "slurmcd.io/oom-uncontained"
+_DEFINITION = "slurmcd.io/definition"
+_FOREIGN_GPUS = "slurmcd.io/foreign-gpus"
 _REDEFINED = "slurmcd.io/redefined"
 # A node's place in the topology is kept up to date apart from its definition.
 _SHOWN_AS = {key: field for key, field in SHOWN_AS.items() if key != "topology"} | {"weight": "Weight"}
@@ -35,6 +37,12 @@ for pid in $pids; do ! grep -qs '^SigCgt:.*[13579bdf]$' /proc/$pid/status || kil
 CACHED = (
     f"(cd {layout.WORKER_SPOOL}/conf-cache && sha256sum {' '.join(sorted(bundle.CONFIGLESS))}) 2>/dev/null"
 )
+# Slurm finds GPUs in the driver's list, which may have those of other pods too.
+_AS_IT_STARTED = f"""{CACHED}; echo --; cat {layout.DEFINITION}; echo --
+for minor in $(sed -n 's/^Device Minor:[^0-9]*//p' /proc/driver/nvidia/gpus/*/information | sort -n); do
+    [ -e /dev/nvidia$minor ] || echo nvidia$minor
+done
+echo --; cat {layout.RUN}/uncontained"""
 
 
 def is_stale(cached: str, files: SlurmFiles) -> bool:
@@ -54,26 +62,54 @@ def _restarts(pod: Object) -> str:
 
 def take_in(site: Site, rendered: Rendered, workers: list[Worker]) -> bool:
     """Whether any of them fetched its config just before a reconfigure that it was too new to be told of."""
-    script = f"{CACHED}; echo --; cat {layout.RUN}/uncontained"
     stale, confs = [], {each.name: each.conf for each in rendered.workers}
     new = [each for each in workers if not is_taken_in(each.pod)]
-    # Once a node has been seen as it should be, whatever differs was set with scontrol, and stays.
-    defined = {each.name for each in new if not has_old_definition(each, confs.get(each.node_set, ""))}
+    by_name, detects = {each.name: each for each in new}, bool(new) and _detects_gpus(rendered.files)
 
     def visit(pod: Object) -> None:
-        with suppress(Trouble):
-            has, _, uncontained = run_once(site.kube, pod, layout.WORKER, script).out.partition("--\n")
+        worker = by_name[pod["metadata"]["name"]]
+        conf = confs.get(worker.node_set, "")
+        with suppress(Trouble, ValueError):
+            said = run_once(site.kube, pod, layout.WORKER, _AS_IT_STARTED).out
+            has, definition, foreign, uncontained = re.split(r"(?m)^--\n", said, maxsplit=3)
             if is_stale(has, rendered.files):
                 stale.append(pod)
             notes = {_TAKEN_IN: _restarts(pod), _UNCONTAINED: uncontained.strip()[:200]}
-            annotate(site, pod, notes | ({_REDEFINED: "true"} if pod["metadata"]["name"] in defined else {}))
+            notes[_DEFINITION] = definition.strip()
+            notes[_FOREIGN_GPUS] = ", ".join(foreign.split()) if detects and "gpu:" in conf else ""
+            # Once a node has been seen as it should be, whatever differs was set with scontrol, and stays.
+            if not has_old_definition(worker, notes[_DEFINITION] or conf):
+                notes[_REDEFINED] = "true"
+            annotate(site, pod, notes)
 
     if new:
         in_each(visit, [each.pod for each in new])
     return bool(stale)
 
 
-def containment_warnings(workers: list[Worker], at: Origin) -> list[Finding]:
+def _detects_gpus(files: SlurmFiles) -> bool:
+    return "gres.conf" in files and bool(
+        re.search(r"(?im)^[^#\n]*AutoDetect=nvidia", files["gres.conf"].text)
+    )
+
+
+def warnings(workers: list[Worker], at: Origin) -> list[Finding]:
+    """About what was found as they were taken in."""
+    return _uncontained(workers, at) + _with_foreign_gpus(workers, at)
+
+
+def _with_foreign_gpus(workers: list[Worker], at: Origin) -> list[Finding]:
+    found = [
+        f"{each.name} lacks {gpus}" for each in workers if (gpus := pods.annotation(each.pod, _FOREIGN_GPUS))
+    ]
+    message = (
+        f"Slurm may give jobs GPUs that are on a worker's machine and not in its pod: {'; '.join(found[:3])}."
+    )
+    fix = "Let the set's pods take all the GPUs of a machine."
+    return [warning("gpus-not-granted", at, message, fix)] if found else []
+
+
+def _uncontained(workers: list[Worker], at: Origin) -> list[Finding]:
     by_cause: dict[str, set[str]] = {}
     for each in workers:
         if cause := pods.annotation(each.pod, _UNCONTAINED):
@@ -97,7 +133,10 @@ def has_old_definition(worker: Worker, conf: str) -> bool:
     """Slurm keeps a dynamic node's first definition, whatever it registers with later."""
     if worker.node is None or pods.annotation(worker.pod, _REDEFINED):
         return False
-    return is_defined_otherwise(worker.node, conf)
+    # A node that is refused for too few GPUs shows those that it has, and not those of its definition.
+    return worker.node.is_refused or is_defined_otherwise(
+        worker.node, pods.annotation(worker.pod, _DEFINITION) or conf
+    )
 
 
 def is_defined_otherwise(node: Node, conf: str) -> bool:
@@ -106,6 +145,9 @@ def is_defined_otherwise(node: Node, conf: str) -> bool:
     wanted = {
         key: value for key, value in _UNSET.items() if key != "corespeccount" or "cpuspeclist" not in given
     } | given
+    # Such a worker works its CPUs out from its machine.
+    if "gpu:" in given.get("gres", "") and "corespersocket" not in given and "CoreSpecCount" in node.fields:
+        wanted = {key: value for key, value in wanted.items() if key not in ("cpus", "corespeccount")}
     return any(_differs(node, _SHOWN_AS[key], value) for key, value in wanted.items() if key in _SHOWN_AS)
 
 

@@ -2,18 +2,23 @@
 
 import posixpath
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from fnmatch import fnmatchcase
 from functools import cache
 from importlib import resources
 
 from reconciler.digest import digest
-from reconciler.slurm.comments import meanings
+from reconciler.render.people import OURS
+from reconciler.slurm import conf, programs
+from reconciler.slurm.comments import meanings, parsed
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.workloads import layout
 
 # Workers get these from the controller. A copy in their /etc/slurm would be read first, and go stale.
 CONFIGLESS = {"slurm.conf", "cgroup.conf", "gres.conf", "plugstack.conf", "topology.conf", "topology.yaml"}
 _NOT_FOR_WORKERS = {*CONFIGLESS, layout.CLEANUP, "slurmdbd.conf"}
+
+_STAND_IN = SlurmFile("#!/bin/sh\n# This pod is older than the script of this name, so it does not run it.\n")
 
 # Chooses the files that one kind of pod has.
 Pick = Callable[[SlurmFiles], SlurmFiles]
@@ -32,6 +37,23 @@ def script_names() -> list[str]:
 
 def for_workers(files: SlurmFiles) -> SlurmFiles:
     return {path: file for path, file in files.items() if path not in _NOT_FOR_WORKERS}
+
+
+def for_old_workers(files: SlurmFiles) -> SlurmFiles:
+    """A new script may need the new pod. An old one gets none, but a stand-in where slurm.conf names it."""
+    shared, named = _shared(files), [conf.include_path(each.path) for each in programs.on_workers(files)]
+    picked = {}
+    for path, file in for_workers(files).items():
+        if path in shared or _mode(file.text) != "755":
+            picked[path] = file
+        elif any(fnmatchcase(path, each) for each in named):
+            picked[path] = _STAND_IN
+    return picked
+
+
+def _shared(files: SlurmFiles) -> set[str]:
+    """What every pod must have as it is now: Slurm's own config, and ours, such as the users."""
+    return parsed(files) | {path for path in files if path.startswith(f"{OURS}/")}
 
 
 def for_clients(files: SlurmFiles) -> SlurmFiles:
@@ -67,14 +89,20 @@ def files_in(data: dict[str, str]) -> SlurmFiles:
     return {path: SlurmFile(data[key]) for _, _, key, path in index}
 
 
-def write_tree(files: SlurmFiles, pick: Pick = for_clients) -> str:
+def write_old_tree(files: SlurmFiles) -> str:
+    """For a "$tree" that holds an old worker's files, which stay as they are."""
+    return write_tree(files, for_old_workers, unless_there=files.keys() - _shared(files))
+
+
+def write_tree(files: SlurmFiles, pick: Pick = for_clients, unless_there: Collection[str] = ()) -> str:
     """Shell that writes the files below "$tree". It needs files.sh and `set -e`."""
     folders = sorted({posixpath.dirname(path) for path in pick(files)} - {""})
     lines = [f'mkdir -p "$tree"/{shlex.quote(folder)}' for folder in folders]
     for path, file in pick(files).items():
-        lines.append(f'printf %s {shlex.quote(file.text)} >"$tree"/{shlex.quote(path)}')
-        if _mode(file.text) == "755":
-            lines.append(f'chmod 755 "$tree"/{shlex.quote(path)}')
+        place = f'"$tree"/{shlex.quote(path)}'
+        write = f"printf %s {shlex.quote(file.text)} >{place}"
+        write += f"\nchmod 755 {place}" if _mode(file.text) == "755" else ""
+        lines.append(f"if [ ! -e {place} ]; then\n{write}\nfi" if path in unless_there else write)
     return "\n".join(["umask 022", *lines, f'printf %s {digest_of(files, pick)} >"$tree/..digest"'])
 
 

@@ -17,6 +17,8 @@ RUN = "/run/slurmcd"
 STATE_VOLUME = "/var/spool/slurmctld"
 DATABASE_VOLUME = "/var/lib/mysql"
 WORKER_SPOOL = "/var/spool/slurmd"
+# Where a worker has worked its definition out from its machine.
+DEFINITION = f"{WORKER_SPOOL}/slurmcd-definition"
 LOGS = "/var/log/slurm"
 JWT_KEY = "/etc/jwt/jwt.key"
 # Below /etc/slurm.

@@ -2,6 +2,8 @@
 
 import secrets
 
+import pytest
+
 from conformance.search.commits import Commit
 from conformance.search.run import cases
 from conformance.search.subject import Subject
@@ -20,7 +22,17 @@ def test_no_commit_does_harm_in_silence_and_none_is_wrongly_stopped(lab):
     assert {bool(each.harm) for each in found} == {True, False}, "Choose seeds of both kinds."
 
 
-def test_a_job_that_backfill_would_start_past_a_waiting_one_is_seen_to_preempt(lab, tmp_path):
+# This leaves them drained on slurmctld's disk, and after its next save not responding.
+JUST_RESUMED = """nodes=NodeName=$(sinfo -h -p main -o %N) && cd {folder} || exit
+scontrol update $nodes State=DRAIN Reason=stale
+until grep -qs stale node_state; do sleep 0.05; done
+scontrol update $nodes State=RESUME"""
+
+
+@pytest.mark.parametrize("is_state_behind", [False, True], ids=["", "on nodes that were just resumed"])
+def test_a_job_that_backfill_would_start_past_a_waiting_one_is_seen_to_preempt(
+    lab, tmp_path, is_state_behind
+):
     commit = Commit(lab.release, has_accounting=False)
     with Subject(tmp_path, f"backfill-{secrets.token_hex(2)}") as cluster:
         cluster.commit(commit.files(lab.image()))
@@ -34,4 +46,6 @@ def test_a_job_that_backfill_would_start_past_a_waiting_one_is_seen_to_preempt(l
         commit.keys |= {"PreemptType": "preempt/partition_prio", "PreemptMode": "SUSPEND,GANG"}
         commit.partitions["hi"]["PriorityTier"] = "10"
         cluster.commit(commit.files(lab.image()))
+        if is_state_behind:
+            cluster.sh(JUST_RESUMED.format(folder=cluster.config()["StateSaveLocation"]))
         assert [each.id for each in errors(cluster.guarded())] == ["jobs-would-be-preempted"]

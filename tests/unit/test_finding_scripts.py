@@ -2,9 +2,10 @@ import pytest
 
 from reconciler.findings import Origin, Trouble
 from reconciler.preflight.local import ProcessShell, preflight_rendered
-from reconciler.preflight.scripts import missing_from_files, missing_scripts, scripts_in
+from reconciler.preflight.scripts import missing_from_files, missing_scripts
 from reconciler.render.rendered import Rendered
 from reconciler.slurm.files import SlurmFile
+from reconciler.slurm.programs import scripts_in
 
 FALLBACK = Origin("cluster.yaml")
 DELIVERED = {"a.sh": "#!/bin/sh\n", "prolog.d/a": "#!/bin/sh\n", "plain.d/b": "echo\n"}

@@ -1,6 +1,7 @@
 """Keeping the accounting database as Git declares it, through sacctmgr beside slurmdbd."""
 
 import shlex
+from collections import deque
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
@@ -12,12 +13,15 @@ from reconciler.render.accounts import entries_of, missing_qos, origin_key, qos_
 from reconciler.render.rendered import Rendered
 from reconciler.shell import Shell
 from reconciler.slurm import conf
+from reconciler.slurm.batches import batches, command_of
 from reconciler.slurm.sacctmgr import Catalog, Entry, Key, Step, describe, queries
 from reconciler.workloads import layout
 
 # Between the answers of one script.
 _APART = "\n-- slurmcd --\n"
-_STEPS_AT_ONCE = 50
+_BATCHES_AT_ONCE = 50
+# A batch that fails is halved to find whose fault that is, until this many have been found.
+_MOST_NAMED = 20
 
 
 def sacctmgr_shell(site: Site, slurmdbd: Object) -> Shell:
@@ -74,35 +78,40 @@ class Entries:
             raise Failure(
                 *(
                     error("entry-refused", self._origin(key), f"{describe(key)}: {why}.", "Correct it.")
-                    for key, why in list(refused.items())[:20]
+                    for key, why in list(refused.items())[:_MOST_NAMED]
                 )
             )
 
     def _run(self, steps: list[Step]) -> dict[Key, str]:
         """What sacctmgr said to each entry that it refused. That entry's later steps are not run."""
         refused: dict[Key, str] = {}
-        numbers = {step.key: number for number, step in enumerate(steps)}
-        for start in range(0, len(steps), _STEPS_AT_ONCE):
+        left = deque(batches(steps))
+        while left:
             self.__dict__.pop("catalog", None)
-            script = [_STEP]
-            for step in steps[start : start + _STEPS_AT_ONCE]:
-                if step.key not in refused:
-                    script.append(shlex.join(["step", str(numbers[step.key]), *step.words]))
-            for line in self._shell.run("\n".join(script), 300).out.splitlines():
-                number, _, said = line.partition(" ")
-                refused[steps[int(number)].key] = f"sacctmgr says: {said[-300:].rstrip('.')}"
+            taken = (left.popleft() for _ in range(min(len(left), _BATCHES_AT_ONCE)))
+            now = [some for batch in taken if (some := [each for each in batch if each.key not in refused])]
+            calls = [shlex.join(["step", str(number), *command_of(each)]) for number, each in enumerate(now)]
+            number, _, said = self._shell.run("\n".join(["(", _STEP, *calls, ")"]), 300).out.partition(" ")
+            if not number:
+                continue
+            failed = now[int(number)]
+            left.extendleft(reversed(now[int(number) + 1 :]))
+            if (half := len(failed) // 2) and len(refused) < _MOST_NAMED:
+                left.extendleft([failed[half:], failed[:half]])
+            else:
+                refused |= {each.key: f"sacctmgr says: {said.strip()[-300:].rstrip('.')}" for each in failed}
         return refused
 
     def _origin(self, key: Key) -> Origin:
         return self._rendered.origins.get(origin_key(key), self._site.origin)
 
 
+# It stops at the first that fails.
 _STEP = """set -f
 step() {
     number=$1; shift
-    [ "$number" != "${failed:-}" ] || return
     said=$(sacctmgr -i "$@" 2>&1) && return
     case $said in *'Nothing modified'*) return ;; esac
-    failed=$number
     echo "$number" $said
+    exit
 }"""

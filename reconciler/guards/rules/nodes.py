@@ -8,7 +8,7 @@ from reconciler.findings import Finding, error, first_few, warning
 from reconciler.guards.change import Change
 from reconciler.guards.hold import OR_APPROVE, Hold, blind, every_partition
 from reconciler.guards.snapshot import Snapshot, Unknown
-from reconciler.slurm import conf, hostlist
+from reconciler.slurm import conf, hostlist, programs
 from reconciler.slurm.files import SlurmFiles
 from reconciler.slurm.queue import name_jobs
 from reconciler.topology.claims import claims_of, labels_decide, possible_claims
@@ -35,6 +35,26 @@ def node_set_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
                 message = f"Node set {name} would be removed while it is needed by {name_jobs(jobs)}."
                 fix = f"Wait for them, or set its replicas to 0 first, which drains it; {OR_APPROVE}."
                 yield Hold(error("node-set-in-use", at, message, fix), name, jobs)
+
+
+def script_ahead_of_its_pods(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
+    """Every worker gets the new slurm.conf at once, and an old pod may lack the script or what it needs."""
+    if not (snapshot.old_workers and change.known_before) or change.goes_back:
+        return
+    for script in programs.new_beyond_reach(change.known_before.rendered.files, change.after.rendered.files):
+        at = script.origin or change.at
+        if isinstance(unfinished := snapshot.unfinished, Unknown):
+            yield blind(f"gives old workers a new {script.key}", at, unfinished)
+        elif jobs := [job for job in unfinished if not snapshot.old_workers.isdisjoint(job.nodes)]:
+            message = (
+                f"The new {script.key} would also run in pods that have yet to be replaced, "
+                f"beside {name_jobs(jobs)}."
+            )
+            fix = (
+                "Push this line once the workers have rolled, or move the script to files/ and name it below "
+                "/etc/slurm. With `slurmcd approve`, all the old workers drain at once, and the commit waits."
+            )
+            yield Hold(error("script-ahead-of-pods", at, message, fix), f"{script.key} {script.path}")
 
 
 def node_set_emptied(change: Change) -> Iterator[Finding]:

@@ -8,8 +8,9 @@ from reconciler.kube.ref import Object
 from reconciler.preflight import boot
 from reconciler.preflight.image import slurm_version
 from reconciler.preflight.pod import ACCOUNTING, CONTROLLER, Scratch, scratch_for
-from reconciler.preflight.scripts import missing_scripts, scripts_in
+from reconciler.preflight.scripts import missing_scripts
 from reconciler.render.rendered import Rendered
+from reconciler.slurm.programs import scripts_in
 from reconciler.state.release import Release
 from reconciler.sync.context import Attempt, Context
 from reconciler.sync.scratch_pods import Unusable, discard_scratch_pods, running_scratch_pod
@@ -103,12 +104,31 @@ def _scripts_on_volumes(target: Target, rendered: Rendered, unseen: list[str]) -
         ]
         for pod in {_kind_of(pod): pod for pod in target.running(component)}.values() if wanted else ():
             container = next(each for each in pod["spec"]["containers"] if each["name"] == component)
-            mounted = tuple(
-                f"{mount['mountPath'].rstrip('/')}/" for mount in container.get("volumeMounts", [])
-            )
+            gone = _volumes_replaced(pod, rendered)
+            mounts = [each for each in container.get("volumeMounts", []) if each["name"] not in gone]
+            mounted = tuple(f"{each['mountPath'].rstrip('/')}/" for each in mounts)
             here = [each for each in wanted if each.path.startswith(mounted)]
             found += missing_scripts(here, target.site.shell(pod, component), target.site.origin)
     return found
+
+
+def _volumes_replaced(pod: Object, rendered: Rendered) -> set[str]:
+    """Those of its volumes whose names the new pods give only to others. What they hold says nothing."""
+    specs = filter(None, [rendered.controller_pod, *(each.pod for each in rendered.workers)])
+    wanted = [volume for spec in specs for volume in spec.get("volumes", [])]
+    return {
+        live["name"]
+        for live in pod["spec"].get("volumes", [])
+        if (alike := [each for each in wanted if each["name"] == live["name"]])
+        and not any(_is_within(each, live) for each in alike)
+    }
+
+
+def _is_within(wanted: object, live: object) -> bool:
+    """Kubernetes adds its defaults."""
+    if isinstance(wanted, dict) and isinstance(live, dict):
+        return all(_is_within(value, live.get(key)) for key, value in wanted.items() if value)
+    return wanted == live
 
 
 def _kind_of(pod: Object) -> str:

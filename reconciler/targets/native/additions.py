@@ -4,6 +4,7 @@ Upgrading slurmcd restarts no pod, so these are no part of a rendering. Each is 
 made or its pods are replaced anyway, and is kept from then on.
 """
 
+import re
 from collections.abc import Callable
 from copy import deepcopy
 
@@ -27,6 +28,20 @@ while :; do
     sleep 1 &
     wait $!
 done"""
+_LAYOUT_KEYS = re.compile(r"(?i)\b(Boards|Sockets\w*|CoresPerSocket|ThreadsPerCore|C\w+Spec\w+)=")
+_KEEPS_LAYOUT = "slurmcd.io/keeps-layout"
+# CPUs=N alone means N sockets of one core, and from 25.11 Slurm refuses a GPU that is near only some of them.
+# So the node has the machine's own layout, with the cores that it may not use set aside.
+_KEEP_LAYOUT = f"""machine=$(slurmd -C | grep -o 'CPUs=[0-9]* Boards=.* ThreadsPerCore=[0-9]*')
+has=${{machine#CPUs=}} wants=${{SLURMCD_NODE#* CPUs=}}
+has=${{has%% *}} wants=${{wants%% *}}
+if [ -n "$has" ] && [ "$has" -ge "$wants" ]; then
+    spare=$(((has - wants) / ${{machine##*=}}))
+    [ $spare = 0 ] || machine="$machine CoreSpecCount=$spare"
+    SLURMCD_NODE="${{SLURMCD_NODE%% CPUs=*}} $machine${{SLURMCD_NODE#* CPUs=$wants}}"
+    printf '%s\\n' "$SLURMCD_NODE" >{layout.DEFINITION}
+fi
+exec "$@\""""
 
 
 def with_additions(
@@ -36,7 +51,8 @@ def with_additions(
     component = wanted["metadata"]["labels"].get(labels.NAME)
     if wanted["kind"] != "StatefulSet" or component not in (layout.WORKER, layout.ACCOUNTING):
         return wanted
-    stays = live["spec"]["template"]["spec"] if live and template_of(live) == template_of(wanted) else None
+    kept = live["spec"]["template"] if live and template_of(live) == template_of(wanted) else None
+    stays = kept and kept["spec"]
     added = deepcopy(wanted)
     template = added["spec"]["template"]
     pod, main = template["spec"], main_container(template["spec"])
@@ -45,11 +61,22 @@ def with_additions(
         if (layout.SACCTMGR in images) if stays else (client_image != main["image"]):
             pod["containers"].append(_sacctmgr(main, images.get(layout.SACCTMGR, client_image)))
             main["command"] = ["sh", "-c", f'PATH=$PATH:{_RELAY} exec "$@"', "-", *main["command"]]
-    elif _mounts_under_apparmor(template) and (
+        return added
+    if _has_gpus_and_only_a_cpu_count(main) and (
+        not kept or _KEEPS_LAYOUT in kept["metadata"]["annotations"]
+    ):
+        template["metadata"]["annotations"][_KEEPS_LAYOUT] = "true"
+        main["command"] = ["sh", "-c", _KEEP_LAYOUT, "-", *main["command"]]
+    if _mounts_under_apparmor(template) and (
         _PROFILE in main_container(stays).get("securityContext", {}) if stays else knows_profiles()
     ):
         main["securityContext"][_PROFILE] = {"type": "Unconfined"}
     return added
+
+
+def _has_gpus_and_only_a_cpu_count(worker: Object) -> bool:
+    conf = next(each["value"] for each in worker["env"] if each["name"] == "SLURMCD_NODE")
+    return bool(re.search(r" Gres=(\S*,)?gpu:\S* CPUs=\d", conf)) and not _LAYOUT_KEYS.search(conf)
 
 
 def _mounts_under_apparmor(template: Object) -> bool:

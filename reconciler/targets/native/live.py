@@ -7,28 +7,28 @@ from functools import cached_property
 
 from reconciler.cluster.assets import Asset
 from reconciler.cluster.controller import Controller, Reconfigure
-from reconciler.cluster.stops import Failure, Waiting, refused_object, wait_for
+from reconciler.cluster.stops import Failure, Waiting, wait_for
 from reconciler.components.live import LiveComponents
 from reconciler.components.login.lockout import lock_out
-from reconciler.findings import Finding, Refusal, Trouble, error
+from reconciler.findings import Finding, Trouble, error
 from reconciler.guards.change import Change
 from reconciler.guards.snapshot import Snapshot
 from reconciler.kube import pods
-from reconciler.kube.errors import ApiError
-from reconciler.kube.needs import unmet
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
 from reconciler.kube.write import Write
 from reconciler.render import labels
 from reconciler.render.accounts import qos_to_be_found
 from reconciler.render.rendered import Rendered, WorkerSet
+from reconciler.slurm import programs
 from reconciler.slurm.compare import not_live
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
 from reconciler.targets import topology
 from reconciler.targets.base import Plan, Target
 from reconciler.targets.native.additions import with_additions
-from reconciler.targets.native.assets import assets_of, own_secrets
+from reconciler.targets.native.admission import require_startable
+from reconciler.targets.native.assets import assets_of
 from reconciler.targets.native.config_maps import with_config_maps
 from reconciler.targets.native.reconfigure import (
     Marks,
@@ -46,13 +46,13 @@ from reconciler.workloads import bundle, layout
 from reconciler.workloads.delivery import deliver, lacking, mark_unloaded
 from reconciler.workloads.keys import ensure_keys
 from reconciler.workloads.objects import main_container
-from reconciler.workloads.stateful_sets import START_SECONDS, is_current, template_of
+from reconciler.workloads.stateful_sets import START_SECONDS, is_current, is_outdated, template_of
 
 
 class Native(Target):
     # As `plan`, `prepare` and `start` found them.
     _controller_image: str
-    _are_files_new: bool
+    _good: Rendered | None
     _marks: Marks
 
     @cached_property
@@ -93,37 +93,9 @@ class Native(Target):
         writes = super().plan(self._components.staged(rendered)).writes
         restarts = [each for each in writes if _restarts(each)]
         for write in restarts:
-            self._try_pod(rendered, write.wanted)
-            self._require_needs(rendered, write.wanted)
+            require_startable(self.site, rendered, write.wanted)
         reconfigures = any(each.ref.name == layout.controller_name(self.site.name) for each in restarts)
         return Plan(writes, list(_effects(rendered, writes)), reconfigures)
-
-    def _try_pod(self, rendered: Rendered, stateful_set: Object) -> None:
-        """Admission judges a pod only when it is made, by which time the old one would be gone."""
-        ref, template = Ref.of(stateful_set), stateful_set["spec"]["template"]
-        metadata = {**template["metadata"], "generateName": f"{ref.name}-"}
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
-        try:
-            path = self.site.kube.path("v1", "Pod", ref.namespace)
-            self.site.kube.request("POST", path, body=pod, query=[("dryRun", "All")])
-        except ApiError as answer:
-            # The old pod still counts against a quota.
-            if answer.is_refusal and not answer.is_over_quota:
-                at = rendered.origins.get((ref.kind, ref.name), self.site.origin)
-                raise Refusal(refused_object(ref, at, answer)) from None
-
-    def _require_needs(self, rendered: Rendered, stateful_set: Object) -> None:
-        """The old pod would be gone before the new one was found to lack them."""
-        site, ref = self.site, Ref.of(stateful_set)
-        ours = {(each["kind"], each["metadata"]["name"]) for each in rendered.objects}
-        ours |= {("Secret", name) for name in own_secrets(site.name, rendered)}
-        if missing := [
-            *dict.fromkeys(unmet(site.kube, site.namespace, stateful_set["spec"]["template"]["spec"], ours))
-        ]:
-            at = rendered.origins.get((ref.kind, ref.name), site.origin)
-            message = f"The pods of {ref.name} could not start: there is no {', and no '.join(missing[:5])}."
-            fix = f"Make that in the namespace {site.namespace}, and the commit goes on. Or correct the name."
-            raise Refusal(error("missing-object", at, message, fix))
 
     @cached_property
     def _knows_profiles(self) -> bool:
@@ -173,9 +145,21 @@ class Native(Target):
         )
 
     def observe(self, change: Change, snapshot: Snapshot) -> Snapshot:
-        if not qos_to_be_found(change.after.rendered, change.at):
+        rendered = change.after.rendered
+        snapshot = replace(snapshot, old_workers=self._outdated(rendered))
+        if not qos_to_be_found(rendered, change.at):
             return snapshot
-        return replace(snapshot, lasting_qos=self._components.lasting_qos(change.after.rendered))
+        return replace(snapshot, lasting_qos=self._components.lasting_qos(rendered))
+
+    def _outdated(self, rendered: Rendered) -> frozenset[str]:
+        """The workers whose pods are to be replaced."""
+        sets = {each["metadata"]["name"]: each for each in rendered.objects if _is_node_set(each)}
+        return frozenset(
+            name
+            for pod in self._worker_pods
+            if (wanted := sets.get((name := pod["metadata"]["name"]).rpartition("-")[0]))
+            and is_outdated(pod, wanted)
+        )
 
     def lock_out(self, running: Rendered, users: Mapping[str, int]) -> list[Finding]:
         return lock_out(self.site, users) if "users" in running.details else []
@@ -187,7 +171,7 @@ class Native(Target):
         super().apply(rendered, plan)
 
     def prepare(self, rendered: Rendered, good: Rendered | None) -> None:
-        self._are_files_new = good is None or good.files != rendered.files
+        self._good = good
         self._components.before_controller(rendered, good)
 
     def revive(self, rendered: Rendered) -> None:
@@ -241,32 +225,39 @@ class Native(Target):
             for each in running
             if pods.annotation(each, layout.RESTART_KEYS) == keys
         }
+        are_files_new = self._good is None or self._good.files != rendered.files
+        # Files that have worked before are for every pod, so that a rollback takes a bad script away.
+        old = self._outdated(rendered) if are_files_new else frozenset()
         if reconfigure:
-            self._deliver_first(rendered)
+            self._deliver_first(rendered, old)
             vars(self).pop("_pool", None)
             topology.release_claims(controller, rendered)
             marks = load(site, controller, rendered, reconfigure, listeners)
             warnings = warnings and fallback_warning(site, rendered, read_marks(controller))
-        await_reload(site, controller, rendered, marks, listeners, self._are_files_new)
+        await_reload(site, controller, rendered, marks, listeners, are_files_new)
         if (left := self._reachable()) != running:
             # Before the probe, which would wait for them.
             vars(self).pop("_pool", None)
             self._pool.drain([each for each in self._pool.workers if stragglers.is_behind(each.pod)], FILES)
-        deliver(site, rendered.files, left, keep_old=False)
+        deliver(site, rendered.files, left, keep_old=False, outdated=old)
         return warnings + self._components.after_controller(rendered)
 
-    def _deliver_first(self, rendered: Rendered) -> None:
+    def _deliver_first(self, rendered: Rendered, old: frozenset[str]) -> None:
         """A worker gets the new slurm.conf from the controller, and must have the scripts that it names."""
         running = [each for each in self._worker_pods if pods.is_running(each, layout.WORKER)]
-        deliver(self.site, rendered.files, running, keep_old=True)
-        if names := lacking(rendered.files, self._worker_pods):
+        deliver(self.site, rendered.files, running, keep_old=True, outdated=old)
+        is_unfit = old and self._good and programs.new_beyond_reach(self._good.files, rendered.files)
+        unfit = old if is_unfit else frozenset()
+        if names := lacking(rendered.files, self._worker_pods) | unfit:
             missed = [each for each in self._pool.workers if each.name in names]
             self._pool.drain(missed, FILES)
             # A drain does not keep a running job from starting a step.
             exposed = [each for each in missed if each.is_registered and each.is_working]
             wait_for(
                 [
-                    Waiting(f"{each.name} to take the files, or its jobs to end", for_jobs=True)
+                    self._pool.await_drain(each)
+                    if each.name in unfit
+                    else Waiting(f"{each.name} to take the files, or its jobs to end", for_jobs=True)
                     for each in exposed
                 ]
             )
@@ -309,7 +300,7 @@ class Native(Target):
             fix = "Mend what the warnings and the nodes' reasons name. Commits are still applied."
             warnings.append(error("no-usable-worker", site.origin, "No worker can run a job.", fix))
         registered = [each for each in pool.workers if each.is_registered]
-        return warnings + registration.containment_warnings(registered, site.origin)
+        return warnings + registration.warnings(registered, site.origin)
 
     def drain(self, doomed: list[Ref]) -> None:
         stateful_sets = [ref for ref in doomed if ref.kind == "StatefulSet"]
@@ -360,9 +351,10 @@ def _effects(rendered: Rendered, writes: Sequence[Write]) -> Iterator[str]:
             yield f"{write.ref.name} rolls, each worker once it has drained"
         elif _restarts(write):
             yield f"{write.ref.name} restarts; running jobs carry on"
-        if _is_node_set(write.wanted) and wanted[write.ref] != write.wanted:
+        if _is_node_set(write.wanted):
             replicas = wanted[write.ref]["spec"]["replicas"]
-            yield f"{write.ref.name} shrinks to {replicas}, once the other workers have drained"
+            if replicas < write.wanted["spec"]["replicas"]:
+                yield f"{write.ref.name} shrinks to {replicas}, once the other workers have drained"
 
 
 LIVE = Native
