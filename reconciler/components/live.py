@@ -115,9 +115,8 @@ class LiveComponents:
 
     def _open(self, rendered: Rendered) -> None:
         pod = self._pods[f"{layout.accounting_name(self._site.name)}-0"]
-        deliver(self._site, rendered.files, [pod], keep_old=False)
         self._entries = Entries(self._site, pod, rendered)
-        self._entries.open()
+        self._entries.open(lambda: deliver(self._site, rendered.files, [pod], keep_old=False))
         if not pods.annotation(pod, _OPENED):
             if not self._entries.catalog.has_cluster:
                 self._forget_cluster_id(rendered)

@@ -13,6 +13,7 @@ from reconciler.slurm import conf, programs
 from reconciler.slurm.comments import meanings, parsed
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.workloads import layout
+from reconciler.workloads.homes import make_homes
 
 # Workers get these from the controller. A copy in their /etc/slurm would be read first, and go stale.
 CONFIGLESS = {"slurm.conf", "cgroup.conf", "gres.conf", "plugstack.conf", "topology.conf", "topology.yaml"}
@@ -103,6 +104,7 @@ def write_tree(files: SlurmFiles, pick: Pick = for_clients, unless_there: Collec
         write = f"printf %s {shlex.quote(file.text)} >{place}"
         write += f"\nchmod 755 {place}" if _mode(file.text) == "755" else ""
         lines.append(f"if [ ! -e {place} ]; then\n{write}\nfi" if path in unless_there else write)
+    lines.append(make_homes(pick(files)))
     return "\n".join(["umask 022", *lines, f'printf %s {digest_of(files, pick)} >"$tree/..digest"'])
 
 

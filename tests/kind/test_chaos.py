@@ -4,19 +4,27 @@ import os
 import random
 import sys
 import time
+from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
 from conformance.driver import run
 from conformance.lab.running import CONTROL_PLANE
+from conformance.subjects.whole import small_accounting
 from reconciler.render import labels
 from reconciler.state.queries import read_clusters
 from reconciler.state.status import State
+from tests.support import faults
 from tests.support.clusters import new_cluster
 from tests.support.doomed_daemon import POINTS
+from tests.support.observer import Observer
 
 ROUNDS = int(os.environ.get("SLURMCD_CHAOS_ROUNDS", "10"))
 SEED = int(os.environ.get("SLURMCD_CHAOS_SEED", "1"))
+RESYNC = 5
+# Seconds, as docs/operating.md states them.
+MOST_UNTRUE = RESYNC + 45
 
 # It restarts the API server under every other test.
 pytestmark = pytest.mark.alone
@@ -44,11 +52,27 @@ def kill_at_any_moment(cluster, chance):
     cluster.daemon.wait()
 
 
-def faults(chance):
+def lasting_faults(name):
+    return {
+        **{f"freeze {each}": partial(faults.frozen, daemon=each) for each in faults.DAEMONS},
+        **{f"kill {each}": partial(faults.killed, daemon=each) for each in faults.DAEMONS},
+        "delete the keys": lambda cluster: faults.lost(cluster, "keys", f"secret/{name}-keys"),
+        "delete the password": lambda cluster: faults.lost(cluster, "keys", f"secret/{name}-database"),
+        "delete the state": lambda cluster: faults.lost(
+            cluster, "state", f"pvc/{name}-state", f"pod/{name}-controller-0"
+        ),
+        "delete the database": lambda cluster: faults.lost(
+            cluster, "database", f"pvc/{name}-database", f"pod/{name}-database-0"
+        ),
+    }
+
+
+def schedule(chance):
     rare = [restart_api_server] * max(ROUNDS // 50, 1) + [restart_controller] * max(ROUNDS // 25, 1)
     rare += [kill_at_any_moment] * max(ROUNDS // 10, 1)
+    lasting = chance.sample([*lasting_faults("")], len(lasting_faults(""))) * ROUNDS
     points = chance.sample(POINTS, len(POINTS)) * ROUNDS
-    return chance.sample([*rare, *points][:ROUNDS], ROUNDS)
+    return chance.sample([*rare, *lasting[: ROUNDS * 3 // 10], *points][:ROUNDS], ROUNDS)
 
 
 def commit_for(cluster, number, chance):
@@ -72,49 +96,94 @@ def expect_converged(cluster, revision):
     assert f"MaxJobCount             = {lines[0].split('=')[1]}" in live
     assert ("spare=up" in live, "=drain" in live) == ("PartitionName=spare" in lines, False)
     sets = cluster.kube.list("apps/v1", "StatefulSet", cluster.namespace, labels=labels.CLUSTER)
-    assert len(sets) == 2 + ("empty" in (cluster.spec / "values.yaml").read_text())
+    assert len(sets) == 4 + ("empty" in (cluster.spec / "values.yaml").read_text())
+
+
+def under_a_lasting_fault(cluster, fault, push, chance):
+    when = "before" if fault.startswith("delete") else chance.choice(["before", "after", "unseen"])
+    if when == "after":
+        push()
+        time.sleep(chance.uniform(0, 1))
+    with lasting_faults(cluster.name)[fault](cluster):
+        if when == "before":
+            push()
+        if fault == "freeze slurmd":
+            cluster.reaches(State.LIVE, push())
+        elif fault.startswith("freeze"):
+            # With no push to prompt it, the daemon has to find this out by itself.
+            cluster.eventually(lambda: cluster.status().state is not State.LIVE, "it to be noticed")
+            time.sleep(chance.uniform(0, 5))
+    push()
+
+
+def fill_worker(cluster, ordinal):
+    job = cluster.start_job(f"--exclusive -w {cluster.name}-cpu-{ordinal}", "sleep 86400")
+    # A slurmctld that is killed forgets what it has yet to save, which it does within 5 s.
+    time.sleep(6)
+    return job
 
 
 def test_the_cluster_converges_on_the_tip_with_no_orphan_and_no_lost_job(lab, tmp_path_factory, tmp_path):
-    chance, order = random.Random(SEED), tmp_path / "order"
-    with new_cluster(lab, tmp_path_factory, "chaos") as cluster:
+    chance, order, pushed = random.Random(SEED), tmp_path / "order", []
+    with new_cluster(lab, tmp_path_factory, "chaos", f"--resync={RESYNC}") as cluster, ExitStack() as stack:
         cluster.program = (sys.executable, "-m", "tests.support.doomed_daemon", str(order))
-        cluster.deploy({"extra.conf": "MaxJobCount=10000"})
-        for _ in range(2):
-            cluster.start_job("--exclusive", "sleep 86400")
-        cluster.submit()
-        jobs, pods = cluster.jobs(), cluster.incarnations()
-        pushed = []
+        first = cluster.deploy({"extra.conf": "MaxJobCount=10000"}, small_accounting(lab.image()))
+        counts = {first.live_revision: 10000}
+        queued = cluster.submit("--begin=now+7days")
+        running = [fill_worker(cluster, ordinal) for ordinal in (0, 1)]
+        workers = {name: each for name, each in cluster.incarnations().items() if "-cpu-" in name}
+        observer = stack.enter_context(Observer(cluster, counts))
 
-        for number, fault in enumerate(faults(chance)):
-            print(f"round {number}: {getattr(fault, '__name__', fault)}", flush=True)
+        for number, fault in enumerate(schedule(chance)):
+            print(f"{time.strftime('%X')} round {number}: {getattr(fault, '__name__', fault)}", flush=True)
             way = chance.choice(["push", "push", "rewrite", "go back"] if len(pushed) > 2 else ["push"])
             if way != "push":
                 cluster.git("reset", "--hard", chance.choice([each for each in pushed if each != pushed[-1]]))
             if way != "go back":
                 commit_for(cluster, number, chance)
             pushed.append(revision := cluster.git("rev-parse", "HEAD"))
+            counts.setdefault(revision, 20000 + number)
+
+            def push(revision=revision):
+                cluster.git("push", "--force", "origin", "main")
+                return revision
+
             if fault in POINTS:
                 order.write_text(f"{fault} of {revision}")
-            cluster.git("push", "--force", "origin", "main")
-            if fault in POINTS:
+                push()
                 cluster.eventually(lambda: cluster.daemon.poll() is not None, f"the kill {fault}")
-            else:
+            elif callable(fault):
+                push()
                 fault(cluster, chance)
+            else:
+                under_a_lasting_fault(cluster, fault, push, chance)
             if cluster.daemon.poll() is not None:
                 cluster.start_daemon()
+            if fault == "kill slurmd":
+                # That has ended its job, whatever Slurm shows for now.
+                cluster.sh(f"scancel {running[1]}")
+                cluster.await_end(running[1])
+                running[1] = fill_worker(cluster, 1)
+                victim = f"{cluster.name}-cpu-1"
+                workers[victim] = cluster.incarnations()[victim]
             expect_converged(cluster, revision)
-            assert cluster.jobs() == jobs
+            unfinished = {
+                id: state for id, state in cluster.jobs().items() if state in ("RUNNING", "PENDING")
+            }
+            assert unfinished == {queued: "PENDING", **dict.fromkeys(running, "RUNNING")}
+            assert max(observer.longest.values(), default=0) <= MOST_UNTRUE, observer.longest
 
-        workers = [name for name in pods if "-cpu-" in name]
-        assert [cluster.incarnations()[name] for name in workers] == [pods[name] for name in workers]
+        stack.close()
+        print(f"In {observer.looks} looks, `Live` was untrue for at most these seconds: {observer.longest}")
+        assert observer.looks > ROUNDS
+        assert {name: cluster.incarnations()[name] for name in workers} == workers
         assert all("sleep 86400" in cluster.sh("ps ax", pod=name) for name in workers)
         cluster.deploy({"extra.conf": ""})
         # With every worker busy, a watch may still be keeping the release from before its change.
         record = read_clusters(cluster.kube, cluster.name)[0].record
         kept = {record.good, *(record.watch.fallbacks if record.watch else ())}
         cluster.eventually(
-            lambda: len(cluster.kube.list("v1", "Secret", cluster.namespace)) == 1 + len(kept),
-            "only the keys and those releases",
+            lambda: len(cluster.kube.list("v1", "Secret", cluster.namespace)) == 2 + len(kept),
+            "only the keys, the password and those releases",
         )
         assert len(cluster.kube.list("v1", "Pod", cluster.namespace, labels=f"{labels.NAME}=preflight")) == 1

@@ -20,6 +20,7 @@ from reconciler.workloads import layout
 # Between the answers of one script.
 _APART = "\n-- slurmcd --\n"
 _BATCHES_AT_ONCE = 50
+_BULK = 1000
 # A batch that fails is halved to find whose fault that is, until this many have been found.
 _MOST_NAMED = 20
 
@@ -38,17 +39,26 @@ class Entries:
     @cached_property
     def catalog(self) -> Catalog:
         commands = [shlex.join(["sacctmgr", "-nP", *words]) for words in queries(self._cluster)]
-        result = self._shell.run(f" && printf {shlex.quote(_APART)} && ".join(commands), 60)
+        # The first is short, and so tells soon whether slurmdbd hangs.
+        result = self._shell.run("timeout 15 " + f" && printf {shlex.quote(_APART)} && ".join(commands), 75)
         if result.code:
             raise Waiting("slurmdbd to answer")
         return Catalog(self._cluster, *result.out.split(_APART, 1))
 
-    def open(self) -> None:
+    def open(self, install_users: Callable[[], None]) -> None:
         """Before the controller loads the files that may name the entries."""
         named = qos_to_be_found(self._rendered, self._site.origin)
         if missing := sorted(named.keys() - self.catalog.lasting_qos()):
             raise Failure(*(missing_qos(name, named[name]) for name in missing))
+        # Each new user is looked up in /etc/passwd several times, line by line. For thousands that would
+        # double the time, so they are added first, and slurmdbd then looks each one up once.
+        is_bulk = len(self.catalog.additions(self._entries)) > _BULK
+        if not is_bulk:
+            install_users()
         self._insist(Catalog.additions)
+        if is_bulk:
+            install_users()
+            self._shell.run("sacctmgr -i reconfigure", 120)
         # A limit on a resource that only the new slurm.conf tracks has to wait for `close`.
         self._run(list(self.catalog.settings(self._entries)))
 

@@ -1,0 +1,36 @@
+"""Making thousands of home folders at once. A pod's own script runs a program for each, which takes 3 ms."""
+
+import base64
+import gzip
+import tarfile
+import time
+from functools import lru_cache
+
+from reconciler.render.people import OURS
+from reconciler.slurm.files import SlurmFile, SlurmFiles
+
+_MANY = 300
+# Only the missing ones are named, so no folder that is there is touched. files.sh makes any that are left.
+_MAKE = f"""while IFS=: read -r _ _ _ _ _ home _; do [ -e "$home" ] || echo "$home"; done \\
+    <"$tree/{OURS}/passwd" >"$tree/..homes"
+[ ! -w /etc ] || [ ! -s "$tree/..homes" ] || printf %s {{archive}} | base64 -d |
+    tar -xzpP --numeric-owner --same-order --no-recursion -T "$tree/..homes" 2>/dev/null || :
+rm "$tree/..homes\""""
+
+
+def make_homes(files: SlurmFiles) -> str:
+    """Shell, for once these files are in "$tree"."""
+    passwd = files.get(f"{OURS}/passwd", SlurmFile("")).text
+    return _MAKE.format(archive=_archive(passwd)) if passwd.count("\n") >= _MANY else ""
+
+
+@lru_cache(1)
+def _archive(passwd: str) -> str:
+    headers: dict[str, bytes] = {}
+    now = int(time.time())
+    for _, _, uid, gid, _, home, _ in (line.split(":") for line in passwd.splitlines()):
+        folder = tarfile.TarInfo(home)
+        folder.type, folder.mode, folder.uid, folder.gid = tarfile.DIRTYPE, 0o750, int(uid), int(gid)
+        folder.mtime = now
+        headers.setdefault(home, folder.tobuf(tarfile.GNU_FORMAT))
+    return base64.b64encode(gzip.compress(b"".join(headers.values()) + bytes(1024), 3)).decode()
