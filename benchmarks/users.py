@@ -1,10 +1,11 @@
 """From `git push` to Live for 10,000 users with accounts, and for one more beside ten and beside those.
 
-Run it as `slurmcd lab run -- python -m benchmarks.users`.
+Run it as `slurmcd lab run -- python -m benchmarks.users ACCOUNTS`.
 """
 
 import json
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +14,8 @@ from conformance.driver import Cluster
 from conformance.lab.images import LAB_IMAGE
 from conformance.subjects.whole import small_accounting
 
-USERS, ACCOUNTS, PUSHES = 10_000, 200, 5
+USERS, PUSHES = 10_000, 5
+ACCOUNTS = int(sys.argv[1]) if sys.argv[1:] else 200
 
 
 def to_live(cluster: Cluster, count: int) -> float:
@@ -24,10 +26,8 @@ def to_live(cluster: Cluster, count: int) -> float:
     accounts = {f"a{number}": {} for number in range(min(count, ACCOUNTS))}
     cluster.write({"cluster.yaml": json.dumps({"accounts": accounts, "users": users}, indent=1)})
     start = time.monotonic()
-    status = cluster.deploy()
-    taken = time.monotonic() - start
-    print(f"  {count:,} users: {taken:.1f} s; steps: {status.steps}", flush=True)
-    return taken
+    cluster.deploy()
+    return time.monotonic() - start
 
 
 def one_more(cluster: Cluster, count: int) -> float:
@@ -43,7 +43,9 @@ def main() -> None:
         beside_many = one_more(cluster, USERS)
         rows = cluster.sh("sacctmgr -nP show associations format=user | grep -c '^u'")
         assert int(rows) == USERS + PUSHES, rows
-        print(f"{USERS:,} users at once: {all_at_once:.1f} s, or {all_at_once / beside_few:.1f} times one")
+        print(
+            f"In {ACCOUNTS} accounts: {all_at_once:.1f} s, or {all_at_once / beside_few:.1f} times one user"
+        )
         print(f"One more: {beside_many:.2f} s, or {beside_many / beside_few:.1f} times {beside_few:.2f} s")
 
 

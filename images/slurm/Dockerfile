@@ -10,6 +10,7 @@ FROM debian:bookworm-slim AS mariadb-library
 RUN apt-get update && apt-get download libmariadb3 && dpkg-deb --extract libmariadb3_*.deb /package \
     && cp /package/usr/lib/*/libmariadb.so.3 /
 
+# forky is Debian's testing suite, and will move on to a later Slurm.
 FROM debian:forky-slim AS slurm-26.05
 FROM debian:trixie-slim AS slurm-24.11
 
@@ -29,7 +30,9 @@ RUN apt-get update \
     && install --directory /run/sshd \
     && ldconfig \
     && rm -rf /etc/munge/munge.key /etc/ssh/ssh_host_* /var/lib/apt/lists/* /var/cache/apt/* \
-    && slurmctld -V | grep -F " ${SLURM}."
+    && found=$(slurmctld -V) && case "$found" in *" ${SLURM}."*) ;; *) \
+        echo "Slurm ${SLURM} is wanted, and this Debian suite now has $found. Change its FROM line." >&2; exit 1 ;; \
+    esac
 # For `slurmcd backup`. Its package would bring Perl.
 RUN cd /tmp && apt-get update && apt-get download mariadb-client \
     && dpkg-deb --fsys-tarfile mariadb-client_*.deb | tar --extract --directory=/ ./usr/bin/mariadb-dump \

@@ -1,4 +1,4 @@
-"""Joining sacctmgr's steps that differ only in a name. A command takes about 50 ms, and a name in it 2 ms."""
+"""Joining sacctmgr's steps that differ only in a name. A command takes 50 ms or more, and a name 2 ms."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,9 @@ def _joined(steps: Sequence[Step]) -> Iterator[Batch]:
     for step in steps:
         turns[step.key[1]] += 1
         alike.setdefault((turns[step.key[1]], (*_naming(step, ""),)), []).append(step)
-    for _, some in sorted(alike.items(), key=lambda item: item[0][0]):
+    # A command takes longer the more associations there are, so the many small ones come first.
+    is_free = steps[0].key[0] == "user"
+    for _, some in sorted(alike.items(), key=lambda item: (item[0][0], is_free * len(item[1]))):
         yield from (some[start : start + _MOST_NAMES] for start in range(0, len(some), _MOST_NAMES))
 
 

@@ -11,9 +11,9 @@ from reconciler.slurm.files import SlurmFile, SlurmFiles
 
 _MANY = 300
 # Only the missing ones are named, so no folder that is there is touched. files.sh makes any that are left.
-_MAKE = f"""while IFS=: read -r _ _ _ _ _ home _; do [ -e "$home" ] || echo "$home"; done \\
-    <"$tree/{OURS}/passwd" >"$tree/..homes"
-[ ! -w /etc ] || [ ! -s "$tree/..homes" ] || printf %s {{archive}} | base64 -d |
+_MAKE = f"""cut -d: -f6 "$tree/{OURS}/passwd" |
+    while read -r home; do [ -e "$home" ] || echo "$home"; done >"$tree/..homes"
+[ ! -w /etc ] || [ "$(wc -l <"$tree/..homes")" -lt {_MANY} ] || printf %s {{archive}} | base64 -d |
     tar -xzpP --numeric-owner --same-order --no-recursion -T "$tree/..homes" 2>/dev/null || :
 rm "$tree/..homes\""""
 

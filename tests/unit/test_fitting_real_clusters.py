@@ -1,11 +1,14 @@
 """What real clusters have and the lab lacks: AppArmor, runtime classes, other domains, pull secrets."""
 
+import subprocess
+
 import pytest
 
 from reconciler.candidate import candidate_of
 from reconciler.preflight.pod import scratch_for
 from reconciler.render.rendered import Rendered, WorkerSet
 from reconciler.targets.native.additions import with_additions
+from reconciler.workloads import layout
 from tests.support.specs import load, places, refused
 
 CPU = "compute: {nodes: {cpu: {enabled: true}}}"
@@ -117,3 +120,37 @@ def test_files_whose_names_come_to_one_key_both_arrive_or_are_both_named():
     ).findings
     [clash] = [f"{each.file} {each.message}" for each in found if each.id == "file-given-twice"]
     assert [path for path in files if path not in clash] == []
+
+
+GPUS = "compute: {nodes: {cpu: {gresGpu: 'h100:8', skuCpu: %d, config: {Weight: 3%s}}}}"
+MACHINE = "CPUs=16 Boards=1 SocketsPerBoard=2 CoresPerSocket=4 ThreadsPerCore=2"
+
+
+def test_a_gpu_worker_keeps_its_machines_layout_from_its_next_roll_on_unless_one_is_given():
+    def keeps(wanted, live=None):
+        return "slurmd -C" in str(pod_of(applied(wanted, live))["containers"][0]["command"])
+
+    old, rolled = workload("demo-cpu", GPUS % (8, "")), workload("demo-cpu", GPUS % (9, ""))
+    assert [keeps(old), keeps(old, old), keeps(rolled, old), keeps(old, applied(old))] == [
+        True,
+        False,
+        True,
+        True,
+    ]
+    assert not keeps(workload("demo-cpu", GPUS % (8, ", Sockets: 2")))
+    assert not keeps(workload("demo-cpu", "compute: {nodes: {cpu: {skuCpu: 8}}}"))
+
+
+@pytest.mark.parametrize(
+    ("cpus", "size"),
+    [(12, f"{MACHINE} CoreSpecCount=2"), (11, f"{MACHINE} CoreSpecCount=2"), (16, MACHINE), (17, "CPUs=17")],
+)
+def test_the_whole_cores_past_its_count_are_set_aside(cpus, size, tmp_path):
+    worker = pod_of(applied(workload("demo-cpu", GPUS % (cpus, ""))))["containers"][0]
+    script = worker["command"][2].replace(layout.DEFINITION, str(tmp_path / "definition"))
+    shown = f"slurmd() {{ echo NodeName=a {MACHINE} RealMemory=9; echo UpTime=1; }}"
+    env = {each["name"]: each.get("value", "") for each in worker["env"]}
+    said = subprocess.check_output(
+        ["sh", "-c", f"{shown}\n{script}", "-", "printenv", "SLURMCD_NODE"], env=env
+    )
+    assert said.decode() == f"Features=cpu Gres=gpu:h100:8 {size} Weight=3\n"

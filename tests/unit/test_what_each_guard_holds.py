@@ -112,6 +112,18 @@ def removing_a_node_set():
     return against_one_job(release(), release(sets=("cpu",)), on_it, "node-set-in-use", "values.yaml:4")
 
 
+@example_of(nodes.script_ahead_of_its_pods)
+def naming_a_script_of_the_new_pods():
+    edit, old = change(release(), release("\nProlog=/opt/new.sh")), frozenset({"lab-gpu-1"})
+    return Example(
+        change=edit,
+        holds_on=running(release(), job(nodes=("lab-gpu-1",)), old_workers=old),
+        held_as="script-ahead-of-pods extra.conf:2",
+        passes=(edit, running(release(), job(nodes=("lab-gpu-0",)), old_workers=old)),
+        unknown_as="jobs-unknown extra.conf:2",
+    )
+
+
 @example_of(nodes.too_few_node_records)
 def lowering_max_node_count():
     edit = change(release(), release("\nMaxNodeCount=4"))
@@ -570,6 +582,22 @@ def test_the_order_of_an_upgrade(before, after, faults):
     assert [each.finding.id for each in upgrades.out_of_order(edit, NOTHING_KNOWN)] == [
         "upgrade-order"
     ] * faults
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_held"),
+    [
+        ("25.11 25.11 25.11", "26.05 26.05 26.05", True),
+        ("25.11 25.11 25.11", "26.05 26.05 25.11", True),
+        ("26.05 25.11 25.11", "26.05 26.05 26.05", True),
+        ("25.11 25.11 25.11", "26.05 25.11 25.11", False),
+        ("26.05 25.11 25.11", "26.05 26.05 25.11", False),
+        ("26.05 26.05 25.11", "26.05 26.05 26.05", False),
+    ],
+)
+def test_under_an_operator_each_daemon_is_upgraded_in_a_commit_of_its_own(before, after, is_held):
+    edit = change(*(replace(daemons(*each.split()), target="slinky") for each in (before, after)))
+    assert bool([*upgrades.out_of_order(edit, NOTHING_KNOWN)]) == is_held
 
 
 def test_an_upgrade_is_not_rolled_back_once_the_newer_slurmdbd_is_written():
