@@ -31,7 +31,7 @@ from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, repla
 # On slurmdbd's pod: the declared QoS are in the database, so a controller can start.
 _OPENED = "slurmcd.io/opened"
 # A new slurmdbd converts its database before it answers, and stopping it then may lose the database.
-_CONVERSION_SECONDS = 24 * 3600
+CONVERSION_SECONDS = 24 * 3600
 _COMPONENTS = (layout.DATABASE, layout.ACCOUNTING, layout.LOGIN, layout.REST)
 
 
@@ -168,7 +168,7 @@ class LiveComponents:
                     fix = f"See `kubectl -n {self._site.namespace} describe pod {name}`, and its log."
                     raise Failure(error("component-down", at, f"{name} can't start: {why}.", fix))
                 converts = is_new and pods.is_running(pod, layout.ACCOUNTING)
-                waits.append(Waiting(causes.of_pod(pod), at_least=_CONVERSION_SECONDS * converts))
+                waits.append(Waiting(causes.of_pod(pod), at_least=CONVERSION_SECONDS * converts))
         return waits
 
     def _hopeless(self, pod: Object) -> str | None:

@@ -68,6 +68,10 @@ def replay(
         if not (is_behind and _is_saved_again(controller, folder, copy)):
             break
         outcomes = run(copy := take_copy())
+    if signs.NODES_BEHIND in outcomes[0].shared:
+        raise Trouble(
+            "A job runs on a node that slurmctld has not saved, or that no partition of the files has."
+        )
     _require_none_unsaved(controller, _newer_than(copy, outcomes[0].shared, alike))
     return list(_harms(outcomes, live, alike, today, commit, fallback)), live.jobs
 

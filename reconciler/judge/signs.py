@@ -11,7 +11,7 @@ from reconciler.slurm.queue import NO_TIME, Job, is_contended
 # Up to this many queued jobs are each followed. Of more, one stands for all that ask for the same.
 MOST_FOLLOWED = 500
 
-# No harm, but the key of the sign that the copy lacks a node.
+# No harm, but the key of the sign that the copy lacks a node on which a job runs.
 NODES_BEHIND = "nodes"
 
 # The id of the record is in brackets for a task of an array, or a part of a heterogeneous job.
@@ -83,7 +83,8 @@ def at_once(live: Live, followed: Sequence[Job], world: World) -> Signs:
             signs[job.record] = Sign("lost", logged[job.record])
     for name in {name for job in followed for name in licenses_of(job)} - world.licenses.keys():
         signs[f"license {name}"] = Sign("license", "", name)
-    if not {*live.serving} <= {*world.nodes}:
+    in_use = {name for job in live.jobs if not job.is_queued for name in job.nodes}
+    if not in_use & {*live.serving} <= {*world.nodes}:
         signs[NODES_BEHIND] = Sign("state", "")
     return signs | dict(_reservations(live, world))
 

@@ -76,17 +76,34 @@ def on_workers(files: SlurmFiles) -> list[Script]:
 
 
 def new_beyond_reach(before: SlurmFiles, after: SlurmFiles) -> list[Script]:
-    """The new ones that can't be kept from a worker, since it does not get them by way of /etc/slurm.
+    """The new ones that an old worker can't be spared by keeping its /etc/slurm as it is.
 
-    Those are the ones on an image or a volume, and those with a bare name, which slurmctld sends itself.
+    They are on an image or a volume; or have a bare name, and so slurmctld sends them; or take the place of
+    one that it has, which would then not run.
     """
 
     def version(script: Script, files: SlurmFiles) -> tuple[str, str, str]:
         return script.key, script.path, files[script.path].text if script.path in files else ""
 
-    had = {version(each, before) for each in on_workers(before)}
+    was, now = ([*on_workers(files), *_required_plugins(files)] for files in (before, after))
+    had, named = {version(each, before) for each in was}, {(each.key, each.path) for each in now}
+    replaced = {each.key for each in was if (each.key, each.path) not in named}
     return [
         each
-        for each in on_workers(after)
-        if not each.path.startswith(f"{conf.CONF_DIR}/") and version(each, after) not in had
+        for each in now
+        if version(each, after) not in had
+        and (
+            not each.path.startswith(f"{conf.CONF_DIR}/")
+            or (each.key in replaced and conf.include_path(each.path) not in before)
+        )
+    ]
+
+
+def _required_plugins(files: SlurmFiles) -> list[Script]:
+    """slurmd and srun stop if one is missing."""
+    lines = files["plugstack.conf"].lines() if "plugstack.conf" in files else []
+    return [
+        Script("SPANK plugin", words[1], "worker", origin)
+        for text, origin in lines
+        if len(words := text.split()) > 1 and words[0].lower() == "required"
     ]

@@ -92,8 +92,11 @@ class Target(ABC):
         for write in plan.writes:
             changes.apply(self.site.kube, write, self.site.agreed)
 
-    def prepare(self, rendered: Rendered, good: Rendered | None) -> None:
-        """Have running what slurmctld depends on. `good` is the last that worked."""
+    def prepare(self, rendered: Rendered, good: Rendered | None, running: Rendered | None) -> None:
+        """Have running what slurmctld depends on.
+
+        `good` is the last that worked. `running` is what Slurm has, unless that is being undone.
+        """
         return
 
     def revive(self, rendered: Rendered) -> None:

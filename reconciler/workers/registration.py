@@ -139,14 +139,13 @@ def has_old_definition(worker: Worker, conf: str) -> bool:
     )
 
 
-def is_defined_otherwise(node: Node, conf: str) -> bool:
+def is_defined_otherwise(node: Node, conf: str, *, but_for_cpus: bool = False) -> bool:
     given = {key.lower(): value for key, _, value in (word.partition("=") for word in shlex.split(conf))}
     # Slurm works a count of cores out from a list of CPUs.
     wanted = {
         key: value for key, value in _UNSET.items() if key != "corespeccount" or "cpuspeclist" not in given
     } | given
-    # Such a worker works its CPUs out from its machine.
-    if "gpu:" in given.get("gres", "") and "corespersocket" not in given and "CoreSpecCount" in node.fields:
+    if but_for_cpus:
         wanted = {key: value for key, value in wanted.items() if key not in ("cpus", "corespeccount")}
     return any(_differs(node, _SHOWN_AS[key], value) for key, value in wanted.items() if key in _SHOWN_AS)
 

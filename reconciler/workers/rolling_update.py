@@ -173,7 +173,11 @@ class RollingUpdate:
 
     def _is_refused_as_it_was(self, node: Node) -> bool:
         """As a commit that is being rolled back has left it. A new definition ends that drain."""
-        return node.is_refused and registration.is_defined_otherwise(node, self.conf)
+        # A worker with GPUs works its CPUs out from its machine, and only its pod can tell the result.
+        has_own_cpus = "gpu:" in self.conf and "CoreSpecCount" in node.fields
+        return node.is_refused and registration.is_defined_otherwise(
+            node, self.conf, but_for_cpus=has_own_cpus
+        )
 
     def _broken(self, worker: Worker, message: str) -> None:
         if self.is_new(worker.name):

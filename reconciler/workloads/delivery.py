@@ -34,10 +34,24 @@ def mark_unloaded(controller: Controller) -> None:
     controller.ask(f"rm -f {layout.RUN}/loaded")
 
 
-def lacking(files: SlurmFiles, workers: Iterable[Object]) -> set[str]:
-    """The names of the pods that are not known to have these files."""
-    exact = bundle.digest_of(files, bundle.for_workers)
-    return {pod["metadata"]["name"] for pod in workers if not pods.annotation(pod, _HAS).startswith(exact)}
+def lacking(files: SlurmFiles, workers: Iterable[Object], outdated: Collection[str] = ()) -> set[str]:
+    """The names of the pods that are not known to have these files, or those of them that fit."""
+    marks = _Marks(files, bundle.for_workers, outdated)
+    return {pod["metadata"]["name"] for pod in workers if not marks.is_met(pod, may_have_more=True)}
+
+
+class _Marks:
+    def __init__(self, files: SlurmFiles, pick: bundle.Pick, outdated: Collection[str]) -> None:
+        self.exact, self._outdated = bundle.digest_of(files, pick), outdated
+        # slurm.conf decides which scripts need a stand-in, and the other digest leaves it out.
+        self._own = f"{self.exact}+own{bundle.digest_of(files, bundle.for_old_workers)}" if outdated else ""
+
+    def of(self, pod: Object) -> str:
+        return self._own if pod["metadata"]["name"] in self._outdated else self.exact
+
+    def is_met(self, pod: Object, *, may_have_more: bool) -> bool:
+        has = pods.annotation(pod, _HAS)
+        return (has.removesuffix("+old") if may_have_more else has) in (self.exact, self.of(pod))
 
 
 def deliver(
@@ -54,18 +68,10 @@ def deliver(
     The workers that are `outdated` keep the files that fit their pods.
     One sick pod must not stop every change, so this fails only if most do. `lacking` then has the others.
     """
-    exact = bundle.digest_of(files, pick)
-    copy = 'cp -Rp "$ETC/..data/." "$tree"'
-
-    def mark(pod: Object) -> str:
-        return f"{exact}+own" if pod["metadata"]["name"] in outdated else exact
-
-    def has_them(pod: Object) -> bool:
-        has = pods.annotation(pod, _HAS)
-        return (has.removesuffix("+old") if keep_old else has) in (exact, mark(pod))
+    marks, copy = _Marks(files, pick, outdated), 'cp -Rp "$ETC/..data/." "$tree"'
 
     def visit(pod: Object) -> Trouble | None:
-        if is_outdated := mark(pod) != exact:
+        if is_outdated := pod["metadata"]["name"] in outdated:
             steps = [copy, *[f'rm -rf "$tree"/{OURS}'] * (not keep_old), bundle.write_old_tree(files)]
         else:
             steps = [*[copy] * keep_old, bundle.write_tree(files, pick)]
@@ -85,10 +91,10 @@ def deliver(
         except Trouble as trouble:
             return trouble if pods.is_ready(pod) else None
         has_more = keep_old if is_outdated else int(result.out) != len(pick(files)) + 1
-        annotate(site, pod, {_HAS: mark(pod) + "+old" * has_more})
+        annotate(site, pod, {_HAS: marks.of(pod) + "+old" * has_more})
         return None
 
-    if behind := [pod for pod in running if not has_them(pod)]:
+    if behind := [pod for pod in running if not marks.is_met(pod, may_have_more=keep_old)]:
         troubles = [*filter(None, in_each(visit, behind))]
         if len(troubles) > len(running) / 2:
             raise troubles[0]

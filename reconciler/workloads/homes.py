@@ -12,9 +12,9 @@ from reconciler.slurm.files import SlurmFile, SlurmFiles
 _MANY = 300
 # Only the missing ones are named, so no folder that is there is touched. files.sh makes any that are left.
 _MAKE = f"""cut -d: -f6 "$tree/{OURS}/passwd" |
-    while read -r home; do [ -e "$home" ] || echo "$home"; done >"$tree/..homes"
-[ ! -w /etc ] || [ "$(wc -l <"$tree/..homes")" -lt {_MANY} ] || printf %s {{archive}} | base64 -d |
-    tar -xzpP --numeric-owner --same-order --no-recursion -T "$tree/..homes" 2>/dev/null || :
+    while read -r home; do [ -e "$home" ] || [ -L "$home" ] || echo "$home"; done >"$tree/..homes"
+[ ! -w /etc ] || [ "$(wc -l <"$tree/..homes")" -lt {_MANY} ] || printf %s {{archive}} | base64 -d | gzip -d |
+    tar -xpP --numeric-owner --same-order --no-recursion -T "$tree/..homes" 2>/dev/null || :
 rm "$tree/..homes\""""
 
 

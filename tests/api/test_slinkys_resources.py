@@ -3,8 +3,14 @@
 import pytest
 
 from fixtures.stand_in_operator import crds
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Waiting
+from reconciler.findings import Origin
 from reconciler.kube.ref import Ref
+from reconciler.render import labels
+from reconciler.render.rendered import Rendered
 from reconciler.state.status import State
+from reconciler.targets.slinky.live import Slinky
 from tests.support.fleet import Branch, ids, without_slurm
 
 NODES = "compute: {nodes: {cpu: {enabled: true, %s}}}\naccounting: {enabled: false}\n"
@@ -77,3 +83,26 @@ def test_nothing_is_written_that_refers_to_what_is_not_there(push, kube, name, v
     status = push(values)
     assert (status.state, ids(status)) == (State.REJECTED, [expected])
     assert kube.list(crds.API, "Controller", name) == []
+
+
+def test_a_commit_that_gives_slurmdbd_a_new_image_waits_until_that_is_ready(kube, name):
+    def release(image):
+        accounting = {"kind": "Accounting", "spec": {"slurmdbd": {"image": image}}}
+        return Rendered(objects=[accounting], files={}, controller_image="slurmctld")
+
+    def prepare():
+        site = Site(kube=kube, shells=None, name=name, namespace=name, origin=Origin("cluster.yaml"))
+        Slinky(site).prepare(release("new"), None, release("old"))
+
+    kube.request("POST", "/api/v1/namespaces", body={"metadata": {"name": name}})
+    with pytest.raises(Waiting, match="the operator to restart"):
+        prepare()
+    metadata = {"name": "dbd", "labels": {labels.NAME: "slurmdbd", labels.INSTANCE: name}}
+    pod = {"metadata": metadata, "spec": {"containers": [{"name": "slurmdbd", "image": "new"}]}}
+    kube.request("POST", kube.path("v1", "Pod", name), body=pod)
+    with pytest.raises(Waiting, match="pod dbd"):
+        prepare()
+    ready = {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
+    path = f"{kube.path('v1', 'Pod', name, 'dbd')}/status"
+    kube.request("PATCH", path, body=ready, content_type="application/merge-patch+json")
+    prepare()

@@ -33,11 +33,12 @@ def test_an_old_pod_keeps_the_scripts_that_fit_it_and_gets_the_new_users(cluster
         "files/prolog.d/10.sh": NEEDS_THE_MOUNT.format("prolog"),
         "files/epilog.d/10.sh": NEEDS_THE_MOUNT.format("epilog"),
         "files/task.sh": NEEDS_THE_MOUNT.format("task"),
-        "extra.conf": "TaskProlog=/etc/slurm/task.sh\n",
     }
     cluster.edit("cluster.yaml", {"users": {"ada": {"uid": 2001}}})
-    revision = cluster.push(files, mounting("licence"))
+    cluster.push(files, mounting("licence"))
     cluster.eventually(lambda: f"which runs job {job} " in cluster.status().message, "the last old pod")
+    revision = cluster.push({"extra.conf": "TaskProlog=/etc/slurm/task.sh\n"})
+    cluster.eventually(lambda: cluster.config()["TaskProlog"] == "/etc/slurm/task.sh", "the second commit")
 
     assert (
         cluster.sh("cat /etc/slurm/epilog.d/*; ls /etc/slurm/prolog.d", cluster.busy, False)

@@ -18,13 +18,14 @@ from reconciler.state.status import State
 from tests.support import faults
 from tests.support.clusters import new_cluster
 from tests.support.doomed_daemon import POINTS
+from tests.support.judged import warnings
 from tests.support.observer import Observer
 
 ROUNDS = int(os.environ.get("SLURMCD_CHAOS_ROUNDS", "10"))
 SEED = int(os.environ.get("SLURMCD_CHAOS_SEED", "1"))
 RESYNC = 5
 # Seconds, as docs/operating.md states them.
-MOST_UNTRUE = RESYNC + 45
+MOST_UNTRUE = RESYNC + 60
 
 # It restarts the API server under every other test.
 pytestmark = pytest.mark.alone
@@ -75,10 +76,25 @@ def schedule(chance):
     return chance.sample([*rare, *lasting[: ROUNDS * 3 // 10], *points][:ROUNDS], ROUNDS)
 
 
+def idle_set(number):
+    resources = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "512Mi"}}
+    workers = {
+        "enabled": True,
+        "replicas": 1,
+        "resources": resources,
+        "env": [{"name": "N", "value": str(number)}],
+    }
+    return {"compute": {"nodes": {"idle": workers}}}
+
+
 def commit_for(cluster, number, chance):
-    """Each is unlike the last, and some bring a file, a partition or a whole StatefulSet, or take it away."""
+    """Each is unlike the last. Some bring or take a script, a partition or a StatefulSet, or roll a pod."""
     lines = [f"MaxJobCount={20000 + number}", *chance.choice([[], ["PartitionName=spare Nodes=ALL"]])]
     cluster.write({"extra.conf": "\n".join(lines), "files/note": chance.choice([None, str(number)])})
+    if chance.random() < 0.2:
+        cluster.write({"files/prolog.d/10.sh": chance.choice([None, f"#!/bin/sh\n: {number}\n"])})
+    if chance.random() < 0.15:
+        cluster.edit("values.yaml", idle_set(number))
     empty = chance.choice(
         [None, {"enabled": True, "replicas": 0, "resources": {"limits": {"memory": "1Gi"}}}]
     )
@@ -96,7 +112,7 @@ def expect_converged(cluster, revision):
     assert f"MaxJobCount             = {lines[0].split('=')[1]}" in live
     assert ("spare=up" in live, "=drain" in live) == ("PartitionName=spare" in lines, False)
     sets = cluster.kube.list("apps/v1", "StatefulSet", cluster.namespace, labels=labels.CLUSTER)
-    assert len(sets) == 4 + ("empty" in (cluster.spec / "values.yaml").read_text())
+    assert len(sets) == 5 + ("empty" in (cluster.spec / "values.yaml").read_text())
 
 
 def under_a_lasting_fault(cluster, fault, push, chance):
@@ -108,7 +124,8 @@ def under_a_lasting_fault(cluster, fault, push, chance):
         if when == "before":
             push()
         if fault == "freeze slurmd":
-            cluster.reaches(State.LIVE, push())
+            status = cluster.reaches(State.LIVE, push())
+            assert when == "after" or "worker-behind" in warnings(status)
         elif fault.startswith("freeze"):
             # With no push to prompt it, the daemon has to find this out by itself.
             cluster.eventually(lambda: cluster.status().state is not State.LIVE, "it to be noticed")
@@ -127,7 +144,9 @@ def test_the_cluster_converges_on_the_tip_with_no_orphan_and_no_lost_job(lab, tm
     chance, order, pushed = random.Random(SEED), tmp_path / "order", []
     with new_cluster(lab, tmp_path_factory, "chaos", f"--resync={RESYNC}") as cluster, ExitStack() as stack:
         cluster.program = (sys.executable, "-m", "tests.support.doomed_daemon", str(order))
-        first = cluster.deploy({"extra.conf": "MaxJobCount=10000"}, small_accounting(lab.image()))
+        first = cluster.deploy(
+            {"extra.conf": "MaxJobCount=10000"}, small_accounting(lab.image()) | idle_set(-1)
+        )
         counts = {first.live_revision: 10000}
         queued = cluster.submit("--begin=now+7days")
         running = [fill_worker(cluster, ordinal) for ordinal in (0, 1)]
@@ -171,6 +190,7 @@ def test_the_cluster_converges_on_the_tip_with_no_orphan_and_no_lost_job(lab, tm
                 id: state for id, state in cluster.jobs().items() if state in ("RUNNING", "PENDING")
             }
             assert unfinished == {queued: "PENDING", **dict.fromkeys(running, "RUNNING")}
+            assert observer.is_alive()
             assert max(observer.longest.values(), default=0) <= MOST_UNTRUE, observer.longest
 
         stack.close()

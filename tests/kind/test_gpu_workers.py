@@ -45,9 +45,10 @@ def test_a_gpu_worker_with_fewer_cpus_than_its_machine_registers_and_gives_a_job
     assert cluster.sh("timeout 60 srun --gpus=2 printenv CUDA_VISIBLE_DEVICES") == "0,1"
 
 
-def test_it_takes_a_new_count_of_cpus(cluster):
-    assert warnings(cluster.deploy(values=gpus([0, 1], skuCpu=4))) == []
-    assert shown(cluster, "Gres", "Sockets", "CPUEfctv") == ["gpu:h100:2(S:0-1)", "2", "4"]
+@pytest.mark.parametrize(("count", "offered"), [(2, "2"), (None, "4")])
+def test_it_takes_a_new_count_of_cpus(cluster, count, offered):
+    assert warnings(cluster.deploy(values=gpus([0, 1], skuCpu=count))) == []
+    assert shown(cluster, "Gres", "Sockets", "CPUEfctv") == ["gpu:h100:2(S:0-1)", "2", offered]
 
 
 def test_a_worker_can_give_up_a_gpu_and_is_named_for_having_only_some_of_its_machines(cluster):

@@ -22,7 +22,7 @@ def signal(cluster, daemon, name):
     uid = cluster.incarnations()[pod][0].replace("-", ".")
     script = f"for pid in $(pidof {daemon}); do ! grep -q pod{uid} /proc/$pid/cgroup || echo $pid; done"
     pids = cluster.eventually(lambda: run("docker", "exec", CONTROL_PLANE, "sh", "-c", script), daemon)
-    run("docker", "exec", CONTROL_PLANE, "sh", "-c", f"kill -{name} {' '.join(pids.split())}", check=False)
+    run("docker", "exec", CONTROL_PLANE, "sh", "-c", f"kill -{name} {' '.join(pids.split())} || :")
 
 
 @contextmanager

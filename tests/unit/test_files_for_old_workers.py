@@ -48,6 +48,8 @@ def test_it_keeps_what_it_has_and_runs_nothing_new(tmp_path):
         (files(""), files("PrologSlurmctld=/opt/p"), []),
         (files(""), files("Prolog=/etc/slurm/p", p=SCRIPT), []),
         (files("Prolog=p", p=SCRIPT), files("Prolog=p", p=SCRIPT), []),
+        (files("Epilog=/etc/slurm/a", a=SCRIPT), files("Epilog=/etc/slurm/b", b=SCRIPT), ["/etc/slurm/b"]),
+        (files(""), files("", **{"plugstack.conf": "optional /a.so\nrequired /b.so x=1\n"}), ["/b.so"]),
         (files("Prolog=p", p="#!/bin/sh\n"), files("Prolog=p", p=SCRIPT), ["p"]),
     ],
 )

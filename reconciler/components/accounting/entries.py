@@ -8,6 +8,7 @@ from functools import cached_property
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, Origin, error, warning
+from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.render.accounts import entries_of, missing_qos, origin_key, qos_to_be_found
 from reconciler.render.rendered import Rendered
@@ -16,11 +17,13 @@ from reconciler.slurm import conf
 from reconciler.slurm.batches import batches, command_of
 from reconciler.slurm.sacctmgr import Catalog, Entry, Key, Step, describe, queries
 from reconciler.workloads import layout
+from reconciler.workloads.delivery import annotate
 
 # Between the answers of one script.
 _APART = "\n-- slurmcd --\n"
 _BATCHES_AT_ONCE = 50
 _BULK = 1000
+_LACKS_UIDS = "slurmcd.io/lacks-uids"
 # A batch that fails is halved to find whose fault that is, until this many have been found.
 _MOST_NAMED = 20
 
@@ -33,7 +36,7 @@ def sacctmgr_shell(site: Site, slurmdbd: Object) -> Shell:
 class Entries:
     def __init__(self, site: Site, slurmdbd: Object, rendered: Rendered) -> None:
         self._site, self._shell, self._rendered = site, sacctmgr_shell(site, slurmdbd), rendered
-        self._entries = entries_of(rendered)
+        self._pod, self._entries = slurmdbd, entries_of(rendered)
         self._cluster = conf.effective(rendered.files).value("ClusterName").lower()
 
     @cached_property
@@ -52,13 +55,16 @@ class Entries:
             raise Failure(*(missing_qos(name, named[name]) for name in missing))
         # Each new user is looked up in /etc/passwd several times, line by line. For thousands that would
         # double the time, so they are added first, and slurmdbd then looks each one up once.
-        is_bulk = len(self.catalog.additions(self._entries)) > _BULK
-        if not is_bulk:
+        if len(self.catalog.additions(self._entries)) > _BULK:
+            annotate(self._site, self._pod, {_LACKS_UIDS: "true"})
+        if pods.annotation(self._pod, _LACKS_UIDS):
+            self._insist(Catalog.additions)
             install_users()
+            if self._shell.run("sacctmgr -i reconfigure", 120).code:
+                raise Waiting("slurmdbd to look up the new users")
+            annotate(self._site, self._pod, {_LACKS_UIDS: ""})
+        install_users()
         self._insist(Catalog.additions)
-        if is_bulk:
-            install_users()
-            self._shell.run("sacctmgr -i reconfigure", 120)
         # A limit on a resource that only the new slurm.conf tracks has to wait for `close`.
         self._run(list(self.catalog.settings(self._entries)))
 

@@ -46,7 +46,9 @@ def out_of_order(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
             for each in _misfits(after, before)
             if each not in _misfits(before)
         ]
-        fix = "Give slurmdbd, slurmctld and the workers their new images in a commit each, in that order."
+        fix = (
+            "Push the new images of slurmdbd, slurmctld and the workers in turn, each once the last is Live."
+        )
     for fault in faults if not change.goes_back else ():
         yield Hold(error("upgrade-order", change.at, f"{fault}.", fix), fault)
 

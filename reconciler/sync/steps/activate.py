@@ -16,8 +16,10 @@ from reconciler.sync.steps.keep_down import drain_downed
 
 def activate(attempt: Attempt) -> None:
     context, target, rendered = attempt.context, attempt.target, attempt.rendered
-    target.prepare(rendered, context.last_good)
-    if attempt.goes_back and context.record.failed and context.record.pending:
+    undoes = attempt.goes_back and context.record.failed and context.record.pending
+    running = None if undoes else context.release(context.record.active)
+    target.prepare(rendered, context.last_good, running.rendered if running else None)
+    if undoes:
         target.revive(rendered)
     is_loaded = target.start(rendered)
     if is_loaded and context.record.pending:

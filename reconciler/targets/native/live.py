@@ -20,7 +20,6 @@ from reconciler.kube.write import Write
 from reconciler.render import labels
 from reconciler.render.accounts import qos_to_be_found
 from reconciler.render.rendered import Rendered, WorkerSet
-from reconciler.slurm import programs
 from reconciler.slurm.compare import not_live
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
@@ -38,21 +37,23 @@ from reconciler.targets.native.reconfigure import (
     read_marks,
 )
 from reconciler.targets.native.restart import current_controller, replace_if_hung
+from reconciler.targets.native.worker_files import WorkerFiles, outdated
 from reconciler.topology.claims import labels_decide, misplaced
 from reconciler.workers import registration, stragglers
 from reconciler.workers.pool import Pool
 from reconciler.workers.rolling_update import FILES, RollingUpdate, shrink
 from reconciler.workloads import bundle, layout
-from reconciler.workloads.delivery import deliver, lacking, mark_unloaded
+from reconciler.workloads.delivery import mark_unloaded
 from reconciler.workloads.keys import ensure_keys
 from reconciler.workloads.objects import main_container
-from reconciler.workloads.stateful_sets import START_SECONDS, is_current, is_outdated, template_of
+from reconciler.workloads.stateful_sets import START_SECONDS, is_current, template_of
 
 
 class Native(Target):
     # As `plan`, `prepare` and `start` found them.
     _controller_image: str
-    _good: Rendered | None
+    _are_files_new: bool
+    _files: WorkerFiles
     _marks: Marks
 
     @cached_property
@@ -146,20 +147,10 @@ class Native(Target):
 
     def observe(self, change: Change, snapshot: Snapshot) -> Snapshot:
         rendered = change.after.rendered
-        snapshot = replace(snapshot, old_workers=self._outdated(rendered))
+        snapshot = replace(snapshot, old_workers=outdated(rendered, self._worker_pods))
         if not qos_to_be_found(rendered, change.at):
             return snapshot
         return replace(snapshot, lasting_qos=self._components.lasting_qos(rendered))
-
-    def _outdated(self, rendered: Rendered) -> frozenset[str]:
-        """The workers whose pods are to be replaced."""
-        sets = {each["metadata"]["name"]: each for each in rendered.objects if _is_node_set(each)}
-        return frozenset(
-            name
-            for pod in self._worker_pods
-            if (wanted := sets.get((name := pod["metadata"]["name"]).rpartition("-")[0]))
-            and is_outdated(pod, wanted)
-        )
 
     def lock_out(self, running: Rendered, users: Mapping[str, int]) -> list[Finding]:
         return lock_out(self.site, users) if "users" in running.details else []
@@ -170,8 +161,9 @@ class Native(Target):
             self._components.ensure_secrets(rendered)
         super().apply(rendered, plan)
 
-    def prepare(self, rendered: Rendered, good: Rendered | None) -> None:
-        self._good = good
+    def prepare(self, rendered: Rendered, good: Rendered | None, running: Rendered | None) -> None:
+        self._are_files_new = good is None or good.files != rendered.files
+        self._files = WorkerFiles(self.site, rendered, running, self._worker_pods)
         self._components.before_controller(rendered, good)
 
     def revive(self, rendered: Rendered) -> None:
@@ -209,10 +201,10 @@ class Native(Target):
             mark_unloaded(self._pool.controller)
         return not is_due
 
-    def _unready(self, rendered: Rendered) -> set[str]:
+    def _unready(self) -> set[str]:
         """The workers that must take no job until they have the files."""
         behind = {each["metadata"]["name"] for each in self._worker_pods if stragglers.is_behind(each)}
-        return behind | lacking(rendered.files, self._worker_pods)
+        return behind | self._files.lacking()
 
     def activate(self, rendered: Rendered, reconfigure: Reconfigure | None) -> list[Finding]:
         site, controller, marks = self.site, self._running_controller(), self._marks
@@ -225,42 +217,19 @@ class Native(Target):
             for each in running
             if pods.annotation(each, layout.RESTART_KEYS) == keys
         }
-        are_files_new = self._good is None or self._good.files != rendered.files
-        # Files that have worked before are for every pod, so that a rollback takes a bad script away.
-        old = self._outdated(rendered) if are_files_new else frozenset()
         if reconfigure:
-            self._deliver_first(rendered, old)
+            self._files.deliver_first(lambda: self._pool)
             vars(self).pop("_pool", None)
             topology.release_claims(controller, rendered)
             marks = load(site, controller, rendered, reconfigure, listeners)
             warnings = warnings and fallback_warning(site, rendered, read_marks(controller))
-        await_reload(site, controller, rendered, marks, listeners, are_files_new)
+        await_reload(site, controller, rendered, marks, listeners, self._are_files_new)
         if (left := self._reachable()) != running:
             # Before the probe, which would wait for them.
             vars(self).pop("_pool", None)
             self._pool.drain([each for each in self._pool.workers if stragglers.is_behind(each.pod)], FILES)
-        deliver(site, rendered.files, left, keep_old=False, outdated=old)
+        self._files.deliver_last(left)
         return warnings + self._components.after_controller(rendered)
-
-    def _deliver_first(self, rendered: Rendered, old: frozenset[str]) -> None:
-        """A worker gets the new slurm.conf from the controller, and must have the scripts that it names."""
-        running = [each for each in self._worker_pods if pods.is_running(each, layout.WORKER)]
-        deliver(self.site, rendered.files, running, keep_old=True, outdated=old)
-        is_unfit = old and self._good and programs.new_beyond_reach(self._good.files, rendered.files)
-        unfit = old if is_unfit else frozenset()
-        if names := lacking(rendered.files, self._worker_pods) | unfit:
-            missed = [each for each in self._pool.workers if each.name in names]
-            self._pool.drain(missed, FILES)
-            # A drain does not keep a running job from starting a step.
-            exposed = [each for each in missed if each.is_registered and each.is_working]
-            wait_for(
-                [
-                    self._pool.await_drain(each)
-                    if each.name in unfit
-                    else Waiting(f"{each.name} to take the files, or its jobs to end", for_jobs=True)
-                    for each in exposed
-                ]
-            )
 
     def _reachable(self) -> list[Object]:
         running = (each for each in self._worker_pods if pods.is_running(each, layout.WORKER))
@@ -272,7 +241,7 @@ class Native(Target):
             raise Waiting("a reconfigure for the workers that have just started")
         unschedulable = site.kube.list("v1", "Node", fields="spec.unschedulable=true")
         confs = {layout.workers_name(site.name, each.name): each.conf for each in rendered.workers}
-        lack_files = self._unready(rendered)
+        lack_files = self._unready()
         before = {Ref.of(each): each for each in good.objects} if good else {}
         rolls = [
             RollingUpdate(

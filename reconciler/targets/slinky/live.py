@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from reconciler.cluster.stops import Failure, Waiting, wait_for
+from reconciler.components.live import CONVERSION_SECONDS
 from reconciler.findings import Finding, error, warning
 from reconciler.guards.change import Change
 from reconciler.guards.snapshot import Snapshot
@@ -96,6 +97,19 @@ class Slinky(Operated):
         created = {each.ref.kind for each in plan.writes if each.verb == "created"}
         prerequisites.ensure_secrets(self.site, created)
         super().apply(rendered, plan)
+
+    def prepare(self, rendered: Rendered, good: Rendered | None, running: Rendered | None) -> None:
+        """A new slurmdbd must be up before its commit counts, and so before one that upgrades slurmctld."""
+        image = rendered.accounting_image
+        if not (image and running) or running.accounting_image in (None, image):
+            return
+        found = self._pods("slurmdbd", [self.site.name])
+        new = [pod for pod in found if discovery.container_of(pod["spec"], "slurmdbd").get("image") == image]
+        if not new:
+            raise Waiting("the operator to restart slurmdbd")
+        if not pods.is_ready(pod := new[0]):
+            converts = pods.is_running(pod, "slurmdbd")
+            raise Waiting(self.site.causes.of_pod(pod), at_least=CONVERSION_SECONDS * converts)
 
     def let_restart(self, pod: Object, workload: Object) -> None:
         """A StatefulSet may wait for ever for a broken pod to be ready before it makes the mended one."""
