@@ -108,7 +108,7 @@ def resume(name: Name, context: Context = None) -> None:
     kube = Clients().get(context)
     known = read_cluster(kube, name)
     if requests.RESTORING in known.requests:
-        raise Trouble(f"{name} can't be resumed yet.", requests.way_to_resume(known.requests))
+        raise Trouble(f"{name} can't be resumed yet.", requests.way_to_resume(name, known.requests))
     _ask(kube, known.status, {requests.SUSPENDED: None})
     print(f"{name}: resumed")
 

@@ -82,7 +82,9 @@ def _details(status: Status) -> _Html:
     if status.next_step:
         parts += [_tag("h3", status.next_step[0]), _tag("pre", status.next_step[1])]
     if status.changes:
-        parts += [_tag("h3", "Last change"), _tag("pre", "\n".join(status.changes))]
+        is_earlier = status.state in (State.HELD, State.REJECTED)
+        heading = "Last change" + ", by an earlier commit" * is_earlier
+        parts += [_tag("h3", heading), _tag("pre", "\n".join(status.changes))]
     if status.steps:
         total = sum(status.steps.values())
         rows = [_step(step, seconds, total) for step, seconds in status.steps.items()]

@@ -69,6 +69,9 @@ def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
 
 
 def _by_hand(live: Object) -> list[Object]:
+    # A claim's spec is fixed once it is made, so the volume or the class that someone gave it must stay.
+    if live["kind"] == "PersistentVolumeClaim":
+        return []
     managers = live["metadata"].get("managedFields", [])
     tools = ("kubectl", "helm")
     return [each for each in managers if each["manager"].startswith(tools) and "subresource" not in each]

@@ -1,7 +1,7 @@
 """How Slurm itself is doing, whatever has become of the commit."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -29,7 +29,7 @@ class Unavailable:
 
 @dataclass(frozen=True, kw_only=True)
 class Health:
-    # "up" or "down". The database may also be "none", or "unknown" while the controller can't be entered.
+    # "up" or "down". The database may also be "none", or "unknown" while the controller is down.
     controller: str
     database: str
     # By state. Empty while the controller is down.
@@ -37,11 +37,13 @@ class Health:
     unavailable: tuple[Unavailable, ...] = ()
 
     @classmethod
-    def of(cls, nodes: Iterable[Node] | None, database: str) -> "Health":
-        """`nodes` is None if the controller does not answer."""
+    def of(cls, nodes: Iterable[Node] | None, database: str, stopped: Collection[str] = ()) -> "Health":
+        """`nodes` is None if the controller does not answer. Slurm takes minutes to miss a `stopped` pod."""
         if nodes is None:
             return cls(controller="down", database=database)
-        found = [(_state_of(each), each) for each in nodes if "FUTURE" not in each.states]
+        found = [
+            (_state_of(each, each.name in stopped), each) for each in nodes if "FUTURE" not in each.states
+        ]
         counts = Counter(state for state, _ in found)
         found.sort(key=lambda pair: (NODE_STATES.index(pair[0]), pair[1].name))
         unavailable = [
@@ -63,5 +65,6 @@ class Health:
         return asdict(self) | {"unavailable": [*map(asdict, self.unavailable)]}
 
 
-def _state_of(node: Node) -> str:
-    return next((state for state, flags in _FLAGS.items() if flags & node.states), "up")
+def _state_of(node: Node, is_stopped: bool) -> str:
+    states = node.states | ({"NOT_RESPONDING"} if is_stopped else set())
+    return next((state for state, flags in _FLAGS.items() if flags & states), "up")

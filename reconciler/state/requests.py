@@ -38,10 +38,10 @@ def is_suspended(requests: Requests) -> bool:
     return requests.get(SUSPENDED) == "true" or RESTORING in requests
 
 
-def way_to_resume(requests: Requests) -> str:
+def way_to_resume(name: str, requests: Requests) -> str:
     if RESTORING in requests:
         return "It is being restored. If that was cut short, run `slurmcd restore` again."
-    return "Run `slurmcd resume` to go on."
+    return f"Run `slurmcd resume {name}` to go on."
 
 
 def token_of(held: list[Hazard]) -> str:

@@ -9,6 +9,9 @@ from typing import Any
 from reconciler.findings import Finding
 from reconciler.state.health import Health
 
+# In the finding for a volume claim that a pod still holds.
+BEING_DELETED = "is being deleted"
+
 
 class State(StrEnum):
     LIVE = "Live"
@@ -81,6 +84,9 @@ class Status:
             )
         if self.state is State.ROLLED_BACK:
             return "To try it again as it is", f"slurmcd retry {self.name}"
+        # That has all its data still, and a backup would be the worse way back.
+        if any(BEING_DELETED in finding.message for finding in self.findings):
+            return None
         if lost := [part for part in ("keys", "state", "database") if f"{part}-lost" in self._ids]:
             return "To put that back", f"slurmcd restore {self.name} FILE --only {' --only '.join(lost)}"
         return None

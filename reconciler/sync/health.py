@@ -6,12 +6,15 @@ from dataclasses import replace
 from reconciler.cluster.controller import Controller
 from reconciler.cluster.stops import Waiting
 from reconciler.findings import Refusal, Trouble
+from reconciler.kube import pods
 from reconciler.kube.errors import ApiError
 from reconciler.slurm import conf
 from reconciler.state.health import Health
 from reconciler.state.status import State, seconds_since
 from reconciler.sync.context import Context
 from reconciler.sync.outcome import Outcome
+from reconciler.targets.topology import node_name
+from reconciler.workloads import layout
 
 # Until then a change is looked at several times a second, and its nodes come and go.
 _UNDER_WAY_SECONDS = 10
@@ -41,13 +44,17 @@ def _look(context: Context) -> Health | None:
     database, nodes = "unknown" if has_database else "none", None
     try:
         if controller := context.target(release.target).controller():
-            database = _database(controller) if has_database else database
             nodes = controller.nodes().values()
+            # Only now, since sacctmgr gets its credential from slurmctld.
+            database = _database(controller) if has_database else database
     except ApiError:
         raise
     except (Trouble, Refusal, Waiting):
         pass
-    return Health.of(nodes, database)
+    workers = context.site.pods(layout.WORKER) if nodes else []
+    return Health.of(
+        nodes, database, {node_name(pod) for pod in workers if not pods.is_running(pod, layout.WORKER)}
+    )
 
 
 def _database(controller: Controller) -> str:

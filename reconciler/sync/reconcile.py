@@ -56,7 +56,11 @@ def _pass(context: Context, work: Callable[[], Outcome]) -> Outcome:
     try:
         if is_suspended(context.store.requests):
             context.record.progress = {}
-            return Outcome(report(context, State.SUSPENDED, message=way_to_resume(context.store.requests)))
+            return Outcome(
+                report(
+                    context, State.SUSPENDED, message=way_to_resume(context.site.name, context.store.requests)
+                )
+            )
         context.store.take_requests(context.record)
         try:
             return work()

@@ -102,7 +102,20 @@ def _remember(context: Context, status: Status) -> None:
     if history and (history[0].state, history[0].desired_revision) == (status.state, status.desired_revision):
         return
     brief = replace(status, findings=tuple(errors_in(status.findings)[:3]), health=None)
-    context.record.history = [brief, *history][:_MOST_HISTORY]
+    context.record.history = thinned([brief, *history])
+
+
+def thinned(history: list[Status]) -> list[Status]:
+    """The ups and downs of one commit must not push the other commits, or an approval, out."""
+    if len(history) > _MOST_HISTORY:
+        for place in range(len(history) - 1, _MOST_HISTORY // 2, -1):
+            entry, newer = history[place], history[place - 1]
+            if entry.desired_revision == newer.desired_revision and entry.approved_by in (
+                "",
+                newer.approved_by,
+            ):
+                return history[:place] + history[place + 1 :]
+    return history[:_MOST_HISTORY]
 
 
 def _announce(context: Context, status: Status) -> None:

@@ -187,7 +187,8 @@ class RollingUpdate:
         self._unwell(message)
 
     def _unwell(self, message: str) -> None:
-        self.warnings.append(warning("worker-unavailable", self.at, f"{message}.", "See that pod."))
+        fix = f"See `kubectl -n {self.pool.site.namespace} describe pod` for that pod, and its log."
+        self.warnings.append(warning("worker-unavailable", self.at, f"{message}.", fix))
 
     def _set_evictable(self, worker: Worker, evictable: bool) -> None:
         if evictable != (layout.EVICTABLE in worker.pod["metadata"]["labels"]):

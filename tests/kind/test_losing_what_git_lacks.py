@@ -48,8 +48,9 @@ def a_job_is_recorded(cluster):
 
 
 def test_a_cluster_that_is_whole_has_no_loss_to_accept(cluster):
-    health = cluster.eventually(lambda: cluster.status().health, "its health")
-    assert str(health) == "controller up; database up; nodes: 1 up"
+    # It is looked at just after the report, which still has that of the cluster's start.
+    well = "controller up; database up; nodes: 1 up"
+    cluster.eventually(lambda: str(cluster.status().health) == well, well)
     assert "not known to have lost anything" in cluster.slurmcd("accept-loss", cluster.name).stderr
 
 
@@ -88,6 +89,21 @@ def test_lost_keys_are_not_made_anew_beside_running_pods_and_the_runbook_brings_
 
     await_live(cluster)
     assert cluster.kubectl("get", "secret", f"{name}-keys", "-ojsonpath={.data}") == keys
+    release_job(cluster, job)
+
+
+def test_a_claim_that_is_being_deleted_is_kept_as_the_runbook_shows(cluster):
+    name, job = cluster.name, cluster.start_job(command=UNTIL_RELEASED)
+    cluster.kubectl("delete", "pvc", f"{name}-state", "--wait=false")
+    await_loss(cluster, "state-lost")
+    assert (cluster.status().next_step, "Retain" in errors(cluster.status())[0].fix) == (None, True)
+
+    steps = re.search(r"(?s)```sh\n(claim=.*?)```", RUNBOOK.read_text())[1]
+    run("sh", "-ec", steps.replace("prod", name))
+
+    await_live(cluster)
+    cluster.deploy({"extra.conf": "KillWait=32\n"})
+    assert cluster.jobs()[job] == "RUNNING"
     release_job(cluster, job)
 
 

@@ -8,6 +8,7 @@ from reconciler.slurm.node import Node
 from reconciler.slurm.sacctmgr import Entry
 from reconciler.state.health import Health
 from reconciler.state.status import State, Status
+from reconciler.sync.report import thinned
 from reconciler.sync.summary import entry_changes
 
 
@@ -107,3 +108,22 @@ def test_a_change_to_accounting_shows_each_limit_before_and_after():
         "user bob in account physics: removed",
     ]
     assert [*entry_changes(new, new)] == []
+
+
+def test_a_worker_whose_pod_is_not_running_is_not_up_though_slurm_has_yet_to_miss_it():
+    nodes = [Node({"NodeName": name, "State": "IDLE"}) for name in "ab"]
+    assert str(Health.of(nodes, "none", {"b"})) == "controller up; nodes: 1 up, 1 unresponsive"
+
+
+def test_one_commits_ups_and_downs_push_neither_an_approval_nor_other_commits_out_of_the_history():
+    def entry(revision, state, **more):
+        return Status(
+            name="a", namespace="a", state=state, desired_revision=revision, live_revision=None, **more
+        )
+
+    history = [entry("b", State.LIVE, approved_by="ada"), entry("b", State.HELD), entry("a", State.LIVE)]
+    for number in range(100):
+        history = thinned([entry("c", State.DEGRADED if number % 2 else State.LIVE), *history])
+
+    assert len(history) == 30
+    assert [(each.desired_revision, each.approved_by) for each in history[-2:]] == [("b", "ada"), ("a", "")]

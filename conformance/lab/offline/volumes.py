@@ -35,6 +35,7 @@ def _provide(claim: dict[str, Any]) -> None:
         "spec": {
             "storageClassName": claim["spec"]["storageClassName"],
             "accessModes": claim["spec"]["accessModes"],
+            "persistentVolumeReclaimPolicy": "Delete",
             "capacity": {"storage": claim["spec"]["resources"]["requests"]["storage"]},
             "claimRef": {key: metadata[key] for key in ("namespace", "name", "uid")},
             "hostPath": {"path": path, "type": "DirectoryOrCreate"},
@@ -62,7 +63,8 @@ def _reconcile() -> None:
         if is_ours and _annotation(claim, _NODE) and uid not in volumes:
             _provide(claim)
     for uid in volumes.keys() - claims.keys():
-        _remove(volumes[uid])
+        if volumes[uid]["spec"]["persistentVolumeReclaimPolicy"] != "Retain":
+            _remove(volumes[uid])
 
 
 def _serve() -> None:

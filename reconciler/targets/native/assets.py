@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from reconciler.cluster.assets import Asset
@@ -15,6 +16,7 @@ from reconciler.kube.ref import Object, Ref
 from reconciler.render import labels
 from reconciler.render.rendered import Rendered
 from reconciler.slurm import conf
+from reconciler.state.status import BEING_DELETED
 from reconciler.targets.base import Plan
 from reconciler.workloads import keys, layout
 
@@ -76,8 +78,8 @@ def has_own_database(rendered: Rendered) -> bool:
 
 def _secret(site: Site, name: str, make: Callable[[], None]) -> Asset:
     fix = (
-        "Restore it, or copy it from a pod as the runbook shows. A new one would split the cluster, so "
-        f"`slurmcd accept-loss {site.name}` makes one only once no pod runs with the old."
+        "Restart no pod. Restore it, or copy it from a pod as the runbook shows. A new one would split the "
+        f"cluster, so `slurmcd accept-loss {site.name}` makes one only once the old one's pods are gone."
     )
     return Asset(
         key=f"Secret {name}",
@@ -94,10 +96,15 @@ def _claim(site: Site, plan: Plan | None, name: str, lost: Callable[[Site, str],
     ref = Ref("v1", "PersistentVolumeClaim", site.namespace, name)
     live = next((each.live for each in plan.writes if each.ref == ref), None) if plan else None
     is_going = live is not None and pods.is_leaving(live)
-    what = "is being deleted, and lasts only as long as its pod" if is_going else "is gone"
+    found = lost(site, f"The volume claim {name} is gone")
+    if is_going:
+        fix = "Keep that pod until the volume is set to Retain. The runbook shows how to bind it anew."
+        found = replace(
+            lost(site, f"The volume claim {name} {BEING_DELETED}, and lasts only as long as its pod"), fix=fix
+        )
     return Asset(
         key=f"claim {name}",
-        if_lost=lost(site, f"The volume claim {name} {what}"),
+        if_lost=found,
         is_there=lambda: plan is None or (live is not None and not is_going),
         is_in_use=lambda: is_going,
     )

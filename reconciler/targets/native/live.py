@@ -98,6 +98,13 @@ class Native(Target):
         reconfigures = any(each.ref.name == layout.controller_name(self.site.name) for each in restarts)
         return Plan(writes, list(_effects(rendered, writes)), reconfigures)
 
+    def may_claim(self, live: Object) -> bool:
+        """Also a claim that someone has made in place of a lost one."""
+        is_put_back = live["kind"] == "PersistentVolumeClaim" and not self.site.is_new
+        return super().may_claim(live) or (
+            is_put_back and labels.CLUSTER not in live["metadata"].get("labels", {})
+        )
+
     @cached_property
     def _knows_profiles(self) -> bool:
         return int(self.site.kube.request("GET", "/version")["gitVersion"].split(".")[1]) >= 30
