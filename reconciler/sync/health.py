@@ -11,13 +11,16 @@ from reconciler.kube.errors import ApiError
 from reconciler.slurm import conf
 from reconciler.state.health import Health
 from reconciler.state.status import State, seconds_since
-from reconciler.sync.context import Context
+from reconciler.sync.context import Attempt, Context
 from reconciler.sync.outcome import Outcome
+from reconciler.sync.report import report
 from reconciler.targets.topology import node_name
 from reconciler.workloads import layout
 
 # Until then a change is looked at several times a second, and its nodes come and go.
 _UNDER_WAY_SECONDS = 10
+# Slurm's commands give up after 10 s.
+_SLOW_STEP_SECONDS = 9
 
 
 def with_health(context: Context, outcome: Outcome) -> Outcome:
@@ -34,6 +37,18 @@ def with_health(context: Context, outcome: Outcome) -> Outcome:
             context.save()
         return replace(outcome, status=replace(status, health=health))
     return outcome
+
+
+def doubt_live(attempt: Attempt, step_seconds: float) -> None:
+    """Step after step may wait for a hung slurmctld and go on without it. `Live` must not outlast them all."""
+    context, status = attempt.context, attempt.context.record.status
+    if step_seconds < _SLOW_STEP_SECONDS or status is None or status.state is not State.LIVE:
+        return
+    with suppress(Trouble):
+        controller = attempt.target.controller()
+        if controller and not controller.ask("timeout 5 scontrol ping | grep UP || :"):
+            found = Trouble("slurmctld does not answer.").finding(context.site.origin)
+            report(context, State.DEGRADED, [found], found.message)
 
 
 def _look(context: Context) -> Health | None:

@@ -14,11 +14,13 @@ A pass may be killed between any two lines. The next one starts its route from t
 what is done already.
 """
 
+import time
 from collections.abc import Callable, Sequence
 
 from reconciler.findings import Finding
 from reconciler.sync.context import Attempt
 from reconciler.sync.deadlines import within_deadline
+from reconciler.sync.health import doubt_live
 from reconciler.sync.steps.activate import activate
 from reconciler.sync.steps.apply import apply
 from reconciler.sync.steps.back_up import back_up
@@ -99,8 +101,9 @@ def run(route: Route, attempt: Attempt) -> list[Finding]:
     """Returns the warnings, once every step has returned."""
     context = attempt.context
     for number, step in enumerate(route):
-        steps_left = len(route) - number
+        steps_left, start = len(route) - number, time.monotonic()
         with context.timed(step.__name__), within_deadline(context, attempt.release.digest, steps_left):
             step(attempt)
+        doubt_live(attempt, time.monotonic() - start)
     context.record.progress.pop(attempt.release.digest, None)
     return [*attempt.release.warnings, *attempt.warnings]
