@@ -28,7 +28,7 @@ benchmarks: .venv/.dev
 	.venv/bin/python -m benchmarks.fleet
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.push_to_live
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.deep_queue
-	.venv/bin/slurmcd lab run -- sh -c 'for accounts in 50 200; do .venv/bin/python -m benchmarks.users $$accounts || exit; done'
+	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.users
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Python 3.11 or newer is needed: name it, as in make PYTHON=python3.11")'

@@ -1,11 +1,10 @@
 """From `git push` to Live for 10,000 users with accounts, and for one more beside ten and beside those.
 
-Run it as `slurmcd lab run -- python -m benchmarks.users ACCOUNTS`.
+Run it as `slurmcd lab run -- python -m benchmarks.users`.
 """
 
 import json
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,8 +13,7 @@ from conformance.driver import Cluster
 from conformance.lab.images import LAB_IMAGE
 from conformance.subjects.whole import small_accounting
 
-USERS, PUSHES = 10_000, 5
-ACCOUNTS = int(sys.argv[1]) if sys.argv[1:] else 200
+USERS, ACCOUNTS, PUSHES = 10_000, 200, 5
 
 
 def to_live(cluster: Cluster, count: int) -> float:

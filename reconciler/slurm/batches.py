@@ -31,9 +31,7 @@ def _joined(steps: Sequence[Step]) -> Iterator[Batch]:
     for step in steps:
         turns[step.key[1]] += 1
         alike.setdefault((turns[step.key[1]], (*_naming(step, ""),)), []).append(step)
-    # A command takes longer the more associations there are, so the many small ones come first.
-    is_free = steps[0].key[0] == "user"
-    for _, some in sorted(alike.items(), key=lambda item: (item[0][0], is_free * len(item[1]))):
+    for _, some in sorted(alike.items(), key=lambda item: item[0][0]):
         yield from (some[start : start + _MOST_NAMES] for start in range(0, len(some), _MOST_NAMES))
 
 

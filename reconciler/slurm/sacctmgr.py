@@ -112,6 +112,25 @@ class Catalog:
                 )
         return steps
 
+    def new_users(self, entries: list[Entry]) -> str:
+        """The additions of users that are new to the cluster, as a file for `sacctmgr load`."""
+        known = {name for kind, name, _ in self.rows if kind == "user"}
+        defaults = {each.name: each.account for each in entries if each.is_default and each.name not in known}
+        lines: dict[str, list[str]] = {}
+        for step in self.additions(entries):
+            kind, name, account = step.key
+            if (
+                kind == "user"
+                and name in defaults
+                and all(("account", each, "") in self.rows for each in (account, defaults[name]))
+            ):
+                mark = step.words[-1].partition("=")[2]
+                line = f"User - '{name}':DefaultAccount='{defaults[name]}':Comment='{mark}'"
+                lines.setdefault(account, [f"Parent - '{account}'"]).append(line)
+        return "\n".join(
+            [f"Cluster - '{self._cluster}'", *(line for some in lines.values() for line in some), ""]
+        )
+
     def settings(self, entries: list[Entry]) -> Iterator[Step]:
         for entry in entries if self.has_cluster else []:
             row, owned, mark = self.rows.get(entry.key), _owned(entry.options), self._mark(entry)

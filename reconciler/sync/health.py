@@ -40,7 +40,7 @@ def with_health(context: Context, outcome: Outcome) -> Outcome:
 
 
 def doubt_live(attempt: Attempt, step_seconds: float) -> None:
-    """Step after step may wait for a hung slurmctld and go on without it. `Live` must not outlast them all."""
+    """Step after step may wait for a hung slurmctld and go on without it. `Live` must not outlast them."""
     context, status = attempt.context, attempt.context.record.status
     if step_seconds < _SLOW_STEP_SECONDS or status is None or status.state is not State.LIVE:
         return

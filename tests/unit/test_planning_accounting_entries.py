@@ -106,3 +106,20 @@ def test_joined_steps_are_all_there_and_keep_the_order_that_matters(seed):
         if step.words[:2] == ["add", "account"]
     }
     assert all(added.get(each.account, -1) < added[each.name] for each in entries if each.kind == "account")
+
+
+def test_only_users_that_are_new_are_loaded_from_a_file_and_only_into_accounts_that_are_there():
+    places = [
+        ("new", "b", True),
+        ("new", "a", False),
+        ("root", "a", True),
+        ("lost", "nowhere", True),
+        ("lost", "a", False),
+    ]
+    entries = [Entry("user", name, account, is_default=first) for name, account, first in places]
+    text = Catalog("c", "", f"{ROOT}a|||root||\nb|||root||\n").new_users(entries)
+    assert [line.partition(":Comment=")[0] for line in text.splitlines()] == [
+        "Cluster - 'c'",
+        *("Parent - 'b'", "User - 'new':DefaultAccount='b'"),
+        *("Parent - 'a'", "User - 'new':DefaultAccount='b'"),
+    ]

@@ -53,20 +53,31 @@ class Entries:
         named = qos_to_be_found(self._rendered, self._site.origin)
         if missing := sorted(named.keys() - self.catalog.lasting_qos()):
             raise Failure(*(missing_qos(name, named[name]) for name in missing))
-        # Each new user is looked up in /etc/passwd several times, line by line. For thousands that would
-        # double the time, so they are added first, and slurmdbd then looks each one up once.
         if len(self.catalog.additions(self._entries)) > _BULK:
             annotate(self._site, self._pod, {_LACKS_UIDS: "true"})
         if pods.annotation(self._pod, _LACKS_UIDS):
-            self._insist(Catalog.additions)
-            install_users()
-            if self._shell.run("sacctmgr -i reconfigure", 120).code:
-                raise Waiting("slurmdbd to look up the new users")
-            annotate(self._site, self._pod, {_LACKS_UIDS: ""})
+            self._add_in_bulk(install_users)
         install_users()
         self._insist(Catalog.additions)
         # A limit on a resource that only the new slurm.conf tracks has to wait for `close`.
         self._run(list(self.catalog.settings(self._entries)))
+
+    def _add_in_bulk(self, install_users: Callable[[], None]) -> None:
+        """Each command has both daemons sort all associations, so the new users come in one, from a file.
+
+        Each would also be looked up in /etc/passwd several times, line by line. So they are added first, and
+        slurmdbd then looks each one up once.
+        """
+        self._run([step for step in self.catalog.additions(self._entries) if step.key[0] != "user"])
+        text = shlex.quote(self.catalog.new_users(self._entries))
+        self._shell.run(f"printf %s {text} | sacctmgr -i load /dev/stdin >/dev/null 2>&1", 600)
+        del self.catalog
+        # It adds any that are left, and names those that are refused.
+        self._insist(Catalog.additions)
+        install_users()
+        if self._shell.run("sacctmgr -i reconfigure", 120).code:
+            raise Waiting("slurmdbd to look up the new users")
+        annotate(self._site, self._pod, {_LACKS_UIDS: ""})
 
     def close(self) -> list[Finding]:
         """After the controller has loaded them. Returns warnings."""
