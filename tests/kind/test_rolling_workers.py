@@ -76,15 +76,13 @@ def test_a_node_takes_any_option_of_its_definition_and_drops_it_again(cluster):
 
 def test_a_node_that_slurm_refuses_is_back_in_service_after_a_rollback_that_also_reconfigures(cluster):
     def nodes():
-        return {
-            name: (each.get("CoreSpecCount"), each.get("Reason")) for name, each in cluster.nodes().items()
-        }
+        return {name: (each["TmpDisk"], each.get("Reason")) for name, each in cluster.nodes().items()}
 
     good = cluster.status().live_revision
-    values = node_set(config={"CPUs": 2, "CoreSpecCount": 1})
+    values = node_set(config={"TmpDisk": 99_999_999})
     status = cluster.settled(cluster.push({"extra.conf": "KillWait=32\n"}, values=values))
-    assert (status.state, "CoreSpec differ" in status.message) == (State.ROLLED_BACK, True), status.message
-    cluster.eventually(lambda: nodes() == dict.fromkeys(workers(cluster), (None, None)), "the old nodes")
+    assert (status.state, "Low TmpDisk" in status.message) == (State.ROLLED_BACK, True), status.message
+    cluster.eventually(lambda: nodes() == dict.fromkeys(workers(cluster), ("0", None)), "the old nodes")
     cluster.git("read-tree", "-u", "--reset", good)
     cluster.deploy()
 
