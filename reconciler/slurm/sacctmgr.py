@@ -95,7 +95,7 @@ class Catalog:
 
     def additions(self, entries: list[Entry]) -> list[Step]:
         """`entries` has parents before their children, and each user's default account first."""
-        steps, known = [], {name for kind, name, _ in self.rows if kind == "user"}
+        steps, known = [], self._users()
         for entry in entries:
             if entry.key not in self.rows and (entry.kind == "qos" or self.has_cluster):
                 place = {
@@ -114,7 +114,7 @@ class Catalog:
 
     def new_users(self, entries: list[Entry]) -> str:
         """The additions of users that are new to the cluster, as a file for `sacctmgr load`."""
-        known = {name for kind, name, _ in self.rows if kind == "user"}
+        known = self._users()
         defaults = {each.name: each.account for each in entries if each.is_default and each.name not in known}
         lines: dict[str, list[str]] = {}
         for step in self.additions(entries):
@@ -171,6 +171,9 @@ class Catalog:
             undone = [*_cleared(self._owned_in(key)), _marked(key[0], key[1])]
             steps.append(Step(key, ["modify", *self._where(key), "set", *undone]))
         return steps + [Step(key, ["delete", *self._where(key)]) for key in [*users, *others]], kept
+
+    def _users(self) -> set[str]:
+        return {name for kind, name, _ in self.rows if kind == "user"}
 
     def _mark(self, entry: Entry) -> str:
         return " ".join([self._ours + digest([entry.options, entry.is_default]), *_owned(entry.options)])
