@@ -11,6 +11,8 @@ from reconciler.findings import Trouble
 REPOSITORY = "localhost/slurmcd-slurm"
 LAB_IMAGE = f"{REPOSITORY}:lab"
 RELEASES = ("26.05", "24.11")
+# Slinky needs Slurm 25.11 or later.
+FOR_SLINKY = f"{REPOSITORY}-slinky:{RELEASES[0]}"
 _INPUTS_LABEL = "io.slurmcd.inputs"
 
 
@@ -56,3 +58,12 @@ def build_slurm(release: str, *, offline: bool) -> str:
         arguments = {"SLURM": release}
         build(name, folder / "Dockerfile", folder, offline=offline, arguments=arguments, inputs=inputs)
     return name
+
+
+def build_for_slinky(base: str, *, offline: bool) -> str:
+    folder = project_folder("images") / "slinky"
+    inputs = fingerprint(folder, run("docker", "image", "inspect", "--format={{.Id}}", base))
+    if not is_built(FOR_SLINKY, inputs):
+        dockerfile = folder / "Dockerfile"
+        build(FOR_SLINKY, dockerfile, folder, offline=offline, arguments={"BASE": base}, inputs=inputs)
+    return FOR_SLINKY

@@ -52,6 +52,12 @@ class Lab:
         with self._lock_on(images.slurm_image(release)):
             return images.build_slurm(release, offline=self.offline)
 
+    def image_for_slinky(self) -> str:
+        """On the nodes too."""
+        base = self.image(images.RELEASES[0])
+        with self._lock_on(images.FOR_SLINKY):
+            return self.load(images.build_for_slinky(base, offline=self.offline))
+
     def build(self, name: str, dockerfile: Path, context: Path) -> str:
         """Build an image in the engine. With no registry, its bases must be debian:SUITE-slim."""
         with self._lock_on(name):
