@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from reconciler.checks.plain import check_plain, is_plain
 from reconciler.findings import Finding, Refusal, errors_in
+from reconciler.redaction import HIDDEN
 
 if TYPE_CHECKING:
     from reconciler.candidate import Candidate
@@ -62,10 +63,15 @@ def rendered_at(path: Path) -> Iterator[RenderedCluster]:
             name=spec.name,
             namespace=spec.namespace,
             target=spec.target,
-            objects=rendered.objects,
+            objects=list(map(_without_secret, rendered.objects)),
             files={name: file.text for name, file in rendered.files.items()},
             warnings=[each for each in candidate.findings if each.severity == "warning"],
         )
+
+
+def _without_secret(found: dict[str, Any]) -> dict[str, Any]:
+    parts = [key for key in ("data", "stringData") if found["kind"] == "Secret" and found.get(key)]
+    return found | {key: dict.fromkeys(found[key], HIDDEN) for key in parts}
 
 
 def _missing_scripts(candidate: "Candidate") -> list[Finding]:

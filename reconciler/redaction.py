@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 MASK = "***"
+# In place of a whole value of an object that is printed.
+HIDDEN = "(hidden)"
 
 _Span = tuple[int, int]
 

@@ -24,9 +24,12 @@ from reconciler.importing.slurm_conf import from_slurm_conf
 from reconciler.importing.values import from_values
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 from reconciler.spec.folder import FolderTree
+from reconciler.spec.locate import locate
 from reconciler.spec.memory import MemoryTree
-from reconciler.spec.settings import MAX_NAMESPACE, is_dns_label
+from reconciler.spec.settings import CHOICES, MAX_NAMESPACE, is_dns_label
 from reconciler.spec.text import read_text
+
+_VALUES = (".yaml", ".yml", ".json")
 
 
 def import_(
@@ -37,26 +40,39 @@ def import_(
             metavar="FILE",
             exists=True,
             dir_okay=False,
-            help="One slurm.conf, or values files in the order of merging. With none, a live Controller.",
+            help="A slurm.conf, values in the order of merging, or a manifest. With none, a live Controller.",
         ),
     ] = None,
     controller: Annotated[str | None, typer.Option(help="Default: the namespace's only one.")] = None,
-    namespace: Annotated[str | None, typer.Option(help="The Controller's. Default: NAME.")] = None,
+    namespace: Annotated[str | None, typer.Option(help="The cluster's. Default: NAME.")] = None,
     context: Context = None,
     slurm: Annotated[str | None, typer.Option(metavar="RELEASE", help="The Slurm release to run.")] = None,
     path: Annotated[Path, typer.Option(help="The folder that holds the clusters.")] = Path("clusters"),
+    release: Annotated[str | None, typer.Option(help="Slinky's Helm release, to keep its names.")] = None,
+    slinky: Annotated[str | None, typer.Option(metavar="RELEASE", help="That of Slinky's chart.")] = None,
 ) -> None:
-    """Start a spec from a live Controller, a slurm.conf or SUNK values, and list what was left out."""
+    """Start a spec from a live Controller, a slurm.conf or values, and list what was left out."""
     if slurm not in (None, *RELEASES):
         raise typer.BadParameter(f"choose from {', '.join(RELEASES)}", param_hint="--slurm")
-    if files and (controller or namespace or context):
+    if slinky not in (None, *CHOICES["slinky"]):
+        raise typer.BadParameter(f"choose from {', '.join(CHOICES['slinky'])}", param_hint="--slinky")
+    are_values = bool(files) and all(file.suffix.lower() in _VALUES for file in files or ())
+    if files and (controller or ((namespace or context) and not are_values)):
         raise typer.BadParameter("give files or a live Controller, and not both.")
+    if (release or slinky) and not are_values:
+        raise typer.BadParameter("--release and --slinky are for the values of Slinky's chart.")
     if namespace is not None and not is_dns_label(namespace, MAX_NAMESPACE):
         raise typer.BadParameter("it is not the name of a namespace", param_hint="--namespace")
     folder = path / name
     if os.path.lexists(folder):
         raise Trouble(f"{folder} exists already.", "Choose another name.")
-    imported = _read(name, files, slurm) if files else _live(namespace or name, controller, context, slurm)
+    if not files:
+        imported = _live(namespace or name, controller, context, slurm)
+    elif are_values:
+        chosen = {"context": context, "namespace": namespace, "release": release, "slinky": slinky}
+        imported = _values(files, slurm, chosen)
+    else:
+        imported = _slurm_conf(name, files, slurm)
     texts = {file: each if isinstance(each, str) else _yaml(each) for file, each in imported.files.items()}
     checked = candidate_in(
         MemoryTree({f"{name}/{file}": text for file, text in texts.items()}), name
@@ -70,13 +86,15 @@ def import_(
     print(f"{step}, run `slurmcd diff {folder}`, then commit and push.", file=sys.stderr)
 
 
-def _read(name: str, files: list[Path], slurm: str | None) -> Imported:
-    if all(file.suffix.lower() in (".yaml", ".yml", ".json") for file in files):
-        texts = []
-        for file in files:
-            with _folder_of(file) as (tree, inside):
-                texts.append((str(file), read_text(tree, inside)))
-        return from_values(texts, slurm)
+def _values(files: list[Path], slurm: str | None, chosen: dict[str, str | None]) -> Imported:
+    texts = []
+    for file in files:
+        with _folder_of(file) as (tree, inside):
+            texts.append((str(file), read_text(tree, inside)))
+    return from_values(texts, slurm, locate(files[-1]).tree, **chosen)
+
+
+def _slurm_conf(name: str, files: list[Path], slurm: str | None) -> Imported:
     if len(files) > 1:
         raise typer.BadParameter("give slurm.conf alone: the files beside it are found.")
     with _folder_of(files[0]) as (tree, inside):

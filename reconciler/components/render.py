@@ -51,7 +51,7 @@ class Components:
         if has_storage and view.value("AccountingStorageHost") == layout.accounting_name(spec.name):
             self._add_accounting(files, view)
         else:
-            self.findings += _without_accounting(spec)
+            self.findings += without_accounting(spec)
         for each, origin in login.objects(spec, view, self.people, self.findings):
             self._add([each], origin)
         if self.people.users:
@@ -84,17 +84,25 @@ class Components:
         if storage.is_bundled:
             self._add(database.objects(spec, storage, findings), spec.given.get("database").origin)
         self._add(slurmdbd.objects(spec, view, storage, file), spec.given.get("accounting").origin)
-        declared = declared_in(spec, findings)
-        self.details["ledger"] = [asdict(each) for each in declared.entries]
-        self.origins |= {origin_key(key): at for key, at in declared.origins.items()}
-        for name, at in undeclared_qos(files, declared.entries, declared.origins, spec.origin).items():
-            message = f"QoS {name[:64]} is not declared, so this is held unless it is in the database."
-            findings.append(warning("undeclared-qos", at, message, "Add it under qos in cluster.yaml."))
-        enrolled = {each.name for each in declared.entries if each.kind == "user"}
-        for user in self.people.users if view.value("AccountingStorageEnforce") else []:
-            if user.name not in enrolled:
-                message = f"{user.name} is in no account, so Slurm will refuse their jobs."
-                findings.append(warning("user-without-account", user.origin, message, "List their accounts."))
+        self.details["ledger"], origins = ledger_of(spec, files, self.people, findings)
+        self.origins |= origins
+
+
+def ledger_of(
+    spec: ClusterSpec, files: SlurmFiles, people: People, findings: list[Finding]
+) -> tuple[list[dict[str, Any]], dict[tuple[str, str], Origin]]:
+    """The declared entries of the accounting database, as a release stores them, and their lines."""
+    declared = declared_in(spec, findings)
+    for name, at in undeclared_qos(files, declared.entries, declared.origins, spec.origin).items():
+        message = f"QoS {name[:64]} is not declared, so this is held unless it is in the database."
+        findings.append(warning("undeclared-qos", at, message, "Add it under qos in cluster.yaml."))
+    enrolled = {each.name for each in declared.entries if each.kind == "user"}
+    for user in people.users if conf.effective(files).value("AccountingStorageEnforce") else []:
+        if user.name not in enrolled:
+            message = f"{user.name} is in no account, so Slurm will refuse their jobs."
+            findings.append(warning("user-without-account", user.origin, message, "List their accounts."))
+    origins = {origin_key(key): at for key, at in declared.origins.items()}
+    return [asdict(each) for each in declared.entries], origins
 
 
 def _pinning_findings(spec: ClusterSpec, view: conf.Effective, sets: list[NodeSet]) -> list[Finding]:
@@ -110,7 +118,7 @@ def _pinning_findings(spec: ClusterSpec, view: conf.Effective, sets: list[NodeSe
     return found
 
 
-def _without_accounting(spec: ClusterSpec) -> list[Finding]:
+def without_accounting(spec: ClusterSpec) -> list[Finding]:
     users = spec.settings.get("users").entries.values()
     named = [spec.settings.get("accounts"), spec.settings.get("qos")]
     named += [user.get(key) for user in users for key in ("accounts", "config")]

@@ -1,33 +1,30 @@
-"""A live Controller as a spec for the managed target."""
+"""A Controller, live or in a file, as a spec for the managed target."""
 
-import re
 from typing import Any
 
-from reconciler.findings import Origin, Refusal, error
+from reconciler.findings import Origin
 from reconciler.importing.result import Imported
-from reconciler.slurm.files import SlurmFile
-from reconciler.slurm.keys import RELEASES
-from reconciler.targets.managed.section import DamagedMarkers, bare, split
+from reconciler.slurm.sections import bare
+from reconciler.spec.implied import of_controller, user_lines
+from reconciler.spec.merge import replaced
+from reconciler.spec.value import Value
 
 
 def from_controller(controller: dict[str, Any], context: str | None, slurm: str | None) -> Imported:
-    metadata, spec = controller["metadata"], controller["spec"]
-    at = Origin(f"Controller/{metadata['name']}")
-    try:
-        user = split(spec.get("extraConf", "")).user
-    except DamagedMarkers as damage:
-        fix = "Repair the markers by hand, or ask the provider to."
-        raise Refusal(error("markers-damaged", at, f"Its extraConf {damage}.", fix)) from None
-    tag = spec.get("slurmctld", {}).get("image", "").partition("@")[0].rpartition(":")[2]
-    settings = {
-        "target": "managed",
-        "context": context,
-        "namespace": metadata["namespace"],
-        "controller": metadata["name"],
-        "slurm": slurm or next((each for each in re.findall(r"\d\d\.\d\d", tag) if each in RELEASES), None),
-    }
-    imported = Imported({"cluster.yaml": {key: value for key, value in settings.items() if value}})
-    imported.files["extra.conf"] = bare(imported.without_passwords(SlurmFile.from_user(at.file, user), at))
-    if settings["slurm"] is None:
+    at = Origin(f"Controller/{controller['metadata']['name']}")
+    text = controller["spec"].get("extraConf", "")
+    # Its lines count from the start of the text.
+    whole = replaced(Value.of(controller, at), ["spec", "extraConf"], Value(text, text, at, 1))
+    return from_manifest(whole, {"context": context, "slurm": slurm})
+
+
+def from_manifest(controller: Value, chosen: dict[str, str | None]) -> Imported:
+    assert controller.origin
+    at = controller.origin
+    settings = {key: value.text for key, value in of_controller(controller, at).items()}
+    settings |= {key: value for key, value in chosen.items() if value}
+    imported = Imported({"cluster.yaml": settings})
+    imported.files["extra.conf"] = bare(imported.without_passwords(user_lines(controller), at))
+    if "slurm" not in settings:
         imported.changed(at, "Its image's tag names no known Slurm release.", "Set `slurm` in cluster.yaml.")
     return imported

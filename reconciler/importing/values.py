@@ -1,45 +1,79 @@
-"""SUNK values files as a spec. They are copied with their comments, and without their passwords."""
+"""SUNK's or Slinky's values as a spec. A file is copied with its comments, and without its passwords."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
 import yaml
 
-from reconciler.findings import Origin, Refusal
+from reconciler.findings import Origin, Refusal, Trouble
+from reconciler.importing.controller import from_manifest
 from reconciler.importing.result import Imported
+from reconciler.importing.writing import as_text
 from reconciler.redaction import MASK, holds_secret, is_secret_key, redact
 from reconciler.spec import sunk_versions
-from reconciler.spec.foreign import slinky_values
-from reconciler.spec.layers import read_layers
-from reconciler.spec.legacy import is_plainly_7
+from reconciler.spec.foreign import before_slinky_1, first_of_slinkys
+from reconciler.spec.implied import implied_settings
+from reconciler.spec.layers import glance
 from reconciler.spec.memory import MemoryTree
+from reconciler.spec.merge import merge
 from reconciler.spec.passwords import passwords_in
 from reconciler.spec.settings import CLUSTER_FILE
+from reconciler.spec.tree import Tree
 from reconciler.spec.value import Value
-from reconciler.spec.yamlfile import parse_yaml
+from reconciler.spec.wrappers import contents_of
 
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])#.*")
 
 
-def from_values(texts: Sequence[tuple[str, str]], slurm: str | None) -> Imported:
-    """Each file's path and text, in the order of merging."""
-    settings: dict[str, Any] = {"target": "native"}
+def from_values(
+    texts: Sequence[tuple[str, str]], slurm: str | None, tree: Tree | None = None, **more: str | None
+) -> Imported:
+    """Each file's path and text, in the order of merging, and keys for cluster.yaml.
+
+    An Application may name other files in `tree`.
+    """
+    chosen = more | {"slurm": slurm}
+    files = [contents_of(tree or MemoryTree({}), path, text) for path, text in texts]
+    if controllers := [each.manifest for each in files if each.is_controller]:
+        if len(files) > 1:
+            raise Trouble("A Controller can't be merged with other files.", "Import it alone.")
+        return from_manifest(controllers[0], chosen)
+    at = Origin(texts[-1][0])
+    if old := [each for file in files for layer in file.layers for each in before_slinky_1(layer, at)]:
+        raise Refusal(*old)
+    implied = implied_settings(files, at)
+    settings: dict[str, Any] = {}
     imported = Imported({CLUSTER_FILE: settings})
-    copies: dict[str, str] = {}
-    for number, (path, text) in enumerate(texts, 1):
+    imported.findings += [each for file in files for each in file.findings if each.id == "values-not-read"]
+    sources = [
+        (path, as_text(layer) if file.manifest.entries else text, layer)
+        for (path, text), file in zip(texts, files, strict=True)
+        for layer in ([merge(Value({}), *file.layers)] if file.manifest.entries else file.layers)
+    ]
+    for number, (path, text, values) in enumerate(sources, 1):
         name = "values.yaml" if len(texts) == 1 else f"{number}-{PurePath(path).name}"
-        values, _ = parse_yaml(path, text)
-        if foreign := slinky_values(values) or slinky_values(values.get("slurm")):
-            raise Refusal(replace(foreign[0], severity="error"))
-        imported.files[name] = copies[name] = _without_passwords(imported, path, text, values)
-    merged, _ = read_layers(MemoryTree(copies), [(name, None) for name in copies], "native")
-    settings["sunk"] = sunk_versions.OF_OLD_LAYOUT if is_plainly_7(merged) else sunk_versions.DEFAULT
-    settings |= {"slurm": slurm} if slurm else {}
-    settings |= {"values": list(copies)} if len(copies) > 1 else {}
+        imported.files[name] = _without_passwords(imported, path, text, values)
+    if "target" in implied:
+        settings |= _for_slinky(implied, glance(files))
+    else:
+        settings |= {"target": "native", "sunk": sunk_versions.DEFAULT}
+        settings |= {key: value.text for key, value in implied.items()}
+        if chosen.get("release") or chosen.get("slinky"):
+            raise Trouble("These are SUNK's values.", "Leave out --release and --slinky.")
+    settings |= {key: value for key, value in chosen.items() if value}
+    settings |= {"values": list(imported.files)[1:]} if len(texts) > 1 else {}
+    if settings["target"] == "slinky" and not {"release", "namespace"} <= settings.keys():
+        message = "The values don't say which Helm release they are for, so the cluster's name stands in."
+        imported.changed(at, message, "To take one over, set `release` and `namespace` in cluster.yaml.")
     return imported
+
+
+def _for_slinky(implied: dict[str, Value], values: Value) -> dict[str, Any]:
+    """A name that no file gives is a guess. But if no key tells whose these are, `release` must."""
+    known = {"target", "slinky"} if first_of_slinkys(values) else {"target", "slinky", "release"}
+    return {key: value.text for key, value in implied.items() if key in known or value.origin}
 
 
 def _without_passwords(imported: Imported, path: str, text: str, values: Value) -> str:

@@ -120,6 +120,7 @@ def _differing(before: WorkerSet, after: WorkerSet) -> frozenset[str]:
         "conf",
         "image",
         "pod",
+        "usable",
         *(["replicas"] if None not in (before.replicas, after.replicas) else []),
     ]
     return frozenset(each for each in fields if getattr(before, each) != getattr(after, each))

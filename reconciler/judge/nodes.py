@@ -72,16 +72,32 @@ def _of_set(
     now, was = options_of(wanted), options_of(before) if before else {}
     is_resized = wanted.replicas is not None and not (before and before.replicas == wanted.replicas)
     count = wanted.replicas or 0 if is_resized else len(members)
+    usable = before.usable if before else {}
     for node in members[:count]:
-        yield node.name, _redefined(_as_shown(node), was, now)
+        yield node.name, _set_aside(_redefined(_as_shown(node), was, now), usable, wanted.usable)
     # A machine that has yet to be seen is taken to be as large as any that has.
     largest = {
         key: str(max((int(each.get(key, 1)) for each in seen), default=1)) for key in ("cpus", "realmemory")
     }
     model = _redefined(_as_shown(members[0]), was, now) if members else _redefined(largest, {}, now)
+    model = _set_aside(model, usable if members else {}, wanted.usable)
     model.pop("topology", None)
     for number in range(len(members), count):
         yield f"new-{wanted.name}-{number}", model
+
+
+def _set_aside(node: Definition, was: dict[str, int], now: dict[str, int]) -> Definition:
+    """For a worker whose image keeps jobs within its pod's limits in that way."""
+    threads = int(node.get("threadspercore", 1))
+    for limit, whole, aside, unit in (
+        ("cpu", "cpus", "corespeccount", threads),
+        ("memory", "realmemory", "memspeclimit", 1),
+    ):
+        if was.get(limit) != now.get(limit) and node.get(whole, "").isdigit():
+            rest = int(node[whole]) // unit - now[limit] // unit if limit in now else 0
+            node = {key: value for key, value in node.items() if key != aside}
+            node |= {aside: str(rest)} if rest > 0 else {}
+    return node
 
 
 def _as_shown(node: Node) -> Definition:

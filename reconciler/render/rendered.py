@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reconciler.findings import Finding, Origin
+from reconciler.render.labels import NAME
 from reconciler.slurm.files import SlurmFiles
 
 Object = dict[str, Any]
@@ -24,6 +25,8 @@ class WorkerSet:
     pod: Object = field(default_factory=dict)
     # None where that is someone else's to say.
     replicas: int | None = None
+    # Its "cpu" and its "memory" in MiB, where the image sets aside all that the machine has beyond them.
+    usable: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +50,8 @@ class Rendered:
     def accounting_image(self) -> str | None:
         """That of a slurmdbd among the objects: in one of Slinky's resources, or in a StatefulSet of ours."""
         for each in self.objects if self.controller_image else ():
-            if each["kind"] == "Accounting":
+            if each["kind"] == "Accounting" and "slurmdbd" in each["spec"]:
                 return str(each["spec"]["slurmdbd"]["image"])
-            main = each["spec"]["template"]["spec"]["containers"][0] if each["kind"] == "StatefulSet" else {}
-            if main.get("name") == "slurmdbd":
-                return str(main["image"])
+            if each["kind"] == "StatefulSet" and each["metadata"]["labels"].get(NAME) == "slurmdbd":
+                return str(each["spec"]["template"]["spec"]["containers"][0]["image"])
         return None

@@ -8,10 +8,8 @@ from reconciler.findings import Finding, Origin, error
 from reconciler.render.settings import Setting
 from reconciler.slurm.conf import Directive, read
 from reconciler.slurm.files import SlurmFile
+from reconciler.slurm.sections import END, START, is_user_marker
 from reconciler.spec.cluster import ClusterSpec
-
-START = "# ===== USER SECTION ====="
-END = "# ===== END USER SECTION ====="
 
 # The name under which extra.conf is read: it is part of this file.
 _HOST = "slurm.conf"
@@ -76,7 +74,7 @@ def with_option(spec: ClusterSpec, key: str, option: str, findings: list[Finding
 
 def user_section(extra_conf: SlurmFile) -> list[tuple[str, Origin | None]]:
     # A section pasted with its markers would otherwise have two ends.
-    lines = [("" if text.strip() in (START, END) else text, origin) for text, origin in extra_conf.lines()]
+    lines = [("" if is_user_marker(text) else text, origin) for text, origin in extra_conf.lines()]
     if lines and lines[-1][0].rstrip().endswith("\\"):
         lines.append(("", None))  # The continuation takes this line, and not the marker.
     return [(START, None), *lines, (END, None)]

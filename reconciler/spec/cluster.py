@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from reconciler.findings import Finding, Origin
 from reconciler.slurm.files import SlurmFile, SlurmFiles
+from reconciler.spec.slinky.keys import DEFAULT_RELEASE
 from reconciler.spec.sunk_versions import VERSIONS, SunkVersion
 from reconciler.spec.value import NULL, Value
 
@@ -35,6 +36,12 @@ class ClusterSpec:
     # The batch script that cluster.yaml names for the trial and the probe.
     trial: str = ""
     trial_path: str = ""
+    # Set if the values are those of Slinky's chart, and not SUNK's: the name of the Helm release.
+    release: str = ""
+
+    @property
+    def slinky(self) -> str:
+        return self.settings.get("slinky").text or DEFAULT_RELEASE
 
     @property
     def sunk_version(self) -> SunkVersion:

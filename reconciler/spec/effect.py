@@ -31,6 +31,13 @@ def without_effect(tree: Value, table: Shape, target: str) -> list[Finding]:
     return findings
 
 
+def idle_keys(tree: Value, table: Shape, mark: str) -> Iterator[tuple[tuple[str, ...], Value]]:
+    """Those that the table marks with `@`, and not with this."""
+    for section, value in tree.entries.items():
+        if shape := table.below(section):
+            yield from _idle(value, shape, (section,), mark, True)
+
+
 def _idle(
     value: Value, shape: Shape, path: tuple[str, ...], target: str, inherited: bool
 ) -> Iterator[tuple[tuple[str, ...], Value]]:

@@ -91,22 +91,23 @@ values: names
 extraConf trial: string
 clusterDomain: string @native,slinky
 backupBeforeUpgrade: bool @native
-topology: map @native
+topology: map @native,slinky
 charts: list @helm
-slinky: string @slinky
-controller: string @managed
-users: {map} @native
+slinky: string @slinky,managed
+release: string @slinky
+controller provider: string @managed
+users: {map} @native,slinky
   uid gid: int
   groups sshKeys accounts: [string]
   home shell: string
   config: {setting}
-groups: {map} @native
+groups: {map} @native,slinky
   gid: int
   sudo: bool
-accounts: {map} @native
+accounts: {map} @native,slinky
   parent: string
   config: {setting}
-qos: {{setting}} @native
+qos: {{setting}} @native,slinky
 """,
     TYPES,
 )
@@ -148,7 +149,7 @@ compute: map @native,slinky,helm
     podNameLabel: string @helm
     nodeSelector: map @none
   labels annotations: {string}
-  generateTopology: bool @native,helm
+  generateTopology: bool @native,slinky,helm
   initialState initialStateReason: string
   umask: string @helm
   maxUnavailable: scalar

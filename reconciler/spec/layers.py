@@ -1,57 +1,106 @@
 """A cluster's values files: read, unwrapped, merged and checked."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
 from reconciler.findings import Finding, Origin, Refusal, warning
 from reconciler.spec import sunk_versions
 from reconciler.spec.defaults import defaults
 from reconciler.spec.effect import without_effect
 from reconciler.spec.effective import SLURM_SECTIONS
-from reconciler.spec.foreign import slinky_values
+from reconciler.spec.foreign import before_slinky_1
 from reconciler.spec.keys import VALUES
 from reconciler.spec.merge import merge
+from reconciler.spec.shapes import Shape
+from reconciler.spec.slinky import defaults as slinky_defaults
+from reconciler.spec.slinky import keys as slinky_keys
 from reconciler.spec.text import read_text
 from reconciler.spec.tree import Tree
 from reconciler.spec.typecheck import TypeCheck
 from reconciler.spec.value import Value
+from reconciler.spec.wrappers import Contents, contents_of
 from reconciler.spec.yamlfile import parse_yaml
 
 # Not every SUNK version checks the types below these, and no target renders them, so loading goes on.
 _COMPONENT_CONFIG = (("syncer", "config"), ("scheduler", "config"))
 
 
+@dataclass(frozen=True)
+class Chart:
+    """Whose values these are."""
+
+    name: str
+    keys: Shape
+    defaults: Value
+
+
+SUNKS = Chart("SUNK's", VALUES, defaults(sunk_versions.DEFAULT))
+
+
+def slinkys(release: str) -> Chart:
+    return Chart("Slinky's", slinky_keys.VALUES, slinky_defaults.defaults(release))
+
+
 def read_layers(
     tree: Tree, files: Sequence[tuple[str, Origin | None]], target: str
 ) -> tuple[Value, list[Finding]]:
-    """Merge the files, each given with the line that names it."""
-    layers, findings, broken = [Value({})], [], []
+    """Merge files of SUNK's values, each given with the line that names it."""
+    return merged(tree, read_contents(tree, files, target), target, SUNKS)
+
+
+def read_contents(tree: Tree, files: Sequence[tuple[str, Origin | None]], target: str) -> list[Contents]:
+    found, broken = [], []
     for path, named_at in files:
         try:
             text = read_text(tree, path, named_at)
-            layer, found = parse_yaml(path, text)
+            if target == "helm":
+                # It is given the file as it is, for whatever chart.
+                layer, findings = parse_yaml(path, text)
+                found.append(Contents([layer], findings))
+                continue
+            found.append(contents_of(tree, path, text))
+            broken += [each for layer in found[-1].layers for each in before_slinky_1(layer, Origin(path))]
         except Refusal as refusal:
             broken += refusal.findings
-            continue
-        findings += found
-        if "slurm" in layer.entries:
-            layer = _unwrapped(layer, target, findings)
-        findings += _emptied(layer, [defaults(sunk_versions.DEFAULT), *layers], text.split("\n"), ())
-        layers.append(layer)
     if broken:
         raise Refusal(*broken)
+    return found
+
+
+def glance(files: Sequence[Contents]) -> Value:
+    """Merged well enough to tell whose they are."""
+    layers = [layer for each in files for layer in each.layers]
+    return merge(Value({}), *(each.get("slurm") if each.get("slurm").entries else each for each in layers))
+
+
+def merged(tree: Tree, files: Sequence[Contents], target: str, chart: Chart) -> tuple[Value, list[Finding]]:
+    layers, findings = [Value({})], []
+
+    @cache
+    def lines_of(path: str) -> list[str]:
+        return read_text(tree, path).split("\n")
+
+    for contents in files:
+        findings += contents.findings
+        for layer in contents.layers:
+            if "slurm" in layer.entries:
+                layer = _unwrapped(layer, target, chart, findings)
+            findings += _emptied(layer, [chart.defaults, *layers], lines_of, ())
+            layers.append(layer)
     return merge(*layers), findings
 
 
 def _emptied(
-    value: Value, earlier: list[Value], lines: list[str], path: tuple[str, ...]
+    value: Value, earlier: list[Value], lines_of: Callable[[str], list[str]], path: tuple[str, ...]
 ) -> Iterator[Finding]:
     """A heading whose keys are all commented out is null, and so takes a whole section away."""
     for key, each in value.entries.items():
         below = [section for layer in earlier if (section := layer.get(key)).entries]
         if each.entries and below:
-            yield from _emptied(each, below, lines, (*path, key))
+            yield from _emptied(each, below, lines_of, (*path, key))
         elif below and each.is_null and each.origin:
+            lines = lines_of(each.origin.file)
             is_bare = (
                 "".join(lines[each.origin.line - 1 : each.origin.line]).split("#")[0].rstrip().endswith(":")
             )
@@ -63,7 +112,7 @@ def _emptied(
                 yield warning("empty-section", each.origin, message, fix)
 
 
-def _unwrapped(layer: Value, target: str, findings: list[Finding]) -> Value:
+def _unwrapped(layer: Value, target: str, chart: Chart, findings: list[Finding]) -> Value:
     """What a wrapper chart hands to the `slurm` chart: its own section, and `global` over that."""
     inner = layer.get("slurm")
     if not isinstance(inner.data, dict):
@@ -74,15 +123,17 @@ def _unwrapped(layer: Value, target: str, findings: list[Finding]) -> Value:
         return layer
     for key, value in layer.entries.items():
         # On the helm target, other keys are for the wrapper's own templates.
-        if key not in ("slurm", "global") and value.origin and (target != "helm" or key in VALUES.keys):
-            message = f"{key} is outside this file's `slurm:` section, so it never reaches SUNK's chart."
+        if key not in ("slurm", "global") and value.origin and (target != "helm" or key in chart.keys.keys):
+            message = (
+                f"{key} is outside this file's `slurm:` section, so it never reaches {chart.name} chart."
+            )
             fix = (
                 "Indent it below `slurm:`."
-                if key in VALUES.keys
+                if key in chart.keys.keys
                 else "Remove it, unless Helm reads this file."
             )
             findings.append(warning("no-effect", value.origin, message, fix))
-    for path, at in _removed_defaults(inner, defaults(sunk_versions.DEFAULT), ()):
+    for path, at in _removed_defaults(inner, chart.defaults, ()):
         message = (
             f"This null removes the default of {'.'.join(path)} in slurmcd and Helm 3. "
             "In a wrapper chart's own values.yaml, Helm 4 keeps the default."
@@ -110,9 +161,9 @@ def check_values(
     """The values with the types that keys.py gives them, and warnings."""
     check = TypeCheck(VALUES, files)
     written = check.run(merged)
-    findings, foreign = check.findings, slinky_values(merged)
+    findings = check.findings
     if fatal := [finding for path, finding in check.wrong if path[:2] not in _COMPONENT_CONFIG]:
-        raise Refusal(*foreign, *fatal, *(finding for finding in findings if finding.id == "unknown-key"))
+        raise Refusal(*fatal, *(finding for finding in findings if finding.id == "unknown-key"))
     is_checked = sunk_versions.VERSIONS[release].checks_component_config
     findings += [replace(each, severity="error" if is_checked else "warning") for _, each in check.wrong]
-    return written, foreign + findings + without_effect(written, VALUES, target)
+    return written, findings + without_effect(written, VALUES, target)

@@ -13,8 +13,11 @@ from reconciler.findings import Finding, Origin, Refusal, error, errors_in, info
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.effective import effective_values
-from reconciler.spec.layers import check_values, read_layers
-from reconciler.spec.legacy import first_old_key, is_plainly_7, translate
+from reconciler.spec.foreign import first_of_slinkys, wrong_target
+from reconciler.spec.implied import implied_settings, user_lines
+from reconciler.spec.layers import SUNKS, check_values, glance, merged, read_contents, slinkys
+from reconciler.spec.legacy import first_old_key, translate
+from reconciler.spec.merge import replaced
 from reconciler.spec.settings import (
     CLUSTER_FILE,
     DEFAULTS,
@@ -25,10 +28,13 @@ from reconciler.spec.settings import (
     is_dns_label,
     read_settings,
 )
-from reconciler.spec.sunk_versions import OF_OLD_LAYOUT
+from reconciler.spec.slinky.defaults import TAGS, with_defaults
+from reconciler.spec.slinky.reading import checked as checked_for_slinky
+from reconciler.spec.slinky.reading import slurm_in
 from reconciler.spec.text import list_files, path_from, read_files, read_text
 from reconciler.spec.tree import Tree
 from reconciler.spec.value import NULL, Value
+from reconciler.spec.wrappers import Contents
 
 _MISPLACED = {
     "slurm.conf": "Put your own lines in extra.conf, or make a spec of the whole file with `slurmcd import`.",
@@ -68,9 +74,12 @@ def placement(tree: Tree, folder: str) -> tuple[str, str | None] | None:
     return name, context.text or None
 
 
-def load_cluster(tree: Tree, folder: str, *, sunk: str | None = None) -> ClusterSpec:
-    """`sunk` overrides the release in cluster.yaml, to see the same files under another one."""
+def load_cluster(
+    tree: Tree, folder: str, *, sunk: str | None = None, slinky: str | None = None
+) -> ClusterSpec:
+    """`sunk` and `slinky` override the releases in cluster.yaml, to see the same files under others."""
     settings, findings = read_settings(tree, folder)
+    settings = replaced(settings, ["slinky"], Value.of(slinky)) if slinky else settings
     origin = Origin(posixpath.join(folder, CLUSTER_FILE))
     findings += bad_choice("sunk", sunk, origin) if sunk else []
     if errors_in(findings):
@@ -79,7 +88,8 @@ def load_cluster(tree: Tree, folder: str, *, sunk: str | None = None) -> Cluster
     causes: list[Finding] = []
     with _gathered(causes):
         files = _named_files(tree, spec, "values", "values.yaml")
-        spec = _with_values(spec, *read_layers(tree, files, spec.target), [path for path, _ in files])
+        contents = read_contents(tree, files, spec.target)
+        spec = _with_values(tree, spec, contents, [path for path, _ in files])
     with _gathered(causes):
         for path, named_at in _named_files(tree, spec, "extraConf", "extra.conf"):
             spec = replace(spec, extra_conf=SlurmFile.from_user(path, read_text(tree, path, named_at)))
@@ -93,17 +103,23 @@ def load_cluster(tree: Tree, folder: str, *, sunk: str | None = None) -> Cluster
     return replace(spec, findings=_in_order(findings))
 
 
-def load_values(tree: Tree, paths: Sequence[str], *, sunk: str | None = None) -> ClusterSpec:
-    """A spec for values files that have no cluster.yaml. Without `sunk`, their keys say whether it is 7.x."""
+def load_values(
+    tree: Tree, paths: Sequence[str], *, sunk: str | None = None, slinky: str | None = None
+) -> ClusterSpec:
+    """A spec for files that have no cluster.yaml. But for `sunk` and `slinky`, they say what it would."""
     origin = Origin(paths[-1])
-    chosen = {"sunk": sunk} if sunk else {}
     if sunk and (bad := bad_choice("sunk", sunk, origin)):
         raise Refusal(*bad)
-    merged, findings = read_layers(tree, [(path, None) for path in paths], DEFAULTS["target"])
+    contents = read_contents(tree, [(path, None) for path in paths], DEFAULTS["target"])
+    chosen = {key: Value.of(release) for key, release in (("sunk", sunk), ("slinky", slinky)) if release}
+    settings = Value(implied_settings(contents, origin) | chosen)
     name = dns_safe(posixpath.splitext(posixpath.basename(paths[-1]))[0])
-    sunk = sunk or (OF_OLD_LAYOUT if is_plainly_7(merged) else None)
-    spec = _empty_spec(name, posixpath.dirname(paths[-1]), Value.of(chosen), origin, sunk)
-    return _with_values(spec, merged, findings, paths)
+    spec = _empty_spec(name, posixpath.dirname(paths[-1]), settings, origin, sunk)
+    if spec.target == "managed":
+        [only] = contents
+        spec = replace(_with_values(tree, spec, [], paths), findings=tuple(only.findings))
+        return replace(spec, extra_conf=user_lines(only.manifest))
+    return _with_values(tree, spec, contents, paths)
 
 
 def _empty_spec(name: str, folder: str, settings: Value, origin: Origin, sunk: str | None) -> ClusterSpec:
@@ -124,10 +140,41 @@ def _empty_spec(name: str, folder: str, settings: Value, origin: Origin, sunk: s
     )
 
 
-def _with_values(
-    spec: ClusterSpec, merged: Value, findings: list[Finding], paths: Sequence[str]
-) -> ClusterSpec:
-    written, checked = check_values(merged, paths, spec.target, spec.sunk)
+def _with_values(tree: Tree, spec: ClusterSpec, files: list[Contents], paths: Sequence[str]) -> ClusterSpec:
+    for manifest in (each.manifest for each in files if each.is_controller):
+        message, fix = "A Controller can't be merged with values.", "Make a spec of it with `slurmcd import`."
+        raise Refusal(error("not-a-spec", manifest.origin or spec.origin, message, fix))
+    # An Application may name other files.
+    named = [layer.origin.file for each in files for layer in each.layers if layer.origin]
+    spec, seen = replace(spec, values_files=tuple(dict.fromkeys([*named, *paths]))), glance(files)
+    if spec.target == "slinky" and (spec.settings.get("release").text or first_of_slinkys(seen)):
+        return _with_slinkys(spec, *merged(tree, files, spec.target, slinkys(spec.slinky)))
+    foreign = wrong_target(seen, spec.target, spec.origin)
+    if foreign and spec.target == "native":
+        raise Refusal(*foreign)
+    values, findings = merged(tree, files, spec.target, SUNKS)
+    findings += [replace(each, severity="warning") for each in foreign if spec.target == "managed"]
+    return _with_sunks(spec, values, findings)
+
+
+def _with_slinkys(spec: ClusterSpec, values: Value, findings: list[Finding]) -> ClusterSpec:
+    given, found = checked_for_slinky(values, spec.values_files, spec.slinky)
+    whole = with_defaults(given, spec.slinky)
+    slurm = spec.settings.get("slurm").text or slurm_in(whole.at("controller.slurmctld.image"))
+    return replace(
+        spec,
+        release=spec.settings.get("release").text or spec.name,
+        slurm=slurm or TAGS[spec.slinky][:5],
+        written=given,
+        given=given,
+        values=whole,
+        findings=_in_order(findings + found),
+    )
+
+
+def _with_sunks(spec: ClusterSpec, values: Value, findings: list[Finding]) -> ClusterSpec:
+    paths = spec.values_files
+    written, checked = check_values(values, paths, spec.target, spec.sunk)
     findings = findings + checked
     if spec.target != "helm":
         findings = [_as_note(each) if each.id == "helm-garbles" else each for each in findings]
@@ -140,7 +187,6 @@ def _with_values(
     given = translate(written, paths, spec.sunk)
     return replace(
         spec,
-        values_files=tuple(paths),
         written=written,
         given=given,
         values=effective_values(given, spec.sunk),

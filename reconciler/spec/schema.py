@@ -35,6 +35,8 @@ _DESCRIPTIONS = {
     "values": "Values files, merged from left to right. Default: values.yaml, if there is one.",
     "extraConf": "A file of plain slurm.conf lines. Default: extra.conf, if there is one.",
     "slinky": "The release of Slinky's operator.",
+    "release": "The Helm release of Slinky's chart whose names are kept. Default: the folder's name.",
+    "provider": "Who runs the Controller. Default: crusoe.",
     "controller": "The existing Controller resource to edit.",
 }
 

@@ -11,6 +11,7 @@ from reconciler.spec import sunk_versions
 from reconciler.spec.effect import without_effect
 from reconciler.spec.keys import SETTINGS, VALUES
 from reconciler.spec.shapes import TARGETS
+from reconciler.spec.slinky import keys as slinky_keys
 from reconciler.spec.text import read_text
 from reconciler.spec.tree import Tree
 from reconciler.spec.typecheck import TypeCheck
@@ -23,12 +24,15 @@ CHOICES = {
     "target": TARGETS,
     "sunk": tuple(sunk_versions.VERSIONS),
     "slurm": RELEASES,
-    "slinky": ("1.0", "1.1", "1.2"),
+    "slinky": slinky_keys.RELEASES,
+    "provider": ("crusoe", "slinky"),
 }
 DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 # Kubernetes allows 63 characters, and the names of a cluster's objects add to the cluster's own.
 MAX_NAME = 40
 MAX_NAMESPACE = 63
+# Helm's own limit.
+MAX_RELEASE = 53
 MAX_VALUES_FILES = 100
 
 
@@ -96,6 +100,10 @@ def _bad_names(name: str, settings: Value, file: Origin) -> list[Finding]:
         message = f"The namespace {namespace.text[:80]!r} must be at most {MAX_NAMESPACE} {rule}."
         fix = f"Use {dns_safe(namespace.text)}, for example."
         findings.append(error("bad-name", namespace.origin or file, message, fix))
+    release = settings.get("release")
+    if isinstance(release.data, str) and not is_dns_label(release.text, MAX_RELEASE):
+        message = f"The release {release.text[:80]!r} must be at most {MAX_RELEASE} {rule}."
+        findings.append(error("bad-name", release.origin or file, message, "Give the name in `helm list`."))
     domain = settings.get("clusterDomain")
     if domain.text and not all(is_dns_label(each, 63) for each in domain.text.removesuffix(".").split(".")):
         message = f"The domain {domain.text[:80]!r} must be {rule}, with dots between."

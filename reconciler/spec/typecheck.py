@@ -51,7 +51,7 @@ class TypeCheck:
                 return Value({}, "", value.origin)
         elif kind in ("string", "names", "text-or-map"):
             self._note_garbling(value, path)
-            return Value(value.text, value.text, value.origin)
+            return Value(value.text, value.text, value.origin, value.text_line)
         elif kind == "setting" or (kind == "scalar" and not isinstance(data, bool)):
             self._note_garbling(value, path)
             return value

@@ -1,6 +1,6 @@
 """A tree of values in which every node knows its file and line, and every scalar its typed text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from reconciler.findings import Origin
@@ -14,6 +14,8 @@ class Value:
     text: str = ""
     # None for a default. In a map, this is the line of the key.
     origin: Origin | None = None
+    # For a `|` block, the line of the file on which its text begins.
+    text_line: int = field(default=0, compare=False)
 
     @classmethod
     def of(cls, plain: Any, origin: Origin | None = None) -> "Value":
@@ -47,6 +49,14 @@ class Value:
     @property
     def elements(self) -> "list[Value]":
         return self.data if isinstance(self.data, list) else []
+
+    def lines(self) -> list[tuple[str, Origin | None]]:
+        """Of its text, each with its own place where the file keeps them apart."""
+        texts, at = self.text.split("\n"), self.origin
+        if not (at and self.text_line):
+            return [(text, at) for text in texts]
+        last = self.text_line + self.text.rstrip("\n").count("\n")
+        return [(text, Origin(at.file, min(line, last))) for line, text in enumerate(texts, self.text_line)]
 
     def plain(self) -> Any:
         """Fresh dicts, lists and scalars, for a Kubernetes object."""

@@ -6,6 +6,7 @@ an anchor that is defined twice, which Helm allows.
 
 import base64
 import re
+from dataclasses import replace
 from typing import Any
 
 import yaml
@@ -34,6 +35,36 @@ _TYPED_TAGS = {f"{_TAG}{name}" for name in ("bool", "int", "float", "null")}
 
 def parse_yaml(path: str, text: str) -> tuple[Value, list[Finding]]:
     """The file's top-level map, and warnings."""
+    documents, findings = parse_documents(path, text)
+    return as_one(path, documents), findings
+
+
+def as_one(path: str, documents: list[Value]) -> Value:
+    return merge(Value({}, "", Origin(path)), *documents)
+
+
+def parse_embedded(text: Value) -> tuple[Value, list[Finding]]:
+    """YAML that another file holds as text, with that file's lines."""
+    assert text.origin
+    if text.text_line:
+        return parse_yaml(text.origin.file, "\n" * (text.text_line - 1) + text.text)
+    # A quoted text has no lines of its own in the file.
+    line = text.origin.line
+    try:
+        value, findings = parse_yaml(text.origin.file, text.text)
+    except Refusal as refusal:
+        raise Refusal(*(replace(each, line=line) for each in refusal.findings)) from None
+    return _moved(value, text.origin), [replace(each, line=line) for each in findings]
+
+
+def _moved(value: Value, to: Origin) -> Value:
+    if isinstance(value.data, dict):
+        return Value({key: _moved(each, to) for key, each in value.data.items()}, "", to)
+    return Value([_moved(each, to) for each in value.elements] or value.data, value.text, to)
+
+
+def parse_documents(path: str, text: str) -> tuple[list[Value], list[Finding]]:
+    """Each is a map."""
     try:
         return _parsed(path, text)
     except Refusal:
@@ -46,7 +77,7 @@ def parse_yaml(path: str, text: str) -> tuple[Value, list[Finding]]:
     raise Refusal(error("wrong-type", Origin(path, number), message, fix))
 
 
-def _parsed(path: str, text: str) -> tuple[Value, list[Finding]]:
+def _parsed(path: str, text: str) -> tuple[list[Value], list[Finding]]:
     reader = _Reader(path, text)
     try:
         return reader.documents(), reader.findings
@@ -88,7 +119,7 @@ class _Reader:
         self._anchors: dict[str, tuple[Value, int, int, int]] = {}
         self._values = self._characters = self._deepest = 0
 
-    def documents(self) -> Value:
+    def documents(self) -> list[Value]:
         documents = []
         self._next()
         while isinstance(start := self._next(), yaml.DocumentStartEvent):
@@ -111,7 +142,7 @@ class _Reader:
             if len(documents) > MAX_DOCUMENTS:
                 message = f"The file holds more than {MAX_DOCUMENTS} YAML documents."
                 raise self._refusal("too-large", document.origin, message, "Write them as one.")
-        return merge(Value({}, "", Origin(self._path)), *documents)
+        return documents
 
     def _value(self, event: Any, depth: int, key_at: Origin | None = None) -> Value:
         at = key_at or self._origin(event)
@@ -143,7 +174,7 @@ class _Reader:
             raise self._refusal("yaml-syntax", self._origin(event), message, fix)
         value, values, characters, levels = self._anchors[event.anchor]
         self._count(at, values, characters, depth + levels)
-        return Value(value.data, value.text, at)
+        return replace(value, origin=at)
 
     def _count(self, at: Origin, values: int, characters: int, depth: int) -> None:
         self._values += values
@@ -169,7 +200,8 @@ class _Reader:
         except ValueError:
             message = "Helm can't read this value: it is infinity, not a number, or binary data."
             raise self._refusal("yaml-syntax", at, message, "Quote it, if it is text.") from None
-        return Value(data, "" if data is None else text, at)
+        text_line = event.start_mark.line + 2 if event.style == "|" else 0
+        return Value(data, "" if data is None else text, at, text_line)
 
     def _entries(self, depth: int) -> dict[str, Value]:
         entries: dict[str, Value] = {}

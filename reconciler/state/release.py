@@ -61,6 +61,7 @@ class _Workers(Model):
     conf: str
     pod: Object
     replicas: int | None = None
+    usable: dict[str, int] = Field(default_factory=dict)
 
 
 class _Packed(Stored):

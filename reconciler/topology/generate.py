@@ -31,7 +31,8 @@ def with_topology(files: SlurmFiles, plan: Plan, places: Places) -> dict[str, Sl
     if plan.as_yaml:
         kinds = (tree, _blocks(places), Topology("flat", "flat"))
         text = write_topology_yaml(replace(each, cluster_default=each.name == plan.default) for each in kinds)
-        return with_file(_without_plugin(files), {YAML: SlurmFile(_HEADER + text)}, None)
+        files = files if plan.keeps_plugin else _without_plugin(files)
+        return with_file(files, {YAML: SlurmFile(_HEADER + text)}, None)
     if tree.kind == "flat":
         return with_file(files, {}, None)
     return with_file(files, {CONF: SlurmFile(_HEADER + write_topology_conf(tree))}, "tree")

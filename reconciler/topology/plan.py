@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reconciler.findings import Finding, Origin, did_you_mean, error, warning
-from reconciler.render.settings import find, layered
+from reconciler.render.settings import Setting, find, layered
 from reconciler.render.stock import slurm_config
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.settings import DNS_LABEL
@@ -37,6 +37,8 @@ class Plan:
     as_yaml: bool = True
     # Before SUNK 8.2, a leaf is named after its fabric and itself alone.
     short_leaf_names: bool = False
+    # Where slurm.conf is an operator's, its TopologyPlugin line stays beside a topology.yaml.
+    keeps_plugin: bool = False
 
     def place(self, labels: Mapping[str, str]) -> Place:
         """A node needs the leaf's label to be in the tree. A level above that it may skip."""
@@ -67,8 +69,8 @@ _LABEL_KEY = re.compile(rf"({DNS_LABEL}(\.{DNS_LABEL})*/)?[A-Za-z0-9]([-\w.]{{0,
 _LONGEST_KEY = 253 + 1 + 63
 
 
-def plan_of(spec: ClusterSpec) -> tuple[Plan | None, list[Finding]]:
-    """None where nothing is generated."""
+def plan_of(spec: ClusterSpec, plugin: Setting | None = None) -> tuple[Plan | None, list[Finding]]:
+    """None where nothing is generated. `plugin` is the TopologyPlugin, if SUNK's values don't decide it."""
     findings: list[Finding] = []
     settings = spec.settings.get("topology")
     labels, block_label = _labels(settings, spec.origin, findings)
@@ -80,7 +82,7 @@ def plan_of(spec: ClusterSpec) -> tuple[Plan | None, list[Finding]]:
     plan = Plan(
         labels=labels,
         block_label=block_label,
-        default=_default(spec, findings),
+        default=_default(spec, plugin or find(layered(slurm_config(spec, [])), "TopologyPlugin"), findings),
         as_yaml=spec.slurm >= "25.05",
         short_leaf_names=spec.sunk_version.short_leaf_names and labels == PRESETS["coreweave"][0],
     )
@@ -101,8 +103,7 @@ def _why_off(spec: ClusterSpec) -> str:
     return "compute.generateTopology is false" * (spec.values.at("compute.generateTopology").data is False)
 
 
-def _default(spec: ClusterSpec, findings: list[Finding]) -> str:
-    plugin = find(layered(slurm_config(spec, [])), "TopologyPlugin")
+def _default(spec: ClusterSpec, plugin: Setting | None, findings: list[Finding]) -> str:
     value, at = (plugin.value, plugin.origin or spec.origin) if plugin else ("", spec.origin)
     if value not in CHOSEN_BY:
         message = f"TopologyPlugin is {value[:60]!r}, which is none of the generated topologies."

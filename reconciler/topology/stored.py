@@ -43,6 +43,7 @@ def details_of(plan: Plan, places: Places) -> dict[str, Any]:
             "default": plan.default,
             "asYaml": plan.as_yaml,
             "shortLeafNames": plan.short_leaf_names,
+            **({"keepsPlugin": True} if plan.keeps_plugin else {}),
             "places": {node: [list(place.path), place.domain] for node, place in places.items()},
         }
     }
@@ -58,6 +59,7 @@ def plan_in(details: Mapping[str, Any]) -> Plan | None:
         default=stored["default"],
         as_yaml=stored["asYaml"],
         short_leaf_names=stored["shortLeafNames"],
+        keeps_plugin=stored.get("keepsPlugin", False),
     )
 
 

@@ -12,10 +12,10 @@ from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Origin, error
 from reconciler.kube.client import Clients
 from reconciler.kube.shells import Shells
+from reconciler.slurm.sections import bare, directives, split
 from reconciler.spec.memory import MemoryTree
 from reconciler.state.status import State
 from reconciler.sync.diff import Diff, diff_of
-from reconciler.targets.managed.section import bare, directives, split
 from reconciler.targets.managed.writing import write_section
 from tests.support.fleet import Branch, ids, record_writes, without_slurm
 from tests.support.operated import extra_conf, provision, set_extra_conf

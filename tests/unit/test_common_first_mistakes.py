@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 from reconciler.cli.check import check
 from reconciler.cli.render import render
-from reconciler.findings import Refusal
 from reconciler.importing.values import from_values
 
 SLINKYS = "fullnameOverride: slurm\nnodesets:\n  cpu: {replicas: 2}\n"
@@ -35,20 +34,18 @@ def test_rendering_a_managed_cluster_says_how_to_see_its_section(run):
     assert "--file slurm.conf" in told.stderr
 
 
-@pytest.mark.parametrize(("more", "code"), [("", 0), ("partitions: 3\n", 1)])
-def test_check_says_first_that_the_values_are_slinkys(run, more, code):
+@pytest.mark.parametrize("more", ["", "partitions: 3\n"])
+def test_check_says_first_that_the_values_are_slinkys(run, more):
     told = run(check, "", {"values.yaml": SLINKYS + more})
     assert "Slinky's chart" in told.stdout.splitlines()[0]
-    assert told.exit_code == code
+    assert told.exit_code == 1
 
 
-def test_import_refuses_slinkys_values_but_not_a_stray_key_among_sunks():
-    with pytest.raises(Refusal) as refused:
-        from_values([("v.yaml", SLINKYS)], None)
-    assert [(each.id, each.file, each.line) for each in refused.value.findings] == [
-        ("slinky-values", "v.yaml", 2)
-    ]
-    assert "values.yaml" in from_values([("v.yaml", "slurmConfig: {MinJobAge: 9}\nrestapi: {}")], None).files
+@pytest.mark.parametrize(
+    ("text", "target"), [(SLINKYS, "slinky"), ("slurmConfig: {MinJobAge: 9}\nrestapi: {}", "native")]
+)
+def test_import_tells_slinkys_values_from_a_stray_key_among_sunks(text, target):
+    assert from_values([("v.yaml", text)], None).files["cluster.yaml"]["target"] == target
 
 
 def test_a_missing_include_has_a_fix_that_works_on_managed(run):

@@ -95,7 +95,7 @@ def test_a_release_loads_whole(stored):
         )
         assert {name: file.text for name, file in rendered.files.items()} == old["files"]
         assert [{**vars(each), "origin": None} for each in rendered.workers] == [
-            {**each, "origin": None, "replicas": None} for each in old["workers"]
+            {**each, "origin": None, "replicas": None, "usable": {}} for each in old["workers"]
         ]
         for name, origins in old["origins"].items():
             assert [each and [each.file, each.line] for each in rendered.files[name].origins] == origins

@@ -115,13 +115,19 @@ def test_live_without_the_lab_says_how_to_install_it(rehearse, monkeypatch):
 
 @pytest.mark.parametrize(
     "text",
-    ["Login:\n  groups: [{name: a}]\nCompute:\n  ssh: {}\n", "apiVersion: v1\nkind: Pod\n", "slurm: {a: 1}"],
+    ["Login:\n  groups: [{name: a}]\nCompute:\n  ssh: {}\n", "slurm: {a: 1}"],
 )
 def test_a_file_with_no_known_key_is_refused_even_beside_a_good_one(rehearse, tmp_path, text):
     result = rehearse({"good.yaml": GROUP, "v.yaml": text}, "good.yaml", "v.yaml", "--fix")
     assert result.exit_code == 1
     assert result.stdout.startswith("v.yaml:1: error: No key of this file")
     assert (tmp_path / "good.yaml").read_text() == GROUP
+
+
+def test_a_manifest_is_refused_by_name_even_beside_a_good_file(rehearse):
+    result = rehearse({"good.yaml": GROUP, "v.yaml": "apiVersion: v1\nkind: Pod\n"}, "good.yaml", "v.yaml")
+    assert result.exit_code == 1
+    assert result.stdout.startswith("v.yaml:1: error: This file holds Pod")
 
 
 def test_a_file_of_comments_is_the_default_values(rehearse):

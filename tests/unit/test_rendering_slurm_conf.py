@@ -7,8 +7,8 @@ import pytest
 from reconciler.checks.files import check_files
 from reconciler.findings import Origin
 from reconciler.render.stock import accounting_enabled
-from reconciler.render.user_section import END, START
 from reconciler.slurm.conf import parse
+from reconciler.slurm.sections import END, START
 from tests.support.rendering import render, spec_of
 
 GOLDEN = Path(__file__).parent / "golden" / "rendering"

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from fixtures.stand_in_operator.crusoe import BANNER, END, LINES, START, block
-from reconciler.targets.managed.section import DamagedMarkers, bare, directives, split
+from reconciler.slurm.sections import DamagedMarkers, bare, directives, split
 
 PIECES = [
     "A=1",

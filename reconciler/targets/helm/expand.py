@@ -6,7 +6,7 @@ from typing import Any
 
 from reconciler.findings import Finding, Origin, Refusal, error, errors_in
 from reconciler.kube.ref import Object, Ref
-from reconciler.redaction import redact
+from reconciler.redaction import HIDDEN, redact
 from reconciler.render import labels
 from reconciler.render.rendered import VOLATILE, Rendered
 from reconciler.spec.cluster import ClusterSpec
@@ -24,7 +24,6 @@ from reconciler.targets.helm.sources import files_of
 CRD = "CustomResourceDefinition"
 # By these Helm knows a release's objects, so a release can be handed back to it.
 RELEASE = ("meta.helm.sh/release-name", "meta.helm.sh/release-namespace")
-_HIDDEN = "(hidden)"
 
 
 def expand(
@@ -72,7 +71,7 @@ def shown(spec: ClusterSpec, checked: Rendered, tree: Tree) -> Rendered:
     given = Value([parse_yaml(path, read_text(tree, path))[0] for path in paths])
     passwords = {value.text for _, value in passwords_in(given)}
     objects = [
-        each | {"data": dict.fromkeys(each.get("data") or {}, _HIDDEN)}
+        each | {"data": dict.fromkeys(each.get("data") or {}, HIDDEN)}
         if each["kind"] == "Secret"
         else _hidden(each, passwords)
         for each in rendered.objects
@@ -87,7 +86,7 @@ def _hidden(data: Any, passwords: set[str]) -> Any:
     if isinstance(data, list):
         return [_hidden(each, passwords) for each in data]
     for password in passwords if isinstance(data, str) else ():
-        data = data.replace(password, _HIDDEN)
+        data = data.replace(password, HIDDEN)
     return data
 
 

@@ -14,10 +14,10 @@ from reconciler.kube.write import Write
 from reconciler.render.rendered import Rendered, WorkerSet
 from reconciler.slurm.comments import meanings
 from reconciler.slurm.files import SlurmFile
+from reconciler.slurm.sections import says_the_same
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.tree import Tree
 from reconciler.targets.base import Plan
-from reconciler.targets.managed.section import says_the_same
 from reconciler.targets.managed.whole import whole_files
 from reconciler.targets.managed.writing import sections_of, write_section
 from reconciler.targets.operated import discovery

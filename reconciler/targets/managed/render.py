@@ -8,17 +8,19 @@ from reconciler.render.settings import conf_line, in_order, layered, settings_in
 from reconciler.render.user_section import user_section
 from reconciler.slurm.conf import Directive, parse
 from reconciler.slurm.files import SlurmFile
+from reconciler.slurm.sections import is_marker
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
-from reconciler.targets.managed.section import is_marker
 from reconciler.targets.operated.slinky_api import size_errors
 
 _BY_OPERATOR = "the operator, which sets it from the Controller"
-# Crusoe's guide lists these.
+# Crusoe's guide lists these, and the ones after them too.
 OWNED = {
     **dict.fromkeys(("clustername", "slurmuser", "slurmctldhost", "slurmctldport"), _BY_OPERATOR),
     **dict.fromkeys(("slurmdport", "statesavelocation", "slurmdspooldir"), _BY_OPERATOR),
     **dict.fromkeys(("authtype", "credtype", "authalttypes"), "the operator, which holds the keys"),
+}
+_OWNED_AT_CRUSOE = {
     "nodeset": "the operator, which makes one for each NodeSet",
     **dict.fromkeys(("topologyplugin", "topologyparam"), "Topograph"),
 }
@@ -37,7 +39,9 @@ def render(spec: ClusterSpec) -> Rendered:
     findings += _marker_errors(file, spec.origin)
     findings += size_errors(file.text, spec.extra_conf.origin(1) or spec.origin)
     for line in parse(file):
-        findings += _ownership(line, line.origin or spec.origin)
+        findings += _owned(line, line.origin or spec.origin, OWNED)
+        if spec.settings.get("provider").text != "slinky":
+            findings += _at_crusoe(line, line.origin or spec.origin)
     for path, each in spec.files.items():
         message = f"files/{path} has no effect on the managed target, which writes only extraConf."
         fix = "Put the file on a volume that the pods share, and name it by that path."
@@ -59,11 +63,15 @@ def _marker_errors(file: SlurmFile, fallback: Origin) -> Iterator[Finding]:
             yield error("marker-in-section", origin or fallback, message, fix, text)
 
 
-def _ownership(line: Directive, at: Origin) -> Iterator[Finding]:
+def _owned(line: Directive, at: Origin, owners: dict[str, str]) -> Iterator[Finding]:
+    if owner := owners.get(line.key.lower()):
+        yield error("owned-key", at, f"{line.key} belongs to {owner}.", "Remove this line.", line.text)
+
+
+def _at_crusoe(line: Directive, at: Origin) -> Iterator[Finding]:
     key = line.key.lower()
-    if key in OWNED:
-        yield error("owned-key", at, f"{line.key} belongs to {OWNED[key]}.", "Remove this line.", line.text)
-    elif key == "partitionname" and line.value.lower() == "all":
+    yield from _owned(line, at, _OWNED_AT_CRUSOE)
+    if key == "partitionname" and line.value.lower() == "all":
         message = "The partition `all` belongs to the operator, and Slurm will not start with two."
         yield error("owned-key", at, message, "Remove this line, or choose another name.", line.text)
     elif key == "partitionname":

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
-from reconciler.findings import Finding, error
-from reconciler.render.global_settings import CONFIGLESS
+from reconciler.findings import Finding
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile
 from reconciler.targets.managed.render import overridden
-from reconciler.targets.operated.slinky_api import EXTRA_HEADING, merged_lines
+from reconciler.targets.operated.slinky_api import (
+    EXTRA_HEADING,
+    configless_errors,
+    include_findings,
+    merged_lines,
+)
 
 # Of the releases' own lines only 1.2's have this, and only 1.2 merges lists.
 _SIGN_OF_MERGING = "reconfig_on_restart"
@@ -25,7 +29,8 @@ def whole_files(
         merged, findings = merged_lines(head.lines(), extra)
         lines += merged
     whole = SlurmFile.from_lines(lines)
-    findings += [*_overridden(user, SlurmFile(kept)), *_configless_errors(head, whole)]
+    findings += [*_overridden(user, SlurmFile(kept)), *include_findings(user, ())]
+    findings += configless_errors(_view(head).value("SlurmctldParameters"), whole)
     return {name: SlurmFile(text) for name, text in live.items()} | {"slurm.conf": whole}, findings
 
 
@@ -38,10 +43,3 @@ def _overridden(user: SlurmFile, kept: SlurmFile) -> Iterator[Finding]:
     for line in conf.parse(user):
         if line.origin and line.key.lower() in later:
             yield overridden(line, line.origin)
-
-
-def _configless_errors(head: SlurmFile, whole: SlurmFile) -> Iterator[Finding]:
-    theirs, line = _view(head).value("SlurmctldParameters"), _view(whole).get("SlurmctldParameters")
-    if line and line.origin and CONFIGLESS in theirs and CONFIGLESS not in line.value.lower().split(","):
-        message = f"This replaces the operator's list, and without {CONFIGLESS} no worker gets a config."
-        yield error("configless-dropped", line.origin, message, f"Add {theirs} to it.", line.text)

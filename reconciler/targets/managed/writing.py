@@ -5,7 +5,7 @@ from reconciler.findings import Origin, Refusal, error
 from reconciler.kube.client import FIELD_MANAGER, Kube
 from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
-from reconciler.targets.managed.section import DamagedMarkers, Sections, says_the_same, split
+from reconciler.slurm.sections import DamagedMarkers, Sections, says_the_same, split
 
 _MOST_TRIES = 50
 

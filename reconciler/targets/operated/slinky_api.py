@@ -1,8 +1,10 @@
 """Slinky's API group, and how its operator joins its own lines to a Controller's extraConf."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 
 from reconciler.findings import Finding, Origin, error, warning
+from reconciler.render.global_settings import CONFIGLESS
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile
 
@@ -21,6 +23,29 @@ def size_errors(extra_conf: str, at: Origin) -> list[Finding]:
         return []
     message = f"extraConf would take {size >> 10} KiB, and the limit is {_MOST_BYTES >> 10}."
     return [error("too-large", at, message, "Shorten it, for example with host lists.")]
+
+
+def include_findings(extra: SlurmFile, mounted: Sequence[str]) -> Iterator[Finding]:
+    """`mounted` are the paths at which slurmrestd has volumes of the user's."""
+    for line in conf.parse(extra):
+        path = posixpath.join(conf.CONF_DIR, line.value)
+        is_there = any(f"{path}/".startswith(f"{each.rstrip('/')}/") for each in mounted if each)
+        if line.is_include and line.origin and not is_there:
+            # Anywhere else, the file may be in the image.
+            report = error if path.startswith(f"{conf.CONF_DIR}/") else warning
+            message = (
+                f"slurmrestd is given slurm.conf alone, and can't start without {path[:200]}. "
+                "The operator then sees no job on any node."
+            )
+            yield report("include-not-on-rest", line.origin, message, "Put the file's lines here.", line.text)
+
+
+def configless_errors(theirs: str, whole: SlurmFile) -> Iterator[Finding]:
+    """`theirs` are the operator's own SlurmctldParameters."""
+    line = conf.effective_of(conf.parse(whole)).get("SlurmctldParameters")
+    if line and line.origin and CONFIGLESS in theirs and CONFIGLESS not in line.value.lower().split(","):
+        message = f"This replaces the operator's list, and without {CONFIGLESS} no worker gets a config."
+        yield error("configless-dropped", line.origin, message, f"Add {theirs} to it.", line.text)
 
 
 def merged_lines(own: Lines, extra: Lines) -> tuple[list[tuple[str, Origin | None]], list[Finding]]:

@@ -4,18 +4,19 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from reconciler.findings import Finding, error
+from reconciler.findings import Finding, Origin, error
 from reconciler.render.node_sets import NodeSet
 from reconciler.render.settings import find, layered, text_of
 from reconciler.render.slurm_files import slurm_files
 from reconciler.render.stock import accounting_enabled, cgroups_enabled, slurm_config
-from reconciler.render.user_section import START, user_settings
+from reconciler.render.user_section import user_settings
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile, SlurmFiles
+from reconciler.slurm.sections import START
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
-from reconciler.targets.operated.slinky_api import EXTRA_HEADING, Lines, merged_lines
-from reconciler.targets.slinky.releases import default_keys, owned_keys, release_of
+from reconciler.targets.operated.slinky_api import EXTRA_HEADING, Lines, include_findings, merged_lines
+from reconciler.targets.slinky.releases import default_keys, owned_keys
 
 # The values that name ConfigMaps of other people's, with the key under which their files are run.
 BORROWING = {
@@ -55,7 +56,7 @@ def config_of(
     cluster_name = named.value if named else text_of(spec.values.get("clusterName")) or spec.name
     has_own_dbd = accounting_enabled(spec) and not find(given, "AccountingStorageHost")
     slurmdbd = f"{spec.name}-accounting" if has_own_dbd else None
-    owned = owned_keys(spec, cluster_name)
+    owned = owned_keys(spec, spec.name, cluster_name)
     files, found = slurm_files(spec, sets, owned, {"AccountingStorageHost": slurmdbd} if slurmdbd else None)
     findings += found
 
@@ -64,24 +65,42 @@ def config_of(
     written = {f"{key}={value}" for key, value in theirs.items()}
     extra = [line for line in files["slurm.conf"].lines() if line[0] not in written]
     at = extra.index((START, None))
-    extra[at:at] = scripts
-    theirs |= default_keys(release_of(spec), cgroups=cgroups_enabled(spec), slurmdbd=slurmdbd)
-    files["slurm.conf"] = _whole(spec, theirs, extra, findings)
-    findings += _unreachable_scripts(spec, files)
+    extra[at:] = [*scripts, *_with_includes(extra[at:], files, cluster_name)]
+    theirs |= default_keys(spec.slinky, cgroups=cgroups_enabled(spec), slurmdbd=slurmdbd)
+    files["slurm.conf"] = whole_conf(spec, theirs, extra, findings)
+    findings += include_findings(SlurmFile.from_lines(extra), ())
     others = {"slurm.conf", *(name for each in borrowed.values() for name in each)}
     own_files = {name: file.text for name, file in files.items() if name not in others}
     return Config(cluster_name, SlurmFile.from_lines(extra).text, has_own_dbd, files, own_files)
 
 
-def _whole(spec: ClusterSpec, theirs: dict[str, str], extra: Lines, findings: list[Finding]) -> SlurmFile:
-    """Less the lines that a later one replaces, which would only be reported as repeats."""
+def _with_includes(lines: Lines, files: SlurmFiles, cluster_name: str) -> Lines:
+    """Each included file in place of its line, since slurmrestd is given slurm.conf alone."""
+    reading = conf.read(
+        {**files, "slurm.conf": SlurmFile.from_lines([(f"ClusterName={cluster_name}", None), *lines])}
+    )
+    # The checks name what can't be followed.
+    if len(reading.files) == 1 or reading.endless:
+        return lines
+    missing = {line for line, _ in reading.missing}
+    kept = [each for each in reading.directives[1:] if not each.is_include or each.rest or each in missing]
+    return [lines[0], *((text, each.origin) for each in kept for text in each.text.split("\n")), lines[-1]]
+
+
+def whole_conf(
+    spec: ClusterSpec, theirs: dict[str, str], extra: Lines, findings: list[Finding], made: Lines = ()
+) -> SlurmFile:
+    """Less the lines that a later one replaces, which would only be reported as repeats.
+
+    `made` are the lines that the operator makes of NodeSets and of ConfigMaps of scripts.
+    """
     head: Lines = [(f"{key}={value}", None) for key, value in theirs.items()]
     merged: Lines = []
-    if release_of(spec) == "1.2":
+    if spec.slinky == "1.2":
         merged, found = merged_lines(head, extra)
         findings += found
     return SlurmFile.from_lines(
-        [*_without(head, [*extra, *merged]), (EXTRA_HEADING, None), *_without(extra, merged), *merged]
+        [*_without(head, [*extra, *merged]), *made, (EXTRA_HEADING, None), *_without(extra, merged), *merged]
     )
 
 
@@ -109,22 +128,27 @@ def _flat_files(
     scripts = []
     for name, file, run_as in listed:
         at = file.origin(1) or spec.origin
-        if not _CONFIG_MAP_KEY.fullmatch(name):
-            message = (
-                f"Slinky can't deliver {name!r}: its /etc/slurm is made of ConfigMap keys, with no folders."
-            )
-            fix = "Move it to files/ itself, and use only letters, digits and - _ . in its name."
-            findings.append(error("file-not-deliverable", at, message, fix))
-        elif name in flat:
-            message = f"{conf.CONF_DIR}/{name} is given twice: here, and at {flat[name].origin(1)}."
-            findings.append(error("file-given-twice", at, message, "Keep one of the two, or rename one."))
+        if errors := undeliverable(name, file, flat, at):
+            findings += errors
         else:
             flat[name] = file
             scripts += [(f"{run_as}={name}", at)] if run_as else []
     return flat, sorted(scripts, key=lambda line: line[0])
 
 
-def _unreachable_scripts(spec: ClusterSpec, files: SlurmFiles) -> Iterator[Finding]:
+def undeliverable(name: str, file: SlurmFile, others: SlurmFiles, fallback: Origin) -> list[Finding]:
+    at = file.origin(1) or fallback
+    if not _CONFIG_MAP_KEY.fullmatch(name):
+        message = f"Slinky can't deliver {name!r}: its /etc/slurm is made of ConfigMap keys, with no folders."
+        fix = "Move it to files/ itself, and use only letters, digits and - _ . in its name."
+        return [error("file-not-deliverable", at, message, fix)]
+    if name in others:
+        message = f"{conf.CONF_DIR}/{name} is given twice: here, and at {others[name].origin(1)}."
+        return [error("file-given-twice", at, message, "Keep one of the two, or rename one.")]
+    return []
+
+
+def unreachable_scripts(spec: ClusterSpec, files: SlurmFiles) -> Iterator[Finding]:
     view = conf.effective(files)
     for key in (*_SENT_TO_WORKERS, *_NOT_SENT):
         for line in view.all(key):

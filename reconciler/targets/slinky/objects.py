@@ -2,13 +2,29 @@
 
 from reconciler.render import labels
 from reconciler.render.pods import PROBES, container_settings, pod_metadata, pod_settings
-from reconciler.render.rendered import Object
+from reconciler.render.rendered import Object, Rendered
 from reconciler.render.stock import image_of, user_set
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 from reconciler.targets.operated.slinky_api import API
-from reconciler.targets.slinky.releases import jwt_field, release_of
+from reconciler.targets.slinky.releases import jwt_field
 from reconciler.workloads.layout import keys_name
+
+# In a rendering's details: the Secrets of the chart's that are made once, in the cluster.
+SECRETS = "secrets"
+
+
+def of_kind(rendered: Rendered, kind: str) -> list[Object]:
+    return [each for each in rendered.objects if (each["apiVersion"], each["kind"]) == (API, kind)]
+
+
+def controller_in(rendered: Rendered) -> Object:
+    return of_kind(rendered, "Controller")[-1]
+
+
+def pod_of(found: Object, main: str) -> Object:
+    pod = found["spec"]["template"].get("spec", {})
+    return {**pod, "containers": [{**found["spec"][main], "name": main}]}
 
 
 def resource(spec: ClusterSpec, kind: str, name: str, fields: Object) -> Object:
@@ -21,7 +37,7 @@ def key_refs(spec: ClusterSpec) -> Object:
     jwt = spec.values.at("jwt.existingSecret").text or keys_name(spec.name)
     return {
         "slurmKeyRef": {"name": keys_name(spec.name), "key": "slurm.key"},
-        jwt_field(release_of(spec)): {"name": jwt, "key": "jwt.key"},
+        jwt_field(spec.slinky): {"name": jwt, "key": "jwt.key"},
     }
 
 

@@ -13,7 +13,6 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.operated.discovery import not_installed
 from reconciler.targets.operated.slinky_api import API
 from reconciler.targets.slinky.config import BORROWING, Borrowed
-from reconciler.targets.slinky.releases import release_of
 from reconciler.targets.slinky.services import sssd_name
 from reconciler.workloads.keys import ensure_keys
 from reconciler.workloads.layout import keys_name
@@ -41,7 +40,7 @@ def require_release(site: Site, spec: ClusterSpec) -> None:
         if not answer.is_missing:
             raise
         raise not_installed(spec.settings.get("target").origin or site.origin) from None
-    installed, wanted = _installed_release(site), release_of(spec)
+    installed, wanted = _installed_release(site), spec.slinky
     if installed not in (None, wanted):
         message = f"The spec is for Slinky {wanted}, and the cluster has the resources of {installed}."
         at = spec.settings.get("slinky").origin or site.origin

@@ -1,26 +1,28 @@
 """What each release of Slinky's operator writes into slurm.conf before a Controller's extraConf."""
 
 from reconciler.render.global_settings import CONFIGLESS
+from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 
-DEFAULT_RELEASE = "1.2"
 # The operator asks Slurm's REST API in a version that older releases lack.
 OLDEST_SLURM = "25.11"
 _LOGS = "/var/log/slurm"
-
-
-def release_of(spec: ClusterSpec) -> str:
-    return spec.settings.get("slinky").text or DEFAULT_RELEASE
 
 
 def jwt_field(release: str) -> str:
     return "jwtHs256KeyRef" if release == "1.0" else "jwtKeyRef"
 
 
-def owned_keys(spec: ClusterSpec, cluster_name: str) -> dict[str, str | None]:
+def default_files(release: str) -> dict[str, SlurmFile]:
+    """Each is left out if a ConfigMap of the Controller's has a file of its name."""
+    files = {"cgroup.conf": SlurmFile("CgroupPlugin=cgroup/v2\nIgnoreSystemd=yes\n")}
+    return files if release == "1.2" else files | {"gres.conf": SlurmFile("AutoDetect=nvidia\n")}
+
+
+def owned_keys(spec: ClusterSpec, controller: str, cluster_name: str) -> dict[str, str | None]:
     """The keys that its pods, Services and volumes are built round."""
-    service = f"{spec.name}-controller"
-    jwt_key = "jwt_hs256.key" if release_of(spec) == "1.0" else "jwt.key"
+    service = f"{controller}-controller"
+    jwt_key = "jwt_hs256.key" if spec.slinky == "1.0" else "jwt.key"
     return {
         "ClusterName": cluster_name,
         "SlurmUser": "slurm",

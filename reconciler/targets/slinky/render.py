@@ -1,134 +1,57 @@
-"""A spec as Slinky's custom resources, and the files that its operator will give to Slurm."""
+"""A spec as Slinky's custom resources, whether its values are those of Slinky's chart or SUNK's."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from reconciler.findings import Finding, Origin, error, warning
-from reconciler.render import labels
-from reconciler.render.job_scripts import names_in
-from reconciler.render.node_sets import node_sets
-from reconciler.render.pods import ignored_field_findings
-from reconciler.render.rendered import MAX_CONFIG_MAP_BYTES, Object, Rendered, WorkerSet
+from reconciler.findings import Finding, error
+from reconciler.render.rendered import MAX_CONFIG_MAP_BYTES, Rendered
+from reconciler.slurm import conf
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.operated.slinky_api import size_errors
-from reconciler.targets.slinky import services, workers
-from reconciler.targets.slinky.config import BORROWING, Borrowed, Config, config_of
-from reconciler.targets.slinky.objects import container, key_refs, resource, sidecar, template
-from reconciler.targets.slinky.releases import OLDEST_SLURM, release_of
-from reconciler.workloads.objects import state_volume
+from reconciler.targets.slinky import sunk_values
+from reconciler.targets.slinky.chart import render as chart
+from reconciler.targets.slinky.config import Borrowed, unreachable_scripts
+from reconciler.targets.slinky.declared import with_people, with_topology
+from reconciler.targets.slinky.objects import SECRETS, controller_in
+from reconciler.targets.slinky.releases import OLDEST_SLURM
 
 # Slinky's webhook refuses a longer one.
 _LONGEST_CLUSTER_NAME = 40
 
 
 def render(spec: ClusterSpec, borrowed: Borrowed | None = None) -> Rendered:
-    """`borrowed` has the files of the ConfigMaps that the values name, which only a live cluster knows."""
-    sets, findings = node_sets(spec)
-    config = config_of(spec, sets, borrowed or {}, findings)
-    if borrowed is None and names_in(spec.values.at("controller.etcConfigMap")):
-        findings = [each for each in findings if each.id != "topology-plugin-dropped"]
-    files, volume = _config_map(spec, config), state_volume(spec)
-    controller = _controller(spec, config, files, volume)
-    pools = [workers.node_set(spec, each, findings) for each in sets]
-    has_login = spec.values.at("login.enabled").data is not False
-    # The webhook wants the ConfigMap before the Controller, and the operator an Accounting.
-    sources = [
-        (files, None),
-        (volume, spec.given.at("controller.stateVolume").origin),
-        *([(services.accounting(spec, findings), _at(spec, "accounting"))] if config.has_accounting else []),
-        (controller, _at(spec, "controller")),
-        (services.rest_api(spec, findings), _at(spec, "rest")),
-        *((pool, each.origin) for pool, each in zip(pools, sets, strict=True)),
-        *([(services.login_set(spec, findings), _at(spec, "login"))] if has_login else []),
-    ]
-    return Rendered(
-        objects=[each for each, _ in sources],
-        files=config.files,
-        controller_image=controller["spec"]["slurmctld"]["image"],
-        controller_pod=_pod(controller, "slurmctld"),
-        workers=[
-            WorkerSet(
-                name=each.name,
-                image=pool["spec"]["slurmd"]["image"],
-                conf=pool["spec"]["extraConf"],
-                origin=each.origin,
-                pod=_pod(pool, "slurmd"),
-                replicas=each.replicas,
-            )
-            for pool, each in zip(pools, sets, strict=True)
-        ],
-        findings=list(dict.fromkeys([*findings, *_limits(spec, config), *ignored_field_findings(spec)])),
-        origins={(each["kind"], each["metadata"]["name"]): at for each, at in sources if at},
-    )
+    """`borrowed` has the files of the ConfigMaps that SUNK's values name, which only a live cluster knows."""
+    if spec.release:
+        rendered, made_once = chart.render(spec)
+        rendered = replace(rendered, details={SECRETS: made_once})
+    else:
+        rendered = sunk_values.render(spec, borrowed)
+    rendered = with_people(spec, with_topology(spec, rendered))
+    findings = [*rendered.findings, *unreachable_scripts(spec, rendered.files), *_limits(spec, rendered)]
+    return replace(rendered, findings=list(dict.fromkeys(findings)))
 
 
-def _at(spec: ClusterSpec, section: str) -> Origin | None:
-    return spec.given.get(section).origin
-
-
-def _config_map(spec: ClusterSpec, config: Config) -> Object:
-    """Its name is fixed, since the name is in the controller's pod, which another would restart."""
-    metadata = {
-        "name": f"{spec.name}-files",
-        "namespace": spec.namespace,
-        "labels": {labels.CLUSTER: spec.name},
-    }
-    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": config.own_files}
-
-
-def _controller(spec: ClusterSpec, config: Config, files: Object, volume: Object) -> Object:
-    values = spec.values.get("controller")
-    slurmctld = container(spec, values, "slurmctld")
-    borrowed = [name.text for key in BORROWING for name in names_in(spec.values.at(key))]
-    fields = {
-        "clusterName": config.cluster_name,
-        **key_refs(spec),
-        **({"accountingRef": {"name": spec.name}} if config.has_accounting else {}),
-        "extraConf": config.extra_conf,
-        "configFileRefs": [{"name": name} for name in dict.fromkeys([files["metadata"]["name"], *borrowed])],
-        "slurmctld": slurmctld,
-        "reconfigure": sidecar(slurmctld),
-        "logfile": sidecar(slurmctld),
-        "template": template(spec, values),
-        "persistence": {"enabled": True, "existingClaim": volume["metadata"]["name"]},
-    }
-    if release_of(spec) == "1.2":
-        # Otherwise the operator restarts slurmctld at each change of slurm.conf.
-        fields["inplaceReconfigure"] = values.at("watch.enabled").data is not False
-    return resource(spec, "Controller", spec.name, fields)
-
-
-def _pod(found: Object, main: str) -> Object:
-    return {
-        **found["spec"]["template"].get("spec", {}),
-        "containers": [{"name": main, **found["spec"][main]}],
-    }
-
-
-def _limits(spec: ClusterSpec, config: Config) -> Iterator[Finding]:
-    release = release_of(spec)
-    yield from size_errors(config.extra_conf, spec.extra_conf.origin(1) or spec.origin)
+def _limits(spec: ClusterSpec, rendered: Rendered) -> Iterator[Finding]:
+    controller = controller_in(rendered)
+    at = spec.extra_conf.origin(1) or rendered.origins.get(("Controller", controller["metadata"]["name"]))
+    yield from size_errors(controller["spec"].get("extraConf", ""), at or spec.origin)
     if spec.slurm < OLDEST_SLURM:
-        message = f"Slinky {release} needs Slurm {OLDEST_SLURM} or later, and this is {spec.slurm}."
-        at = spec.settings.get("slurm").origin or spec.origin
-        yield error("slurm-too-old", at, message, "Use a later Slurm, or the native target.")
-    if len(config.cluster_name) > _LONGEST_CLUSTER_NAME:
-        message = f"Slinky takes a ClusterName of at most {_LONGEST_CLUSTER_NAME} characters."
-        yield error("bad-name", _at(spec, "clusterName") or spec.origin, message, "Shorten it.")
-    sizes = {name: len(text.encode()) for name, text in config.own_files.items()}
-    if sum(sizes.values()) > MAX_CONFIG_MAP_BYTES:
-        largest = config.files[max(sizes, key=sizes.__getitem__)]
+        message = f"Slinky {spec.slinky} needs Slurm {OLDEST_SLURM} or later, and this is {spec.slurm}."
+        at = spec.settings.get("slurm").origin or spec.values.at("controller.slurmctld.image").origin
+        yield error("slurm-too-old", at or spec.origin, message, "Use a later Slurm, or the native target.")
+    if len(name := conf.effective(rendered.files).value("ClusterName")) > _LONGEST_CLUSTER_NAME:
         message = (
-            f"The files come to {sum(sizes.values()) >> 10} KiB, "
-            f"and a ConfigMap holds {MAX_CONFIG_MAP_BYTES >> 10}."
+            f"Slinky takes a ClusterName of at most {_LONGEST_CLUSTER_NAME} characters, unlike {name[:99]}."
         )
-        fix = "Move large files to an image or a volume."
-        yield error("too-large", largest.origin(1) or spec.origin, message, fix)
-    for key in ("controller.replicas", "accounting.replicas"):
-        if (replicas := spec.values.at(key)).origin and replicas.text != "1":
-            yield warning(
-                "no-effect", replicas.origin, f"{key} is always 1 on Slinky {release}.", "Remove it."
+        at = spec.given.get("clusterName").origin
+        yield error("bad-name", at or spec.origin, message, "Set a shorter clusterName in the values.")
+    for found in (each for each in rendered.objects if each["kind"] == "ConfigMap"):
+        sizes = {key: len(str(text).encode()) for key, text in dict(found.get("data") or {}).items()}
+        if sum(sizes.values()) > MAX_CONFIG_MAP_BYTES:
+            largest = rendered.files.get(max(sizes, key=sizes.__getitem__))
+            message = (
+                f"The files come to {sum(sizes.values()) >> 10} KiB, "
+                f"and a ConfigMap holds {MAX_CONFIG_MAP_BYTES >> 10}."
             )
-    watch = spec.values.at("controller.watch.enabled")
-    if watch.origin and watch.data is False and release != "1.2":
-        message = f"On Slinky {release} a sidecar always watches the files."
-        yield warning("no-effect", watch.origin, message, "Remove controller.watch.")
+            fix = "Move large files to an image or a volume."
+            yield error("too-large", (largest and largest.origin(1)) or spec.origin, message, fix)

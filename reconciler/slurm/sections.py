@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass, replace
 
-from reconciler.render.user_section import END, START
 from reconciler.slurm.conf import SPACE, Directive, parse
 from reconciler.slurm.files import SlurmFile
+
+START = "# ===== USER SECTION ====="
+END = "# ===== END USER SECTION ====="
 
 _BANNER = re.compile(r"\s*#\s*THE FOLLOWING SETTINGS ARE AUTOMATICALLY INJECTED\b.*")
 _MARKER = re.compile(r"\s*#\s*={3,}(START|END)={3,}\s*")
@@ -40,6 +42,10 @@ def is_marker(line: str) -> bool:
     return bool(_LIKE_A_MARKER.search(line))
 
 
+def is_user_marker(line: str) -> bool:
+    return line.strip() in (START, END)
+
+
 def split(extra_conf: str) -> Sections:
     """`split(text).text` is `text`, byte for byte."""
     lines = extra_conf.split("\n")
@@ -66,7 +72,7 @@ def _kind(line: str, number: int) -> str:
 
 def bare(user: str) -> str:
     """A user section as an extra.conf: its lines and comments, without the USER SECTION markers."""
-    lines = [line.removesuffix("\r") for line in user.split("\n") if line.strip() not in (START, END)]
+    lines = [line.removesuffix("\r") for line in user.split("\n") if not is_user_marker(line)]
     text = "\n".join(lines).strip("\n")
     return f"{text}\n" if text else ""
 

@@ -1,0 +1,195 @@
+"""Values where people keep them: in an Argo CD Application, a Flux HelmRelease or Slinky's Controller."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from reconciler.findings import Finding, Origin, Refusal, error, first_few, warning
+from reconciler.spec.foreign import are_slurms
+from reconciler.spec.merge import replaced
+from reconciler.spec.text import read_text
+from reconciler.spec.tree import Tree
+from reconciler.spec.value import NULL, Value
+from reconciler.spec.yamlfile import as_one, parse_documents, parse_embedded, parse_yaml
+
+WHAT_IS_READ = (
+    "Give the values of SUNK's or Slinky's slurm chart, an Argo CD Application or a Flux HelmRelease that "
+    "holds them, or a Controller of Slinky's."
+)
+_APPLICATION, _HELM_RELEASE = ("argoproj.io", "Application"), ("helm.toolkit.fluxcd.io", "HelmRelease")
+_CONTROLLER = ("slinky.slurm.net", "Controller")
+_MOST_PARAMETERS = 1000
+
+
+@dataclass
+class Contents:
+    """What one file says of a cluster."""
+
+    # In the order of merging.
+    layers: list[Value] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    # The manifest that holds them, if any, and what it says of the Helm release.
+    manifest: Value = NULL
+    chart: str = ""
+    version: Value = NULL
+    release: Value = NULL
+    namespace: Value = NULL
+
+    @property
+    def is_controller(self) -> bool:
+        return _kind(self.manifest) == _CONTROLLER
+
+    def unread(self, what: str, where: Value) -> None:
+        message = f"The values in {what} can't be read from here, and are left out."
+        fix = "Put them in a file of this repository, and list that under `values` in a cluster.yaml."
+        self.findings.append(warning("values-not-read", _at(where), message, fix))
+
+
+def contents_of(tree: Tree, path: str, text: str) -> Contents:
+    documents, findings = parse_documents(path, text)
+    manifests = [each for document in documents for each in _manifests_in(document)]
+    if not manifests:
+        return Contents([as_one(path, documents)], findings)
+    found = [each for manifest in manifests for each in _releases_in(tree, manifest, manifests)]
+    ours = [each for each in found if each.chart == "slurm" or any(map(are_slurms, each.layers))]
+    ours += [Contents(manifest=each) for each in manifests if _kind(each) == _CONTROLLER]
+    if len(ours) > 1:
+        message = (
+            f"This file holds several clusters: {first_few([_name(each.manifest) for each in ours], 4)}."
+        )
+        raise Refusal(error("not-a-spec", _at(ours[1].manifest), message, "Give each a file of its own."))
+    if not ours:
+        charts = {id(each.manifest): f" of the chart {each.chart[:60]}" for each in found if each.chart}
+        named = first_few([_name(each) + charts.get(id(each), "") for each in manifests], 4)
+        message = f"This file holds {named}, and no Slurm cluster that slurmcd can read."
+        raise Refusal(error("not-a-spec", _at(manifests[0]), message, WHAT_IS_READ))
+    [contents] = ours
+    if contents.findings and not contents.layers:
+        raise Refusal(*(replace(each, severity="error") for each in contents.findings))
+    contents.findings += [each for each in findings if each.id != "helm-versions-differ"]
+    return contents
+
+
+def _manifests_in(document: Value) -> list[Value]:
+    if not (document.get("apiVersion").text and document.get("kind").text):
+        return []
+    return document.get("items").elements if document.get("kind").text == "List" else [document]
+
+
+def _kind(manifest: Value) -> tuple[str, str]:
+    return manifest.get("apiVersion").text.rpartition("/")[0], manifest.get("kind").text
+
+
+def _name(manifest: Value) -> str:
+    return f"{manifest.get('kind').text[:40]} {manifest.at('metadata.name').text[:80]}".strip()
+
+
+def _at(value: Value) -> Origin:
+    assert value.origin, "all of a manifest is from a file"
+    return value.origin
+
+
+def _releases_in(tree: Tree, manifest: Value, others: list[Value]) -> Iterator[Contents]:
+    spec = manifest.get("spec")
+    if _kind(manifest) == _HELM_RELEASE:
+        yield _of_flux(manifest, others)
+    elif _kind(manifest) == _APPLICATION:
+        for source in spec.get("sources").elements or [spec.get("source")]:
+            if source.get("chart").text or source.get("helm").entries:
+                yield _of_argo(tree, manifest, source)
+
+
+def _of_argo(tree: Tree, application: Value, source: Value) -> Contents:
+    helm = source.get("helm")
+    contents = Contents(
+        manifest=application,
+        chart=_last_part(source.get("chart").text or source.get("path").text.strip("."))
+        or _last_part(source.get("repoURL").text),
+        version=source.get("targetRevision"),
+        release=helm.get("releaseName") if helm.get("releaseName").text else application.at("metadata.name"),
+        namespace=application.at("spec.destination.namespace"),
+    )
+    for name in helm.get("valueFiles").elements:
+        # $NAME is the root of another source, which may well be this repository.
+        inside = re.sub(r"^\$[^/]+/", "/", name.text)
+        path = posixpath.normpath(posixpath.join("/", source.get("path").text, inside)).lstrip("/")
+        if (name.text.startswith("$") or source.get("path").text) and tree.fingerprint(path) is not None:
+            _add(contents, *parse_yaml(path, read_text(tree, path, name.origin)))
+        else:
+            contents.unread(name.text[:120], name)
+    inline, text = helm.get("valuesObject"), helm.get("values")
+    if inline.entries and text.data and text.origin:
+        message = "Argo CD ignores `values` beside `valuesObject`."
+        contents.findings.append(warning("no-effect", text.origin, message, "Keep one of the two."))
+    _add_inline(contents, inline if inline.entries else text)
+    for number, parameter in enumerate(helm.get("parameters").elements):
+        name, value = parameter.get("name"), parameter.get("value")
+        if "[" in name.text or not name.text or number >= _MOST_PARAMETERS or name.text.count(".") > 30:
+            contents.unread(f"the parameter {name.text[:80]}", parameter)
+        else:
+            keys = [each.replace("\\.", ".") for each in re.split(r"(?<!\\)\.", name.text)]
+            typed = _as_set(value, is_text=parameter.get("forceString").data is True)
+            contents.layers.append(replaced(Value({}), keys, Value.of(typed, parameter.origin)))
+    for parameter in helm.get("fileParameters").elements:
+        contents.unread(parameter.get("path").text[:120], parameter)
+    return contents
+
+
+def _as_set(value: Value, *, is_text: bool) -> object:
+    """As `helm --set` types it."""
+    words = {"true": True, "false": False, "null": None}
+    if is_text:
+        return value.text
+    is_whole = re.fullmatch("0|-?[1-9][0-9]{0,17}", value.text)
+    return int(value.text) if is_whole else words.get(value.text.lower(), value.text)
+
+
+def _of_flux(release: Value, others: list[Value]) -> Contents:
+    spec, name = release.get("spec"), release.at("metadata.name")
+
+    def named(reference: Value) -> Value:
+        wanted = (reference.get("kind").text, reference.get("name").text)
+        found = (each for each in others if (each.get("kind").text, each.at("metadata.name").text) == wanted)
+        return next(found, NULL)
+
+    source, elsewhere = named(spec.get("chartRef")).get("spec"), spec.get("targetNamespace")
+    chart = spec.at("chart.spec") if spec.get("chart").entries else source
+    version = next(
+        (each for key in ("version", "ref.tag", "ref.semver") if (each := chart.at(key)).text), NULL
+    )
+    by_default = Value.of("-".join(filter(None, (elsewhere.text, name.text))), name.origin)
+    contents = Contents(
+        manifest=release,
+        chart=_last_part(chart.get("chart").text or chart.get("url").text),
+        version=version,
+        release=spec.get("releaseName") if spec.get("releaseName").text else by_default,
+        namespace=elsewhere if elsewhere.text else release.at("metadata.namespace"),
+    )
+    for reference in spec.get("valuesFrom").elements:
+        text = named(reference).get("data", reference.get("valuesKey").text or "values.yaml")
+        if reference.get("kind").text == "ConfigMap" and text.text and not reference.get("targetPath").text:
+            _add_inline(contents, text)
+        else:
+            contents.unread(f"{reference.get('kind').text[:40]} {reference.get('name').text[:80]}", reference)
+    _add_inline(contents, spec.get("values"))
+    return contents
+
+
+def _last_part(name: str) -> str:
+    return name.rstrip("/").rpartition("/")[2]
+
+
+def _add_inline(contents: Contents, values: Value) -> None:
+    if isinstance(values.data, list):
+        fix = "Write `key: value` lines, indented below it."
+        raise Refusal(error("wrong-type", _at(values), "Values must be a map of keys, not a list.", fix))
+    if values.entries:
+        contents.layers.append(values)
+    elif values.text:
+        _add(contents, *parse_embedded(values))
+
+
+def _add(contents: Contents, values: Value, findings: list[Finding]) -> None:
+    contents.layers.append(values)
+    contents.findings += findings

@@ -1,0 +1,1 @@
+"""From the values of Slinky's chart to the resources that the chart makes of them."""
