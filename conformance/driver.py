@@ -81,6 +81,13 @@ class Cluster(SlurmCommands):
         self._shells.close()
         self.kubectl("delete", "namespace", self.namespace, "--wait=false", "--ignore-not-found")
 
+    @property
+    def controller_pod(self) -> str:
+        return f"{self.name}-controller-0"
+
+    def pod_of(self, node: str) -> str:
+        return node
+
     def git(self, *arguments: str) -> str:
         return run("git", "-C", self.work, *arguments, env=_GIT)
 
@@ -184,7 +191,7 @@ class Cluster(SlurmCommands):
 
     def sh(self, script: str, pod: str | None = None, check: bool = True) -> str:
         """In the controller's container, or in another pod's main one."""
-        name = pod or f"{self.name}-controller-0"
+        name = pod or self.controller_pod
         try:
             found = self.kube.get(Ref("v1", "Pod", self.namespace, name))
             if found is None:

@@ -8,6 +8,7 @@ import pytest
 
 from conformance.lab.apiserver import ApiServer
 from conformance.lab.running import Lab
+from conformance.lab.slinky import Slinky
 from conformance.lab.tools import fetch_tools
 from reconciler.findings import Trouble
 
@@ -71,6 +72,17 @@ def lab():
         return Lab.current()
     except Trouble as trouble:
         cannot_run(trouble)
+
+
+@pytest.fixture(scope="session")
+def slinky(lab):
+    """The real operator. Its absence is no failure, since a machine with no registry can't have it."""
+    try:
+        named = Slinky.named(lab)
+    except Trouble as trouble:
+        pytest.skip(f"{NOT_RUN}{trouble} {trouble.fix}")
+    with named.installed(lab):
+        yield named
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -49,9 +49,18 @@ class Slinky:
         """As helm's arguments."""
         return [f"{self.charts}/{name}", f"--version={self.version}"]
 
+    def _is_installed(self, lab: Lab) -> bool:
+        selector = f"--selector=helm.sh/chart=slurm-operator-{self.version}"
+        return bool(
+            lab.kubectl("get", "deployments", f"--namespace={_NAMESPACE}", selector, "-oname").strip()
+        )
+
     @contextmanager
     def installed(self, lab: Lab) -> Iterator["Slinky"]:
         """It serves every namespace, and replaces the CRDs. So nothing else may be using those."""
+        if self._is_installed(lab):
+            yield self
+            return
         names = {"operator": self.repository, "webhook": f"{self.repository}-webhook"}
         helm = ("helm", f"--kubeconfig={lab.kubeconfig}", f"--namespace={_NAMESPACE}")
         options = ["certManager.enabled=false", "crds.enabled=true"]

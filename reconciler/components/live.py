@@ -12,12 +12,12 @@ from reconciler.cluster.controller import Controller
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Failure, Waiting, wait_for
 from reconciler.components.accounting.entries import Entries, sacctmgr_shell
+from reconciler.components.login.sessions import await_sessions, holds_jobs
 from reconciler.findings import Finding, Trouble, error
 from reconciler.guards.snapshot import Unknown
 from reconciler.kube import pods
 from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
-from reconciler.kube.shells import run_once
 from reconciler.render import labels
 from reconciler.render.people import uids_in
 from reconciler.render.rendered import Rendered
@@ -149,7 +149,7 @@ class LiveComponents:
         found = [
             pod for pod in self._pods.values() if pod["metadata"]["labels"].get(layout.LOGIN_SET) in names
         ]
-        return [_sessions(pod) for pod in found if self._holds_jobs(pod)]
+        return [await_sessions(pod) for pod in found if holds_jobs(self._site, pod)]
 
     def _advance(self, rendered: Rendered, wanted: Object, *, is_new: bool) -> list[Waiting]:
         waits, causes = [], self._site.causes
@@ -157,8 +157,8 @@ class LiveComponents:
             pod = self._pods.get(name)
             if pod is None or pods.is_leaving(pod):
                 waits.append(Waiting(causes.of_pod(pod) if pod else causes.of_absent_pod(name)))
-            elif is_outdated(pod, wanted) and self._holds_jobs(pod):
-                waits.append(_sessions(pod))
+            elif is_outdated(pod, wanted) and holds_jobs(self._site, pod):
+                waits.append(await_sessions(pod))
             elif is_outdated(pod, wanted):
                 replace_pod(self._site, pod, wanted)
                 waits.append(Waiting(f"{name} to restart"))
@@ -185,13 +185,6 @@ class LiveComponents:
             return "neither its image nor the controller's has sacctmgr"
         said = self._site.shell(pod, layout.ACCOUNTING).run(script).out.partition("error: ")[2].strip()
         return said if "Access denied" in said or (said and time.time() - since > START_SECONDS) else None
-
-    def _holds_jobs(self, pod: Object) -> bool:
-        """A job of srun's or salloc's ends with that command."""
-        if _component(pod) != layout.LOGIN or not _is_up(pod):
-            return False
-        script = f"{bundle.script('files.sh')}\n! pids_of srun && ! pids_of salloc"
-        return run_once(self._site.kube, pod, layout.LOGIN, script).code != 0
 
     def _forget_cluster_id(self, rendered: Rendered) -> None:
         """slurmctld adds its cluster to the database only as it starts, so a reconfigure is due too."""
@@ -227,7 +220,3 @@ def _pod_names(stateful_set: Object) -> list[str]:
 
 def _is_up(pod: Object) -> bool:
     return pods.is_running(pod, _component(pod)) and pods.is_ready(pod)
-
-
-def _sessions(pod: Object) -> Waiting:
-    return Waiting(f"the srun and salloc commands on {pod['metadata']['name']} to end", for_jobs=True)

@@ -62,6 +62,11 @@ _ALWAYS: tuple[Rule, ...] = (
     objects.adoption_upgrades,
     operators.hand_written_lines,
     operators.controller_would_restart,
+    operators.owned_by_another_tool,
+    operators.adoption_restarts,
+    operators.suspended_jobs_unseen,
+    operators.login_in_use,
+    operators.state_lost,
 )
 RULES = (*_AT_A_RECONFIGURE, *_ALWAYS)
 
@@ -86,7 +91,7 @@ def may_finish_blind(snapshot: Snapshot) -> bool:
     So it goes on to bring Slurm back, unless Slurm is up or its writes would stop workers.
     """
     lacks_only_the_queue = isinstance(snapshot.jobs, Unknown) and not isinstance(snapshot.partitions, Unknown)
-    return not (lacks_only_the_queue or snapshot.undrained)
+    return not (lacks_only_the_queue or snapshot.undrained or snapshot.left_to_operator)
 
 
 def _less(approved: Sequence[Hazard], hold: Hold) -> Hold | None:

@@ -56,6 +56,14 @@ class Snapshot:
     restarts_controller: bool = False
     # The objects whose write would stop workers with no drain, each with their names if those are known.
     undrained: Mapping[Ref, frozenset[str]] = field(default_factory=dict)
+    # The same for those whose workers an operator would drain, by its own idea of an empty node.
+    left_to_operator: Mapping[Ref, frozenset[str]] = field(default_factory=dict)
+    # The objects whose write would replace login pods in which srun or salloc runs, with those pods.
+    busy_logins: Mapping[Ref, Sequence[str]] = field(default_factory=dict)
+    # It finishes "slurmctld ...", if the change would have that start with no jobs.
+    state_loss: str = ""
+    # What would restart or drain, of the objects that are being taken over.
+    adoption_effects: Sequence[tuple[Ref, str]] = ()
 
     @property
     def unfinished(self) -> list[Job] | Unknown:

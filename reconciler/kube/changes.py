@@ -7,7 +7,7 @@ from reconciler.digest import digest
 from reconciler.kube.client import FIELD_MANAGER, Kube
 from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
-from reconciler.kube.write import BY_HAND, Write
+from reconciler.kube.write import BY_HAND, GITOPS_TOOLS, Write
 
 # By object: what we wanted and the live resourceVersion, when the two were last seen to agree.
 Agreed = dict[tuple[str, str, str, str], tuple[str, str]]
@@ -73,7 +73,7 @@ def _by_hand(live: Object) -> list[Object]:
     if live["kind"] == "PersistentVolumeClaim":
         return []
     managers = live["metadata"].get("managedFields", [])
-    tools = ("kubectl", "helm")
+    tools = ("kubectl", "helm", *GITOPS_TOOLS)
     return [each for each in managers if each["manager"].startswith(tools) and "subresource" not in each]
 
 

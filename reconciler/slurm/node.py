@@ -50,6 +50,12 @@ class Node:
         return signed[1] if signed else self.reason
 
     @property
+    def closed_at(self) -> int:
+        """When its reason was given, or 0."""
+        signed = re.search(r"@(\d+)\]$", self.reason)
+        return int(signed[1]) if signed else 0
+
+    @property
     def is_down_by_hand(self) -> bool:
         signed = _SIGNED.fullmatch(self.reason)
         return "DOWN" in self.states and bool(

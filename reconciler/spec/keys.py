@@ -141,6 +141,7 @@ compute: map @native,slinky,helm
     resources: resources
     gresGpu initialState initialStateReason dnsPolicy serviceAccountName priorityClassName: string
     runtimeClassName: string @native,slinky
+    oversubscribeNode: bool @slinky
     realMemory skuCpu: scalar
     config partitionConfig: {setting}
     tolerations volumes volumeMounts containers ports hostAliases: [map]

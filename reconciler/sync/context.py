@@ -106,7 +106,11 @@ class Context:
     wait: Wait | None = None
 
     def target(self, name: str) -> Target:
-        return targets.live(name, self.site)
+        def stored() -> Rendered | None:
+            release = self.release(self.record.active or self.record.pending)
+            return release.rendered if release and release.target == name else None
+
+        return targets.live(name, self.site, stored)
 
     def release(self, key: str | None) -> Release | None:
         """None if it is not stored, or is damaged."""

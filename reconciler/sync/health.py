@@ -14,7 +14,7 @@ from reconciler.state.status import State, seconds_since
 from reconciler.sync.context import Attempt, Context
 from reconciler.sync.outcome import Outcome
 from reconciler.sync.report import report
-from reconciler.targets.topology import node_name
+from reconciler.workers.pool import node_name
 from reconciler.workloads import layout
 
 # Until then a change is looked at several times a second, and its nodes come and go.
@@ -56,9 +56,10 @@ def _look(context: Context) -> Health | None:
     if release is None or "slurm.conf" not in release.rendered.files:
         return None
     has_database = "slurmdbd" in conf.effective(release.rendered.files).value("AccountingStorageType")
+    target = context.target(release.target)
     database, nodes = "unknown" if has_database else "none", None
     try:
-        if controller := context.target(release.target).controller():
+        if controller := target.controller():
             nodes = controller.nodes().values()
             # Only now, since sacctmgr gets its credential from slurmctld.
             database = _database(controller) if has_database else database
@@ -66,7 +67,7 @@ def _look(context: Context) -> Health | None:
         raise
     except (Trouble, Refusal, Waiting):
         pass
-    workers = context.site.pods(layout.WORKER) if nodes else []
+    workers = target.pods(layout.WORKER) if nodes else []
     return Health.of(
         nodes, database, {node_name(pod) for pod in workers if not pods.is_running(pod, layout.WORKER)}
     )

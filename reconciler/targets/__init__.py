@@ -4,6 +4,7 @@ A target is a package with two halves. `render.py` is pure and has `render(spec)
 `LIVE`, a subclass of `base.Target`. Each is imported by name, so `check` never loads the Kubernetes client.
 """
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,6 @@ def render(spec: ClusterSpec) -> Rendered:
     return rendered
 
 
-def live(target: str, site: "Site") -> "Target":
-    found: Target = import_module(f"{__name__}.{target}.live").LIVE(site)
+def live(target: str, site: "Site", stored: Callable[[], Rendered | None] = lambda: None) -> "Target":
+    found: Target = import_module(f"{__name__}.{target}.live").LIVE(site, stored)
     return found

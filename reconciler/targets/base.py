@@ -1,7 +1,7 @@
 """What the pipeline asks of a target, which reports facts and acts. It never decides a hold."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from reconciler.cluster.assets import Asset
@@ -33,8 +33,9 @@ class Plan:
 class Target(ABC):
     """In the order of a pass. Any method may be cut short at any point, and is then called again."""
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, site: Site, stored: Callable[[], Rendered | None] = lambda: None) -> None:
+        """`stored` gives what Slurm was last seen to run, or else what is first being written."""
+        self.site, self.stored = site, stored
 
     # These write nothing.
 
@@ -74,9 +75,15 @@ class Target(ABC):
     def controller(self) -> Controller | None:
         """None while slurmctld's container is not running."""
 
+    def pods(self, component: str) -> list[Object]:
+        """By the name of their main container, such as "slurmctld" or "slurmd"."""
+        return self.site.pods(component)
+
     def running(self, component: str) -> list[Object]:
-        """The pods of "slurmctld" or "slurmd" whose main container is up."""
-        return [pod for pod in self.site.pods(component) if pods.is_running(pod, component)]
+        return [pod for pod in self.pods(component) if pods.is_running(pod, component)]
+
+    def owns(self, live: Object) -> bool:
+        return bool(live["metadata"].get("labels", {}).get(labels.CLUSTER) == self.site.name)
 
     def observe(self, change: Change, snapshot: Snapshot) -> Snapshot:
         """Add the facts that only this target has to what Slurm has shown."""
@@ -119,6 +126,10 @@ class Target(ABC):
         """Return only when deleting these objects costs no running job."""
         return
 
+    def pruned(self, gone: list[Ref]) -> None:
+        """Once, after they have been deleted. To raise `Waiting` is to have Slurm looked at again."""
+        return
+
     # The parts of `plan`.
 
     def plan_object(self, rendered: Rendered, wanted: Object) -> Write:
@@ -140,7 +151,7 @@ class Target(ABC):
             raise Refusal(refused_object(ref, at, answer)) from None
 
     def may_claim(self, live: Object) -> bool:
-        return bool(live["metadata"].get("labels", {}).get(labels.CLUSTER) == self.site.name)
+        return self.owns(live)
 
     def adjust(self, wanted: Object, live: Object | None) -> Object:
         """The object to apply for now, where the rendered one must wait, as for a drain."""

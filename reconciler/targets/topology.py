@@ -19,6 +19,7 @@ from reconciler.topology import stored
 from reconciler.topology.claims import claims_of, labels_decide
 from reconciler.topology.generate import Places, with_file, with_topology
 from reconciler.topology.plan import CONF, NOWHERE, YAML, Plan, etc_config_maps
+from reconciler.workers.pool import node_name
 
 _WORKER = "slurmd"
 # A worker younger than this is about to register, which no Kubernetes event announces.
@@ -38,7 +39,7 @@ def survey(target: Target, plan: Plan, before: Places) -> Survey:
     A node whose pod is being replaced stays where it was `before`, until the new pod has a Node.
     """
     site = target.site
-    workers = {node_name(pod): pod for pod in site.pods(_WORKER) if pod["spec"].get("nodeName")}
+    workers = {node_name(pod): pod for pod in target.pods(_WORKER) if pod["spec"].get("nodeName")}
     hosts = (
         {each["metadata"]["name"]: _labels(each) for each in site.kube.list("v1", "Node", metadata_only=True)}
         if workers
@@ -59,10 +60,6 @@ def survey(target: Target, plan: Plan, before: Places) -> Survey:
     places = {name: known.get(name, NOWHERE) for name in sorted(members)}
     expects_more = any(name not in members and _is_young(pod) for name, pod in workers.items())
     return Survey({} if set(places.values()) <= {NOWHERE} else places, expects_more)
-
-
-def node_name(pod: Object) -> str:
-    return str(pod["spec"].get("hostname") or pod["metadata"]["name"])
 
 
 def _labels(found: Object) -> dict[str, str]:

@@ -10,12 +10,21 @@ from reconciler.cluster.stops import Waiting
 from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
+from reconciler.slurm import hostlist
 from reconciler.slurm.node import OURS, Node
 from reconciler.slurm.queue import Job, name_jobs
 from reconciler.workloads import layout
 
 # A pod younger than this may be about to register, and then take a job.
 _REGISTER_SECONDS = 30
+_SLINKYS_MODE = "nodeset.slinky.slurm.net/scaling-mode"
+
+
+def node_name(pod: Object) -> str:
+    """A pod on its machine's network has that machine's name, unless Slinky runs one on each."""
+    spec, mode = pod.get("spec", {}), pod["metadata"].get("labels", {}).get(_SLINKYS_MODE)
+    machine = spec.get("nodeName") if spec.get("hostNetwork") and mode == "StatefulSet" else None
+    return str(machine or spec.get("hostname") or pod["metadata"]["name"])
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,7 @@ class Worker:
 
     @property
     def name(self) -> str:
-        return str(self.pod["metadata"]["name"])
+        return node_name(self.pod)
 
     @property
     def node_set(self) -> str:
@@ -80,7 +89,7 @@ class Pool:
         return [self.now(pod) for pod in self._pods]
 
     def now(self, pod: Object) -> Worker:
-        return Worker(pod, self.nodes.get(pod["metadata"]["name"]))
+        return Worker(pod, self.nodes.get(node_name(pod)))
 
     @property
     def jobs(self) -> list[Job]:
@@ -91,12 +100,12 @@ class Pool:
     def drain(self, workers: list[Worker], why: str) -> None:
         """Someone else's drain stays as it is, with its reason."""
         names = [each.name for each in workers if each.node and not each.is_closed]
-        self._update(names, "State=DRAIN", f"Reason={OURS}{why}")
+        self.update(names, "State=DRAIN", f"Reason={OURS}{why}")
 
     def resume(self, workers: list[Worker]) -> None:
-        self._update([each.name for each in workers if each.our_reason], "State=RESUME")
+        self.update([each.name for each in workers if each.our_reason], "State=RESUME")
 
-    def _update(self, names: list[str], *settings: str) -> None:
+    def update(self, names: list[str], *settings: str) -> None:
         if names:
             self.controller.scontrol(["update", f"NodeName={','.join(names)}", *settings])
             self.nodes, self._jobs = self.controller.nodes(), None
@@ -121,6 +130,13 @@ class Pool:
         return Waiting(
             f"{worker.name} to register" if worker.is_running else self.site.causes.of_pod(worker.pod)
         )
+
+    def is_named(self, name: str) -> bool:
+        """By a queued job or a reservation, either of which keeps a node from being deleted."""
+        reserved = (
+            hostlist.expand(each.get("Nodes", "")) for each in self.controller.reservations().values()
+        )
+        return any(name in job.required_nodes for job in self.jobs) or any(name in each for each in reserved)
 
     def forget(self, name: str) -> bool:
         """Slurm fails a queued job whose named node is deleted, and refuses while a reservation has it."""

@@ -9,13 +9,11 @@ from conformance.driver import Cluster
 
 
 @contextmanager
-def new_cluster(lab, tmp_path_factory, stem, *daemon_flags):
+def new_cluster(lab, tmp_path_factory, stem, *daemon_flags, kind=Cluster):
     """It sets KUBECONFIG itself, since a module's fixtures run before any test's."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KUBECONFIG", str(lab.kubeconfig))
-        with Cluster(
-            tmp_path_factory.mktemp(stem), f"{stem}-{secrets.token_hex(2)}", daemon_flags
-        ) as cluster:
+        with kind(tmp_path_factory.mktemp(stem), f"{stem}-{secrets.token_hex(2)}", daemon_flags) as cluster:
             yield cluster
 
 
@@ -32,5 +30,5 @@ UNTIL_RELEASED = "until [ -e /tmp/release-$SLURM_JOB_ID ]; do sleep 0.3; done"
 
 
 def release_job(cluster, job):
-    cluster.sh(f"touch /tmp/release-{job}", pod=cluster.sh(f"squeue -h -j {job} -o %N"))
+    cluster.sh(f"touch /tmp/release-{job}", pod=cluster.pod_of(cluster.sh(f"squeue -h -j {job} -o %N")))
     cluster.eventually(lambda: cluster.jobs().get(job, "COMPLETED") == "COMPLETED", f"job {job} to end")

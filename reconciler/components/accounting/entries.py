@@ -34,9 +34,10 @@ def sacctmgr_shell(site: Site, slurmdbd: Object) -> Shell:
 
 
 class Entries:
-    def __init__(self, site: Site, slurmdbd: Object, rendered: Rendered) -> None:
-        self._site, self._shell, self._rendered = site, sacctmgr_shell(site, slurmdbd), rendered
-        self._pod, self._entries = slurmdbd, entries_of(rendered)
+    def __init__(self, site: Site, pod: Object, rendered: Rendered, shell: Shell | None = None) -> None:
+        """`pod` is slurmdbd's, unless `shell` is given and is in another."""
+        self._site, self._shell, self._rendered = site, shell or sacctmgr_shell(site, pod), rendered
+        self._pod, self._entries = pod, entries_of(rendered)
         self._cluster = conf.effective(rendered.files).value("ClusterName").lower()
 
     @cached_property

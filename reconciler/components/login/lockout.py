@@ -30,8 +30,8 @@ for uid in {uids}; do
 done"""
 
 
-def lock_out(site: Site, users: Mapping[str, int]) -> list[Finding]:
-    """Those users and no others. Returns warnings."""
+def lock_out(site: Site, users: Mapping[str, int], running: list[Object]) -> list[Finding]:
+    """Those users and no others, out of those login pods. Returns warnings."""
     names, uids = "".join(f"{name}:!slurmcd:1:::::1:\n" for name in users), " ".join(map(str, users.values()))
     script = _SCRIPT.format(names=shlex.quote(names), uids=uids)
 
@@ -53,7 +53,6 @@ def lock_out(site: Site, users: Mapping[str, int]) -> list[Finding]:
                 return ""
         return f"{name} does not answer" * bool(users)
 
-    running = [pod for pod in site.pods(layout.LOGIN) if pods.is_running(pod, layout.LOGIN)]
     fix = "slurmcd keeps trying. To end a session that runs a job, cancel the job."
     return [
         warning("user-still-in", site.origin, f"A removed user may still be logged in: {left}.", fix)

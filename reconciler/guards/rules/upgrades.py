@@ -39,22 +39,11 @@ def out_of_order(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         if (releases_ahead(new, was) or 0) > MOST_APART:
             faults.append(f"{name} would go from {was} to {new}, and can't read what the old one has saved")
     fix = f"Upgrade slurmdbd first, then slurmctld, then the workers, each by at most {MOST_APART} releases."
-    # An operator restarts all that a commit changes at once, so a new client may meet the old server.
-    if after.target != "native" and not faults:
-        faults = [
-            f"Until it has restarted, {each}"
-            for each in _misfits(after, before)
-            if each not in _misfits(before)
-        ]
-        fix = (
-            "Push the new images of slurmdbd, slurmctld and the workers in turn, each once the last is Live."
-        )
     for fault in faults if not change.goes_back else ():
         yield Hold(error("upgrade-order", change.at, f"{fault}.", fix), fault)
 
 
-def _misfits(release: Release, servers: Release | None = None) -> list[str]:
-    """With `servers`, each daemon of `release` meets the one above it as it is there."""
+def _misfits(release: Release) -> list[str]:
     slurmdbd, slurmctld = ("slurmdbd", release.slurm_of_slurmdbd), ("slurmctld", release.slurm_of_slurmctld)
     workers = [
         (f"the workers of {each.name}", release.slurm_in(each.image)) for each in release.rendered.workers
@@ -64,9 +53,6 @@ def _misfits(release: Release, servers: Release | None = None) -> list[str]:
     pairs += [(slurmdbd, each) for each in workers if can_follow(slurmctld[1], each[1])] * can_follow(
         slurmdbd[1], slurmctld[1]
     )
-    if servers:
-        versions = {"slurmdbd": servers.slurm_of_slurmdbd, "slurmctld": servers.slurm_of_slurmctld}
-        pairs = [((name, versions[name]), client) for (name, _), client in pairs]
     return [
         f"{server} {version[:5]} can't serve {client} on {theirs[:5]}"
         for (server, version), (client, theirs) in pairs

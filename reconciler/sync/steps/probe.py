@@ -12,7 +12,7 @@ from reconciler.probe.moves import next_moves, to_gate
 from reconciler.probe.slurm import LiveSlurm
 from reconciler.state.watch import Try, Watch
 from reconciler.sync.context import Attempt
-from reconciler.targets.topology import node_name
+from reconciler.workers.pool import node_name
 
 # A batch job takes up to 3 s to start, which is too short to leave the pass for.
 _POLL_SECONDS = 6

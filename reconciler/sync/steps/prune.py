@@ -1,7 +1,6 @@
 """Delete what we made and no longer want, but never volumes or keys."""
 
 from reconciler.kube import pods
-from reconciler.render import labels
 from reconciler.sync.context import Attempt
 
 # Deleting one of these loses data, so it only leaves the inventory.
@@ -13,11 +12,13 @@ def prune(attempt: Attempt) -> None:
     context, record, kube = attempt.context, attempt.context.record, attempt.context.site.kube
     if not (doomed := record.unwanted_by(attempt.rendered)):
         return
-    attempt.target_of(context.release(record.good)).drain(doomed)
+    target = attempt.target_of(context.release(record.good))
+    target.drain(doomed)
     for ref in reversed(doomed):
         live = None if ref.kind in _KEPT else kube.get(ref)
         if live is not None and pods.annotation(live, "helm.sh/resource-policy") == "keep":
             live = None
-        if live is not None and live["metadata"].get("labels", {}).get(labels.CLUSTER) == context.site.name:
+        if live is not None and target.owns(live):
             kube.delete(ref, uid=live["metadata"]["uid"])
         record.inventory.remove(ref)
+    target.pruned(doomed)

@@ -21,6 +21,7 @@ from reconciler.targets.base import Plan
 from reconciler.targets.managed.whole import whole_files
 from reconciler.targets.managed.writing import sections_of, write_section
 from reconciler.targets.operated import discovery
+from reconciler.targets.operated.slinky_api import as_decoded
 from reconciler.targets.operated.target import CONFIG_HASH, Operated
 
 
@@ -29,8 +30,9 @@ class Managed(Operated):
     _name: str | None = None
 
     def resource(self, at: Origin | None = None) -> Object:
-        site = self.site
-        return discovery.find_controller(site.kube, site.namespace, self._name, at or site.origin)
+        site, stored = self.site, None if self._name else self.stored()
+        name = stored.details.get("controller") if stored and not at else self._name
+        return discovery.find_controller(site.kube, site.namespace, name, at or site.origin)
 
     def _resource_for(self, rendered: Rendered) -> Object:
         self._name = rendered.details["controller"]
@@ -38,7 +40,7 @@ class Managed(Operated):
 
     def resolve(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
         self._name = rendered.details["controller"]
-        resource = self.resource(spec.settings.get("controller").origin)
+        resource = self.resource(spec.settings.get("controller").origin or self.site.origin)
         user = SlurmFile(rendered.details["section"], rendered.files["slurm.conf"].origins)
         return self._around(resource, user)
 
@@ -94,7 +96,10 @@ class Managed(Operated):
             if not answer.is_refusal:
                 raise
             raise Refusal(refused_object(Ref.of(resource), site.origin, answer)) from None
-        return Plan([Write("configured", resource, resource, ("spec.extraConf",))], reconfigures=True)
+        return Plan(
+            [Write("configured", resource, resource, ("spec.extraConf",), only="extraConf")],
+            reconfigures=True,
+        )
 
     def observe(self, change: Change, snapshot: Snapshot) -> Snapshot:
         """The section is the one that the plan saw, which is the only one that `apply` will replace."""
@@ -119,7 +124,7 @@ class Managed(Operated):
 
 
 def _worker_set(node_set: Object) -> WorkerSet:
-    spec = node_set["spec"]
+    spec = as_decoded(node_set["spec"])
     pod = spec.get("template", {}).get("spec", {})
     name = pod.get("hostname", "").strip("-") or node_set["metadata"]["name"]
     return WorkerSet(

@@ -53,7 +53,23 @@ def pod_of(kube: Kube, workload: Object) -> Object | None:
 def node_sets_of(kube: Kube, controller: Object) -> list[Object]:
     metadata = controller["metadata"]
     found = kube.list(API, "NodeSet", metadata["namespace"])
-    return [each for each in found if each["spec"]["controllerRef"]["name"] == metadata["name"]]
+    return _referring_to(metadata["name"], found)
+
+
+def owners_of(kube: Kube, controller: Object, component: str) -> list[str]:
+    """The names of the resources that have such pods."""
+    metadata, kinds = (
+        controller["metadata"],
+        {"slurmd": "NodeSet", "login": "LoginSet", "slurmrestd": "RestApi"},
+    )
+    if component not in kinds:
+        return [metadata["name"]]
+    found = _referring_to(metadata["name"], kube.list(API, kinds[component], metadata["namespace"]))
+    return [each["metadata"]["name"] for each in found]
+
+
+def _referring_to(controller: str, found: list[Object]) -> list[Object]:
+    return [each for each in found if each["spec"]["controllerRef"]["name"] == controller]
 
 
 def pods_of(kube: Kube, namespace: str, component: str, owners: list[str]) -> list[Object]:
@@ -73,8 +89,17 @@ class Projection:
     """What kubelet is going to put into /etc/slurm, but for Secrets."""
 
     files: dict[str, str]
-    # The data of the ConfigMap that holds slurm.conf, which is the operator's.
-    generated: dict[str, str]
+    # The data of each ConfigMap, by name.
+    config_maps: dict[str, dict[str, str]]
+
+    @property
+    def operators(self) -> str | None:
+        """The name of the one that holds slurm.conf."""
+        return next((name for name, data in self.config_maps.items() if "slurm.conf" in data), None)
+
+    @property
+    def generated(self) -> dict[str, str]:
+        return self.config_maps.get(self.operators or "", {})
 
 
 def projection_of(kube: Kube, namespace: str, pod_spec: Object) -> Projection:
@@ -82,11 +107,11 @@ def projection_of(kube: Kube, namespace: str, pod_spec: Object) -> Projection:
     names = [each["name"] for each in mounts if each["mountPath"].rstrip("/") == CONF_DIR]
     volume: Object = next((each for each in pod_spec.get("volumes", []) if each["name"] in names), {})
     files: dict[str, str] = {}
-    generated: dict[str, str] = {}
+    config_maps: dict[str, dict[str, str]] = {}
     for source in volume.get("projected", {}).get("sources", [volume]):
         if wanted := source.get("configMap"):
             data = (kube.get(Ref("v1", "ConfigMap", namespace, wanted["name"])) or {}).get("data", {})
             paths = {item["key"]: item["path"] for item in wanted.get("items", [])} or {k: k for k in data}
             files |= {path: data[key] for key, path in paths.items() if key in data}
-            generated = data if "slurm.conf" in data else generated
-    return Projection(files, generated)
+            config_maps[wanted["name"]] = data
+    return Projection(files, config_maps)

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render.global_settings import CONFIGLESS
@@ -16,6 +17,13 @@ MERGED_KEYS = ("AuthAltParameters", "AuthInfo", "SlurmctldParameters")
 _MOST_BYTES = 900 * 1024
 
 Lines = Sequence[tuple[str, Origin | None]]
+
+
+def as_decoded(data: Any) -> Any:
+    """The operator can't tell these from a field that is left out. An empty map it can."""
+    if isinstance(data, dict):
+        return {key: as_decoded(each) for key, each in data.items() if each not in (None, "", [])}
+    return list(map(as_decoded, data)) if isinstance(data, list) else data
 
 
 def size_errors(extra_conf: str, at: Origin) -> list[Finding]:

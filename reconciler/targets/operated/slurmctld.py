@@ -147,7 +147,7 @@ class Slurmctld:
 
     def _sidecar_warnings(self, files: SlurmFiles) -> list[Finding]:
         """Its SUCCESS names no revision and so proves nothing, but its failures are worth telling."""
-        log = _log(self._site, self._pod, _SIDECAR, 10).rpartition("SUCCESS")[2]
+        log = log_of(self._site, self._pod, _SIDECAR, 10).rpartition("SUCCESS")[2]
         if "Failed to reconfigure" not in log:
             return []
         said = without_passwords("; ".join(complaints(log)), files)[:300]
@@ -167,10 +167,10 @@ class Slurmctld:
 
 def recent_logs(site: Site, pod: Object, seconds: int) -> str:
     """Slinky's daemons log to a pipe, which the logfile container prints."""
-    return "\n".join(_log(site, pod, container, seconds) for container in ("slurmctld", "logfile"))
+    return "\n".join(log_of(site, pod, container, seconds) for container in ("slurmctld", "logfile"))
 
 
-def _log(site: Site, pod: Object, container: str, seconds: int) -> str:
+def log_of(site: Site, pod: Object, container: str, seconds: int) -> str:
     if not container_of(pod["spec"], container):
         return ""
     query = {"container": container, "sinceSeconds": str(seconds), "tailLines": "2000"}

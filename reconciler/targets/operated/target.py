@@ -1,6 +1,7 @@
 """A target whose slurmctld is run by Slinky's operator, with a polling sidecar or by restarting its pod."""
 
 import hashlib
+import time
 from abc import abstractmethod
 from functools import cached_property
 
@@ -8,21 +9,27 @@ from reconciler.cluster.controller import Controller, Reconfigure
 from reconciler.cluster.stops import Failure, Waiting
 from reconciler.findings import Finding, error
 from reconciler.kube import pods
-from reconciler.kube.ref import Object
+from reconciler.kube.ref import Object, Ref
 from reconciler.render.rendered import Rendered
 from reconciler.slurm.errors import explain
 from reconciler.targets.base import Target
 from reconciler.targets.operated import discovery
 from reconciler.targets.operated.discovery import Projection
 from reconciler.targets.operated.slinky_api import EXTRA_HEADING
-from reconciler.targets.operated.slurmctld import Slurmctld, recent_logs
+from reconciler.targets.operated.slurmctld import NUDGED, Slurmctld, recent_logs
 
 # The operator puts this on a pod that it restarts at each change of slurm.conf.
 CONFIG_HASH = "slinky.slurm.net/slurm-config-hash"
 _START_SECONDS = 300
+# A write may turn out to make no difference to the pod.
+_REACTION_SECONDS = 4
 
 
 class Operated(Target):
+    # The generation of slurmctld's StatefulSet that is about to be replaced, and until when that is awaited.
+    _outgoing: tuple[int, float] | None = None
+    _nudged = 0.0
+
     @abstractmethod
     def resource(self) -> Object | None:
         """The Controller, freshly read."""
@@ -43,14 +50,27 @@ class Operated(Target):
     def controller(self) -> Controller | None:
         return self._slurmctld.controller if self._slurmctld else None
 
-    def running(self, component: str) -> list[Object]:
+    def pods(self, component: str) -> list[Object]:
         site, resource = self.site, self.resource()
-        if resource is None:
-            return []
-        owners = discovery.node_sets_of(site.kube, resource) if component == "slurmd" else [resource]
-        names = [each["metadata"]["name"] for each in owners]
-        found = discovery.pods_of(site.kube, site.namespace, component, names)
-        return [pod for pod in found if pods.is_running(pod, component)]
+        names = discovery.owners_of(site.kube, resource, component) if resource else []
+        return discovery.pods_of(site.kube, site.namespace, component, names)
+
+    def expect_restart(self) -> None:
+        """Before a write that changes slurmctld's pod, of which there may be no other sign."""
+        workload = self.workload()
+        self._outgoing = (
+            (workload["metadata"]["generation"], time.monotonic() + _REACTION_SECONDS) if workload else None
+        )
+
+    def is_rendered(self, resource: Object, projection: Projection) -> bool:
+        """Whatever else the target knows the operator to make of its resources."""
+        return True
+
+    def nudge(self, projection: Projection) -> None:
+        if time.time() - self._nudged > 1:
+            self._nudged = time.time()
+            ref = Ref("v1", "ConfigMap", self.site.namespace, projection.operators or "")
+            self.site.kube.patch(ref, {"metadata": {"annotations": {NUDGED: f"{self._nudged:.3f}"}}})
 
     def start(self, rendered: Rendered) -> bool:
         site, what = self.site, "the operator to render slurm.conf"
@@ -81,6 +101,9 @@ class Operated(Target):
         workload = resource and discovery.workload_of(self.site.kube, resource)
         if not resource or not workload:
             return None
+        generation, until = self._outgoing or (None, 0)
+        if workload["metadata"]["generation"] == generation and time.monotonic() < until:
+            return None
         pod_spec = workload["spec"]["template"]["spec"]
         projection = discovery.projection_of(self.site.kube, self.site.namespace, pod_spec)
         extra = projection.files.get("slurm.conf", "").partition(f"{EXTRA_HEADING}\n")[2]
@@ -88,7 +111,8 @@ class Operated(Target):
         is_current = extra.strip() == resource["spec"].get("extraConf", "").strip()
         image = resource["spec"].get("slurmctld", {}).get("image")
         has_image = image in (None, discovery.container_of(pod_spec, "slurmctld")["image"])
-        return (workload, projection) if projection.generated and is_current and has_image else None
+        is_done = projection.generated and is_current and has_image and self.is_rendered(resource, projection)
+        return (workload, projection) if is_done else None
 
     def _why_not_running(self, pod: Object, rendered: Rendered) -> Exception:
         site, name = self.site, pod["metadata"]["name"]

@@ -10,12 +10,16 @@ from reconciler.targets.operated.slinky_api import API
 from reconciler.targets.slinky.releases import jwt_field
 from reconciler.workloads.layout import keys_name
 
-# In a rendering's details: the Secrets of the chart's that are made once, in the cluster.
-SECRETS = "secrets"
+# In the details of a rendering of the chart's values: its Helm release, and the Secrets that are made once.
+RELEASE, SECRETS = "helmRelease", "secrets"
 
 
 def of_kind(rendered: Rendered, kind: str) -> list[Object]:
     return [each for each in rendered.objects if (each["apiVersion"], each["kind"]) == (API, kind)]
+
+
+def names_of(rendered: Rendered, kind: str) -> set[str]:
+    return {each["metadata"]["name"] for each in rendered.objects if each["kind"] == kind}
 
 
 def controller_in(rendered: Rendered) -> Object:

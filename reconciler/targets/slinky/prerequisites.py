@@ -1,11 +1,14 @@
 """What the resources need in the cluster and Git does not hold: the operator, Secrets and others' files."""
 
+import secrets
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from reconciler.cluster.site import Site
-from reconciler.findings import Origin, Refusal, error
+from reconciler.findings import Finding, Origin, Refusal, error, first_few, warning
 from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
+from reconciler.kube.write import Write
 from reconciler.render.job_scripts import names_in
 from reconciler.render.rendered import Rendered
 from reconciler.slurm.files import SlurmFile
@@ -13,6 +16,8 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.operated.discovery import not_installed
 from reconciler.targets.operated.slinky_api import API
 from reconciler.targets.slinky.config import BORROWING, Borrowed
+from reconciler.targets.slinky.objects import SECRETS
+from reconciler.targets.slinky.resources import is_resource
 from reconciler.targets.slinky.services import sssd_name
 from reconciler.workloads.keys import ensure_keys
 from reconciler.workloads.layout import keys_name
@@ -50,13 +55,54 @@ def require_release(site: Site, spec: ClusterSpec) -> None:
 
 
 def _installed_release(site: Site) -> str | None:
-    """From the API's own description, which anyone may read, unlike the CRD."""
+    fields = _served_fields(site)
+    return next((release for release, field in _FIRST_WITH.items() if field in fields), None)
+
+
+def _served_fields(site: Site) -> Object:
+    """A Controller's, from the API's own description, which anyone may read, unlike the CRD."""
     # It is published a moment after the CRD.
     with suppress(ApiError, KeyError):
         schemas = site.kube.request("GET", f"/openapi/v3/apis/{API}")["components"]["schemas"]
-        fields = schemas["net.slurm.slinky.v1beta1.Controller"]["properties"]["spec"]["properties"]
-        return next((release for release, field in _FIRST_WITH.items() if field in fields), None)
-    return None
+        return dict(schemas["net.slurm.slinky.v1beta1.Controller"]["properties"]["spec"]["properties"])
+    return {}
+
+
+def refs_have_namespaces(site: Site) -> bool:
+    """As in 1.0.0 to 1.0.3 and 1.1.0, where a reference with none finds nothing."""
+    return "namespace" in _served_fields(site).get("accountingRef", {}).get("properties", {})
+
+
+def with_namespaces(wanted: Object, live: Object | None, are_needed: Callable[[], bool]) -> Object:
+    fields = dict(wanted["spec"])
+    for key in fields.keys() & {"controllerRef", "accountingRef"}:
+        there = live["spec"].get(key) if live else None
+        if "namespace" in there if there else are_needed():
+            fields[key] = fields[key] | {"namespace": wanted["metadata"]["namespace"]}
+    return {**wanted, "spec": fields}
+
+
+def in_its_scope(site: Site, wanted: Object) -> Object:
+    """Rendering takes each of extraObjects to live in a namespace."""
+    with suppress(ApiError):
+        if not site.kube.resource(wanted["apiVersion"], wanted["kind"])[1]:
+            metadata = {key: each for key, each in wanted["metadata"].items() if key != "namespace"}
+            return {**wanted, "metadata": metadata}
+    return wanted
+
+
+def namesakes(site: Site, name: str) -> list[Finding]:
+    """The operator looks a Controller's NodeSets up by its name alone."""
+    with suppress(ApiError):
+        found = site.kube.list(API, "Controller", fields=f"metadata.name={name}", metadata_only=True)
+        if others := sorted({each["metadata"]["namespace"] for each in found} - {site.namespace}):
+            message = (
+                f"There is a Controller {name} in {first_few(others, 3)} too. Slinky's operator then fails "
+                "on the NodeSets of both: it rolls none, and makes no Service or disruption budget for them."
+            )
+            fix = "Give each cluster under one operator a name, or a `release`, of its own."
+            return [warning("controller-name-shared", site.origin, message, fix)]
+    return []
 
 
 def borrowed_files(site: Site, spec: ClusterSpec) -> Borrowed:
@@ -80,27 +126,47 @@ def files_in(site: Site, config_map: str, at: Origin) -> dict[str, SlurmFile]:
     return {name: SlurmFile(text, (at,) * (text.count("\n") + 1)) for name, text in data.items()}
 
 
-def require_secrets(site: Site, rendered: Rendered, wanted: Object) -> None:
-    """Slinky's webhook does not look, and its pods would wait for ever."""
-    fields = wanted.get("spec", {})
-    password = fields.get("storageConfig", {}).get("passwordKeyRef")
-    for ref in filter(None, [fields.get("jwtKeyRef"), fields.get("jwtHs256KeyRef"), password]):
-        if ref["name"] == keys_name(site.name):
-            continue
+def _made_once(site: Site, rendered: Rendered) -> dict[str, dict[str, str]]:
+    """By name, the keys of each Secret that is never rendered, with what they are to hold."""
+    of_sunks_values = {keys_name(site.name): {}, sssd_name(site.name): {"sssd.conf": "sssd"}}
+    return dict(rendered.details.get(SECRETS, of_sunks_values))
+
+
+def _secret_refs(resource: Object) -> list[Object]:
+    fields = resource["spec"]
+    refs = [fields.get(key) for key in ("slurmKeyRef", "jwtKeyRef", "jwtHs256KeyRef", "sssdConfRef")]
+    refs += [
+        (fields.get("storageConfig") or {}).get("passwordKeyRef"),
+        (fields.get("ssh") or {}).get("sssdConfRef"),
+    ]
+    return [ref for ref in refs if ref and ref.get("name")]
+
+
+def require_secrets(site: Site, rendered: Rendered, wanted: Object, *, is_first: bool) -> None:
+    """Slinky's webhook does not look, and its pods would wait for ever. Keys are made only at first."""
+    made = {name for name, keys in _made_once(site, rendered).items() if is_first or "sssd" in keys.values()}
+    made |= {each["metadata"]["name"] for each in rendered.objects if each["kind"] == "Secret"}
+    for ref in (each for each in _secret_refs(wanted) if each["name"] not in made):
         found = site.kube.get(Ref("v1", "Secret", site.namespace, ref["name"])) or {}
-        if ref["key"] not in found.get("data", {}):
+        if ref.get("key") not in found.get("data", {}):
             at = rendered.origins.get((wanted["kind"], wanted["metadata"]["name"]), site.origin)
             message = (
-                f"{Ref.of(wanted)} needs the key {ref['key']} of Secret {ref['name']}, and there is none."
+                f"{Ref.of(wanted)} needs the key {ref.get('key')} of Secret {ref['name']}, and there is none."
             )
-            raise Refusal(error("missing-secret", at, message, "Create it first, or correct existingSecret."))
+            raise Refusal(error("missing-secret", at, message, "Create it first, or correct its name."))
 
 
-def ensure_secrets(site: Site, kinds: set[str]) -> None:
-    """Each is made once. What is there is never changed, so sssd.conf is the user's to replace."""
-    if "Controller" in kinds:
-        ensure_keys(site)
-    if "LoginSet" in kinds:
-        metadata = {"name": sssd_name(site.name), "namespace": site.namespace}
-        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
-        site.kube.create({**secret, "stringData": {"sssd.conf": _LOCAL_USERS}})
+def ensure_secrets(site: Site, rendered: Rendered, writes: Sequence[Write]) -> None:
+    """What is there is never changed, so an sssd.conf is the user's to replace."""
+    needed = [each for each in writes if each.is_needed and is_resource(each.wanted)]
+    is_first = any(each.ref.kind == "Controller" and each.live is None for each in needed)
+    named = {ref["name"] for each in needed for ref in _secret_refs(each.wanted)}
+    for name, keys in _made_once(site, rendered).items():
+        if not keys and is_first:
+            ensure_keys(site)
+        elif keys and name in named and (is_first or "sssd" in keys.values()):
+            data = {
+                key: _LOCAL_USERS if what == "sssd" else secrets.token_hex(512) for key, what in keys.items()
+            }
+            metadata = {"name": name, "namespace": site.namespace}
+            site.kube.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})

@@ -12,7 +12,7 @@ from reconciler.targets.slinky import sunk_values
 from reconciler.targets.slinky.chart import render as chart
 from reconciler.targets.slinky.config import Borrowed, unreachable_scripts
 from reconciler.targets.slinky.declared import with_people, with_topology
-from reconciler.targets.slinky.objects import SECRETS, controller_in
+from reconciler.targets.slinky.objects import RELEASE, SECRETS, controller_in
 from reconciler.targets.slinky.releases import OLDEST_SLURM
 
 # Slinky's webhook refuses a longer one.
@@ -23,7 +23,7 @@ def render(spec: ClusterSpec, borrowed: Borrowed | None = None) -> Rendered:
     """`borrowed` has the files of the ConfigMaps that SUNK's values name, which only a live cluster knows."""
     if spec.release:
         rendered, made_once = chart.render(spec)
-        rendered = replace(rendered, details={SECRETS: made_once})
+        rendered = replace(rendered, details={RELEASE: spec.release, SECRETS: made_once})
     else:
         rendered = sunk_values.render(spec, borrowed)
     rendered = with_people(spec, with_topology(spec, rendered))

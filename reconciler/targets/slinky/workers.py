@@ -2,7 +2,7 @@
 
 import re
 
-from reconciler.findings import Finding, error
+from reconciler.findings import Finding, error, warning
 from reconciler.render.node_sets import NodeSet
 from reconciler.render.rendered import Object
 from reconciler.spec.cluster import ClusterSpec
@@ -32,6 +32,11 @@ def node_set(spec: ClusterSpec, each: NodeSet, findings: list[Finding]) -> Objec
             "rollingUpdate": {"maxUnavailable": _max_unavailable(spec, findings)},
         },
     }
+    if (shares := each.values.get("oversubscribeNode")).data and spec.slinky >= "1.2":
+        fields["oversubscribeNode"] = True
+    elif shares.data:
+        message = f"Slinky {spec.slinky} has no oversubscribeNode."
+        findings.append(warning("no-effect", shares.origin or each.origin, message, "Remove it."))
     return resource(spec, "NodeSet", workers_name(spec.name, each.name), fields)
 
 

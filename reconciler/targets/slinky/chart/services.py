@@ -6,6 +6,7 @@ from reconciler.findings import warning
 from reconciler.render import labels
 from reconciler.render.rendered import Object
 from reconciler.spec.value import Value
+from reconciler.targets.operated.slinky_api import API
 from reconciler.targets.slinky.chart.printing import as_block, without_nulls
 from reconciler.targets.slinky.chart.release import HelmRelease
 from reconciler.targets.slinky.chart.workers import enabled
@@ -112,6 +113,9 @@ def add_extra_objects(release: HelmRelease) -> None:
         elif not _is_an_object(each):
             message = "Each of extraObjects needs an apiVersion, a kind and metadata with a name."
             release.error("wrong-type", each, message, "Write it as a map, as for kubectl.")
+        elif found["apiVersion"] == API and found["kind"] != "Token":
+            message = f"slurmcd must know every {found['kind'][:40]} from the values that are meant for it."
+            release.error("not-supported", each, message, f"Describe it there. {_THE_CHART_ITSELF}")
         elif found["metadata"].get("namespace", release.spec.namespace) != release.spec.namespace:
             message = "This object is in another namespace than the cluster."
             release.error("not-supported", each, message, f"Apply it by other means. {_THE_CHART_ITSELF}")

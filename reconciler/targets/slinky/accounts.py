@@ -1,0 +1,43 @@
+"""The declared accounts and QoS, through the controller's pod, since Slinky's slurmdbd has no sacctmgr."""
+
+from contextlib import suppress
+
+from reconciler.cluster.stops import Waiting
+from reconciler.components.accounting.entries import Entries
+from reconciler.findings import Finding, Trouble
+from reconciler.guards.snapshot import Unknown
+from reconciler.render.accounts import entries_of
+from reconciler.render.rendered import Rendered
+from reconciler.targets.base import Target
+from reconciler.targets.slinky.objects import of_kind
+
+
+def _entries(target: Target, rendered: Rendered) -> Entries:
+    if not (running := target.running("slurmctld")):
+        raise Waiting("slurmctld to start")
+    return Entries(target.site, running[0], rendered, target.site.shell(running[0], "slurmctld"))
+
+
+def lasting_qos(target: Target, rendered: Rendered) -> frozenset[str] | Unknown:
+    with suppress(Trouble, Waiting):
+        return frozenset(_entries(target, rendered).catalog.lasting_qos())
+    return Unknown("slurmdbd does not answer.")
+
+
+def add(target: Target, rendered: Rendered) -> Entries:
+    entries = _entries(target, rendered)
+    # Slurm learns of a user from that user's own requests, so none is installed here.
+    entries.open(lambda: None)
+    return entries
+
+
+def follow(target: Target, rendered: Rendered) -> list[Finding]:
+    """Returns warnings. A cluster that declares nothing does not depend on its slurmdbd."""
+    before = target.stored() or rendered
+    if "ledger" not in rendered.details or not (entries_of(rendered) or entries_of(before)):
+        return []
+    try:
+        return add(target, rendered).close()
+    except Waiting as waiting:
+        waiting.is_outage = of_kind(before, "Accounting") == of_kind(rendered, "Accounting")
+        raise

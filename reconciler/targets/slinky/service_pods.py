@@ -1,0 +1,70 @@
+"""The pods of an Accounting, a RestApi or a LoginSet, which the operator replaces by itself."""
+
+import re
+
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Failure, Waiting
+from reconciler.components.live import CONVERSION_SECONDS
+from reconciler.findings import Finding, Origin, error, warning
+from reconciler.kube import pods
+from reconciler.kube.ref import Object, Ref
+from reconciler.render.rendered import Rendered
+from reconciler.targets.operated import discovery
+from reconciler.targets.operated.slurmctld import log_of
+from reconciler.targets.slinky.resources import COMPONENTS, image_of
+
+
+def pods_of(site: Site, resource: Object) -> list[Object]:
+    component, name = COMPONENTS[resource["kind"]], resource["metadata"]["name"]
+    return discovery.pods_of(site.kube, site.namespace, component, [name])
+
+
+def awaited(site: Site, rendered: Rendered, wanted: Object) -> list[Waiting]:
+    """For a resource that the revision adds or changes. Raises `Failure` if its new pods can't start."""
+    component, image = COMPONENTS[wanted["kind"]], image_of(wanted)
+    found = _tended(site, wanted)
+    new = [pod for pod in found if discovery.container_of(pod["spec"], component).get("image") == image]
+    for pod in new:
+        if pods.breakdown(pod):
+            raise Failure(error("pod-not-running", *_words(site, rendered, wanted, pod)))
+    # A machine for a login pod may take days to come.
+    starting = [
+        pod
+        for pod in new
+        if not pods.is_ready(pod) and not (component == "login" and pods.unschedulable(pod))
+    ]
+    if starting:
+        return [_await_start(site, starting[0], component)]
+    is_expected = image and wanted["spec"].get("replicas", 1)
+    return [Waiting(f"the operator to start {component}")] if is_expected and not new else []
+
+
+def _await_start(site: Site, pod: Object, component: str) -> Waiting:
+    """slurmdbd tries its database for ever. One that says nothing is converting it, and must be left to."""
+    if component != "slurmdbd" or not pods.is_running(pod, component):
+        return Waiting(site.causes.of_pod(pod))
+    if said := re.findall("mysql_real_connect failed: (.*)", log_of(site, pod, component, 20)):
+        return Waiting(f"slurmdbd to reach its database ({said[-1][:200]})")
+    return Waiting(site.causes.of_pod(pod), at_least=CONVERSION_SECONDS)
+
+
+def unwell(site: Site, rendered: Rendered, wanted: Object) -> list[Finding]:
+    stuck = [pod for pod in _tended(site, wanted) if pods.breakdown(pod) or pods.unschedulable(pod)]
+    return [warning("pod-not-running", *_words(site, rendered, wanted, pod)) for pod in stuck[:1]]
+
+
+def _words(site: Site, rendered: Rendered, wanted: Object, pod: Object) -> tuple[Origin, str, str]:
+    at = rendered.origins.get((wanted["kind"], wanted["metadata"]["name"]), site.origin)
+    fix = f"See `kubectl -n {site.namespace} describe pod {pod['metadata']['name']}`."
+    return at, f"{Ref.of(wanted)} can't run its {pods.describe_wait(pod)}.", fix
+
+
+def _tended(site: Site, wanted: Object) -> list[Object]:
+    """A StatefulSet may wait for ever for a broken pod to be ready before it makes the mended one."""
+    found = [pod for pod in pods_of(site, wanted) if not pods.is_leaving(pod)]
+    for pod in list(found) if wanted["kind"] == "Accounting" else ():
+        is_other = discovery.container_of(pod["spec"], "slurmdbd").get("image") != image_of(wanted)
+        if is_other and (pods.breakdown(pod) or pods.failed_pull(pod)):
+            site.kube.delete(Ref.of(pod), uid=pod["metadata"]["uid"])
+            found.remove(pod)
+    return found
