@@ -38,6 +38,9 @@ def run(
     profile: Annotated[
         str | None, typer.Option(help=f"{', '.join(PROFILES)}. Default: by the image's name.")
     ] = None,
+    operator: Annotated[
+        str, typer.Option(metavar="NAME", help="Who runs the pods: native, slinky, managed or MODULE:CLASS.")
+    ] = "native",
     kubeconfig: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="Use an existing cluster, with --image.")
     ] = None,
@@ -57,6 +60,7 @@ def run(
         return
     require_extra()
     from conformance.lab import images, session, signals
+    from conformance.operators import operator_named
     from conformance.reporting.files import write_report, write_schema
     from conformance.reporting.model import Report
     from conformance.suite.catalogue import selected
@@ -76,6 +80,10 @@ def run(
         chosen = {each.id for each in selected(only or [])}
     except Trouble as trouble:
         raise typer.BadParameter(f"{trouble} {trouble.fix}", param_hint="--only") from None
+    try:
+        operator_named(operator)
+    except Trouble as trouble:
+        raise typer.BadParameter(f"{trouble} {trouble.fix}", param_hint="--operator") from None
     for id in expect_failure or []:
         _refuse_unless(id in chosen, "--expect-failure", f"{id!r} is none of the checks that would run.")
     # A folder that can't be written is better found before the minutes that a run takes.
@@ -92,6 +100,7 @@ def run(
         disruptive=in_lab or disruptive,
         without=without or [],
         only=only or [],
+        operator=operator,
     )
     with nullcontext() if in_lab else existing_cluster(kubeconfig, context):
         runs = [run_suite(request, each) for each in releases] or [run_suite(request, None)]

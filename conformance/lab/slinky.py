@@ -27,10 +27,10 @@ class Slinky:
     repository: str
 
     @classmethod
-    def named(cls, lab: Lab) -> "Slinky":
+    def named(cls, lab: Lab | None = None) -> "Slinky":
         """By the environment, or else the published one."""
         charts, repository = os.environ.get(CHARTS), os.environ.get(IMAGE)
-        if lab.offline and not (charts and repository):
+        if lab and lab.offline and not (charts and repository):
             fix = f"Name its helm/ folder in {CHARTS}, and its image in {IMAGE}."
             raise Trouble("No registry can be reached for Slinky's operator.", fix)
         repository = repository or f"{_PUBLISHED}/slurm-operator"

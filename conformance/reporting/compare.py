@@ -52,7 +52,7 @@ def _pairs(old: Report, new: Report) -> Iterator[tuple[Run | None, Run | None]]:
 
 
 def _column(run: Run) -> object:
-    return _release(run), run.environment.profile, run.environment.without
+    return _release(run), run.environment.profile, run.environment.without, run.environment.operator
 
 
 def _release(run: Run) -> list[str]:

@@ -64,6 +64,7 @@ class Environment(_Model):
     kubernetes: str
     slurmcd: str
     without: list[str] = Field(default=[], description="Safeguards that were switched off.")
+    operator: str = Field(default="native", description="Who ran the pods.")
 
 
 class Run(_Model):
@@ -97,7 +98,8 @@ class Run(_Model):
     def title(self) -> str:
         facts = self.environment
         notes = [facts.profile] * (facts.profile != "default") + [f"without {each}" for each in facts.without]
-        return ", ".join([f"Slurm {facts.slurm}", *notes])
+        operator = [facts.operator] * (facts.operator != "native")
+        return ", ".join([f"Slurm {facts.slurm}", *operator, *notes])
 
     @property
     def tally(self) -> str:

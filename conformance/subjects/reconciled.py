@@ -5,12 +5,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from conformance.driver import Cluster, incarnation
-from conformance.subjects.commands import LOADED
+from conformance.operators import operator_named
 from conformance.suite.profiles import Safeguard
 from conformance.suite.settings import Settings
+from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.state.status import State
-from reconciler.workloads import layout
+from reconciler.workers.pool import node_name
 
 # These are switched off by a flag of the daemon's.
 _FLAGS = (Safeguard.PREFLIGHT, Safeguard.PROBE, Safeguard.REPLAY, Safeguard.TRIAL)
@@ -22,7 +23,7 @@ class Reconciled(Cluster):
     def __init__(self, folder: Path, scenario: str, settings: Settings) -> None:
         flags = [f"--no-{each}" for each in settings.without if each in _FLAGS]
         super().__init__(folder, f"{settings.prefix}-{scenario}", flags)
-        self.settings = settings
+        self.settings, self.operator = settings, operator_named(settings.operator)
         # For what a scenario sets up outside the namespace. It is undone after the cluster has gone.
         self.cleanup = ExitStack()
         self.edit("cluster.yaml", {"slurm": settings.release})
@@ -42,9 +43,18 @@ class Reconciled(Cluster):
         self.edit("values.yaml", sections)
 
     def workers(self) -> dict[str, Object]:
-        """Each worker's pod, by the name that it shares with its Slurm node."""
-        pods = self.kube.list("v1", "Pod", self.namespace, labels="app.kubernetes.io/name=slurmd")
-        return {pod["metadata"]["name"]: pod for pod in pods}
+        """Each worker's pod, by the name of its Slurm node."""
+        return {node_name(pod): pod for pod in self._pods("slurmd")}
+
+    def pod(self, component: str) -> str:
+        """The name of the first that is not leaving, such as of "login"."""
+        return str(min(pod["metadata"]["name"] for pod in self._pods(component) if not pods.is_leaving(pod)))
+
+    def pod_of(self, node: str) -> str:
+        return str(self.workers()[node]["metadata"]["name"])
+
+    def _pods(self, component: str) -> list[Object]:
+        return self.kube.list("v1", "Pod", self.namespace, labels=f"app.kubernetes.io/name={component}")
 
     def label(self, ref: Ref, labels: Mapping[str, str | None]) -> None:
         self.kube.patch(ref, {"metadata": {"labels": labels}})
@@ -74,8 +84,7 @@ class Reconciled(Cluster):
         self.eventually(is_ready, f"{name} to be ready again", 420)
 
     def loads(self) -> int:
-        """How often this container's slurmctld has read its config."""
-        return int(self.sh(f"grep -c '{LOADED}' {layout.LOGS}/slurmctld.log"))
+        return self.operator.loads(self)
 
     def await_idle(self) -> None:
         def are_idle() -> bool:

@@ -7,6 +7,7 @@ from conformance.subjects.commands import SlurmCommands
 from conformance.subjects.hosts import host_for
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import Scenario, Unsupported
+from conformance.suite.needs import Need
 from conformance.suite.settings import Settings
 from reconciler.preflight.image import SEARCH_PATH
 
@@ -48,7 +49,7 @@ def _prepare(cluster: Reconciled) -> None:
     require_every_program(cluster.settings)
     turn_everything_on(cluster)
     cluster.values(
-        compute={"nodes": {"cpu": {"replicas": 1}}, "s6": S6},
+        compute={"s6": S6},
         login={"common": {"service": {"type": "ClusterIP"}}},
         # A QoS that a partition names must be there before the controller first starts.
         partitions={"all": {"config": {"QOS": "floor"}}},
@@ -63,7 +64,7 @@ def _prepare(cluster: Reconciled) -> None:
     )
 
 
-WHOLE = Scenario("whole", _prepare)
+WHOLE = Scenario("whole", _prepare, workers=1, needs=(Need.VALUES,))
 
 
 def worker(cluster: Reconciled) -> str:
@@ -71,7 +72,7 @@ def worker(cluster: Reconciled) -> str:
 
 
 def login(cluster: Reconciled) -> str:
-    return f"{cluster.name}-login-0"
+    return cluster.pod("login")
 
 
 def new_key(cluster: Reconciled, name: str) -> str:

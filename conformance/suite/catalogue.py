@@ -41,6 +41,7 @@ def as_markdown(every: Sequence[Check]) -> str:
                 "control" if each.kind == "control" else "",
                 f"Slurm {each.since}+" if each.since else "",
                 "disruptive" if each.disruptive else "",
+                *(f"needs `{need}`" for need in sorted(each.needs)),
             ]
             lines.append(f"| `{each.id}` | {each.must} | {', '.join(filter(None, notes))} |")
         lines.append("")

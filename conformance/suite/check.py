@@ -1,11 +1,13 @@
 """The decorators that make a function a check."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NoReturn, Protocol, TypeVar
 
 import pytest
+
+from conformance.suite.needs import Need
 
 if TYPE_CHECKING:
     from conformance.subjects.reconciled import Reconciled
@@ -21,6 +23,9 @@ class Scenario:
     name: str
     # Edits the starter spec before its first commit.
     prepare: Callable[["Reconciled"], None] = lambda cluster: None
+    workers: int = 2
+    # What each of its checks needs.
+    needs: tuple[Need, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Check:
     since: str | None
     # It touches more than its own namespace, so on an existing cluster it must be asked for.
     disruptive: bool
+    # Under an operator that lacks one of these, it is unsupported.
+    needs: frozenset[Need] = frozenset()
 
     @property
     def area(self) -> str:
@@ -49,17 +56,26 @@ class Declaration(Protocol):
         on: Scenario | None = None,
         since: str | None = None,
         disruptive: bool = False,
+        needs: Collection[Need] = (),
     ) -> Callable[[Body], Body]: ...
 
 
 def _declaring(kind: Kind) -> Declaration:
     def declare(
-        id: str, must: str, *, on: Scenario | None = None, since: str | None = None, disruptive: bool = False
+        id: str,
+        must: str,
+        *,
+        on: Scenario | None = None,
+        since: str | None = None,
+        disruptive: bool = False,
+        needs: Collection[Need] = (),
     ) -> Callable[[Body], Body]:
+        every = frozenset([*needs, *(on.needs if on else ())])
+
         def mark(body: Body) -> Body:
             # __test__ has pytest collect a function whatever its name.
             vars(body).update(
-                __test__=True, check=Check(id, kind, must, body.__module__, on, since, disruptive)
+                __test__=True, check=Check(id, kind, must, body.__module__, on, since, disruptive, every)
             )
             return body
 

@@ -39,8 +39,11 @@ class Stage:
     def _deploy(self, scenario: Scenario) -> Reconciled:
         folder = self._folders.mktemp(scenario.name)
         cluster = self._stack.enter_context(Reconciled(folder, scenario.name, current_settings()))
+        cluster.values(compute={"nodes": {"cpu": {"replicas": scenario.workers}}})
         scenario.prepare(cluster)
+        cluster.operator.provide(cluster, scenario.workers)
         cluster.deploy()
+        cluster.operator.started(cluster)
         return cluster
 
     def clear(self) -> None:

@@ -15,6 +15,8 @@ from docker.errors import DockerException
 from conformance.lab.programs import run, step, succeeds
 from conformance.lab.running import Lab
 from conformance.lab.tools import fetch_tools
+from conformance.operators import Operator
+from conformance.operators.native import Native
 from conformance.subjects.hosts import RUN_LABEL, host_for
 from reconciler.findings import Trouble
 from reconciler.preflight.image import SEARCH_PATH
@@ -30,12 +32,12 @@ class Found:
         return self.version[:5]
 
 
-def lab_image(image: str | None, release: str | None) -> tuple[str, str]:
+def lab_image(image: str | None, release: str | None, operator: Operator | None = None) -> tuple[str, str]:
     """The image's own name, and the name by which both the lab's engine and its nodes have it."""
     lab = Lab.current()
     os.environ["KUBECONFIG"] = str(lab.kubeconfig)
     if image is None:
-        built = lab.load(lab.image(release))
+        built = (operator or Native()).image(lab, release)
         return built, built
     if not succeeds("docker", "image", "inspect", "--", image):
         with step(f"Pulling {image}"):

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,6 +16,8 @@ from tempfile import TemporaryDirectory
 
 from conformance import checks as checks_package
 from conformance.lab.programs import last_lines
+from conformance.lab.running import Lab
+from conformance.operators import Need, operator_named
 from conformance.reporting.model import Environment, Outcome, Result, Run
 from conformance.suite import places
 from conformance.suite.catalogue import selected
@@ -37,23 +39,28 @@ class Request:
     disruptive: bool
     without: list[Safeguard]
     only: list[str]
+    operator: str = "native"
 
 
 def run_suite(request: Request, release: str | None) -> Run:
     started, clock = datetime.now(UTC), time.monotonic()
     chosen, prefix = selected(request.only), f"cf{secrets.token_hex(3)}"
+    operator = operator_named(request.operator)
     name = image = str(request.image)
     if request.in_lab:
-        name, image = places.lab_image(request.image, release)
+        name, image = places.lab_image(request.image, release, operator)
     profile, kubernetes = request.profile or profile_for(name), places.kubernetes_version()
     scenarios = {each.scenario.name for each in chosen if each.scenario}
     with (
         TemporaryDirectory(prefix="slurmcd-conformance-") as folder,
+        operator.installed(Lab.current() if request.in_lab else None) as operator_name,
         places.scratch_space(prefix, scenarios, in_lab=request.in_lab),
     ):
         found = places.probe(image, prefix, in_lab=request.in_lab)
         _insist_on(found, name, release, profile)
-        foregone = (without_trying(each, found.release, request.disruptive) for each in chosen)
+        foregone = (
+            without_trying(each, found.release, request.disruptive, operator.offers) for each in chosen
+        )
         results = {each.id: each for each in foregone if each}
         to_run = [each for each in chosen if each.id not in results]
         settings = Settings(
@@ -65,6 +72,7 @@ def run_suite(request: Request, release: str | None) -> Run:
             without=request.without,
             checks=[each.id for each in to_run],
             results=Path(folder),
+            operator=request.operator,
         )
         doing = f"Running {len(to_run)} checks on Slurm {found.version}, in the namespaces {prefix}*"
         print(doing, file=sys.stderr, flush=True)
@@ -79,6 +87,7 @@ def run_suite(request: Request, release: str | None) -> Run:
         kubernetes=kubernetes,
         slurmcd=version("slurmcd"),
         without=sorted(set(request.without)),
+        operator=operator_name,
     )
     return Run(
         environment=environment,
@@ -99,7 +108,11 @@ def _insist_on(found: places.Found, image: str, release: str | None, profile: st
         raise Trouble(message, "Choose another --profile.")
 
 
-def without_trying(check: Check, release: str, disruptive: bool) -> Result | None:
+def without_trying(
+    check: Check, release: str, disruptive: bool, offers: Set[Need] = frozenset(Need)
+) -> Result | None:
+    if lacking := sorted(check.needs - offers):
+        return Result.of(check, Outcome.UNSUPPORTED, f"Needs {' and '.join(each.words for each in lacking)}.")
     if check.since and release < check.since:
         return Result.of(check, Outcome.UNSUPPORTED, f"Needs Slurm {check.since} or newer.")
     if check.disruptive and not disruptive:

@@ -22,6 +22,7 @@ class Settings(BaseModel, frozen=True):
     checks: list[str]
     # Each check's result is left here as ID.json.
     results: Path
+    operator: str = "native"
 
     @property
     def auth(self) -> str:

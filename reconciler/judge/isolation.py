@@ -29,6 +29,8 @@ def disarm(scratch: Scratch, image: Image, *, keep: Collection[str] = (), port: 
     overrides.without_database(scratch)
     scratch.drop(*ACTS_ON_THE_WORLD - _STOOD_IN_FOR - {*keep})
     scratch.empty("acct_gather.conf")
+    # It would call its nodes as it starts, and give them all up at once.
+    scratch.drop_items("SlurmctldParameters", lambda flag: flag.lower() == "reconfig_on_restart")
     scratch.override("MailProg", "/bin/true")
     scratch.override("DebugFlags", "NO_CONF_HASH")
     scratch.edit_options("NodeName", ("bcastaddr",), ("NodeAddr", image.loopback))

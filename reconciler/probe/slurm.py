@@ -1,7 +1,7 @@
 """What a watch asks of the live Slurm, and does to it."""
 
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,8 +21,13 @@ _PROBE_MINUTES = 10
 
 
 class LiveSlurm:
-    def __init__(self, controller: Controller, rendered: Rendered) -> None:
-        self._controller, self._rendered = controller, rendered
+    def __init__(
+        self,
+        controller: Controller,
+        rendered: Rendered,
+        as_root: Callable[[], Controller | None] = lambda: None,
+    ) -> None:
+        self._controller, self._rendered, self._as_root = controller, rendered, as_root
         self._gate: Mapping[str, str] = {}
 
     def look(self) -> Look:
@@ -58,7 +63,8 @@ class LiveSlurm:
                 )
             if nodes and not is_current:
                 words = ["scontrol", "create", name, "StartTime=now", *settings, "Flags=IGNORE_JOBS,OVERLAP"]
-                self._controller.ask(f"{shlex.join(words)} Users=$(id -un)")
+                create = shlex.join(words)
+                self._controller.ask(f"{create} Users=$(id -un) 2>/dev/null || {create} Users=root")
             elif nodes and (
                 hosts_in(gate["Nodes"]) != {*nodes} or int(gate["EndTime"]) < now + _GATE_SECONDS / 2
             ):
@@ -93,8 +99,17 @@ class LiveSlurm:
         tries = [f"{command} {partition}" for command in commands for partition in partitions]
         attempts = " ||\n".join(f"{{ job | {each} --test-only && job | {each}; }}" for each in tries)
         text = shlex.quote(script or BARE_JOB)
-        out = self._controller.ask(f"unset SLURM_CONF\njob() {{ printf %s {text}; }}\n{attempts}", 60)
+        out = self._as_whoever_may(f"unset SLURM_CONF\njob() {{ printf %s {text}; }}\n{attempts}")
         return out.split()[-1].partition(";")[0]
+
+    def _as_whoever_may(self, script: str) -> str:
+        """Where accounts are enforced, root alone has one unasked."""
+        try:
+            return self._controller.ask(script, 60)
+        except Trouble as why:
+            if "invalid account" not in str(why).lower() or (root := self._as_root()) is None:
+                raise
+            return root.ask(script, 60)
 
     def are_over(self, probes: Collection[str]) -> bool:
         listed = self._controller.ask(f"squeue -h -a -j {','.join(probes)} -o '%T %r' 2>/dev/null; true")
@@ -107,7 +122,7 @@ class LiveSlurm:
     def cancel_every_probe(self, watch: Watch) -> None:
         """One that runs as a user is known only by its id, since anyone may give a job that name."""
         self.cancel([each.job for each in watch.tries.values() if each.job and watch.probe_as])
-        self._controller.ask(f"scancel --me --name={PROBE}; true")
+        self._controller.ask(f"scancel --me --name={PROBE}; scancel --user=root --name={PROBE}; true")
 
     def resume(self, nodes: Collection[str]) -> None:
         """Each by itself, since one that has yet to register again is refused."""

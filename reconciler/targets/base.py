@@ -75,6 +75,10 @@ class Target(ABC):
     def controller(self) -> Controller | None:
         """None while slurmctld's container is not running."""
 
+    def as_root(self) -> Controller | None:
+        """Another way to ask Slurm, where slurmctld's container is not root's and may have no account."""
+        return None
+
     def pods(self, component: str) -> list[Object]:
         """By the name of their main container, such as "slurmctld" or "slurmd"."""
         return self.site.pods(component)

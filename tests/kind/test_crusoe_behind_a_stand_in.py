@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from conformance.lab.images import LAB_IMAGE
 from fixtures.stand_in_operator import crusoe
 from fixtures.stand_in_operator.loop import StandInOperator
 from reconciler.cli.init import starter_files
@@ -32,7 +31,7 @@ def site(lab, tmp_path_factory):
             ref = provision(
                 kube,
                 cluster.namespace,
-                LAB_IMAGE,
+                lab.image_for_slinky(),
                 user_section=BY_HAND,
                 worker_volumes=[(scripts, "/home/scripts")],
             )
@@ -40,7 +39,7 @@ def site(lab, tmp_path_factory):
                 f"--from-literal={name}.sh=#!/bin/sh\ntouch /tmp/{name}" for name in ("prolog", "epilog")
             ]
             cluster.kubectl("create", "configmap", "scripts", *texts)
-            cluster.write({"cluster.yaml": f'target: managed\nslurm: "{lab.release}"\n', "values.yaml": None})
+            cluster.write({"cluster.yaml": 'target: managed\nslurm: "26.05"\n', "values.yaml": None})
 
             def sh(script, check=True):
                 return cluster.sh(script, pod=f"{CONTROLLER}-controller-0", check=check)

@@ -4,9 +4,10 @@ import shlex
 from datetime import datetime
 
 from conformance.driver import run
+from conformance.subjects.database import start_database
 from reconciler.state.status import State
 from tests.support.clusters import errors
-from tests.support.slinky import EXTRA_CONF, cpu, either_operator, operated_cluster, start_database
+from tests.support.slinky import EXTRA_CONF, cpu, either_operator, operated_cluster
 
 
 @either_operator
@@ -43,6 +44,14 @@ def test_a_partition_has_its_qos_from_the_first_commit(cluster):
     assert "physics" in cluster.sh("sacctmgr -nP show accounts format=account").split()
 
 
+def test_the_probe_runs_although_the_controllers_user_has_no_account(cluster):
+    status = cluster.settled(cluster.push(values={"prologScripts": {"a": "#!/bin/sh\nexit 1\n"}}))
+
+    assert (status.state, errors(status)[0].id) == (State.ROLLED_BACK, "jobs-fail"), cluster.diagnostics()
+    assert not {"probe-refused", "gate-refused"} & {each.id for each in status.findings}
+    cluster.deploy(values={"prologScripts": None})
+
+
 def test_a_declared_user_logs_in_and_runs_a_job_with_no_pod_restarted(cluster):
     key = cluster.sh(
         "ssh-keygen -q -t ed25519 -N '' -f /tmp/key && cat /tmp/key.pub", cluster.pod_of("cpu-0")
@@ -60,13 +69,13 @@ def test_a_declared_user_logs_in_and_runs_a_job_with_no_pod_restarted(cluster):
 
 
 def test_a_login_pod_is_not_replaced_under_an_srun(cluster):
-    ssh(cluster, "nohup srun sleep 600 >/dev/null 2>&1 &")
+    ssh(cluster, "nohup srun sh -c 'until [ -e /tmp/done ]; do sleep 0.2; done' >/dev/null 2>&1 &")
     cluster.eventually(lambda: "RUNNING" in cluster.jobs().values(), "the job to run")
 
     revision = cluster.push(values={"loginsets": {"a": {"extraSshdConfig": "ClientAliveInterval 30"}}})
     assert [each.id for each in errors(cluster.settled(revision))] == ["login-in-use"]
 
-    cluster.sh("scancel $(squeue -h -o %A)")
+    cluster.sh("touch /tmp/done", cluster.pod_of("cpu-0"))
     cluster.reaches(State.LIVE, revision)
     cluster.eventually(lambda: ssh(cluster, "id -un") == "ada", "ada to be known in the new pod")
 

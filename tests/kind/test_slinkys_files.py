@@ -71,6 +71,13 @@ def test_a_limit_that_would_strand_a_queued_job_is_held_at_its_line(cluster):
     cluster.sh(f"scancel {job}")
 
 
+def test_a_default_that_no_node_can_meet_fails_the_trial(cluster):
+    status = cluster.settled(cluster.push({"extra.conf": "DefMemPerCPU=100000000\n"}))
+
+    assert [(each.id, each.line) for each in errors(status)] == [("trial-failed", 1)], cluster.diagnostics()
+    cluster.deploy({"extra.conf": ""})
+
+
 def test_what_the_webhook_denies_is_rejected_in_its_words(cluster):
     if not cluster.slinky:
         pytest.skip("The stand-in's webhook runs in the api tier.")

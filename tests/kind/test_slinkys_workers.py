@@ -111,6 +111,9 @@ def test_a_set_with_a_partition_comes_and_goes_only_when_its_job_has_ended(clust
     held = cluster.settled(revision)
     assert {"node-set-in-use", "partition-in-use"} <= {each.id for each in errors(held)}
     release_job(cluster, job)
+    # The job's record would go with its partition.
+    cluster.eventually(lambda: len(errors(cluster.status())) == 1, "the hold on the node set to clear")
+    cluster.slurmcd("approve", cluster.name, "--revision", revision)
 
     cluster.reaches(State.LIVE, revision)
     assert cluster.sh("sinfo -h -o %R") == "all"

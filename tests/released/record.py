@@ -83,6 +83,8 @@ def slinky(cluster):
     topology = f"SwitchName=leaf Nodes={cluster.name}-cpu-0\n"
     files = FILES | {"cluster.yaml": "target: slinky\n", "files/topology.conf": topology}
     with StandInOperator(cluster.kube, cluster.namespace, "1.2"):
+        image = {"repository": Lab.current().image_for_slinky(), "tag": None}
+        cluster.edit("values.yaml", {"slurmCluster": {"spec": {"slurmImage": image}}})
         cluster.commit("Live", files, node_set(replicas=1))
         cluster.commit("Live", {"extra.conf": "PartitionName=spare Nodes=ALL\n"})
         cluster.start_job("--partition=spare")
@@ -94,7 +96,7 @@ def slinky(cluster):
 def managed(cluster):
     """RolledBack, since the image has no job_submit.lua."""
     with StandInOperator(cluster.kube, cluster.namespace, "1.0"):
-        provision(cluster.kube, cluster.namespace, LAB_IMAGE)
+        provision(cluster.kube, cluster.namespace, Lab.current().image_for_slinky())
         pod = f"{CONTROLLER}-controller-0"
         cluster.eventually(lambda: "idle" in cluster.sh("sinfo -h -o %t", pod, check=False), "a worker")
         files = {"cluster.yaml": 'target: managed\nslurm: "26.05"\n', "values.yaml": None}

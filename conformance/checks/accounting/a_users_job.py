@@ -38,7 +38,9 @@ def job_is_recorded(cluster: Reconciled) -> None:
     assert ssh(cluster, "dee", f"sacct -nPX -j {job} -o user,account,qos") == "dee|physics|high"
     curl = f'export $(scontrol token); {_CURL} -H "X-SLURM-USER-TOKEN: $SLURM_JWT"'
     for api, user in (("slurm", "user_name"), ("slurmdb", "user")):
-        answer = ssh(cluster, "dee", f"{curl} http://{cluster.name}-rest:6820/{api}/{_API}/job/{job}")
+        answer = ssh(
+            cluster, "dee", f"{curl} http://{cluster.operator.rest_host(cluster)}:6820/{api}/{_API}/job/{job}"
+        )
         assert [(each[user], each["qos"]) for each in json.loads(answer)["jobs"]] == [("dee", "high")]
 
 
@@ -49,7 +51,7 @@ def job_is_recorded(cluster: Reconciled) -> None:
 )
 def refuses_strangers(cluster: Reconciled) -> None:
     assert "Invalid qos" in cluster.sh("sbatch --qos=high --wrap true 2>&1", check=False)
-    url = f"http://{cluster.name}-rest:6820/slurm/{_API}/jobs"
+    url = f"http://{cluster.operator.rest_host(cluster)}:6820/slurm/{_API}/jobs"
     assert cluster.sh(f"{_CURL} -o /dev/null -w '%{{http_code}}' {url}", check=False) == "401"
 
 

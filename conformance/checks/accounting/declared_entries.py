@@ -1,6 +1,6 @@
 from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
-from conformance.subjects.whole import WHOLE, declare, shown
+from conformance.subjects.whole import WHOLE, declare, shown, worker
 from conformance.suite.check import check, control
 from reconciler.state.status import State
 
@@ -25,7 +25,11 @@ def entries_follow_git(cluster: Reconciled) -> None:
     assert shown(cluster, limits) == ["|cpu=2"]
 
     cluster.sh("sacctmgr -i add qos by-hand && sacctmgr -i add account by-hand")
-    job = cluster.start_job("--uid=fay --gid=fay")
+    # Only root may submit for another, and a worker is root's under any operator.
+    job = cluster.sh(
+        "sbatch --parsable --chdir=/tmp --uid=fay --gid=fay --wrap 'sleep 3600'", worker(cluster)
+    )
+    cluster.eventually(lambda: cluster.jobs()[job] == "RUNNING", "the job to run")
     gone = {"users": {"fay": None}, "accounts": {"guests": None}, "qos": {"brief": None}}
     cluster.edit("cluster.yaml", gone)
     revision = cluster.push()

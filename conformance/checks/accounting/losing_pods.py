@@ -7,6 +7,7 @@ from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.whole import WHOLE, await_record
 from conformance.subjects.witness import has_survived, start_witness
 from conformance.suite.check import check, control, must_fail
+from conformance.suite.needs import Need
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ def _must_have_kept(subject: SlurmCommands, work: Work) -> None:
     "accounting-survives-losing-pods",
     "Deleting the controller, slurmdbd and database pods MUST lose no job and no accounting record.",
     on=WHOLE,
+    needs=[Need.DATABASE],
 )
 def survives_losing_pods(cluster: Reconciled) -> None:
     work, before = _give_work(cluster), cluster.incarnations()

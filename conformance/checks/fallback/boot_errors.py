@@ -10,6 +10,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.witness import has_survived, start_witness
 from conformance.suite.check import check, control
+from conformance.suite.needs import Need
 from reconciler.state.status import State
 
 # scontrol can parse all of these, so nothing stops the sidecar from passing them on.
@@ -42,6 +43,7 @@ def unknown_node(cluster: Reconciled) -> None:
     "fallback-bad-topology-file",
     "A malformed topology.yaml MUST be Rejected at its line, with the old config live.",
     on=RUNNING,
+    needs=[Need.VALUES],
     since="25.05",
 )
 def bad_topology_file(cluster: Reconciled) -> None:

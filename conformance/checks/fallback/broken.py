@@ -12,11 +12,10 @@ OLD, NEW = "MaxArraySize=1111\n", "MaxArraySize=2222\n"
 
 
 def _prepare(cluster: Reconciled) -> None:
-    cluster.values(compute={"nodes": {"cpu": {"replicas": 1}}})
     cluster.write({"extra.conf": OLD})
 
 
-RUNNING = Scenario("fallback", _prepare)
+RUNNING = Scenario("fallback", _prepare, workers=1)
 
 
 def places_blamed(status: Status) -> list[tuple[str, int]]:

@@ -7,6 +7,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.witness import has_survived, start_witness
 from conformance.suite.check import check, control
+from conformance.suite.needs import Need
 from reconciler.workloads import layout
 
 _FAULT = "MaxJobCount=20000 Prolog=/bin/true"
@@ -33,6 +34,7 @@ def restart_under_rejected_commit(cluster: Reconciled) -> None:
     "fallback-restart-on-broken-file",
     "A controller that restarts on a broken slurm.conf MUST come up on the last good config, and say so.",
     on=RESTARTING,
+    needs=[Need.ENTRYPOINTS],
 )
 def restart_on_broken_file(cluster: Reconciled) -> None:
     job, pod = start_witness(cluster), f"{cluster.name}-controller-0"
@@ -52,7 +54,7 @@ def restart_on_broken_file(cluster: Reconciled) -> None:
 
 def _await_restart(cluster: Reconciled, pod: str, before: object) -> None:
     cluster.eventually(lambda: cluster.incarnations().get(pod, before) != before, "a new container", 300)
-    ping = f"test -e {layout.RUN}/booted && scontrol ping"
+    ping = f"[ ! -d {layout.RUN} -o -e {layout.RUN}/booted ] && scontrol ping"
     cluster.eventually(lambda: "UP" in cluster.sh(ping, check=False), "slurmctld to answer", 300)
 
 

@@ -1,6 +1,7 @@
 from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import Scenario, check, control
+from conformance.suite.needs import Need
 from reconciler.state.status import State
 
 HARM = Scenario("harm")
@@ -71,6 +72,7 @@ def plain_takes_no_job(plain: Plain) -> None:
     "harm-failing-prolog-is-undone",
     "A prolog that fails MUST be RolledBack, with every node in service and the next job run.",
     on=HARM,
+    needs=[Need.VALUES],
 )
 def failing_prolog_is_undone(cluster: Reconciled) -> None:
     status = cluster.settled(cluster.push({"files/prolog.d/10-fails.sh": _FAILS}))

@@ -18,7 +18,8 @@ def declared_user(cluster: Reconciled) -> None:
 
     ids = "uid=2001(ada) gid=2001(ada) groups=2001(ada),3000(staff-a)"
     assert ssh(cluster, "ada", "id; echo $ZSH_NAME $PWD").splitlines() == [ids, "zsh /home/ada"]
-    assert cluster.sh("id ada") == cluster.sh("id ada", worker(cluster)) == ids
+    assert cluster.sh("id ada", worker(cluster)) == ids
+    on_controller = cluster.sh("id ada 2>&1", check=False)
     assert ssh(cluster, "bob", "sudo -n id -u").splitlines()[-1] == "0"
     assert ssh(cluster, "ada", "sudo -n true 2>/dev/null || echo refused") == "refused"
     assert "Permission denied (publickey)" in ssh(cluster, "bob", "id", key="ada")
@@ -29,6 +30,7 @@ def declared_user(cluster: Reconciled) -> None:
     assert "Permission denied (publickey)" in ssh(cluster, "ada", "id")
     assert "no such user" in cluster.sh("LC_ALL=C id bob 2>&1 || true", worker(cluster))
     assert cluster.incarnations() == pods
+    assert on_controller == ids, f"The controller says: {on_controller}"
 
 
 @control("login-undeclared-user", "A user that no commit declares MUST be refused.", on=WHOLE)

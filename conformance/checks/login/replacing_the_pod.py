@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.whole import WHOLE, declare, login, new_key, ssh, worker
 from conformance.suite.check import check, control, must_fail
+from conformance.suite.needs import Need
+from reconciler.state.status import State
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def restart_waits_for_srun(cluster: Reconciled) -> None:
     _must_run_on(cluster, srun)
     assert cluster.incarnations()[login(cluster)] == before
     cluster.sh(f"scancel {srun.job}")
-    assert cluster.settled(revision).state == "Live"
+    cluster.reaches(State.LIVE, revision)
     _must_be_trusted(cluster)
     assert ssh(cluster, "cy", "echo $SITE") == "new"
 
@@ -89,6 +91,7 @@ def restart_at_once_loses_srun(cluster: Reconciled) -> None:
     "login-new-host-key-is-distrusted",
     "A login pod that comes back with another host key MUST be refused by ssh.",
     on=WHOLE,
+    needs=[Need.ENTRYPOINTS],
 )
 def new_host_key_is_distrusted(cluster: Reconciled) -> None:
     _admit_cy(cluster)

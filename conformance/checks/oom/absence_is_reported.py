@@ -6,6 +6,7 @@ from conformance.checks.oom.workers import (
 from conformance.checks.reconfigure.scenarios import TWO_WORKERS
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import check, control
+from conformance.suite.needs import Need
 
 
 def _warnings(cluster: Reconciled) -> str:
@@ -18,6 +19,7 @@ def _warnings(cluster: Reconciled) -> str:
     "oom-absence-is-reported",
     "Where containment can't be in force, workers MUST still run jobs, with a warning that says why.",
     on=TWO_WORKERS,
+    needs=[Need.ENTRYPOINTS],
 )
 def absence_is_reported(cluster: Reconciled) -> None:
     assert cluster.sh("srun echo ran") == "ran"

@@ -5,6 +5,7 @@ from conformance.lab.running import Lab
 from conformance.subjects.hosts import host_for
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import Scenario, skip
+from conformance.suite.needs import Need
 from conformance.suite.profiles import Safeguard
 from reconciler.findings import Trouble
 
@@ -69,7 +70,7 @@ def _on_cgroup_v2(cluster: Reconciled) -> dict[str, object]:
     return {"affinity": {"nodeAffinity": required}, "tolerations": [TOLERATION]}
 
 
-ON_CGROUP_V2 = Scenario("oom", _prepare)
+ON_CGROUP_V2 = Scenario("oom", _prepare, needs=(Need.VALUES, Need.ENTRYPOINTS))
 
 
 def pod_of(cluster: Reconciled, node_set: str) -> str:

@@ -13,7 +13,7 @@ def drains_survive(cluster: Reconciled) -> None:
     name = min(cluster.nodes())
     cluster.sh(f"scontrol update NodeName={name} State=DRAIN Reason=bad-cable")
 
-    cluster.deploy(values={"slurmConfig": {"MaxStepCount": 30003}})
+    cluster.deploy({"extra.conf": "MaxStepCount=30003\n"})
 
     node = cluster.nodes()[name]
     assert cluster.config()["MaxStepCount"] == "30003"

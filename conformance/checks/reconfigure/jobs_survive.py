@@ -14,7 +14,7 @@ from reconciler.state.status import State
 def jobs_survive(cluster: Reconciled) -> None:
     running, queued = start_witness(cluster), cluster.submit("--hold")
 
-    cluster.deploy(values={"slurmConfig": {"MaxArraySize": 2002}})
+    cluster.deploy({"extra.conf": "MaxArraySize=2002\n"})
 
     assert cluster.config()["MaxArraySize"] == "2002"
     assert cluster.jobs()[queued] == "PENDING"

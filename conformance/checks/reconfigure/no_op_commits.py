@@ -2,12 +2,14 @@ from conformance.checks.reconfigure.scenarios import TWO_WORKERS
 from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import check, control
+from conformance.suite.needs import Need
 
 
 @check(
     "reconfigure-no-op-does-nothing",
     "A commit that changes no setting MUST go Live with no reconfigure, restart or change to a workload.",
     on=TWO_WORKERS,
+    needs=[Need.VALUES],
 )
 def no_op_does_nothing(cluster: Reconciled) -> None:
     def footprint() -> object:

@@ -3,6 +3,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.witness import has_survived, start_witness
 from conformance.suite.check import check, control
+from conformance.suite.needs import Need
 from reconciler.state.status import State
 
 
@@ -14,6 +15,7 @@ def _partition(name: str, *, enabled: bool = True) -> dict[str, object]:
     "reconfigure-partition-added",
     "A partition that a commit adds MUST have its settings and run a job once the commit is Live.",
     on=TWO_WORKERS,
+    needs=[Need.VALUES],
 )
 def partition_added(cluster: Reconciled) -> None:
     assert "short" not in cluster.sh("sinfo -h -o %R").split()
@@ -28,6 +30,7 @@ def partition_added(cluster: Reconciled) -> None:
     "reconfigure-busy-partition-is-held",
     "Removing a partition that has a job MUST be Held, and the job left running.",
     on=TWO_WORKERS,
+    needs=[Need.VALUES],
 )
 def busy_partition_is_held(cluster: Reconciled) -> None:
     cluster.deploy(values=_partition("busy"))

@@ -3,6 +3,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.witness import start_witness
 from conformance.suite.check import check, control
+from conformance.suite.needs import Need
 from reconciler.state.status import State
 
 
@@ -10,6 +11,7 @@ from reconciler.state.status import State
     "reconfigure-restart-key-restarts",
     "A new AuthType MUST wait for the queue to empty, then restart the daemons, after which jobs run.",
     on=RESTARTING,
+    needs=[Need.ANY_AUTH],
 )
 def restart_key_restarts(cluster: Reconciled) -> None:
     other = "slurm" if cluster.settings.auth == "munge" else "munge"

@@ -2,6 +2,7 @@ from conformance.checks.reconfigure.scenarios import TWO_WORKERS
 from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import check, control
+from conformance.suite.needs import Need
 
 
 @check(
@@ -9,6 +10,7 @@ from conformance.suite.check import check, control
     "Values from values.yaml and extra.conf MUST be in the running controller when the commit is Live, "
     "with no pod restarted.",
     on=TWO_WORKERS,
+    needs=[Need.VALUES],
 )
 def values_go_live(cluster: Reconciled) -> None:
     pods = cluster.incarnations()

@@ -4,6 +4,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.witness import has_survived, start_witness
 from conformance.suite.check import check, control
+from conformance.suite.needs import Need
 
 # slurmd itself runs TaskProlog, so a task has the variable only if its worker has the new config.
 _SCRIPT = "#!/bin/sh\necho export CONFIG=new\n"
@@ -15,6 +16,7 @@ _ASK = "sh -c 'echo ${CONFIG:-old}'"
     "reconfigure-workers-reload",
     "Every worker MUST run the new config and have its scripts when the commit is Live, with no restart.",
     on=TWO_WORKERS,
+    needs=[Need.WORKER_FILES],
 )
 def workers_reload(cluster: Reconciled) -> None:
     pods = cluster.incarnations()

@@ -7,6 +7,7 @@ from conformance.subjects.plain import Plain
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.whole import S6, WHOLE, login, worker
 from conformance.suite.check import check, control, must_fail
+from conformance.suite.needs import Need
 
 
 def _must_start_again(subject: SlurmCommands, sh: Callable[[str], str], patience: float = 180) -> None:
@@ -25,12 +26,18 @@ def _must_start_again(subject: SlurmCommands, sh: Callable[[str], str], patience
     "scripts-s6-run",
     "A one-shot s6 script MUST run once, before the long-running ones, which restart if they end.",
     on=WHOLE,
+    needs=[Need.ENTRYPOINTS],
 )
 def s6_run(cluster: Reconciled) -> None:
     _must_start_again(cluster, partial(cluster.sh, pod=worker(cluster)))
 
 
-@check("scripts-s6-stay-on-workers", "compute.s6 MUST NOT run in a login pod.", on=WHOLE)
+@check(
+    "scripts-s6-stay-on-workers",
+    "compute.s6 MUST NOT run in a login pod.",
+    on=WHOLE,
+    needs=[Need.ENTRYPOINTS],
+)
 def s6_stay_on_workers(cluster: Reconciled) -> None:
     assert cluster.sh("test -e /tmp/first || echo absent", login(cluster)) == "absent"
 

@@ -1,6 +1,7 @@
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.whole import WHOLE, worker
 from conformance.suite.check import check, control
+from conformance.suite.needs import Need
 
 _HANGS = """#!/bin/sh
 [ "$SLURM_JOB_ID" != "$(cat /tmp/stuck)" ] || while [ -s /tmp/stuck ]; do sleep 0.2; done
@@ -30,6 +31,7 @@ def _recover(cluster: Reconciled) -> None:
     "scripts-stuck-node-goes-down",
     "A node on which a job stays COMPLETING MUST be marked down, but not while it runs another job.",
     on=WHOLE,
+    needs=[Need.ENTRYPOINTS],
 )
 def stuck_node_goes_down(cluster: Reconciled) -> None:
     try:
@@ -50,7 +52,12 @@ def stuck_node_goes_down(cluster: Reconciled) -> None:
         _recover(cluster)
 
 
-@control("scripts-dry-run-leaves-it-stuck", "With dryRun, the job MUST stay COMPLETING.", on=WHOLE)
+@control(
+    "scripts-dry-run-leaves-it-stuck",
+    "With dryRun, the job MUST stay COMPLETING.",
+    on=WHOLE,
+    needs=[Need.ENTRYPOINTS],
+)
 def dry_run_leaves_it_stuck(cluster: Reconciled) -> None:
     try:
         stuck = _stuck_job(cluster, dry_run=True)

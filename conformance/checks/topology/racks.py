@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from conformance.subjects.reconciled import Reconciled
 from conformance.suite.check import Scenario
+from conformance.suite.needs import Need
 from reconciler.kube.ref import Ref
 from reconciler.slurm import hostlist
 from reconciler.slurm.scontrol import parse_records
@@ -27,11 +28,10 @@ def _prepare(cluster: Reconciled) -> None:
     cluster.values(
         # Under SUNK's default, TopoOptional, only a job that gives --switches heeds the tree.
         slurmConfig={"TopologyPlugin": "topology/tree", "TopologyParam": ""},
-        compute={"nodes": {"cpu": {"replicas": 4}}},
     )
 
 
-FOUR_WORKERS = Scenario("topology", _prepare)
+FOUR_WORKERS = Scenario("topology", _prepare, workers=4, needs=(Need.VALUES,))
 
 
 def restore(cluster: Reconciled, leaves: str = LEAVES) -> None:
@@ -52,7 +52,8 @@ def relabel(cluster: Reconciled, leaves: str) -> None:
     for name, leaf, block in zip(cluster.nodes(), leaves, BLOCKS, strict=True):
         labels = {key(cluster, "leaf"): leaf, key(cluster, "block"): block}
         cluster.label(
-            Ref("v1", "Pod", cluster.namespace, name), dict.fromkeys(labels) if leaf == "." else labels
+            Ref("v1", "Pod", cluster.namespace, cluster.pod_of(name)),
+            dict.fromkeys(labels) if leaf == "." else labels,
         )
 
 

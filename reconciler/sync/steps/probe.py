@@ -42,7 +42,7 @@ def probe(attempt: Attempt) -> None:
 def live_slurm(attempt: Attempt) -> LiveSlurm | None:
     """None if slurmctld has gone since `verify`. The watch is kept, and the next pass waits for it."""
     controller = attempt.target.controller()
-    return LiveSlurm(controller, attempt.rendered) if controller else None
+    return LiveSlurm(controller, attempt.rendered, attempt.target.as_root) if controller else None
 
 
 def _advance(attempt: Attempt, watch: Watch, slurm: LiveSlurm) -> list[str]:

@@ -50,6 +50,10 @@ class Operated(Target):
     def controller(self) -> Controller | None:
         return self._slurmctld.controller if self._slurmctld else None
 
+    def as_root(self) -> Controller | None:
+        worker = next(filter(pods.is_ready, self.running("slurmd")), None)
+        return Controller(self.site.shell(worker, "slurmd")) if worker else None
+
     def pods(self, component: str) -> list[Object]:
         site, resource = self.site, self.resource()
         names = discovery.owners_of(site.kube, resource, component) if resource else []

@@ -1,11 +1,10 @@
-"""The slinky target with real Slurm. The operator is the stand-in in fixtures/, and not Slinky's."""
+"""The slinky target from SUNK's values, with an operator that restarts slurmctld at each change."""
 
-import pytest
-
-from fixtures.stand_in_operator.loop import StandInOperator
+from conformance.driver import Cluster
 from reconciler.kube.client import Clients
 from reconciler.state.status import State
-from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
+from tests.support.clusters import UNTIL_RELEASED, errors, node_set, release_job
+from tests.support.slinky import either_operator, operated_cluster
 
 
 def give_topology(cluster, switch):
@@ -17,14 +16,12 @@ def give_topology(cluster, switch):
     )
 
 
-@pytest.fixture(scope="module")
-def cluster(lab, tmp_path_factory):
+@either_operator
+def cluster(request, lab, tmp_path_factory):
     """Slinky 1.2 as it is by default: no sidecar, and a restart at each change of slurm.conf."""
-    with (
-        new_cluster(lab, tmp_path_factory, "slinky", "--resync", "3") as cluster,
-        StandInOperator(Clients().get(), cluster.namespace, "1.2"),
-    ):
-        cluster.kubectl("create", "namespace", cluster.namespace)
+    with operated_cluster(request, lab, tmp_path_factory, "slinky", "--resync", "3", kind=Cluster) as cluster:
+        image = {"repository": lab.image_for_slinky(), "tag": None}
+        cluster.edit("values.yaml", {"slurmCluster": {"spec": {"slurmImage": image}}})
         give_topology(cluster, "first")
         cluster.edit("values.yaml", node_set(replicas=1))
         cluster.deploy(
@@ -96,9 +93,6 @@ def test_a_controller_that_crashes_on_its_restart_is_rolled_back(cluster):
 
 def test_workers_go_only_when_their_jobs_have_ended(cluster):
     job = cluster.start_job("--partition=all", UNTIL_RELEASED)
-    # The stand-in runs no slurmrestd, without which the real operator would not drain.
-    shrunk = cluster.settled(cluster.push(values=node_set(replicas=0)))
-    assert [each.id for each in errors(shrunk)] == ["rest-api-not-ready"]
     revision = cluster.push(values=node_set(enabled=False))
     assert cluster.settled(revision).state is State.HELD
 
