@@ -32,7 +32,10 @@ def subjects_at(paths: list[Path]) -> tuple[FolderTree, list[Subject]]:
     def inside(path: Path) -> str:
         return "/".join(path.relative_to(root).parts)
 
-    subjects = [Subject(inside(folder)) for folder in dict.fromkeys(folders)]
+    named = {
+        place.tree.root / folder for place in places if place.searched is None for folder in place.folders
+    }
+    subjects = [Subject(inside(folder), is_found=folder not in named) for folder in dict.fromkeys(folders)]
     return FolderTree(root), subjects or [Subject(files=[inside(file) for file in files])]
 
 
@@ -57,6 +60,7 @@ def write_all(root: Path, draft: Draft) -> None:
             real = (root / path).resolve()
             if real.exists() and not os.access(real, os.W_OK):
                 raise Trouble(f"{path} is read-only, so nothing was changed.", "Make it writable.")
+            real.parent.mkdir(exist_ok=True)
             with real.with_name(f".{real.name}.{os.getpid()}").open("xb") as file:
                 staged[real] = Path(file.name)
                 file.write(text.encode())

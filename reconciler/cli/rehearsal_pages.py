@@ -9,7 +9,7 @@ from reconciler.upgrade.report import Report, Section
 
 # A cell that is wider than this does not push the rest of its column out.
 _WIDEST = 44
-_REFUSED = "NO-GO: these files can't be loaded."
+_REFUSED = "NO-GO: these files can't be rehearsed."
 _MARKUP = re.compile(r"`[A-Za-z %'-]+`|[\\`*_\[\]<>|&~#@!$]")
 
 

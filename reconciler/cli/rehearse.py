@@ -1,8 +1,9 @@
-"""`slurmcd rehearse`: what a SUNK upgrade does to this cluster, before anyone makes it."""
+"""`slurmcd rehearse`: what an upgrade does to this cluster, before anyone makes it."""
 
 import json
 import re
 import sys
+from collections import Counter
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -12,7 +13,7 @@ import typer
 
 from reconciler.cli.rehearsal_files import diff_between, subjects_at, write_all
 from reconciler.cli.rehearsal_pages import as_markdown, as_text, refusal_as_markdown, refusal_as_text
-from reconciler.findings import Finding, Refusal, Trouble
+from reconciler.findings import Finding, Refusal, Trouble, first_few
 from reconciler.redaction import redact_all
 from reconciler.slurm import keys
 from reconciler.spec import sunk_versions
@@ -20,10 +21,11 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.folder import FolderTree
 from reconciler.upgrade import releases
 from reconciler.upgrade.draft import Draft
-from reconciler.upgrade.fixing import files_of_upgraded, fixed
+from reconciler.upgrade.fixing import files_by_cluster, files_of_upgraded, settled
 from reconciler.upgrade.live import ENTRY_POINTS, LiveRunner
+from reconciler.upgrade.products import PRODUCTS, SLINKY, SLURM, SUNK, product_of
 from reconciler.upgrade.readable import readable
-from reconciler.upgrade.recognition import refuse_foreign_files
+from reconciler.upgrade.recognition import NOT_READ, misfit, refuse_foreign_files
 from reconciler.upgrade.rehearsal import Subject
 from reconciler.upgrade.rehearsal import rehearse as rehearsal_of
 from reconciler.upgrade.report import Report
@@ -35,19 +37,24 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
 
 
-def _sunk_release(text: str | None) -> str | None:
-    """Takes a chart's version, such as 8.1.1 or v7.5.0."""
+def _release(text: str | None) -> str | None:
+    """Takes a whole version too, such as 8.1.1, v7.5.0 or slinky-1.1.2."""
     if text is None:
         return None
-    for release in releases.RELEASES:
-        if f"{text.removeprefix('v')}.".startswith(f"{release}."):
+    typed = text.lower().removeprefix("v").replace("-v", "-")
+    known = [release for product in PRODUCTS for release in product.releases]
+    for release in known:
+        if f"{typed}.".startswith(f"{release}."):
             return release
+    for product in (SLINKY, SLURM):
+        if version := next((each for each in product.versions if f"{typed}.".startswith(f"{each}.")), None):
+            raise typer.BadParameter(f"use {product.prefix}{version} for {product.name} {version}")
     if given := re.match(r"v?((\d{1,9})\.(\d{1,9}))(?:\.|$)", text):
         number = int(given[2]), int(given[3])
         if (later := sunk_versions.of_chart(*number)) and number < sunk_versions.VERSIONS[later].number:
             why = "as slurmcd has no rules for the step between the two"
             raise typer.BadParameter(f"use {later} for {given[1]}, {why}")
-    raise typer.BadParameter(f"choose from {', '.join(releases.RELEASES)}")
+    raise typer.BadParameter(f"choose from {', '.join(known)}")
 
 
 def _slurm_release(text: str | None) -> str | None:
@@ -57,7 +64,7 @@ def _slurm_release(text: str | None) -> str | None:
 
 
 def _option(name: str, help: str) -> object:
-    check = _slurm_release if name.startswith("--slurm") else _sunk_release
+    check = _slurm_release if name.startswith("--slurm") else _release
     return typer.Option(name, metavar="RELEASE", callback=check, help=help)
 
 
@@ -67,19 +74,25 @@ def rehearse(
         typer.Argument(
             metavar="PATH",
             exists=True,
-            help="A cluster folder, a repository, or values files in the order of Helm's -f.",
+            help="A cluster folder, a repository, a manifest, or values files in the order of Helm's -f.",
         ),
     ],
-    new: Annotated[str, _option("--to", "The SUNK release to go to.")],
+    new: Annotated[str, _option("--to", "Such as 8.2 for SUNK, slinky-1.2 or slurm-26.05.")],
     old: Annotated[str | None, _option("--from", "Today's. By default, as the files say.")] = None,
     format: Annotated[Format, typer.Option(help="markdown is for a pull request.")] = Format.TEXT,
     fix: Annotated[bool, typer.Option("--fix", help="Edit the files to keep today's behaviour.")] = False,
-    live: Annotated[bool, typer.Option("--live", help="Also run the upgrade in the lab, with jobs.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Also run SUNK's upgrade in the lab.")] = False,
     slurm_old: Annotated[str | None, _option("--slurm-from", "With --live, the Slurm image before.")] = None,
     slurm_new: Annotated[str | None, _option("--slurm-to", "With --live, the Slurm image after.")] = None,
 ) -> None:
-    """Say what a SUNK upgrade does to this cluster, and end with a plan and a go or no-go."""
-    if not releases.is_upgrade(old or releases.RELEASES[0], new):
+    """Say what an upgrade of SUNK, Slinky or Slurm does to this cluster, with a plan and a go or no-go."""
+    product = product_of(new)
+    if old and product_of(old) is not product:
+        message = f"--from is a release of {product_of(old).name}, and --to one of {product.name}"
+        raise typer.BadParameter(f"{message}. Rehearse one upgrade at a time")
+    if live and product is not SUNK:
+        raise typer.BadParameter(f"it runs only SUNK's upgrades, not {product.name}'s", param_hint="--live")
+    if not releases.is_upgrade(old or product.releases[0], new):
         raise typer.BadParameter("it must be a later release than the one you come from", param_hint="--to")
     if (slurm_old or slurm_new) and not live:
         raise typer.BadParameter("--slurm-from and --slurm-to need --live")
@@ -105,33 +118,62 @@ def _reports(
     tree: FolderTree, subjects: list[Subject], old: str | None, new: str, fix: bool
 ) -> tuple[list[Report], list[Finding]]:
     """One for each subject that loads, and why the others don't."""
-    folders = [subject.folder for subject in subjects]
-    off_limits = files_of_upgraded(tree, new, folders) if fix and None not in folders else set()
+    off_limits = _off_limits(tree, subjects, new) if fix else {}
     draft, reports, refused = Draft(tree), [], []
+    others: dict[str, Finding] = {}
     for subject in subjects:
         try:
-            loadable = readable(draft, subject.load)[0]
-            spec = subject.load(loadable)
+            loadable = readable(draft, subject.load)[0] if product_of(new) is SUNK else draft
+            spec = subject.load(loadable, product=product_of(new))
+            if why := misfit(spec, loadable, product_of(new)):
+                if not subject.is_found:
+                    raise Refusal(why)
+                others[spec.name] = why
+                continue
             refuse_foreign_files(spec, loadable)
-            start = _start_of(subject, spec, old, new)
-            if old and start != old:
-                print(f"--from {old} is set aside, since these values have the 7.x layout.", file=sys.stderr)
-            report = Report(rehearsal_of(subject, draft, start, new))
+            report = Report(rehearsal_of(subject, draft, _start_of(subject, spec, old, new), new))
+            if fix and any(each.id == NOT_READ for each in spec.findings):
+                print(f"{spec.name} is not fixed, since some of its values can't be read.", file=sys.stderr)
             if fix:
-                before, draft = draft, fixed(subject, draft, report.rehearsal, off_limits)
-                report = Report(rehearsal_of(subject, draft, start, new), diff_between(before, draft))
+                after, rehearsal = settled(
+                    subject, draft, report.rehearsal, off_limits.get(subject.folder, ())
+                )
+                draft, report = after, Report(rehearsal, diff_between(draft, after))
             reports.append(report)
         except Refusal as refusal:
             refused += refusal.findings
     write_all(tree.root, draft)
+    if not reports:
+        return [], [*refused, *others.values()]
+    if others:
+        names = first_few([*others], 10)
+        print(f"Passed over, since {product_of(new).name} does not run them: {names}.", file=sys.stderr)
     return reports, refused
 
 
+def _off_limits(tree: FolderTree, subjects: list[Subject], new: str) -> dict[str | None, set[str]]:
+    """For each cluster's folder, the files that --fix must leave to other clusters."""
+    folders = [subject.folder for subject in subjects]
+    if None in folders:
+        return {}
+    if product_of(new) is SUNK:
+        return dict.fromkeys(folders, files_of_upgraded(tree, new, folders))
+    # These edits fit one cluster: they name its Secrets, or need its slurmdbd or its Slurm.
+    read = files_by_cluster(tree)
+    readers = Counter(file for files in read.values() for file in files)
+    shared = {file for file, count in readers.items() if count > 1}
+    return dict.fromkeys(folders, shared)
+
+
 def _start_of(subject: Subject, spec: ClusterSpec, old: str | None, new: str) -> str:
-    """Plain values in the 7.x layout can only be running on 7.x, whatever --from says."""
-    if releases.is_upgrade(spec.sunk, new) and (old is None or subject.folder is None):
-        return spec.sunk
-    return old or sunk_versions.previous(new) or new
+    own = product_of(new).release_in(spec)
+    if old is None:
+        return own if releases.is_upgrade(own, new) else releases.previous(new) or new
+    # Plain values in the 7.x layout can only be running on 7.x, whatever --from says.
+    if subject.folder is None and product_of(new) is SUNK and own == SUNK.releases[0] != old:
+        print(f"--from {old} is set aside, since these values have the 7.x layout.", file=sys.stderr)
+        return own
+    return old
 
 
 def _live_runner() -> LiveRunner:

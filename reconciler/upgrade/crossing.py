@@ -7,7 +7,10 @@ from reconciler.findings import Origin
 from reconciler.render.node_sets import NodeSet, node_sets
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import NULL, Value
+from reconciler.upgrade.products import SUNK, Product
+from reconciler.upgrade.rendering import Rendering
 from reconciler.upgrade.repository import Repository
+from reconciler.upgrade.subject import controller_of
 
 
 @dataclass
@@ -17,6 +20,29 @@ class Crossing:
     before: ClusterSpec
     after: ClusterSpec
     repository: Repository
+    product: Product = SUNK
+
+    def crosses(self, version: str) -> bool:
+        """Whether the upgrade arrives at this version, or passes it."""
+        old, new = (self.product.version_in(each) for each in (self.before, self.after))
+        return (
+            self.product.versions.index(old)
+            < self.product.versions.index(version)
+            <= (self.product.versions.index(new))
+        )
+
+    @cached_property
+    def was(self) -> Rendering:
+        return Rendering.of(self.before)
+
+    @cached_property
+    def will(self) -> Rendering:
+        return Rendering.of(self.after)
+
+    @cached_property
+    def controller(self) -> Value:
+        """The manifest, if the subject is a Controller's."""
+        return controller_of(self.after, self.repository.tree)
 
     @cached_property
     def node_sets(self) -> list[NodeSet]:

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,71 +10,117 @@ from reconciler.findings import Refusal
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.keys import VALUES
 from reconciler.spec.load import find_clusters
+from reconciler.spec.slinky import keys as slinky_keys
 from reconciler.spec.tree import Tree
-from reconciler.spec.value import NULL, Value
+from reconciler.spec.value import Value
+from reconciler.upgrade.blocks import relined
 from reconciler.upgrade.draft import Draft
-from reconciler.upgrade.outline import Outline
-from reconciler.upgrade.rehearsal import Rehearsal, Subject
+from reconciler.upgrade.homes import Home, homes_in
+from reconciler.upgrade.placing import Placer
+from reconciler.upgrade.recognition import NOT_READ
+from reconciler.upgrade.rehearsal import Rehearsal, rehearse
 from reconciler.upgrade.releases import is_upgrade
-from reconciler.upgrade.results import FileEdit, KeyPath, ValueEdit
-from reconciler.upgrade.splices import Splice, removal, setting, wrapper_of
+from reconciler.upgrade.rendering import Rendering
+from reconciler.upgrade.results import FileEdit, KeyPath, Rewrite, SettingEdit, ValueEdit
+from reconciler.upgrade.splices import Splice
+from reconciler.upgrade.subject import Subject, controller_of
 
 Change = list[tuple[str, Splice]]
 _ABSENT = object()
 _OLD_PLACES = [(shape.moved_to, path) for path, shape in VALUES.rows() if shape.moved_to]
+_MOST_ROUNDS = 4
+
+
+def settled(
+    subject: Subject, draft: Draft, rehearsal: Rehearsal, off_limits: Collection[str] = ()
+) -> tuple[Draft, Rehearsal]:
+    """The fixed files and their rehearsal. One edit may bring out the need for another."""
+    old, new = (rehearsal.product.release_in(each) for each in (rehearsal.before, rehearsal.after))
+    for _ in range(_MOST_ROUNDS):
+        before, draft = draft, fixed(subject, draft, rehearsal, off_limits)
+        if draft.texts == before.texts:
+            break
+        rehearsal = rehearse(subject, draft, old, new)
+    return draft, rehearsal
 
 
 def fixed(subject: Subject, draft: Draft, rehearsal: Rehearsal, off_limits: Collection[str] = ()) -> Draft:
     """`draft` is what was rehearsed. An edit that can't be made safely is left out, so its finding stays."""
-    edits = [advice.edit for advice in rehearsal.advice]
+    spec = rehearsal.after
+    # An edit might override what those values say.
+    if any(each.id == NOT_READ for each in spec.findings):
+        return draft
+    edits: list[object] = [advice.edit for advice in rehearsal.advice]
+    if settings := [edit for edit in edits if isinstance(edit, SettingEdit)]:
+        placer = Placer(spec, controller_of(spec, draft), Rendering.of(spec).rendered.files, off_limits)
+        edits += placer.placed(settings)
+    of_values = [edit for edit in edits if isinstance(edit, ValueEdit)]
+    fixer = _Fixer(subject, rehearsal, draft, of_values, off_limits)
     # Lines first, while their numbers still hold.
     draft = draft.spliced(
         (edit.file, _lines(draft.text(edit.file), edit))
         for edit in edits
-        if isinstance(edit, FileEdit) and edit.file not in off_limits
+        if isinstance(edit, FileEdit | Rewrite) and edit.file not in off_limits
     )
-    of_values = [edit for edit in edits if isinstance(edit, ValueEdit)]
-    return _Fixer(subject, rehearsal.after, of_values, off_limits).apply(draft, of_values)
+    return fixer.apply(draft, of_values)
 
 
 def files_of_upgraded(tree: Tree, release: str, other_than: Collection[str | None]) -> set[str]:
     """Values of clusters that are on `release` already, whose behaviour an edit would change."""
-    files: set[str] = set()
+    specs = _clusters(tree, other_than)
+    return {file for spec in specs if not is_upgrade(spec.sunk, release) for file in spec.values_files}
+
+
+def files_by_cluster(tree: Tree) -> dict[str, set[str]]:
+    """The values and extra.conf that each folder's cluster reads."""
+    return {
+        spec.folder: {*spec.values_files, *(at.file for at in spec.extra_conf.origins[:1] if at)}
+        for spec in _clusters(tree, ())
+    }
+
+
+def _clusters(tree: Tree, other_than: Collection[str | None]) -> Iterator[ClusterSpec]:
     for folder in set(find_clusters(tree, "")) - set(other_than):
-        try:
-            spec = Subject(folder).load(tree)
-        except Refusal:
-            continue
-        files.update(() if is_upgrade(spec.sunk, release) else spec.values_files)
-    return files
+        with suppress(Refusal):
+            yield Subject(folder).load(tree)
 
 
-def _lines(text: str, edit: FileEdit) -> Splice:
+def _lines(text: str, edit: FileEdit | Rewrite) -> Splice:
+    newline = "\r\n" if "\r\n" in text else "\n"
+    if isinstance(edit, Rewrite):
+        start = int(text.startswith("\ufeff"))
+        return Splice(start, len(text), relined(text[start:], edit.text, "", newline))
     offset = sum(len(line) + 1 for line in text.split("\n")[: edit.line - 1])
-    return Splice(offset, offset, edit.text.replace("\n", "\r\n") if "\r\n" in text else edit.text)
+    return Splice(offset, offset, edit.text.replace("\n", newline))
 
 
 class _Fixer:
     def __init__(
-        self, subject: Subject, spec: ClusterSpec, edits: Sequence[ValueEdit], off_limits: Collection[str]
+        self,
+        subject: Subject,
+        rehearsal: Rehearsal,
+        draft: Draft,
+        edits: Sequence[ValueEdit],
+        off_limits: Collection[str],
     ) -> None:
-        self._subject, self._spec = subject, spec
+        self._subject, self._spec = subject, (spec := rehearsal.after)
+        self._release = rehearsal.product.release_in(spec)
         files = spec.values_files or [posixpath.join(spec.folder, "values.yaml")]
         self._files = [file for file in files if file not in off_limits]
-        self._wanted = spec.given
+        self._given = self._wanted = _given(spec, draft)
         for edit in edits:
             self._wanted = _edited(self._wanted, edit.path, edit.value)
-        self._from, self._to = _known(spec.given), _known(self._wanted)
+        self._from, self._to = self._known(self._given), self._known(self._wanted)
 
     def apply(self, draft: Draft, edits: Sequence[ValueEdit]) -> Draft:
         """All at once if that proves right, which it mostly does. Otherwise half by half."""
         if not edits or self._holds(draft, edits):
             return draft
-        outlines = {file: Outline(draft.text(file)) for file in self._files}
+        homes = {file: homes_in(draft, file, self._spec.target) for file in self._files}
         if len(edits) == 1:
-            tries = (draft.spliced(change) for change in self._changes(outlines, edits[0]))
+            tries = (draft.spliced(change) for change in self._changes(homes, edits[0]))
             return next((each for each in tries if self._holds(each, edits)), draft)
-        together = draft.spliced(part for edit in edits for part in next(self._changes(outlines, edit), []))
+        together = draft.spliced(part for edit in edits for part in next(self._changes(homes, edit), []))
         if self._holds(together, edits):
             return together
         half = len(edits) // 2
@@ -82,28 +129,27 @@ class _Fixer:
     def _holds(self, draft: Draft, edits: Sequence[ValueEdit]) -> bool:
         """Whether these edits are made, and nothing has changed that no edit asks for."""
         try:
-            now = _known(self._subject.load(draft, self._spec.sunk).given)
+            now = self._known(_given(self._subject.load(draft, self._release), draft))
         except Refusal:
             return False
         are_made = all(_part(now, edit.path) == _part(self._to, edit.path) for edit in edits)
         return are_made and _is_between(self._from, now, self._to)
 
-    def _changes(self, outlines: dict[str, Outline], edit: ValueEdit) -> Iterator[Change]:
+    def _known(self, given: Value) -> dict[str, Any]:
+        """A top-level key that the chart does not know is only a place to keep anchors."""
+        known = {*(slinky_keys.VALUES if self._spec.release else VALUES).keys, "metadata", "spec"}
+        return {key: value.plain() for key, value in given.entries.items() if key in known}
+
+    def _changes(self, homes: dict[str, list[Home]], edit: ValueEdit) -> Iterator[Change]:
         if edit.value is None:
-            yield [
-                (file, splice)
-                for file, outline in outlines.items()
-                for splice in removal(outline, (*wrapper_of(outline), *edit.path))
-            ]
+            yield [(file, each) for file in homes for home in homes[file] for each in home.removal(edit.path)]
             return
-        today, whole = _along(self._spec.given, edit.path), _along(self._wanted, edit.path)
+        today, whole = _along(self._given, edit.path), _along(self._wanted, edit.path)
         # Where the key or its section is written, or else the last file, which overrides them all.
-        homes = [value.origin.file for value in reversed(today[-2:]) if value.origin]
-        for file in dict.fromkeys(file for file in (*homes, *self._files[-1:]) if file in outlines):
+        written_in = [value.origin.file for value in reversed(today[-2:]) if value.origin]
+        for file in dict.fromkeys(file for file in (*written_in, *self._files[-1:]) if file in homes):
             for path in self._places(edit.path):
-                path = (*wrapper_of(outlines[file]), *path)
-                steps = ([NULL] * len(path) + whole)[-len(path) :]
-                yield from ([(file, splice)] for splice in setting(outlines[file], path, steps))
+                yield from ([(file, each)] for home in homes[file] for each in home.setting(path, whole))
 
     def _places(self, path: KeyPath) -> Iterator[KeyPath]:
         """A key that was written in the 7.x layout is edited there."""
@@ -111,6 +157,12 @@ class _Fixer:
             if path[: len(new)] == new and self._spec.written.get(*old).origin:
                 yield (*old, *path[len(new) :])
         yield path
+
+
+def _given(spec: ClusterSpec, tree: Tree) -> Value:
+    """What an edit's path starts from."""
+    controller = controller_of(spec, tree)
+    return controller if controller.entries else spec.given
 
 
 def _child(value: Value, key: str | int) -> Value:
@@ -128,11 +180,6 @@ def _edited(tree: Value, path: KeyPath, value: Value | None) -> Value:
         return replace(tree, data=[*tree.elements[:key], *filter(None, [new]), *tree.elements[key + 1 :]])
     entries = {**tree.entries, key: new}
     return replace(tree, data={name: each for name, each in entries.items() if each is not None})
-
-
-def _known(given: Value) -> dict[str, Any]:
-    """A top-level key that SUNK does not know is only a place to keep anchors."""
-    return {key: value.plain() for key, value in given.entries.items() if key in VALUES.keys}
 
 
 def _part(plain: Any, path: KeyPath) -> Any:

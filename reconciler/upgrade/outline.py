@@ -1,6 +1,9 @@
 """Where each value of a YAML file stands in its text, so that one can be changed and the rest left alone."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -34,6 +37,10 @@ class Node:
         """Of a repeated key, the last counts."""
         return next((i for i in reversed(range(len(self.keys))) if self.keys[i].text == key), None)
 
+    def below(self, key: str) -> "Node | None":
+        position = self.position_of(key)
+        return None if position is None else self.values[position]
+
 
 class Outline:
     """Only for text that has loaded, which bounds its depth."""
@@ -49,6 +56,25 @@ class Outline:
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
             if isinstance(event, yaml.NodeEvent):
                 self.documents.append(self._node(event))
+
+    def within(self, node: Node) -> "Outline":
+        """The same text, with `node` as its one document."""
+        inner = copy(self)
+        inner.documents = [node]
+        return inner
+
+    def nodes(self) -> Iterator[Node]:
+        pending = [*self.documents]
+        while pending:
+            yield (node := pending.pop())
+            pending += node.values
+
+    def line_of(self, offset: int) -> int:
+        return bisect_right(self._lines, offset)
+
+    def next_line(self, offset: int) -> int:
+        match = _LINE_END.search(self.text, offset)
+        return match.end() if match else len(self.text)
 
     def line_start(self, offset: int) -> int:
         return max(self.text.rfind("\n", 0, offset) + 1, self._lines[0])

@@ -6,18 +6,43 @@ from reconciler.findings import Finding, Origin, Refusal, error
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.keys import VALUES
 from reconciler.spec.layers import read_layers
+from reconciler.spec.slinky import keys as slinky_keys
 from reconciler.spec.tree import Tree
 from reconciler.spec.yamlfile import RETYPE_SPACES
+from reconciler.upgrade.products import SLINKY, SUNK, Product
+from reconciler.upgrade.subject import has_slinkys_values, is_bare
+
+WRONG_PRODUCT = "wrong-product"
+NOT_READ = "values-not-read"
 
 
 def unseen_keys(spec: ClusterSpec, said: Sequence[Finding]) -> list[Finding]:
-    """Unknown keys, and those that a no-break space hides, other than the ones that a rule has named."""
+    """Unknown keys that no rule has named, those that a no-break space hides, and values kept elsewhere."""
     named = {(each.file, each.line) for each in said if each.id == "config-schema"}
     return [
         each
         for each in spec.findings
-        if each.fix == RETYPE_SPACES or (each.id == "unknown-key" and (each.file, each.line) not in named)
+        if each.fix == RETYPE_SPACES
+        or each.id == NOT_READ
+        or (each.id == "unknown-key" and (each.file, each.line) not in named)
     ]
+
+
+def misfit(spec: ClusterSpec, tree: Tree, product: Product) -> Finding | None:
+    """Why `product` does not run these files, so that its rules would find nothing in them."""
+    at = spec.settings.get("target").origin or spec.origin
+    is_controller = spec.target == "managed" and is_bare(spec)
+    if product is SUNK and (is_controller or has_slinkys_values(spec, tree)):
+        what = (
+            "This is a Controller of Slinky's" if is_controller else "These are the values of Slinky's chart"
+        )
+        fix = f"Give a release of Slinky or of Slurm, such as --to {SLINKY.releases[-1]}."
+        return error(WRONG_PRODUCT, at, f"{what}, which no upgrade of SUNK concerns.", fix)
+    if product is SLINKY and spec.target not in ("slinky", "managed"):
+        what = "These are SUNK's values" if is_bare(spec) else f"This cluster is on the {spec.target} target"
+        fix = f"Give a release of SUNK or of Slurm, such as --to {SUNK.releases[-1]}."
+        return error(WRONG_PRODUCT, at, f"{what}, which no upgrade of Slinky concerns.", fix)
+    return None
 
 
 def refuse_foreign_files(spec: ClusterSpec, tree: Tree) -> None:
@@ -25,11 +50,12 @@ def refuse_foreign_files(spec: ClusterSpec, tree: Tree) -> None:
     if spec.target == "helm":
         return
     findings = []
+    whose, known = ("Slinky's", slinky_keys.VALUES) if spec.release else ("SUNK's", VALUES)
     for file in spec.values_files:
         keys = read_layers(tree, [(file, None)], spec.target)[0].entries
-        if keys and not any(key in VALUES.keys for key in keys):
-            message = "No key of this file is one of SUNK's values, so nothing in it can be rehearsed."
-            fix = "Give the values of SUNK's slurm chart, and mind the keys' letter case."
+        if keys and not any(key in known.keys for key in keys):
+            message = f"No key of this file is one of {whose} values, so nothing in it can be rehearsed."
+            fix = f"Give the values of {whose} slurm chart, and mind the keys' letter case."
             findings.append(error("unknown-key", Origin(file), message, fix))
             findings += [each for each in unseen_keys(spec, ()) if each.file == file]
     if findings:

@@ -1,35 +1,23 @@
 """Runs the rules of every release on the way, and gathers what they say."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from reconciler.findings import Finding, errors_in, warning
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.spec.load import load_cluster, load_values
 from reconciler.spec.tree import Tree
 from reconciler.upgrade.crossing import Crossing
+from reconciler.upgrade.products import SUNK, Product, product_of
 from reconciler.upgrade.readable import readable
 from reconciler.upgrade.recognition import unseen_keys
 from reconciler.upgrade.releases import RULES, is_upgrade, path_between
 from reconciler.upgrade.repository import MAX_CHARACTERS, MAX_FILES, Repository
 from reconciler.upgrade.results import Advice, Conversion, Difference, Result, Step
 from reconciler.upgrade.slurm_difference import slurm_differences
+from reconciler.upgrade.subject import Subject as Subject
 
 _RANK = {"error": 0, "warning": 1, "info": 2}
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A cluster's folder, or else values files in the order of merging."""
-
-    folder: str | None = None
-    files: Sequence[str] = ()
-
-    def load(self, tree: Tree, sunk: str | None = None) -> ClusterSpec:
-        if self.folder is None:
-            return load_values(tree, self.files, sunk=sunk)
-        return load_cluster(tree, self.folder, sunk=sunk)
 
 
 @dataclass(frozen=True)
@@ -42,6 +30,7 @@ class Rehearsal:
     differences: list[Difference]
     conversions: list[Conversion]
     steps: list[Step]
+    product: Product = SUNK
 
     @property
     def go(self) -> bool:
@@ -49,15 +38,16 @@ class Rehearsal:
 
 
 def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
-    """Raises `Refusal` if the files can't be read. They need not render or pass `check`."""
-    tree, unreadable = readable(tree, subject.load)
+    """Raises `Refusal` if the files can't be read. They need not pass `check`, nor for SUNK render."""
+    product = product_of(new)
+    tree, unreadable = readable(tree, subject.load) if product is SUNK else (tree, [])
     specs = [subject.load(tree, release) for release in path_between(old, new)]
     repository = Repository(tree, specs[0].folder)
-    results: list[Result] = [*slurm_differences(specs[0], specs[-1])]
+    results: list[Result] = [*slurm_differences(specs[0], specs[-1])] if product is SUNK else []
     findings: list[Finding] = []
     for before, after in pairwise(specs):
-        crossing = Crossing(specs[0], before, after, repository)
-        found = [result for rule in RULES.get(after.sunk, ()) for result in rule(crossing)]
+        crossing = Crossing(specs[0], before, after, repository, product)
+        found = [result for rule in RULES.get(product.release_in(after), ()) for result in rule(crossing)]
         findings += sorted(_findings_in(found), key=lambda finding: _RANK[finding.severity])
         results += found
     findings += unseen_keys(specs[-1], findings)
@@ -77,6 +67,7 @@ def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
         sorted(
             dict.fromkeys(each for each in results if isinstance(each, Step)), key=lambda step: step.stage
         ),
+        product,
     )
 
 

@@ -1,23 +1,36 @@
-"""The rules for arriving at each SUNK release, and the way from one release to another."""
+"""The rules for arriving at each release, and the way from one release to another."""
 
 from collections.abc import Callable, Iterable, Sequence
 
-from reconciler.spec.sunk_versions import VERSIONS
-from reconciler.upgrade import v8_0, v8_2
+from reconciler.upgrade import slinky, slurm, v8_0, v8_2
 from reconciler.upgrade.crossing import Crossing
+from reconciler.upgrade.products import SLINKY, SLURM, SUNK, product_of
 from reconciler.upgrade.results import Result
 
 Rule = Callable[[Crossing], Iterable[Result]]
 
-# A spec can't name 8.0, so its rules apply on the way to 8.1.
-RULES: dict[str, Sequence[Rule]] = {"8.1": v8_0.RULES, "8.2": v8_2.RULES}
-RELEASES = tuple(VERSIONS)
+RULES: dict[str, Sequence[Rule]] = {
+    # A spec can't name 8.0, so its rules apply on the way to 8.1.
+    "8.1": v8_0.RULES,
+    "8.2": v8_2.RULES,
+    **dict.fromkeys(SLINKY.releases, slinky.RULES),
+    **dict.fromkeys(SLURM.releases, slurm.RULES),
+}
+RELEASES = SUNK.releases
 
 
 def is_upgrade(old: str, new: str) -> bool:
-    return old in RELEASES and new in RELEASES and RELEASES.index(old) < RELEASES.index(new)
+    releases = product_of(new).releases
+    return old in releases and new in releases and releases.index(old) < releases.index(new)
+
+
+def previous(release: str) -> str | None:
+    releases = product_of(release).releases
+    return next(reversed(releases[: releases.index(release)]), None)
 
 
 def path_between(old: str, new: str) -> Sequence[str]:
-    """Both ends, and every release between them."""
+    """Both ends, and each of SUNK's releases between them. The others' rules take any distance at once."""
+    if product_of(new) is not SUNK:
+        return old, new
     return RELEASES[RELEASES.index(old) : RELEASES.index(new) + 1]

@@ -1,13 +1,14 @@
 """A rehearsal as a reader gets it: sections of a page, which the command writes out, or JSON."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from reconciler.findings import Finding, counted, errors_in
 from reconciler.redaction import redact_all
 from reconciler.upgrade.live import CAVEAT, LiveRun
+from reconciler.upgrade.products import SUNK
 from reconciler.upgrade.rehearsal import Rehearsal
-from reconciler.upgrade.results import Difference
+from reconciler.upgrade.results import Area, Difference
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,9 @@ class Report:
 
     @property
     def title(self) -> str:
-        before, after = self.rehearsal.before, self.rehearsal.after
-        return f"{after.name}: SUNK {before.sunk_version.label} to {after.sunk}"
+        product, before, after = self.rehearsal.product, self.rehearsal.before, self.rehearsal.after
+        old = before.sunk_version.label if product is SUNK else product.version_in(before)
+        return f"{after.name}: {product.name} {old} to {product.version_in(after)}"
 
     @property
     def verdict(self) -> str:
@@ -53,18 +55,21 @@ class Report:
 
     @property
     def differences(self) -> list[Difference]:
-        order = ["Slurm files", "Capabilities", "Ports", "Pods"]
-        return sorted(self.rehearsal.differences, key=lambda each: order.index(each.area))
+        return sorted(self.rehearsal.differences, key=lambda each: get_args(Area).index(each.area))
 
     def plan(self) -> list[str]:
         rehearsal = self.rehearsal
         fixable = {advice.finding for advice in rehearsal.advice} if self.diff is None else set()
         by_hand = [each for each in rehearsal.findings if each.severity == "warning" and each not in fixable]
-        steps = [
-            ("Correct the errors", errors_in(rehearsal.findings)),
-            ("Run this again with --fix to keep today's behaviour", [*fixable]),
-            ("Decide on the other warnings" if fixable else "Decide on the warnings", by_hand),
-        ]
+        errors = [each for each in errors_in(rehearsal.findings) if each not in fixable]
+        fix = ("Run this again with --fix to keep today's behaviour", [*fixable])
+        # An error may only follow from one that --fix corrects.
+        steps = (
+            [fix, ("Correct the errors that are left", errors)]
+            if errors_in(fixable)
+            else [("Correct the errors", errors), fix]
+        )
+        steps.append(("Decide on the other warnings" if fixable else "Decide on the warnings", by_hand))
         first = [
             f"{step}: {', '.join(sorted({each.id for each in found}))}." for step, found in steps if found
         ]
@@ -89,8 +94,8 @@ class Report:
         rehearsal, live = self.rehearsal, self.live
         return {
             "name": rehearsal.after.name,
-            "from": rehearsal.before.sunk,
-            "to": rehearsal.after.sunk,
+            "from": rehearsal.product.release_in(rehearsal.before),
+            "to": rehearsal.product.release_in(rehearsal.after),
             "go": self.go,
             "differences": [asdict(each) for each in self.differences],
             "conversions": [asdict(each) for each in rehearsal.conversions],

@@ -20,6 +20,8 @@ TEMPLATED = "__templated__"
 
 _NOT_THE_USERS = re.compile(r"(^|/)(node_modules|site-packages|__pycache__|\.(?!git(hub|lab)/|ci/)[^/]+)/")
 _MANIFEST = re.compile(r"\.(ya?ml|json|tpl)$")
+_COMMENT = re.compile(r"\s*(#(?!SBATCH)|//)")
+_PROSE = re.compile(r"\.(md|rst|txt|log)$|(^|/)tests/")
 _ACTION = re.compile(r"\{\{[^{}]*+\}\}")
 _DOCUMENT_START = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
 
@@ -72,6 +74,13 @@ class Repository:
                 texts[path] = read_text(self.tree, path)
                 size += len(texts[path])
         return texts
+
+    def lines(self, word: str, pattern: re.Pattern[str]) -> Iterator[tuple[Origin, re.Match[str]]]:
+        """The matches on lines that hold `word`, but not in comments, prose or tests."""
+        for path, text in self.texts.items():
+            for number, line in enumerate(text.split("\n") if word in text else (), 1):
+                if word in line and not (_COMMENT.match(line) or _PROSE.search(path)):
+                    yield from ((Origin(path, number), match) for match in pattern.finditer(line))
 
     def manifests(self, word: str) -> Iterator[Manifest]:
         """The documents that hold `word` and can be read, Helm templates among them."""

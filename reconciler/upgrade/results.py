@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
-from reconciler.findings import Finding
+from reconciler.findings import Finding, Origin
 from reconciler.spec.value import Value
 
 # Keys and list positions, in the 8.2 layout.
@@ -29,16 +29,39 @@ class FileEdit:
 
 
 @dataclass(frozen=True)
+class Rewrite:
+    """All that a file, which need not exist yet, should come to hold."""
+
+    file: str
+    text: str
+
+
+@dataclass(frozen=True)
+class SettingEdit:
+    """What a key of one of Slurm's files should come to hold. placing.py finds where to write that."""
+
+    key: str
+    # With none, the key goes.
+    value: str | None
+    # The user's line that sets it today, if any.
+    at: Origin | None = None
+    file: str = "slurm.conf"
+
+
+@dataclass(frozen=True)
 class Advice:
-    """A finding, with the edit that keeps today's behaviour."""
+    """A finding, with an edit that keeps today's behaviour. One that needs several is yielded with each."""
 
     finding: Finding
-    edit: ValueEdit | FileEdit
+    edit: ValueEdit | FileEdit | SettingEdit
+
+
+Area = Literal["Objects", "Secrets", "Images", "Slurm files", "Behaviour", "Capabilities", "Ports", "Pods"]
 
 
 @dataclass(frozen=True)
 class Difference:
-    area: Literal["Slurm files", "Capabilities", "Ports", "Pods"]
+    area: Area
     subject: str
     before: str
     after: str

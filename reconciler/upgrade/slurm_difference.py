@@ -11,7 +11,7 @@ from reconciler.upgrade.results import Difference
 
 UNSET = "not set"
 # 7.x spells out these defaults of Slurm's, and 8.x leaves them unsaid.
-_SLURMS_OWN = ("MaxTime=INFINITE", "State=UP")
+SLURMS_OWN = ("MaxTime=INFINITE", "State=UP")
 
 
 def slurm_differences(before: ClusterSpec, after: ClusterSpec) -> Iterator[Difference]:
@@ -31,6 +31,6 @@ def _settings(spec: ClusterSpec) -> dict[str, str]:
         "slurmdbd.conf": section("accounting.config") if spec.values.at("accounting.enabled").data else [],
     }
     for partition in partitions(spec, node_sets(spec)[0])[0]:
-        telling = [each for each in partition.settings if each.word not in _SLURMS_OWN]
+        telling = [each for each in partition.settings if each.word not in SLURMS_OWN]
         groups[f"slurm.conf, partition {partition.name}"] = telling
     return {f"{group}: {each.key}": each.value for group, settings in groups.items() for each in settings}

@@ -11,10 +11,13 @@ from typing import NamedTuple
 
 from reconciler.spec.scalars import typed
 from reconciler.spec.value import Value
+from reconciler.upgrade.blocks import lines_of, relined
 from reconciler.upgrade.outline import Node, Outline
 from reconciler.upgrade.results import KeyPath
 
 _PLAIN = re.compile(r"[A-Za-z_][\w./-]*|[0-9]+(\.[0-9]+){2}", re.ASCII)
+# Lines that a plain `|` block holds as they are.
+_BLOCK_TEXT = re.compile(r"(?=[^\n]*\n)\S(?:[\t -~\xa0-\u2027\n])*(?<!\n\n)")
 _COMMA = re.compile(" *, *")
 
 
@@ -61,7 +64,14 @@ def _set_below(outline: Outline, node: Node, path: KeyPath, whole: list[Value]) 
         for source in _merged_into(node):
             if source.position_of(str(key)) is not None:
                 yield from _set_below(outline, source, path, whole)
-        yield _add_key(outline, node, str(key), _override(path, whole))
+        yield (added := _add_key(outline, node, str(key), _override(path, whole)))
+        if added.end == len(outline.text):
+            # At the very end of a file, a block's text has only the line break that the file has.
+            yield added._replace(text=added.text + outline.newline)
+        if node.keys and not node.is_flow and not outline.before(node.keys[0].start).strip():
+            # And a line break after one that had none would change it.
+            start = outline.line_start(node.keys[0].start)
+            yield Splice(start, start, added.text.removeprefix(outline.newline) + outline.newline)
     elif position < len(node.values):
         yield from _set_at(outline, node, position, path, whole)
 
@@ -75,6 +85,16 @@ def _set_at(
         yield from _set_below(outline, node, path[1:], whole[1:])
     elif node.kind == "list" and len(wanted.elements) == len(node.values) + 1:
         yield _append(outline, node, wanted.elements[-1])
+    elif node.kind == "list" and 0 < len(wanted.elements) < len(node.values):
+        yield _shortened(outline, node, wanted)
+    elif node.style == "|" and isinstance(wanted.data, str):
+        yield _reworded(outline, node, wanted.data)
+    if (
+        written.kind == "scalar"
+        and written.style not in ("|", ">")
+        and not (parent.is_flow or written.anchor)
+    ):
+        yield from _as_block(outline, parent, written, wanted)
     if written.target and node.kind == "map":
         alias = outline.text[written.start : written.end]
         own = _flow(Value({str(path[1]): whole[1]}) if len(path) > 1 else wanted)
@@ -116,6 +136,40 @@ def _append(outline: Outline, node: Node, element: Value) -> Splice:
     return _lines_after(outline, node.end, [outline.before(node.values[-1].start) + text])
 
 
+def _shortened(outline: Outline, node: Node, wanted: Value) -> Splice:
+    if node.is_flow:
+        return Splice(node.start, node.end, _flow(wanted, _quote_of(node.values[0])))
+    kept = {each.text for each in wanted.elements}
+    gone = {outline.line_of(each.start) for each in node.values if each.text not in kept}
+    start = outline.line_start(node.values[0].start)
+    lines = enumerate(lines_of(outline.text[start : node.end]), outline.line_of(start))
+    return Splice(start, node.end, "".join(each.replace("-", "# -", n in gone) for n, each in lines))
+
+
+def _reworded(outline: Outline, block: Node, text: str) -> Splice:
+    start = outline.next_line(block.start)
+    raw = outline.text[start : block.end]
+    first = next((line for line in lines_of(raw) if line.strip()), "")
+    margin = first[: len(first) - len(first.lstrip(" "))]
+    return Splice(start, block.end, relined(raw, text, margin, outline.newline))
+
+
+def _as_block(outline: Outline, parent: Node, written: Node, wanted: Value) -> Iterator[Splice]:
+    """In place of a plain or quoted text. A comment after that stays on the key's line."""
+    if parent.keys and (lines := _block_lines(wanted, _margin(outline, parent) + _step(outline))):
+        end = outline.line_end(written.end)
+        head = " " * (written.start == written.end) + lines[0] + outline.text[written.end : end]
+        yield Splice(written.start, end, outline.newline.join([head, *lines[1:]]))
+
+
+def _block_lines(value: Value, margin: str) -> list[str]:
+    """The mark and the lines of a `|` block, if the value is a text of whole lines."""
+    if not (isinstance(value.data, str) and _BLOCK_TEXT.fullmatch(value.data)):
+        return []
+    lines = value.data.removesuffix("\n").split("\n")
+    return ["|" if value.data.endswith("\n") else "|-", *(line and margin + line for line in lines)]
+
+
 def _add_to_flow(outline: Outline, node: Node, text: str) -> Splice:
     if not node.values:
         return Splice(node.end - 1, node.end - 1, text)
@@ -139,13 +193,19 @@ def _margin(outline: Outline, block: Node) -> str:
 
 def _step(outline: Outline) -> str:
     """The file's own indentation."""
-    nested = (value for document in outline.documents for value in document.values)
-    return next((_margin(outline, each) for each in nested if each.keys and not each.is_flow), "") or "  "
+    steps = (
+        _margin(outline, each)[len(_margin(outline, document)) :]
+        for document in outline.documents
+        for each in document.values
+        if document.keys and each.keys and not each.is_flow
+    )
+    return next(steps, "") or "  "
 
 
 def _block(key: str, value: Value, margin: str, step: str) -> list[str]:
     if not value.entries:
-        return [f"{margin}{_string(key, '')}: {_flow(value)}"]
+        first, *rest = _block_lines(value, margin + step) or [_flow(value)]
+        return [f"{margin}{_string(key, '')}: {first}", *rest]
     below = [line for name, each in value.entries.items() for line in _block(name, each, margin + step, step)]
     return [f"{margin}{_string(key, '')}:", *below]
 
