@@ -29,6 +29,7 @@ benchmarks: .venv/.dev
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.push_to_live
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.deep_queue
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.users
+	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.side_by_side
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Python 3.11 or newer is needed: name it, as in make PYTHON=python3.11")'

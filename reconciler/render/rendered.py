@@ -50,7 +50,7 @@ class Rendered:
     def accounting_image(self) -> str | None:
         """That of a slurmdbd among the objects: in one of Slinky's resources, or in a StatefulSet of ours."""
         for each in self.objects if self.controller_image else ():
-            if each["kind"] == "Accounting" and "slurmdbd" in each["spec"]:
+            if each["kind"] == "Accounting" and "image" in each.get("spec", {}).get("slurmdbd", {}):
                 return str(each["spec"]["slurmdbd"]["image"])
             if each["kind"] == "StatefulSet" and each["metadata"]["labels"].get(NAME) == "slurmdbd":
                 return str(each["spec"]["template"]["spec"]["containers"][0]["image"])

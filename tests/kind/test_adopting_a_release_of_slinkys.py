@@ -46,7 +46,9 @@ def test_a_managed_spec_changes_its_extra_conf(cluster, tmp_path):
 
         refused = other.settled(other.push({"extra.conf": files["extra.conf"] + "JobSubmitPlugins=lua\n"}))
         assert (refused.state, errors(refused)[0].id) == (State.REJECTED, "slurm-refused")
-        held = other.settled(other.push({"extra.conf": EXTRA_CONF + "PartitionName=new Nodes=ALL\n"}))
+        held = other.settled(
+            other.push({"extra.conf": EXTRA_CONF + "PartitionName=new Nodes=ALL Default=YES\n"})
+        )
         assert (held.state, errors(held)[0].id) == (State.HELD, "partition-in-use")
         other.deploy(files)
         other.git("rm", "-r", "clusters")

@@ -60,11 +60,12 @@ def http_server(answer, certificate=None):
             server.shutdown()
 
 
-def git_backend(root, login):
-    """An `answer` that serves the repositories in `root` with git's own backend, to `login()` alone."""
+def git_backend(root, login=None):
+    """An `answer` that serves the repositories in `root` by git's backend, to `login()` alone if given."""
 
     def answer(request):
-        if request.headers["Authorization"] != f"Basic {base64.b64encode(login().encode()).decode()}":
+        proof = login and f"Basic {base64.b64encode(login().encode()).decode()}"
+        if proof and request.headers["Authorization"] != proof:
             return 401, {"WWW-Authenticate": 'Basic realm="git"'}, b""
         path, _, query = request.path.partition("?")
         env = {

@@ -27,7 +27,7 @@ from reconciler.targets.slinky import accounts, adoption, prerequisites, resourc
 from reconciler.targets.slinky.applying import apply_in_stages
 from reconciler.targets.slinky.declared import with_topology_file
 from reconciler.targets.slinky.generated import is_up_to_date
-from reconciler.targets.slinky.objects import RELEASE, controller_in, names_of, of_kind
+from reconciler.targets.slinky.objects import RELEASE, controller_in, names_of, of_kind, without_empty_maps
 from reconciler.targets.slinky.observing import observe
 from reconciler.targets.slinky.others import unwanted_sets, with_other_sets
 from reconciler.targets.slinky.people import install_people
@@ -123,6 +123,7 @@ class Slinky(Operated):
         wanted = adoption.with_marks(wanted, live)
         if resources.is_resource(wanted):
             wanted = prerequisites.with_namespaces(wanted, live, lambda: self._refs_have_namespaces)
+            wanted = without_empty_maps(wanted, live) if live else wanted
         return (
             resources.kept_from_operator(wanted, live) if resources.is_resource(wanted, "NodeSet") else wanted
         )

@@ -67,3 +67,23 @@ def template(spec: ClusterSpec, values: Value, *, compute: bool = False) -> Obje
     return {"metadata": {key: value for key, value in metadata.items() if value}} | (
         {"spec": pod} if pod else {}
     )
+
+
+def without_empty_maps(resource: Object, live: Object) -> Object:
+    """Server-side apply makes null of a map that loses its last key, and the CRDs then refuse it.
+
+    One that is empty already stays, since a pod with `affinity: {}` is not the same pod as one without.
+    """
+
+    def pruned(fields: Object, now: Object) -> Object:
+        inner = {
+            key: pruned(each, now.get(key) or {}) if isinstance(each, dict) else each
+            for key, each in fields.items()
+        }
+        return {
+            key: each for key, each in inner.items() if each != {} or (now.get(key) == {} and key != "spec")
+        }
+
+    fields = dict(resource["spec"])
+    given = {key: fields.pop(key) for key in ("template", "service") if key in fields}
+    return {**resource, "spec": fields | pruned(given, live["spec"])}

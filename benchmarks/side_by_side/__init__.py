@@ -1,0 +1,1 @@
+"""Flux with Slinky, slurmcd with Slinky, and the native target, in one run."""
