@@ -43,7 +43,8 @@ def from_values(
     at = Origin(texts[-1][0])
     if old := [each for file in files for layer in file.layers for each in before_slinky_1(layer, at)]:
         raise Refusal(*old)
-    implied = implied_settings(files, at)
+    for_slinky = bool(chosen.get("release") or chosen.get("slinky"))
+    implied = implied_settings(files, at, for_slinky=for_slinky)
     settings: dict[str, Any] = {}
     imported = Imported({CLUSTER_FILE: settings})
     imported.findings += [each for file in files for each in file.findings if each.id == "values-not-read"]
@@ -60,7 +61,7 @@ def from_values(
     else:
         settings |= {"target": "native", "sunk": sunk_versions.DEFAULT}
         settings |= {key: value.text for key, value in implied.items()}
-        if chosen.get("release") or chosen.get("slinky"):
+        if for_slinky:
             raise Trouble("These are SUNK's values.", "Leave out --release and --slinky.")
     settings |= {key: value for key, value in chosen.items() if value}
     settings |= {"values": list(imported.files)[1:]} if len(texts) > 1 else {}

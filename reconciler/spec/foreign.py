@@ -61,11 +61,12 @@ def are_foreign(values: Value) -> bool:
     )
 
 
-def fit_slinky_better(values: Value) -> bool:
+def fit_slinky_better(values: Value, *, in_a_tie: bool = False) -> bool:
     """For a file that names no target."""
     if first_of_slinkys(values) or _first(values, _ONLY_SUNKS):
         return first_of_slinkys(values) is not None
-    return _lead(values, slinky.VALUES, 2) > _lead(values, sunk.VALUES, 2)
+    ahead = _lead(values, slinky.VALUES, 2) - _lead(values, sunk.VALUES, 2)
+    return ahead > 0 if ahead else in_a_tie
 
 
 def _lead(values: Value, shape: Shape, depth: int) -> int:

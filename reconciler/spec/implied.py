@@ -19,7 +19,8 @@ from reconciler.spec.wrappers import WHAT_IS_READ, Contents
 _USUAL_NAME = Value.of("slurm")
 
 
-def implied_settings(files: Sequence[Contents], at: Origin) -> dict[str, Value]:
+def implied_settings(files: Sequence[Contents], at: Origin, *, for_slinky: bool = False) -> dict[str, Value]:
+    """`for_slinky` is the user's word, which decides where the files could be either chart's."""
     if len(files) == 1 and files[0].is_controller:
         return of_controller(files[0].manifest, at)
     values = glance(files)
@@ -37,7 +38,8 @@ def implied_settings(files: Sequence[Contents], at: Origin) -> dict[str, Value]:
         raise Refusal(
             too_old(f"This is Slinky's chart {wrapper.version.text[:40]}", wrapper.version.origin or at)
         )
-    if fit_slinky_better(values) or (major == 1 and not values.get("slurmConfig").entries):
+    fits = fit_slinky_better(values, in_a_tie=for_slinky and not major)
+    if fits or (major == 1 and not values.get("slurmConfig").entries):
         is_known = f"{major}.{minor}" in RELEASES
         override = values.get("namespaceOverride")
         return {

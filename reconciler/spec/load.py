@@ -112,7 +112,7 @@ def load_values(
         raise Refusal(*bad)
     contents = read_contents(tree, [(path, None) for path in paths], DEFAULTS["target"])
     chosen = {key: Value.of(release) for key, release in (("sunk", sunk), ("slinky", slinky)) if release}
-    settings = Value(implied_settings(contents, origin) | chosen)
+    settings = Value(implied_settings(contents, origin, for_slinky=bool(slinky)) | chosen)
     name = dns_safe(posixpath.splitext(posixpath.basename(paths[-1]))[0])
     spec = _empty_spec(name, posixpath.dirname(paths[-1]), settings, origin, sunk)
     if spec.target == "managed":

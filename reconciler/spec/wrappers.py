@@ -19,7 +19,10 @@ WHAT_IS_READ = (
 )
 _APPLICATION, _HELM_RELEASE = ("argoproj.io", "Application"), ("helm.toolkit.fluxcd.io", "HelmRelease")
 _CONTROLLER = ("slinky.slurm.net", "Controller")
+_GROUPS = {kind: group for group, kind in (_APPLICATION, _HELM_RELEASE, _CONTROLLER)}
 _MOST_PARAMETERS = 1000
+# The maps that a chart prints into Slurm's files.
+_SETTINGS = {"extraConfMap", "configMap", "slurmConfig"}
 
 
 @dataclass
@@ -60,6 +63,10 @@ def contents_of(tree: Tree, path: str, text: str) -> Contents:
         )
         raise Refusal(error("not-a-spec", _at(ours[1].manifest), message, "Give each a file of its own."))
     if not ours:
+        for each in manifests:
+            if (group := _GROUPS.get(each.get("kind").text, "")) not in ("", _kind(each)[0]):
+                message = f"This file holds {_name(each)}, whose apiVersion is not of {group}."
+                raise Refusal(error("not-a-spec", _at(each), message, WHAT_IS_READ))
         charts = {id(each.manifest): f" of the chart {each.chart[:60]}" for each in found if each.chart}
         named = first_few([_name(each) + charts.get(id(each), "") for each in manifests], 4)
         message = f"This file holds {named}, and no Slurm cluster that slurmcd can read."
@@ -72,9 +79,10 @@ def contents_of(tree: Tree, path: str, text: str) -> Contents:
 
 
 def _manifests_in(document: Value) -> list[Value]:
-    if not (document.get("apiVersion").text and document.get("kind").text):
+    kind = document.get("kind").text
+    if not (kind in _GROUPS or (kind and document.get("apiVersion").text)):
         return []
-    return document.get("items").elements if document.get("kind").text == "List" else [document]
+    return document.get("items").elements if kind == "List" else [document]
 
 
 def _kind(manifest: Value) -> tuple[str, str]:
@@ -129,20 +137,23 @@ def _of_argo(tree: Tree, application: Value, source: Value) -> Contents:
             contents.unread(f"the parameter {name.text[:80]}", parameter)
         else:
             keys = [each.replace("\\.", ".") for each in re.split(r"(?<!\\)\.", name.text)]
-            typed = _as_set(value, is_text=parameter.get("forceString").data is True)
+            is_text = parameter.get("forceString").data is True
+            typed = (
+                value.text if is_text else _as_set(value.text, is_setting=bool(_SETTINGS & {*keys[-2:-1]}))
+            )
             contents.layers.append(replaced(Value({}), keys, Value.of(typed, parameter.origin)))
     for parameter in helm.get("fileParameters").elements:
         contents.unread(parameter.get("path").text[:120], parameter)
     return contents
 
 
-def _as_set(value: Value, *, is_text: bool) -> object:
-    """As `helm --set` types it."""
-    words = {"true": True, "false": False, "null": None}
-    if is_text:
-        return value.text
-    is_whole = re.fullmatch("0|-?[1-9][0-9]{0,17}", value.text)
-    return int(value.text) if is_whole else words.get(value.text.lower(), value.text)
+def _as_set(text: str, *, is_setting: bool) -> object:
+    """As `helm --set` types it. Unlike a file's, its large numbers are printed in full, as text would be."""
+    if listed := re.fullmatch(r"\{([^{}]*)\}", text):
+        return [_as_set(each, is_setting=is_setting) for each in listed[1].split(",")]
+    if re.fullmatch("0|-?[1-9][0-9]{0,17}", text):
+        return text if is_setting and abs(int(text)) >= 10**6 else int(text)
+    return {"true": True, "false": False, "null": None}.get(text.lower(), text)
 
 
 def _of_flux(release: Value, others: list[Value]) -> Contents:
@@ -166,6 +177,10 @@ def _of_flux(release: Value, others: list[Value]) -> Contents:
         release=spec.get("releaseName") if spec.get("releaseName").text else by_default,
         namespace=elsewhere if elsewhere.text else release.at("metadata.namespace"),
     )
+    # These are in the chart's source, where values.yaml is its defaults.
+    for file in chart.get("valuesFiles").elements:
+        if posixpath.normpath(file.text) != "values.yaml":
+            contents.unread(file.text[:120], file)
     for reference in spec.get("valuesFrom").elements:
         text = named(reference).get("data", reference.get("valuesKey").text or "values.yaml")
         if reference.get("kind").text == "ConfigMap" and text.text and not reference.get("targetPath").text:

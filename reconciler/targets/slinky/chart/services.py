@@ -129,7 +129,8 @@ def add_extra_objects(release: HelmRelease) -> None:
 def _is_an_object(value: Value) -> bool:
     names = (value.at(key).data for key in ("apiVersion", "kind", "metadata.name"))
     are_plain = all(isinstance(each, str) and each and ".." not in each for each in names)
-    return are_plain and "/" not in value.at("metadata.name").text and not value.at("metadata.labels").text
+    has_labels_or_none = isinstance(value.at("metadata.labels").data, dict | None)
+    return are_plain and "/" not in value.at("metadata.name").text and has_labels_or_none
 
 
 def _given(values: Value, *keys: str) -> Object:

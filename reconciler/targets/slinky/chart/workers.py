@@ -111,7 +111,7 @@ def _limit(value: Value, unit: int) -> int:
 
 def _usable(release: HelmRelease, values: Value, slurmd: Object) -> dict[str, int]:
     """Slinky's image reads these variables, which from 1.1 the operator sets from the limits."""
-    env = {each.get("name"): str(each.get("value", "")) for each in slurmd.get("env", [])}
+    env = {str(each.get("name")): str(each.get("value", "")) for each in slurmd.get("env", [])}
     usable = {}
     for key, variable, unit in (("cpu", "POD_CPUS", 1), ("memory", "POD_MEMORY", 1 << 20)):
         limits = (values.get(part, "resources", "limits", key) for part in ("slurmd", "podSpec"))
