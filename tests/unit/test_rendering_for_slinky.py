@@ -121,6 +121,25 @@ def test_what_slinky_cannot_do_is_refused_at_its_line(values, files, expected):
     assert expected in errors(slinky_spec(values, **files))
 
 
+def test_an_included_file_takes_the_place_of_its_line_since_slurmrestd_has_no_other():
+    files = {
+        "extra.conf": "KillWait=41\nInclude a.conf\nWaitTime=44\n",
+        "files/a.conf": "MinJobAge=42\nInclude /etc/slurm/b.conf\n",
+        "files/b.conf": "# Why.\nMaxArraySize=many\n",
+    }
+    candidate = candidate_of(slinky_spec(BARE, **files))
+    text = of_kind(candidate.rendered, "Controller")["spec"]["extraConf"]
+    assert "KillWait=41\nMinJobAge=42\nMaxArraySize=many\nWaitTime=44\n" in text
+    assert "Include" not in text
+    assert places(errors_in(candidate.findings)) == [("bad-value", "files/b.conf", 2)]
+
+
+@pytest.mark.parametrize("files", [{}, {"files/a.conf": "Include a.conf"}], ids=["missing", "endless"])
+def test_an_include_that_cannot_be_followed_is_refused(files):
+    found = errors(slinky_spec(BARE, **{"extra.conf": "KillWait=41\nInclude a.conf"}, **files))
+    assert ("include-not-on-rest", "extra.conf", 2) in found
+
+
 def test_a_slurm_too_old_for_the_operator_is_refused():
     assert ("slurm-too-old", "cluster.yaml", 3) in errors(slinky_spec(settings='slurm: "24.11"'))
 

@@ -1,6 +1,7 @@
 """What a commit changes, which of that may skip which step, and which edit is to blame."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -133,6 +134,22 @@ def test_a_node_takes_what_its_set_changes_and_keeps_the_rest():
     today, wanted = workers("Features=cpu,ssd Gres=gpu:2"), workers("Features=cpu,nvme CPUs=4")
     nodes = dynamic_nodes([live(0, Gres="gpu:2(S:0-1)")], [today], [wanted])
     assert nodes == {"lab-cpu-0": {"cpus": "4", "realmemory": "900", "features": "byhand,cpu,nvme"}}
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "aside"),
+    [
+        ({"cpu": 6}, {"cpu": 6}, {"corespeccount": "1"}),
+        ({"cpu": 6}, {"cpu": 2, "memory": 600}, {"corespeccount": "3", "memspeclimit": "300"}),
+        ({"cpu": 6}, {"cpu": 64}, {}),
+        ({"cpu": 6}, {}, {}),
+    ],
+)
+def test_a_worker_sets_aside_the_whole_cores_and_the_memory_beyond_its_limits(was, now, aside):
+    today, wanted = replace(workers(replicas=1), usable=was), replace(workers(replicas=2), usable=now)
+    old, new = dynamic_nodes([live(0, ThreadsPerCore="2", CoreSpecCount="1")], [today], [wanted]).values()
+    assert old == new
+    assert {key: value for key, value in old.items() if "spec" in key} == aside
 
 
 def test_a_set_shrinks_from_its_end_and_grows_by_nodes_like_its_own():

@@ -327,6 +327,60 @@ def writing_to_a_controller_that_restarts():
     )
 
 
+@example_of(operators.owned_by_another_tool)
+def writing_to_what_flux_writes():
+    def written_by(manager):
+        edit = change(release(), release(SPARE))
+        metadata = {"name": "lab-gpu", "managedFields": [{"manager": manager, "fieldsV1": {"f:spec": {}}}]}
+        live = {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata}
+        return replace(edit, writes=[Write("configured", live, live, ("spec.replicas",))])
+
+    return whatever_the_queue(
+        written_by("kustomize-controller"), "owned-by-another-tool values.yaml:4", written_by("slurmcd")
+    )
+
+
+def once_observed(held_as, **observed):
+    """The target has seen something that holds any change."""
+    edit, idle = change(release(), release(SPARE)), running(release())
+    return replace(whatever_the_queue(edit, held_as, edit), holds_on=replace(idle, **observed))
+
+
+@example_of(operators.adoption_restarts)
+def adopting_with_other_values():
+    return once_observed("adoption-restarts values.yaml:4", adoption_effects=[(STATEFUL_SET, "it rolls")])
+
+
+@example_of(operators.login_in_use)
+def replacing_a_login_pod_under_srun():
+    return once_observed("login-in-use values.yaml:4", busy_logins={STATEFUL_SET: ["login-0"]})
+
+
+@example_of(operators.suspended_jobs_unseen)
+def leaving_a_suspended_jobs_worker_to_the_operator():
+    edit, left = change(release(), release()), {STATEFUL_SET: frozenset({"lab-gpu-0"})}
+    others = job(8, nodes=("lab-gpu-0",)), job(9, nodes=("lab-cpu-0",), state="SUSPENDED")
+    return Example(
+        change=edit,
+        holds_on=running(release(), job(nodes=("lab-gpu-0",), state="SUSPENDED"), left_to_operator=left),
+        held_as="suspended-jobs-at-risk values.yaml:4",
+        passes=(edit, running(release(), *others, left_to_operator=left)),
+        unknown_as="jobs-unknown values.yaml:4",
+    )
+
+
+@example_of(operators.state_lost)
+def restarting_a_controller_that_keeps_no_state():
+    edit, loss = change(release(), release()), "would restart"
+    return Example(
+        change=edit,
+        holds_on=running(release(), job(state="PENDING"), state_loss=loss),
+        held_as="state-not-kept cluster.yaml:1",
+        passes=(edit, running(release(), job(state="COMPLETED"), state_loss=loss)),
+        unknown_as="jobs-unknown cluster.yaml:1",
+    )
+
+
 @example_of(limits.limit_lowered)
 def lowering_a_limit_below_a_queued_job():
     before = release(settings=HIGH)
@@ -584,20 +638,9 @@ def test_the_order_of_an_upgrade(before, after, faults):
     ] * faults
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "is_held"),
-    [
-        ("25.11 25.11 25.11", "26.05 26.05 26.05", True),
-        ("25.11 25.11 25.11", "26.05 26.05 25.11", True),
-        ("26.05 25.11 25.11", "26.05 26.05 26.05", True),
-        ("25.11 25.11 25.11", "26.05 25.11 25.11", False),
-        ("26.05 25.11 25.11", "26.05 26.05 25.11", False),
-        ("26.05 26.05 25.11", "26.05 26.05 26.05", False),
-    ],
-)
-def test_under_an_operator_each_daemon_is_upgraded_in_a_commit_of_its_own(before, after, is_held):
-    edit = change(*(replace(daemons(*each.split()), target="slinky") for each in (before, after)))
-    assert bool([*upgrades.out_of_order(edit, NOTHING_KNOWN)]) == is_held
+def test_on_slinky_one_commit_may_upgrade_every_daemon_since_they_are_written_in_turn():
+    edit = change(*(replace(daemons(each, each, each), target="slinky") for each in ("25.11", "26.05")))
+    assert [*upgrades.out_of_order(edit, NOTHING_KNOWN)] == []
 
 
 def test_an_upgrade_is_not_rolled_back_once_the_newer_slurmdbd_is_written():

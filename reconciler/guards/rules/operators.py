@@ -59,7 +59,7 @@ def adoption_restarts(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     for ref, effect in snapshot.adoption_effects:
         message = f"{ref} is not as these values would have it, so in taking it over, {effect}."
         fix = (
-            "Adopt it with the values that it has (`helm get values`), or accept that with `slurmcd approve`."
+            "Adopt it with its own values (`helm get values -o yaml`), or accept that with `slurmcd approve`."
         )
         yield Hold(error("adoption-restarts", change.origin_of(ref), message, fix), f"{ref} {effect}")
 
