@@ -35,6 +35,8 @@ MANAGE = [
     _rule("apps", "statefulsets", _MANAGE),
     _rule("networking.k8s.io", "networkpolicies", "create delete"),
     _rule("policy", "poddisruptionbudgets", _MANAGE),
+    # Slinky's `priorityClass.create`. Like a namespace, it needs this role in the whole Kubernetes cluster.
+    _rule("scheduling.k8s.io", "priorityclasses", _MANAGE),
     _rule("slinky.slurm.net", _SLINKY, _MANAGE),
     # An operator's pods say in their logs why a reconfigure failed.
     _rule("", "pods/log", "get"),

@@ -57,6 +57,20 @@ def site(kube, name, monkeypatch):
     return Site(kube, name)
 
 
+@pytest.mark.parametrize(("field", "errors"), [("extraConf", ["owned-by-another-tool"]), ("clusterName", [])])
+def test_a_write_is_held_if_argo_cd_writes_extra_conf_and_not_for_its_other_fields(site, field, errors):
+    site.kube.request(
+        "PATCH",
+        site.kube.path(*site.ref),
+        body={"spec": {field: site.text + "\n" if errors else "theirs"}},
+        query=[("fieldManager", "argocd-controller")],
+        content_type="application/merge-patch+json",
+    )
+    site.operator.reconcile()
+    assert ids(site.push("KillWait=45\n")) == errors
+    assert ("KillWait=45" in site.text) == (not errors)
+
+
 def test_200_racing_operator_writes_lose_no_line_on_either_side(site):
     kube, ref, together = site.kube, site.ref, Barrier(2, timeout=120)
 

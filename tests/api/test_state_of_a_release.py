@@ -137,6 +137,11 @@ def applied(stored, kube, tools, monkeypatch):
     if stored.target == "managed":
         section = release["details"]["section"]
         objects = crusoe.provisioned(stored.name, CONTROLLER, "slurm", user_section=section)
+    if stored.target == "slinky":
+        # The release made these with the Controller. They are secret, and so in no recording.
+        keys = {"metadata": {"name": f"{stored.name}-keys", "namespace": stored.name}}
+        keys["stringData"] = dict.fromkeys(("slurm.key", "jwt.key"), "key")
+        kube.create({"apiVersion": "v1", "kind": "Secret"} | keys)
     for each in objects:
         if namespace := each["metadata"].get("namespace"):
             kube.ensure_namespace(namespace)

@@ -76,8 +76,8 @@ def refs_have_namespaces(site: Site) -> bool:
 def with_namespaces(wanted: Object, live: Object | None, are_needed: Callable[[], bool]) -> Object:
     fields = dict(wanted["spec"])
     for key in fields.keys() & {"controllerRef", "accountingRef"}:
-        there = live["spec"].get(key) if live else None
-        if "namespace" in there if there else are_needed():
+        # One that has none may be from before the operator's upgrade, or before slurmcd's.
+        if (live and "namespace" in (live["spec"].get(key) or {})) or are_needed():
             fields[key] = fields[key] | {"namespace": wanted["metadata"]["namespace"]}
     return {**wanted, "spec": fields}
 
