@@ -43,7 +43,7 @@ def use_plain_objects(monkeypatch):
         return Rendered(objects=objects, files={})
 
     monkeypatch.setattr(candidate, "render", render)
-    monkeypatch.setattr(targets, "live", lambda target, site: PlainObjects(site))
+    monkeypatch.setattr(targets, "live", lambda target, *arguments: PlainObjects(*arguments))
 
 
 def without_slurm(monkeypatch, in_its_place=lambda attempt: None):
