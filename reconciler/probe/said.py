@@ -9,7 +9,8 @@ from reconciler.slurm.queue import PROBE, name_jobs
 from reconciler.state.watch import SCRIPTS, Excuse, Watch
 
 
-def failure(watch: Watch, look: Look, namespace: str, fallback: Origin) -> Finding:
+def failure(watch: Watch, look: Look, namespace: str, pod: str, fallback: Origin) -> Finding:
+    """`pod` is that of a node that has failed."""
     said = "; ".join(dict.fromkeys(watch.failed.values()))
     message = f"Since this change, jobs fail on {host_list(watch.failed)}. Slurm says: {said}."
     endings = ("FAILED", "CANCELLED") if NOT_LAUNCHED in said else ("FAILED",)
@@ -19,7 +20,7 @@ def failure(watch: Watch, look: Look, namespace: str, fallback: Origin) -> Findi
         message += f" It may be why {name_jobs(lost)} did not end well. `scontrol requeue` runs a job again."
     if watch.is_overtaken:
         message += f" Every commit since {watch.fallback_revision[:12]} is undone, as any may be the cause."
-    log = f"`kubectl -n {namespace} logs {min(watch.failed)}`"
+    log = f"`kubectl -n {namespace} logs --all-containers {pod}`"
     fix = f"Correct it. The cause is in {log}, or in slurmctld's log. What it drained or held is put back."
     return error("jobs-fail", _line(watch, said.lower()) or fallback, message, fix)
 

@@ -35,6 +35,7 @@ def cluster(request, lab, tmp_path_factory):
 
 def ssh(cluster, script):
     options = "-o BatchMode=yes -o StrictHostKeyChecking=no -o LogLevel=error -o ConnectionAttempts=10"
+    options += " -o UserKnownHostsFile=/dev/null"
     command = f"ssh {options} -i /tmp/key ada@{cluster.full_name}-login-a {shlex.quote(script)} 2>&1"
     return cluster.sh(command, cluster.pod_of("cpu-0"), check=False)
 

@@ -110,7 +110,11 @@ def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
         watch.phase, watch.failed_at, watch.tries = "failed", look.now, {}
         slurm.gate(to_gate(look, [*look.set_of.values()]), look.now)
     record.good, context.live_revision = watch.fallback, watch.fallback_revision or None
-    raise Failure(said.failure(watch, look, context.site.namespace, context.site.origin))
+    node = min(watch.failed)
+    pod = next(
+        (each["metadata"]["name"] for each in attempt.target.pods("slurmd") if node_name(each) == node), node
+    )
+    raise Failure(said.failure(watch, look, context.site.namespace, pod, context.site.origin))
 
 
 def _conclude(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
