@@ -62,7 +62,7 @@ class Slinky(Operator):
 
 
 class Managed(Slinky):
-    """As a provider would: Helm installs Slinky's chart, and slurmcd has only a part of its extraConf."""
+    """As a provider would: Helm installs Slinky's chart, and slurmcd has its extraConf above a marked block."""
 
     offers = frozenset()
 
@@ -79,7 +79,7 @@ class Managed(Slinky):
             "fullnameOverride": cluster.name,
             "configFiles": {"cgroup.conf": "CgroupPlugin=disabled\n"},
             "controller": dict.fromkeys(("slurmctld", "reconfigure", "logfile"), image)
-            | {"extraConf": lines, "inplaceReconfigure": True},
+            | {"extraConf": f"# ===START===\n{lines}# ===END===\n", "inplaceReconfigure": True},
             "restapi": {"slurmrestd": image},
             "nodesets": {"cpu": node_set | {"slurmd": image, "logfile": image}},
             "partitions": {"all": {"enabled": True}},

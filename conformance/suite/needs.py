@@ -19,6 +19,6 @@ _WORDS = {
     Need.VALUES: "a spec with a values.yaml in SUNK's layout",
     Need.ENTRYPOINTS: "pods that start through slurmcd's own scripts",
     Need.ANY_AUTH: "an AuthType that the spec may change",
-    Need.WORKER_FILES: "the spec's files in the workers' /etc/slurm",
+    Need.WORKER_FILES: "the spec's files and folders in the workers' /etc/slurm",
     Need.DATABASE: "a database that slurmcd runs",
 }

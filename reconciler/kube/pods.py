@@ -101,15 +101,26 @@ def claims(pod: Object) -> list[str]:
     return [each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each]
 
 
+def _unscheduled(pod: Object) -> Object:
+    conditions = pod.get("status", {}).get("conditions", [])
+    return next(
+        (each for each in conditions if (each["type"], each["status"]) == ("PodScheduled", "False")), {}
+    )
+
+
 def unschedulable(pod: Object) -> str | None:
-    for condition in pod.get("status", {}).get("conditions", []):
-        if condition["type"] == "PodScheduled" and condition["status"] == "False":
-            return str(condition.get("message", "no node fits"))
-    return None
+    """Not for an error of the scheduler's, which passes: Slinky's webhook often fails a first binding."""
+    found = _unscheduled(pod)
+    return (
+        str(found.get("message", "no node fits"))
+        if found and found.get("reason") != "SchedulerError"
+        else None
+    )
 
 
 def describe_wait(pod: Object) -> str:
-    why = breakdown(pod) or failed_pull(pod) or unschedulable(pod) or "it is starting"
+    why = breakdown(pod) or failed_pull(pod) or unschedulable(pod)
+    why = why or _unscheduled(pod).get("message") or "it is starting"
     why = "it is stopping" if is_leaving(pod) else why
     return f"pod {pod['metadata']['name']}: {why.rstrip('.')}"
 

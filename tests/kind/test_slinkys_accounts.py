@@ -78,6 +78,9 @@ def test_a_login_pod_is_not_replaced_under_an_srun(cluster):
 
     cluster.sh("touch /tmp/done", cluster.pod_of("cpu-0"))
     cluster.reaches(State.LIVE, revision)
+    logins = cluster.kube.list("v1", "Pod", cluster.namespace, labels="app.kubernetes.io/name=login")
+    [pod] = [each["metadata"]["name"] for each in logins if "deletionTimestamp" not in each["metadata"]]
+    assert "ClientAliveInterval 30" in cluster.sh("cat /etc/ssh/sshd_config", pod)
     cluster.eventually(lambda: ssh(cluster, "id -un") == "ada", "ada to be known in the new pod")
 
 

@@ -127,3 +127,11 @@ def test_one_commits_ups_and_downs_push_neither_an_approval_nor_other_commits_ou
 
     assert len(history) == 30
     assert [(each.desired_revision, each.approved_by) for each in history[-2:]] == [("b", "ada"), ("a", "")]
+
+
+@pytest.mark.parametrize(("reason", "lasts"), [("Unschedulable", True), ("SchedulerError", False)])
+def test_a_binding_that_failed_is_told_but_is_no_lack_of_machines(reason, lasts):
+    condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": "denied"}
+    pod = {"metadata": {"name": "a"}, "status": {"conditions": [condition]}}
+
+    assert (bool(pods.unschedulable(pod)), pods.describe_wait(pod)) == (lasts, "pod a: denied")

@@ -36,6 +36,8 @@ def job_is_recorded(cluster: Reconciled) -> None:
 
     _must_be_recorded(cluster, job)
     assert ssh(cluster, "dee", f"sacct -nPX -j {job} -o user,account,qos") == "dee|physics|high"
+    token = ssh(cluster, "dee", "scontrol token")
+    assert token.startswith("SLURM_JWT="), f"The user gets no token: {token}"
     curl = f'export $(scontrol token); {_CURL} -H "X-SLURM-USER-TOKEN: $SLURM_JWT"'
     for api, user in (("slurm", "user_name"), ("slurmdb", "user")):
         answer = ssh(

@@ -25,10 +25,9 @@ def entries_follow_git(cluster: Reconciled) -> None:
     assert shown(cluster, limits) == ["|cpu=2"]
 
     cluster.sh("sacctmgr -i add qos by-hand && sacctmgr -i add account by-hand")
-    # Only root may submit for another, and a worker is root's under any operator.
-    job = cluster.sh(
-        "sbatch --parsable --chdir=/tmp --uid=fay --gid=fay --wrap 'sleep 3600'", worker(cluster)
-    )
+    # A worker is root's under any operator.
+    as_fay = "setpriv --reuid=fay --regid=fay --init-groups"
+    job = cluster.sh(f"{as_fay} sbatch --parsable --chdir=/tmp --wrap 'sleep 3600'", worker(cluster))
     cluster.eventually(lambda: cluster.jobs()[job] == "RUNNING", "the job to run")
     gone = {"users": {"fay": None}, "accounts": {"guests": None}, "qos": {"brief": None}}
     cluster.edit("cluster.yaml", gone)

@@ -22,12 +22,12 @@ def declared_user(cluster: Reconciled) -> None:
     on_controller = cluster.sh("id ada 2>&1", check=False)
     assert ssh(cluster, "bob", "sudo -n id -u").splitlines()[-1] == "0"
     assert ssh(cluster, "ada", "sudo -n true 2>/dev/null || echo refused") == "refused"
-    assert "Permission denied (publickey)" in ssh(cluster, "bob", "id", key="ada")
+    assert "Permission denied (publickey" in ssh(cluster, "bob", "id", key="ada")
 
     cluster.edit("cluster.yaml", {"users": {"ada": {"sshKeys": []}, "bob": None}})
     cluster.deploy()
 
-    assert "Permission denied (publickey)" in ssh(cluster, "ada", "id")
+    assert "Permission denied (publickey" in ssh(cluster, "ada", "id")
     assert "no such user" in cluster.sh("LC_ALL=C id bob 2>&1 || true", worker(cluster))
     assert cluster.incarnations() == pods
     assert on_controller == ids, f"The controller says: {on_controller}"
@@ -37,4 +37,4 @@ def declared_user(cluster: Reconciled) -> None:
 def undeclared_user(cluster: Reconciled) -> None:
     new_key(cluster, "eve")
 
-    assert "Permission denied (publickey)" in ssh(cluster, "eve", "id")
+    assert "Permission denied (publickey" in ssh(cluster, "eve", "id")

@@ -1,6 +1,7 @@
 from conformance.subjects.reconciled import Reconciled
 from conformance.subjects.whole import WHOLE, worker
 from conformance.suite.check import check, control
+from conformance.suite.needs import Need
 
 
 def _part(word: str) -> str:
@@ -19,6 +20,7 @@ def _words_of_a_job(cluster: Reconciled) -> list[str]:
     "The parts of prolog.d and epilog.d MUST run in order of name, whether from files/, the values or a "
     "ConfigMap, and an edit go live with no pod restarted.",
     on=WHOLE,
+    needs=[Need.WORKER_FILES],
 )
 def parts_go_live(cluster: Reconciled) -> None:
     pods = cluster.incarnations()
@@ -38,7 +40,12 @@ def parts_go_live(cluster: Reconciled) -> None:
     assert cluster.incarnations() == pods
 
 
-@control("scripts-other-files-do-not-run", "A script outside prolog.d MUST NOT run.", on=WHOLE)
+@control(
+    "scripts-other-files-do-not-run",
+    "A script outside prolog.d MUST NOT run.",
+    on=WHOLE,
+    needs=[Need.WORKER_FILES],
+)
 def other_files_do_not_run(cluster: Reconciled) -> None:
     cluster.deploy({"files/prolog.old/10-stray.sh": _part("stray")})
 

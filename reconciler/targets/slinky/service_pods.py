@@ -1,17 +1,23 @@
 """The pods of an Accounting, a RestApi or a LoginSet, which the operator replaces by itself."""
 
 import re
+import time
+from datetime import datetime
 
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Failure, Waiting
 from reconciler.components.live import CONVERSION_SECONDS
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.kube import pods
+from reconciler.kube.client import FIELD_MANAGER
 from reconciler.kube.ref import Object, Ref
 from reconciler.render.rendered import Rendered
 from reconciler.targets.operated import discovery
 from reconciler.targets.operated.slurmctld import log_of
 from reconciler.targets.slinky.resources import COMPONENTS, image_of
+
+# A change may turn out to make no difference to the pods.
+_REACTION_SECONDS = 30
 
 
 def pods_of(site: Site, resource: Object) -> list[Object]:
@@ -19,7 +25,7 @@ def pods_of(site: Site, resource: Object) -> list[Object]:
     return discovery.pods_of(site.kube, site.namespace, component, [name])
 
 
-def awaited(site: Site, rendered: Rendered, wanted: Object) -> list[Waiting]:
+def awaited(site: Site, rendered: Rendered, wanted: Object, *, is_replaced: bool = False) -> list[Waiting]:
     """For a resource that the revision adds or changes. Raises `Failure` if its new pods can't start."""
     component, image = COMPONENTS[wanted["kind"]], image_of(wanted)
     found = _tended(site, wanted)
@@ -35,8 +41,20 @@ def awaited(site: Site, rendered: Rendered, wanted: Object) -> list[Waiting]:
     ]
     if starting:
         return [_await_start(site, starting[0], component)]
+    if is_replaced and _has_older_pods(site, wanted, found):
+        return [Waiting(f"the operator to replace the pods of {Ref.of(wanted)}")]
     is_expected = image and wanted["spec"].get("replicas", 1)
     return [Waiting(f"the operator to start {component}")] if is_expected and not new else []
+
+
+def _has_older_pods(site: Site, wanted: Object, found: list[Object]) -> bool:
+    """These resources do not say which of their generations the operator has seen."""
+    entries = (site.kube.get(Ref.of(wanted)) or wanted)["metadata"].get("managedFields", [])
+    written = max((each["time"] for each in entries if each["manager"] == FIELD_MANAGER), default=None)
+    older = [pod for pod in found if written and pod["metadata"]["creationTimestamp"] < written]
+    if not (written and older) or any(map(pods.unschedulable, found)):
+        return False
+    return older != found or time.time() - datetime.fromisoformat(written).timestamp() < _REACTION_SECONDS
 
 
 def _await_start(site: Site, pod: Object, component: str) -> Waiting:

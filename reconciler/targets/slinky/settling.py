@@ -52,7 +52,9 @@ def settle(target: Target, rendered: Rendered, before: Rendered | None, may_shri
         each for kind in ("Accounting", "RestApi", "LoginSet") for each in of_kind(rendered, kind)
     ):
         if before is None or wanted not in before.objects:
-            waits += service_pods.awaited(site, rendered, wanted)
+            earlier = [each for each in before.objects if Ref.of(each) == Ref.of(wanted)] if before else []
+            is_replaced = any(pod_changes(each, wanted) for each in earlier)
+            waits += service_pods.awaited(site, rendered, wanted, is_replaced=is_replaced)
         warnings += service_pods.unwell(site, rendered, wanted)
     wait_for(waits)
     if any(roll.count for roll in rolls) and not any(each.is_usable for each in pool.workers):
