@@ -62,7 +62,7 @@ class Slinky(Operator):
 
 
 class Managed(Slinky):
-    """As a provider would: Helm installs Slinky's chart, and slurmcd has its extraConf above a marked block."""
+    """As a provider would: Helm installs Slinky's chart, and slurmcd has a part of its extraConf."""
 
     offers = frozenset()
 
@@ -73,13 +73,17 @@ class Managed(Slinky):
 
     def provide(self, cluster: "Reconciled", workers: int) -> None:
         image = {"image": cluster.settings.image}
-        lines = "ProctrackType=proctrack/linuxproc\nDefMemPerCPU=64\nMpiDefault=none\nMinJobAge=3600\n"
+        lines = "ProctrackType=proctrack/linuxproc\nMpiDefault=none\nMinJobAge=3600\n"
         node_set = {"enabled": True, "replicas": workers, "oversubscribeNode": True}
         values = {
             "fullnameOverride": cluster.name,
+            "clusterName": cluster.name,
             "configFiles": {"cgroup.conf": "CgroupPlugin=disabled\n"},
             "controller": dict.fromkeys(("slurmctld", "reconfigure", "logfile"), image)
-            | {"extraConf": f"# ===START===\n{lines}# ===END===\n", "inplaceReconfigure": True},
+            | {
+                "extraConf": f"# ========START========\n{lines}# ========END========\n",
+                "inplaceReconfigure": True,
+            },
             "restapi": {"slurmrestd": image},
             "nodesets": {"cpu": node_set | {"slurmd": image, "logfile": image}},
             "partitions": {"all": {"enabled": True}},

@@ -10,7 +10,7 @@ from reconciler.findings import Trouble
 from reconciler.guards.holders import Limits, parse_limits
 from reconciler.shell import Shell
 from reconciler.slurm.node import Node
-from reconciler.slurm.queue import Job, parse_queue, squeue
+from reconciler.slurm.queue import Job, parse_queue, squeue, with_owners
 from reconciler.slurm.scontrol import parse_config, parse_records
 from reconciler.slurm.sstat import Peak, parse_peaks, sstat
 
@@ -105,9 +105,12 @@ class Controller:
         """Every record, ended ones too. A pending array is one job."""
         separator = f"<{secrets.token_hex(8)}>"
         try:
-            return parse_queue(self.ask(squeue(separator), 60), separator)
+            jobs = parse_queue(self.ask(squeue(separator), 60), separator)
         except ValueError as why:
             raise Trouble(f"Slurm's list of jobs can't be understood: {why}.") from None
+        if any(job.user.isdigit() for job in jobs):
+            return with_owners(jobs, self.ask("scontrol -o show assoc_mgr flags=users", 60))
+        return jobs
 
 
 def _by_partition(shown: str) -> dict[str, dict[str, str]]:

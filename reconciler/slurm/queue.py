@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reconciler.findings import first_few
 from reconciler.slurm import hostlist
@@ -141,6 +141,12 @@ def parse_rows(text: str, separator: str, width: int) -> list[list[str]]:
 
 def parse_queue(text: str, separator: str) -> list[Job]:
     return [_job(*row) for row in parse_rows(text, separator, len(FIELDS) + 1)]
+
+
+def with_owners(jobs: list[Job], users: str) -> list[Job]:
+    """squeue gives a uid where its pod knows no name. slurmctld knows whoever has an association."""
+    names = {uid: name for name, uid in re.findall(r"(?m)^UserName=(\S+)\((\d+)\)", users)}
+    return [replace(job, user=names[job.user]) if job.user in names else job for job in jobs]
 
 
 def _job(id: str, state: str, user: str, queues: str, nodes: str, required: str, *rest: str) -> Job:

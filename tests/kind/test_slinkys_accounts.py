@@ -84,6 +84,19 @@ def test_a_login_pod_is_not_replaced_under_an_srun(cluster):
     cluster.eventually(lambda: ssh(cluster, "id -un") == "ada", "ada to be known in the new pod")
 
 
+def test_a_user_with_a_job_is_kept_although_the_controllers_pod_knows_no_users(cluster):
+    job = ssh(cluster, "sbatch --parsable --hold --wrap true")
+    settings = (cluster.spec / "cluster.yaml").read_text()
+    cluster.edit("cluster.yaml", {"users": None})
+
+    held = cluster.settled(cluster.push())
+
+    assert {each.id for each in errors(held)} == {"user-in-use", "entry-in-use"}
+    assert all(f"job {job} (ada" in each.message for each in errors(held))
+    cluster.deploy({"cluster.yaml": settings})
+    cluster.sh(f"scancel {job}")
+
+
 def test_a_removed_user_loses_the_login_and_the_association(cluster):
     cluster.edit("cluster.yaml", {"users": None})
     cluster.deploy()

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from reconciler.slurm.queue import Job, name_jobs, parse_queue, squeue
+from reconciler.slurm.queue import Job, name_jobs, parse_queue, squeue, with_owners
 
 SEPARATOR = "<0123456789abcdef>"
 PIECES = [
@@ -142,3 +142,10 @@ def test_a_long_queue_and_a_long_array_are_named_briefly():
     named = name_jobs([array] * 20)
     assert named.endswith("...] (ada, running) and 12 more")
     assert len(named) < 500
+
+
+def test_a_uid_gets_the_name_that_slurmctld_has_for_it():
+    jobs = [Job(id=str(number), user=user) for number, user in enumerate(["2001", "2002", "root"])]
+    users = "User Records\nUserName=ada(2001) DefAccount=physics\nUserName=root(0) DefAccount=root\n"
+
+    assert [job.user for job in with_owners(jobs, users)] == ["ada", "2002", "root"]

@@ -23,7 +23,7 @@ def user_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         return
     using = _by(unfinished, lambda job: [("user", job.user, "")])
     for name in gone:
-        if jobs := using.get(("user", name, "")):
+        if jobs := using.get(("user", name, "")) or using.get(("user", str(had[name]), "")):
             what = "get another uid" if name in uids else "be removed"
             message = f"User {name} would {what}, and has {name_jobs(jobs)}."
             yield Hold(error("user-in-use", change.at, message, _FIX), name, jobs)
