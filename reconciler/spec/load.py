@@ -89,6 +89,9 @@ def load_cluster(
     with _gathered(causes):
         files = _named_files(tree, spec, "values", "values.yaml")
         contents = read_contents(tree, files, spec.target)
+        # A cluster would be deployed with only a part of its values.
+        unread = (each for file in contents for each in file.findings if each.id == "values-not-read")
+        causes += [replace(each, severity="error") for each in unread]
         spec = _with_values(tree, spec, contents, [path for path, _ in files])
     with _gathered(causes):
         for path, named_at in _named_files(tree, spec, "extraConf", "extra.conf"):

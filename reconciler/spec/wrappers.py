@@ -45,7 +45,7 @@ class Contents:
 
     def unread(self, what: str, where: Value) -> None:
         message = f"The values in {what} can't be read from here, and are left out."
-        fix = "Put them in a file of this repository, and list that under `values` in a cluster.yaml."
+        fix = "Put them in a file of this repository, and list that under `values` in cluster.yaml instead."
         self.findings.append(warning("values-not-read", _at(where), message, fix))
 
 

@@ -98,16 +98,42 @@ def test_nothing_is_written_that_refers_to_what_is_not_there(push, kube, name, v
     assert kube.list(crds.API, "Controller", name) == []
 
 
-def run_slurmdbd(kube, name, image, *, is_ready):
-    metadata = {"name": "dbd", "labels": {labels.NAME: "slurmdbd", labels.INSTANCE: name}}
+def run_pod(kube, name, image, *, is_ready, component="slurmdbd"):
+    metadata = {"name": "pod", "labels": {labels.NAME: component, labels.INSTANCE: name}}
     pod = {
         "metadata": metadata | {"namespace": name},
         "spec": {"containers": [{"name": "slurmdbd", "image": image}]},
     }
     kube.apply({"apiVersion": "v1", "kind": "Pod"} | pod)
     ready = {"status": {"conditions": [{"type": "Ready", "status": str(is_ready)}]}}
-    path = f"{kube.path('v1', 'Pod', name, 'dbd')}/status"
+    path = f"{kube.path('v1', 'Pod', name, 'pod')}/status"
     kube.request("PATCH", path, body=ready, content_type="application/merge-patch+json")
+
+
+def test_nothing_is_written_while_the_operator_is_down(push, kube, name):
+    ref = Ref(crds.API, "NodeSet", name, f"{name}-cpu")
+    push(NODES % "replicas: 1")
+    try:
+        run_pod(kube, name, "operator", is_ready=False, component="slurm-operator")
+        status = push(NODES % "replicas: 2")
+        assert (status.state, kube.get(ref)["spec"]["replicas"]) == (State.APPLYING, 1)
+        assert f"Slinky's operator, which has no ready pod in {name}" in status.message
+
+        run_pod(kube, name, "operator", is_ready=True, component="slurm-operator")
+        assert (push.again().state, kube.get(ref)["spec"]["replicas"]) == (State.LIVE, 2)
+    finally:
+        kube.delete(Ref("v1", "Pod", name, "pod"))
+
+
+def test_a_set_that_comes_with_a_new_slurmctld_gets_its_pods_after_that(push, kube, name, monkeypatch):
+    values = f"fullnameOverride: {name}\ncontroller: {{slurmctld: {{image: 'slurm:%s'}}}}\n"
+    more = values % "new" + "nodesets: {cpu: {replicas: 3}}\n"
+    ref = Ref(crds.API, "NodeSet", name, f"{name}-worker-cpu")
+    push(values % "old")
+
+    assert (push(more).state, kube.get(ref)["spec"]["replicas"]) == (State.APPLYING, 0)
+    monkeypatch.setattr(Slinky, "start", lambda *_: True)
+    assert (push.again().state, kube.get(ref)["spec"]["replicas"]) == (State.LIVE, 3)
 
 
 def test_new_images_reach_slurmdbd_then_slurmctld_and_then_the_workers(push, kube, name, monkeypatch):
@@ -126,13 +152,13 @@ def test_new_images_reach_slurmdbd_then_slurmctld_and_then_the_workers(push, kub
     kube.ensure_namespace(name)
     password = {"metadata": {"name": "mariadb-password", "namespace": name}, "stringData": {"password": "x"}}
     kube.create({"apiVersion": "v1", "kind": "Secret"} | password)
-    run_slurmdbd(kube, name, "slurm:old", is_ready=True)
+    run_pod(kube, name, "slurm:old", is_ready=True)
     assert push(values("old")).state is State.LIVE
 
     assert (push(values("new")).state, images()) == (State.APPLYING, ["new", "old", "old"])
-    run_slurmdbd(kube, name, "slurm:new", is_ready=False)
+    run_pod(kube, name, "slurm:new", is_ready=False)
     assert (push.again().state, images()) == (State.APPLYING, ["new", "old", "old"])
-    run_slurmdbd(kube, name, "slurm:new", is_ready=True)
+    run_pod(kube, name, "slurm:new", is_ready=True)
     assert (push.again().state, images()) == (State.APPLYING, ["new", "new", "old"])
     monkeypatch.setattr(Slinky, "start", lambda *_: True)
     assert (push.again().state, images()) == (State.LIVE, ["new", "new", "new"])

@@ -73,8 +73,9 @@ def test_a_login_pod_is_not_replaced_under_an_srun(cluster):
     ssh(cluster, "nohup srun sh -c 'until [ -e /tmp/done ]; do sleep 0.2; done' >/dev/null 2>&1 &")
     cluster.eventually(lambda: "RUNNING" in cluster.jobs().values(), "the job to run")
 
-    revision = cluster.push(values={"loginsets": {"a": {"extraSshdConfig": "ClientAliveInterval 30"}}})
-    assert [each.id for each in errors(cluster.settled(revision))] == ["login-in-use"]
+    for change in ({"replicas": 0}, {"replicas": 1, "extraSshdConfig": "ClientAliveInterval 30"}):
+        revision = cluster.push(values={"loginsets": {"a": change}})
+        assert [each.id for each in errors(cluster.settled(revision))] == ["login-in-use"]
 
     cluster.sh("touch /tmp/done", cluster.pod_of("cpu-0"))
     cluster.reaches(State.LIVE, revision)
@@ -103,6 +104,16 @@ def test_a_removed_user_loses_the_login_and_the_association(cluster):
 
     assert "Permission denied" in ssh(cluster, "true")
     assert "ada" not in cluster.sh("sacctmgr -nP show associations format=user")
+
+
+def test_a_slurmdbd_that_cannot_start_is_rolled_back_and_the_old_one_returns(cluster):
+    status = cluster.settled(cluster.push(values={"accounting": {"slurmdbd": {"command": ["false"]}}}))
+
+    assert (status.state, errors(status)[0].id) == (State.ROLLED_BACK, "pod-not-running"), (
+        cluster.diagnostics()
+    )
+    cluster.deploy(values={"accounting": {"slurmdbd": {"command": None}}})
+    cluster.eventually(lambda: cluster.sh("sacctmgr -nP show qos floor", check=False), "slurmdbd to answer")
 
 
 def test_new_images_reach_slurmdbd_then_slurmctld_then_the_workers(cluster, lab):

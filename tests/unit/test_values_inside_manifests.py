@@ -7,6 +7,7 @@ from textwrap import indent
 import pytest
 import yaml
 
+import slurmcd
 from reconciler.candidate import candidates_at
 from reconciler.cli.main import main
 from reconciler.importing.writing import as_text
@@ -184,6 +185,15 @@ def test_values_that_are_out_of_reach_are_a_warning_and_an_error_if_there_are_no
         assert [(each.id, each.severity, each.line) for each in check(whole).findings] == [
             ("values-not-read", severity, line)
         ]
+
+
+def test_a_cluster_is_not_deployed_with_a_part_of_its_values(tmp_path):
+    text = flux("valuesFrom: [{kind: Secret, name: v}]\nvalues: {clusterName: a}\n")
+    write_files(tmp_path, {"clusters/a/cluster.yaml": "target: slinky\n", "clusters/a/values.yaml": text})
+
+    findings = slurmcd.check(tmp_path / "clusters/a")
+
+    assert [(each.id, each.severity, each.line) for each in findings] == [("values-not-read", "error", 9)]
 
 
 def test_flux_names_a_release_for_another_namespace_after_both(check):

@@ -95,9 +95,10 @@ def test_a_write_never_shrinks_a_set_and_leaves_an_autoscalers_count_alone(manag
         (NEW, "OnDelete", 1, 4, "OnDelete"),
         (NEW, "OnDelete", 2, 3, "OnDelete"),
         (NEW, "OnDelete", 2, 4, "RollingUpdate"),
-        (NEW, "RollingUpdate", 2, 3, "RollingUpdate"),
+        (NEW, "RollingUpdate", 2, 3, "OnDelete"),
+        (NEW, "RollingUpdate", 1, 4, "RollingUpdate"),
     ],
-    ids=["about to roll", "not yet seen", "half way", "done", "none of ours"],
+    ids=["about to roll", "not yet seen", "half way", "done", "begun by the operator", "handed back"],
 )
 def test_the_operator_is_kept_from_rolling_until_every_pod_is_new(image, strategy, seen, updated, written):
     status = {"observedGeneration": seen, "replicas": 4, "updatedReplicas": updated}
@@ -119,6 +120,13 @@ def test_the_operator_is_kept_from_rolling_until_every_pod_is_new(image, strateg
 )
 def test_where_the_operator_cannot_be_kept_from_removing_pods(before, after, removes):
     assert resources.operator_removes_pods(edit("NodeSet", before, after)) == removes
+
+
+def test_a_roll_that_is_handed_to_the_operators_schedule_has_it_remove_pods():
+    half_way = {"status": {"observedGeneration": 2, "replicas": 4, "updatedReplicas": 3}}
+    assert resources.operator_removes_pods(
+        edit("NodeSet", half_way, {"updateStrategy": {"type": "ScheduledUpdate"}})
+    )
 
 
 @pytest.mark.parametrize(
@@ -161,8 +169,15 @@ def test_a_first_start_leaves_out_the_qos_that_cannot_be_there_yet():
     lines = "PartitionName=a QOS=High AllowQos=normal,low MaxTime=5\n# QOS=old\nPriorityWeightQOS=9"
     both = [of("Controller", extraConf=lines), of("NodeSet", partition={"config": "DenyQos=x State=UP"})]
     assert applying.qos_named([*both, None]) == {"high", "low", "x"}
-    controller, node_set = (applying.without_qos(write(None, each)).wanted["spec"] for each in both)
-    assert controller["extraConf"].split() == ["PartitionName=a", "MaxTime=5", "PriorityWeightQOS=9"]
+    controller, node_set = (
+        applying.without_qos(write(None, each), {"low", "x"}).wanted["spec"] for each in both
+    )
+    assert controller["extraConf"].split() == [
+        "PartitionName=a",
+        "QOS=High",
+        "MaxTime=5",
+        "PriorityWeightQOS=9",
+    ]
     assert node_set["partition"]["config"].split() == ["State=UP"]
 
 

@@ -80,7 +80,7 @@ def suspended_jobs_unseen(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
 def login_in_use(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     for ref, busy in snapshot.busy_logins.items():
         message = (
-            f"The operator would replace {first_few(busy, 3)}, and so end the jobs of srun and salloc there."
+            f"The operator would stop {first_few(busy, 3)}, and so end the jobs of srun and salloc there."
         )
         fix = f"It goes ahead once they have ended; {OR_APPROVE}."
         yield Hold(error("login-in-use", change.origin_of(ref), message, fix), str(ref))

@@ -9,7 +9,7 @@ from functools import partial
 from reconciler.cluster.stops import Waiting, wait_for
 from reconciler.components.live import without_cluster_id
 from reconciler.findings import Trouble
-from reconciler.kube import changes
+from reconciler.kube import changes, pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.write import Write
 from reconciler.render.rendered import Rendered
@@ -45,19 +45,23 @@ def apply_in_stages(target: Operated, rendered: Rendered, writes: Sequence[Write
     if "ledger" in rendered.details and not had_database and (slurm := target.controller()):
         slurm.ask(without_cluster_id(conf.effective(rendered.files).value("StateSaveLocation")))
 
-    needs_qos = "ledger" in rendered.details and qos_named(rendered.objects) - qos_named(
-        each.live for each in writes
-    )
-    if needs_qos and had_database:
+    lacking = qos_named(rendered.objects) - qos_named(each.live for each in writes)
+    lacking = lacking if "ledger" in rendered.details else set()
+    # This may be the very commit that mends slurmctld.
+    if lacking and had_database and any(map(pods.is_ready, target.pods("slurmctld"))):
         target.start(rendered)
         accounts.add(target, rendered)
-    elif needs_qos:
-        up_to_slurmctld, clients = ([*map(without_qos, each)] for each in (up_to_slurmctld, clients))
-    _write_controller(target, rendered, up_to_slurmctld)
-    if before.controller_image != rendered.controller_image:
+        lacking = set()
+    up_to_slurmctld, clients = (
+        [without_qos(write, lacking) for write in each] for each in (up_to_slurmctld, clients)
+    )
+    if before.controller_image == rendered.controller_image:
+        _write_controller(target, rendered, up_to_slurmctld)
+    else:
+        _write_controller(target, rendered, [_with_no_pods_yet(each, rendered) for each in up_to_slurmctld])
         target.start(rendered)
     _write(target, rendered, clients)
-    if needs_qos and not had_database:
+    if lacking:
         raise Waiting("slurmctld to start, so that the QoS can be added")
 
 
@@ -72,6 +76,14 @@ def stages(writes: Iterable[Write]) -> tuple[list[Write], list[Write], list[Writ
         is_named = kind in ("ConfigMap", "Controller") or (kind == "NodeSet" and write.live is None)
         (second if is_named else first if kind in ("", "Accounting") else clients).append(write)
     return first, sorted(second, key=lambda write: write.ref.kind == "Controller"), clients
+
+
+def _with_no_pods_yet(write: Write, rendered: Rendered) -> Write:
+    """A new set's slurmd may be too new for the slurmctld that still runs. A later pass adds its pods."""
+    counted = [Ref.of(each) for each in of_kind(rendered, "NodeSet") if "replicas" in each["spec"]]
+    if write.ref not in counted:
+        return write
+    return replace(write, wanted={**write.wanted, "spec": write.wanted["spec"] | {"replicas": 0}})
 
 
 def _write(target: Operated, rendered: Rendered, writes: Iterable[Write]) -> None:
@@ -110,11 +122,14 @@ def _partitions_of(resource: Object) -> str:
     return re.sub(r"(?m)#.*", "", text or "")
 
 
-def without_qos(write: Write) -> Write:
-    """For a first start: slurmctld stops at an unknown QoS, and only its pod has sacctmgr to add one."""
-    if not qos_named([write.wanted]):
+def without_qos(write: Write, names: set[str]) -> Write:
+    """Until it has started: slurmctld stops at an unknown QoS, and only its pod has sacctmgr to add one."""
+    if not qos_named([write.wanted]) & names:
         return write
-    fields, text = dict(write.wanted["spec"]), _QOS.sub("", _partitions_of(write.wanted))
+    text = _QOS.sub(
+        lambda found: found[0] * names.isdisjoint(found[1].lower().split(",")), _partitions_of(write.wanted)
+    )
+    fields = dict(write.wanted["spec"])
     if write.ref.kind == "Controller":
         fields["extraConf"] = text
     else:

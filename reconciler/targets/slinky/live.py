@@ -10,7 +10,6 @@ from reconciler.components.login.lockout import lock_out
 from reconciler.findings import Finding, Refusal, error
 from reconciler.guards.change import Change
 from reconciler.guards.snapshot import Snapshot
-from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.write import Write
 from reconciler.render.rendered import Rendered, WorkerSet
@@ -23,13 +22,14 @@ from reconciler.targets.operated import discovery
 from reconciler.targets.operated.discovery import Projection
 from reconciler.targets.operated.slinky_api import API
 from reconciler.targets.operated.target import Operated
-from reconciler.targets.slinky import accounts, adoption, prerequisites, resources, settling
+from reconciler.targets.slinky import accounts, adoption, prerequisites, resources, service_pods, settling
 from reconciler.targets.slinky.applying import apply_in_stages
 from reconciler.targets.slinky.declared import with_topology_file
 from reconciler.targets.slinky.generated import is_up_to_date
 from reconciler.targets.slinky.objects import RELEASE, controller_in, names_of, of_kind, without_empty_maps
 from reconciler.targets.slinky.observing import observe
 from reconciler.targets.slinky.others import unwanted_sets, with_other_sets
+from reconciler.targets.slinky.outage import await_operator, excused
 from reconciler.targets.slinky.people import install_people
 from reconciler.targets.slinky.render import render
 from reconciler.targets.slinky.webhook import for_dry_run, past_webhook
@@ -161,6 +161,8 @@ class Slinky(Operated):
         return lock_out(self.site, users, self.running("login")) if "users" in running.details else []
 
     def apply(self, rendered: Rendered, plan: Plan) -> None:
+        if any(each.is_needed for each in plan.writes):
+            await_operator(self.site)
         apply_in_stages(self, rendered, plan.writes)
 
     def is_rendered(self, resource: Object, projection: Projection) -> bool:
@@ -174,17 +176,14 @@ class Slinky(Operated):
         return is_current
 
     def start(self, rendered: Rendered) -> bool:
-        if not super().start(rendered):
-            return False
+        with excused(self.site):
+            if not super().start(rendered):
+                return False
         slurm = self.controller() if stored_topology.plan_in(rendered.details) else None
         return not (slurm and topology.lacks_nodes(slurm, rendered, slurm.nodes()))
 
     def let_restart(self, pod: Object, workload: Object) -> None:
-        """A StatefulSet may wait for ever for a broken pod to be ready before it makes the mended one."""
-        revision = workload.get("status", {}).get("updateRevision")
-        is_stuck = pods.breakdown(pod) or pods.failed_pull(pod) or pods.unschedulable(pod)
-        if is_stuck and pod["metadata"]["labels"].get("controller-revision-hash") != revision:
-            self.site.kube.delete(Ref.of(pod), uid=pod["metadata"]["uid"])
+        service_pods.replace_if_stuck(self.site, pod, workload)
 
     def activate(self, rendered: Rendered, reconfigure: Reconfigure | None) -> list[Finding]:
         warnings = super().activate(rendered, reconfigure)
@@ -195,7 +194,11 @@ class Slinky(Operated):
     def settle(self, rendered: Rendered, good: Rendered | None, may_shrink: bool) -> list[Finding]:
         # What is wrong with a release as it is taken over is not the commit's doing.
         is_adopted = good is None and adoption.was_adopted(self.resource() or {"metadata": {}})
-        warnings = settling.settle(self, rendered, rendered if is_adopted else good, may_shrink)
+        with excused(self.site):
+            warnings = settling.settle(self, rendered, rendered if is_adopted else good, may_shrink)
+        if good is None or good.objects != rendered.objects:
+            # An old pod that still runs is no proof while there is nobody to replace it.
+            await_operator(self.site)
         return warnings + (self._install_people(rendered) if "users" in rendered.details else [])
 
     def _install_people(self, rendered: Rendered) -> list[Finding]:

@@ -80,9 +80,7 @@ def without_empty_maps(resource: Object, live: Object) -> Object:
             key: pruned(each, now.get(key) or {}) if isinstance(each, dict) else each
             for key, each in fields.items()
         }
-        return {
-            key: each for key, each in inner.items() if each != {} or (now.get(key) == {} and key != "spec")
-        }
+        return {key: each for key, each in inner.items() if each != {} or now.get(key) == {}}
 
     fields = dict(resource["spec"])
     given = {key: fields.pop(key) for key in ("template", "service") if key in fields}

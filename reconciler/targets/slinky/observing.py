@@ -25,6 +25,11 @@ def observe(target: Target, change: Change, snapshot: Snapshot) -> Snapshot:
         return [pod["metadata"]["name"] for pod in pods_of(site, write.wanted) if holds_jobs(site, pod)]
 
     restarted = [write for write, _ in resources.restarts(writes)]
+    logins = [
+        each
+        for each in writes
+        if each.ref.kind == "LoginSet" and (each in restarted or resources.shrinks(each))
+    ]
     removed = {each.ref: workers(each) for each in filter(resources.operator_removes_pods, writes)}
     # With no REST API to ask, the operator takes every node for drained.
     is_blind = removed and not any(map(pods.is_ready, target.pods("slurmrestd")))
@@ -36,9 +41,7 @@ def observe(target: Target, change: Change, snapshot: Snapshot) -> Snapshot:
         left_to_operator=removed,
         undrained=removed if is_blind else {},
         old_workers=frozenset().union(*(workers(each) for each in restarted if each.ref.kind == "NodeSet")),
-        busy_logins={
-            each.ref: some for each in restarted if each.ref.kind == "LoginSet" and (some := busy(each))
-        },
+        busy_logins={each.ref: some for each in logins if (some := busy(each))},
         state_loss=resources.state_loss(writes),
         adoption_effects=[each for each in resources.effects(rendered.objects, writes) if each[0] in adopted],
     )

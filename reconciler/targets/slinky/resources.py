@@ -104,6 +104,17 @@ def autoscaler_of(live: Object) -> str | None:
     return None
 
 
+def _has_old_pods(live: Object) -> bool:
+    status = live.get("status", {})
+    return is_seen(live) and bool(status.get("updatedReplicas", 0) < status.get("replicas", 0))
+
+
+def shrinks(write: Write) -> bool:
+    return write.live is not None and bool(
+        write.wanted["spec"].get("replicas", 1) < write.live["spec"].get("replicas", 1)
+    )
+
+
 def kept_from_operator(wanted: Object, live: Object | None) -> Object:
     """A NodeSet as it is written for now, so that the operator deletes none of its pods.
 
@@ -112,14 +123,17 @@ def kept_from_operator(wanted: Object, live: Object | None) -> Object:
     fields = dict(wanted["spec"])
     if live is None:
         return {**wanted, "spec": {"replicas": 1} | fields}
-    now, status = live["spec"].get("replicas", 1), live.get("status", {})
+    now = live["spec"].get("replicas", 1)
     if autoscaler_of(live):
         fields.pop("replicas", None)
     elif "replicas" not in fields or not is_per_machine(wanted):
         # To stop giving the field would reset it.
         fields["replicas"] = max(fields.get("replicas", now), now)
-    has_rolled = is_seen(live) and status.get("updatedReplicas", 0) >= status.get("replicas", 0)
-    is_rolling = pod_changes(live, wanted) or (strategy_of(live) == "OnDelete" and not has_rolled)
+    is_rolling = (
+        pod_changes(live, wanted)
+        or _has_old_pods(live)
+        or (strategy_of(live) == "OnDelete" and not is_seen(live))
+    )
     if strategy_of(wanted) == "RollingUpdate" and is_rolling:
         fields["updateStrategy"] = (fields.get("updateStrategy") or {}) | {"type": "OnDelete"}
     return {**wanted, "spec": fields}
@@ -132,7 +146,8 @@ def operator_removes_pods(write: Write) -> bool:
         return False
     old, new = ((_field(each, "template") or {}).get("spec", {}) for each in (live, wanted))
     is_moved = is_per_machine(wanted) and any(old.get(key) != new.get(key) for key in _PLACEMENT)
-    is_scheduled = strategy_of(wanted) == "ScheduledUpdate" and pod_changes(live, wanted)
+    is_handed_over = strategy_of(live) != "ScheduledUpdate" and _has_old_pods(live)
+    is_scheduled = strategy_of(wanted) == "ScheduledUpdate" and (pod_changes(live, wanted) or is_handed_over)
     return bool(is_moved or is_scheduled or is_per_machine(live) != is_per_machine(wanted))
 
 

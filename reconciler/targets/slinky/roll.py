@@ -37,6 +37,7 @@ class Roll:
     is_changed: bool
     is_grown: bool
     is_redefined: bool
+    # False where drift is only reported.
     may_shrink: bool
     at: Origin
     waits: list[Waiting] = field(default_factory=list)
@@ -124,7 +125,7 @@ class Roll:
 
     def _ours_to_replace(self, outdated: list[Worker]) -> list[Worker]:
         strategy = strategy_of(self.wanted)
-        if strategy == "RollingUpdate" and strategy_of(self.live) == "OnDelete":
+        if strategy == "RollingUpdate" and strategy_of(self.live) == "OnDelete" and self.may_shrink:
             # The next pass hands the strategy back, unless a pod's machine is off.
             if not any(map(pods.is_overdue, self.members)):
                 self.waits.append(Waiting(f"{self.ref.name} to roll", left=len(outdated)))
@@ -220,7 +221,11 @@ class Roll:
         for worker in (each for each in going if each.name in empty and not _is_marked(each)):
             annotate(self.pool.site, worker.pod, {_COST: _CHEAPEST})
         replicas = max(len(self.workers) - len(ready), wanted)
-        if replicas < self.count and len(self.workers) == len(self.members):
+        # The operator would count a pod that is leaving. One whose machine is off is unready, and goes first.
+        is_still = all(
+            pods.is_overdue(pod) and not pods.is_ready(pod) for pod in filter(pods.is_leaving, self.members)
+        )
+        if replicas < self.count and is_still:
             self.live = self.pool.site.kube.patch(self.ref, {"spec": {"replicas": replicas}})
         self.waits += [self.pool.await_drain(each) for each in going if each.name not in empty]
         self.waits.append(Waiting(f"{self.ref.name} to shrink to {wanted}", left=len(going)))

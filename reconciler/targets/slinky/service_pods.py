@@ -28,33 +28,35 @@ def pods_of(site: Site, resource: Object) -> list[Object]:
 def awaited(site: Site, rendered: Rendered, wanted: Object, *, is_replaced: bool = False) -> list[Waiting]:
     """For a resource that the revision adds or changes. Raises `Failure` if its new pods can't start."""
     component, image = COMPONENTS[wanted["kind"]], image_of(wanted)
-    found = _tended(site, wanted)
-    new = [pod for pod in found if discovery.container_of(pod["spec"], component).get("image") == image]
+    found = [pod for pod in _staying(site, wanted) if not _was_stuck(site, pod)]
+    # These resources do not say which of their generations the operator has seen.
+    written = _last_written(site, wanted) if is_replaced else ""
+    older = [pod for pod in found if pod["metadata"]["creationTimestamp"] < written]
+    if (
+        older
+        and older == found
+        and time.time() - datetime.fromisoformat(written).timestamp() > _REACTION_SECONDS
+    ):
+        older = []
+    fitting = (pod for pod in found if discovery.container_of(pod["spec"], component).get("image") == image)
+    new = [pod for pod in fitting if pod not in older]
     for pod in new:
         if pods.breakdown(pod):
             raise Failure(error("pod-not-running", *_words(site, rendered, wanted, pod)))
     # A machine for a login pod may take days to come.
-    starting = [
-        pod
-        for pod in new
-        if not pods.is_ready(pod) and not (component == "login" and pods.unschedulable(pod))
-    ]
-    if starting:
+    if component == "login" and any(map(pods.unschedulable, new)):
+        return []
+    if starting := [pod for pod in new if not pods.is_ready(pod)]:
         return [_await_start(site, starting[0], component)]
-    if is_replaced and _has_older_pods(site, wanted, found):
+    if older:
         return [Waiting(f"the operator to replace the pods of {Ref.of(wanted)}")]
     is_expected = image and wanted["spec"].get("replicas", 1)
     return [Waiting(f"the operator to start {component}")] if is_expected and not new else []
 
 
-def _has_older_pods(site: Site, wanted: Object, found: list[Object]) -> bool:
-    """These resources do not say which of their generations the operator has seen."""
+def _last_written(site: Site, wanted: Object) -> str:
     entries = (site.kube.get(Ref.of(wanted)) or wanted)["metadata"].get("managedFields", [])
-    written = max((each["time"] for each in entries if each["manager"] == FIELD_MANAGER), default=None)
-    older = [pod for pod in found if written and pod["metadata"]["creationTimestamp"] < written]
-    if not (written and older) or any(map(pods.unschedulable, found)):
-        return False
-    return older != found or time.time() - datetime.fromisoformat(written).timestamp() < _REACTION_SECONDS
+    return str(max((each["time"] for each in entries if each["manager"] == FIELD_MANAGER), default=""))
 
 
 def _await_start(site: Site, pod: Object, component: str) -> Waiting:
@@ -67,7 +69,7 @@ def _await_start(site: Site, pod: Object, component: str) -> Waiting:
 
 
 def unwell(site: Site, rendered: Rendered, wanted: Object) -> list[Finding]:
-    stuck = [pod for pod in _tended(site, wanted) if pods.breakdown(pod) or pods.unschedulable(pod)]
+    stuck = [pod for pod in _staying(site, wanted) if pods.breakdown(pod) or pods.unschedulable(pod)]
     return [warning("pod-not-running", *_words(site, rendered, wanted, pod)) for pod in stuck[:1]]
 
 
@@ -77,12 +79,26 @@ def _words(site: Site, rendered: Rendered, wanted: Object, pod: Object) -> tuple
     return at, f"{Ref.of(wanted)} can't run its {pods.describe_wait(pod)}.", fix
 
 
-def _tended(site: Site, wanted: Object) -> list[Object]:
+def _staying(site: Site, wanted: Object) -> list[Object]:
+    return [pod for pod in pods_of(site, wanted) if not pods.is_leaving(pod)]
+
+
+def _was_stuck(site: Site, pod: Object) -> bool:
+    """If so, it has now been deleted."""
+    owners = [] if pods.is_ready(pod) else pod["metadata"].get("ownerReferences", [])
+    refs = [
+        Ref("apps/v1", "StatefulSet", site.namespace, each["name"])
+        for each in owners
+        if each["kind"] == "StatefulSet"
+    ]
+    return any(replace_if_stuck(site, pod, workload) for workload in map(site.kube.get, refs) if workload)
+
+
+def replace_if_stuck(site: Site, pod: Object, workload: Object) -> bool:
     """A StatefulSet may wait for ever for a broken pod to be ready before it makes the mended one."""
-    found = [pod for pod in pods_of(site, wanted) if not pods.is_leaving(pod)]
-    for pod in list(found) if wanted["kind"] == "Accounting" else ():
-        is_other = discovery.container_of(pod["spec"], "slurmdbd").get("image") != image_of(wanted)
-        if is_other and (pods.breakdown(pod) or pods.failed_pull(pod)):
-            site.kube.delete(Ref.of(pod), uid=pod["metadata"]["uid"])
-            found.remove(pod)
-    return found
+    revision = workload.get("status", {}).get("updateRevision")
+    is_stuck = pods.breakdown(pod) or pods.failed_pull(pod) or pods.unschedulable(pod)
+    if not is_stuck or pod["metadata"]["labels"].get("controller-revision-hash") == revision:
+        return False
+    site.kube.delete(Ref.of(pod), uid=pod["metadata"]["uid"])
+    return True

@@ -36,7 +36,7 @@ def settle(target: Target, rendered: Rendered, before: Rendered | None, may_shri
             live[name],
             [each.pod for each in pool.workers if each.pod["metadata"]["labels"][labels.INSTANCE] == name],
             is_changed=old is None or bool(pod_changes(old, wanted)),
-            is_grown=(workers.replicas or 0) > (old_workers.replicas or 0),
+            is_grown=old is not None and wanted["spec"].get("replicas", 0) > old["spec"].get("replicas", 0),
             is_redefined=(old_workers.conf, old_workers.usable) != (workers.conf, workers.usable),
             may_shrink=may_shrink,
             at=workers.origin or site.origin,
