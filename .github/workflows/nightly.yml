@@ -24,6 +24,10 @@ jobs:
           # A known fault of Slurm 24.11's own.
           - {name: "24.11", options: --slurm=24.11, fails: accounting-running-job-keeps-its-qos}
           - {name: slurm-docker-cluster, options: "--image=giovtorres/slurm-docker-cluster:latest"}
+          # Slinky's controller pod knows no users.
+          - name: Slinky
+            options: --operator=slinky
+            fails: accounting-job-is-recorded login-declared-user
           # With a safeguard off, exactly these checks of its area must notice.
           - name: 26.05 without containment
             options: --without=containment --only=oom

@@ -1,4 +1,4 @@
-"""Twenty commits that each take a cluster down or cost a job, and how to see what they did."""
+"""Twenty commits that may take a cluster down or cost a job, and how to see what they did."""
 
 import time
 from collections.abc import Callable
@@ -29,6 +29,9 @@ COMMITS = {
 }
 # How long a healthy Slurm of this size is given for each step.
 _PATIENCE = 20
+# For a step in which a commit may be rolled back, and for a job that Slurm has requeued.
+_ROLLBACK_SECONDS, _REQUEUE_SECONDS = 60, 150
+_ENDS = ("COMPLETED", "FAILED", "CANCELLED", "NODE_FAIL")
 _RUNS_ON = "trap 'exit 0' USR1; sleep 3600 & wait; exit 1"
 _CLEAR = """jobs=$(timeout 3 squeue -a -h -o %A) || exit
 [ -z "$jobs" ] || scancel $jobs
@@ -44,6 +47,8 @@ def outcome(cluster: Contender, setup: Setup) -> tuple[str, str]:
     held = [cluster.submit("--hold") for _ in range(4)]
     said = _push(cluster, setup)
     harm = _harm(cluster, running, queued, held)
+    if said == "Live" and (later := cluster.said_of(cluster.git("rev-parse", "HEAD"))) != said:
+        said += f", then {later}"
     _push(cluster, Setup())
     cluster.eventually(
         lambda: cluster.sh(_CLEAR, check=False).split() == ["idle", "ran"], "a clean start", 400
@@ -57,8 +62,8 @@ def _push(cluster: Contender, setup: Setup) -> str:
     return cluster.said_of(revision)
 
 
-def _soon(look: Callable[[], object]) -> bool:
-    end = time.monotonic() + _PATIENCE
+def _soon(look: Callable[[], object], seconds: float = _PATIENCE) -> bool:
+    end = time.monotonic() + seconds
     while not (found := look()) and time.monotonic() < end:
         time.sleep(0.5)
     return bool(found)
@@ -81,7 +86,11 @@ def _harm(cluster: Contender, running: str, queued: str, held: list[str]) -> str
         return "the running job is lost"
     if any(state(job) != "PENDING" for job in held):
         return "queued jobs are lost"
-    if not _soon(lambda: state(queued) == "COMPLETED"):
-        return "the queued job never runs" if state(queued) == "PENDING" else "the queued job is lost"
+    _soon(lambda: state(queued) in _ENDS, _ROLLBACK_SECONDS)
+    if ask(f"squeue -h -j {queued} -o %r") == "BeginTime":
+        _soon(lambda: state(queued) in _ENDS, _REQUEUE_SECONDS)
+    if (end := state(queued)) != "COMPLETED":
+        return "the queued job never runs" if end == "PENDING" else "the queued job is lost"
     ask(f"scancel {' '.join(held)}")
-    return "" if _soon(lambda: ask("srun --immediate=5 echo ran") == "ran") else "new jobs fail"
+    runs = _soon(lambda: ask("srun --immediate=5 echo ran") == "ran", _ROLLBACK_SECONDS)
+    return "" if runs else "new jobs fail"

@@ -9,6 +9,7 @@ from reconciler.guards.snapshot import Unknown
 from reconciler.render.accounts import entries_of
 from reconciler.render.rendered import Rendered
 from reconciler.targets.base import Target
+from reconciler.targets.slinky import service_pods
 from reconciler.targets.slinky.objects import of_kind
 
 
@@ -39,5 +40,11 @@ def follow(target: Target, rendered: Rendered) -> list[Finding]:
     try:
         return add(target, rendered).close()
     except Waiting as waiting:
-        waiting.is_outage = of_kind(before, "Accounting") == of_kind(rendered, "Accounting")
+        [*_, wanted] = of_kind(rendered, "Accounting")
+        waiting.is_outage = wanted in before.objects
+        # slurmdbd may never answer: this commit may have broken it, or be the way back from one that did.
+        if waiting.is_outage:
+            service_pods.tend(target.site, wanted)
+        else:
+            service_pods.awaited(target.site, rendered, wanted, is_replaced=True)
         raise

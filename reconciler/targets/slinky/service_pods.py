@@ -28,7 +28,7 @@ def pods_of(site: Site, resource: Object) -> list[Object]:
 def awaited(site: Site, rendered: Rendered, wanted: Object, *, is_replaced: bool = False) -> list[Waiting]:
     """For a resource that the revision adds or changes. Raises `Failure` if its new pods can't start."""
     component, image = COMPONENTS[wanted["kind"]], image_of(wanted)
-    found = [pod for pod in _staying(site, wanted) if not _was_stuck(site, pod)]
+    found = tend(site, wanted)
     # These resources do not say which of their generations the operator has seen.
     written = _last_written(site, wanted) if is_replaced else ""
     older = [pod for pod in found if pod["metadata"]["creationTimestamp"] < written]
@@ -81,6 +81,11 @@ def _words(site: Site, rendered: Rendered, wanted: Object, pod: Object) -> tuple
 
 def _staying(site: Site, wanted: Object) -> list[Object]:
     return [pod for pod in pods_of(site, wanted) if not pods.is_leaving(pod)]
+
+
+def tend(site: Site, wanted: Object) -> list[Object]:
+    """Deletes each pod that is in the way of its mended successor. Returns the others."""
+    return [pod for pod in _staying(site, wanted) if not _was_stuck(site, pod)]
 
 
 def _was_stuck(site: Site, pod: Object) -> bool:

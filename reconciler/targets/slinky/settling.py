@@ -55,6 +55,8 @@ def settle(target: Target, rendered: Rendered, before: Rendered | None, may_shri
             earlier = [each for each in before.objects if Ref.of(each) == Ref.of(wanted)] if before else []
             is_replaced = any(pod_changes(each, wanted) for each in earlier)
             waits += service_pods.awaited(site, rendered, wanted, is_replaced=is_replaced)
+        else:
+            service_pods.tend(site, wanted)
         warnings += service_pods.unwell(site, rendered, wanted)
     wait_for(waits)
     if any(roll.count for roll in rolls) and not any(each.is_usable for each in pool.workers):
