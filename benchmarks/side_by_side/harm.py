@@ -47,8 +47,9 @@ def outcome(cluster: Contender, setup: Setup) -> tuple[str, str]:
     held = [cluster.submit("--hold") for _ in range(4)]
     said = _push(cluster, setup)
     harm = _harm(cluster, running, queued, held)
-    if said == "Live" and (later := cluster.said_of(cluster.git("rev-parse", "HEAD"))) != said:
-        said += f", then {later}"
+    revision = cluster.git("rev-parse", "HEAD")
+    if said == "Live" and _soon(lambda: cluster.said_of(revision) != "Live", _ROLLBACK_SECONDS):
+        said += f", then {cluster.said_of(revision)}"
     _push(cluster, Setup())
     cluster.eventually(
         lambda: cluster.sh(_CLEAR, check=False).split() == ["idle", "ran"], "a clean start", 400
