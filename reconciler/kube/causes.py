@@ -40,6 +40,12 @@ class Causes:
         ]
         return (what or f"pod {name} to be made") + _aside(_words(max(ours, key=_time)) if ours else "")
 
+    def invalid_pod(self, owner: Object, since: str) -> str:
+        """Why Kubernetes will never take the pods that this object's controller has tried to make."""
+        ours = self._warnings.get(owner["metadata"]["uid"], [])
+        found = [each for each in ours if " is invalid: " in each["message"] and _time(each) > since]
+        return _words(max(found, key=_time)) if found else ""
+
     def failed_pulls(self, pod: Object) -> int:
         ours = self._warnings.get(pod["metadata"].get("uid", ""), [])
         return sum(

@@ -68,7 +68,11 @@ def object_drift(writes: Sequence[Write]) -> Iterator[str]:
     for write in writes:
         if write.verb == "created":
             yield f"{write.ref} was deleted"
-        elif write.verb == "configured":
+        # A NodeSet's strategy is slurmcd's own to change while it rolls.
+        elif write.verb == "configured" and (write.ref.kind, *write.fields) != (
+            "NodeSet",
+            "spec.updateStrategy.type",
+        ):
             yield f"{write.ref} was edited ({first_few(write.fields, 4)})"
 
 

@@ -78,6 +78,14 @@ def test_a_default_that_no_node_can_meet_fails_the_trial(cluster):
     cluster.deploy({"extra.conf": ""})
 
 
+def test_a_size_that_the_state_volume_does_not_get_is_told(cluster):
+    size = {"resources": {"requests": {"storage": "8Gi"}}}
+    status = cluster.deploy(values={"controller": {"persistence": size}})
+
+    assert "stays at 4Gi" in " ".join(each.message for each in status.findings)
+    cluster.deploy(values={"controller": {"persistence": None}})
+
+
 def test_what_the_webhook_denies_is_rejected_in_its_words(cluster):
     if not cluster.slinky:
         pytest.skip("The stand-in's webhook runs in the api tier.")

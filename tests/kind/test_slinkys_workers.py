@@ -1,5 +1,7 @@
 """Slinky's NodeSets with real Slurm: rolled, redefined, scaled and removed at no cost to a job."""
 
+import pytest
+
 from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, release_job
 from tests.support.slinky import cpu, either_operator, operated_cluster
@@ -77,6 +79,16 @@ def test_a_definition_that_slurm_refuses_is_rolled_back_with_its_reason(cluster)
     assert "Low TmpDisk" in errors(status)[0].message
     assert all("INVALID" not in state and "DRAIN" not in state for state in states(cluster).values())
     cluster.deploy(values=cpu(extraConf="Features=fast Weight=7"))
+
+
+def test_pods_that_kubernetes_refuses_are_rolled_back_in_its_words(cluster):
+    if not cluster.slinky:
+        pytest.skip("The stand-in makes no Events.")
+    status = cluster.settled(cluster.push(values=cpu(podSpec={"dnsPolicy": "Sometimes"})))
+
+    assert status.state is State.ROLLED_BACK, cluster.diagnostics()
+    assert "dnsPolicy" in errors(status)[0].message
+    cluster.deploy(values=cpu(podSpec=None))
 
 
 def test_a_node_whose_pod_was_deleted_by_hand_comes_back_into_service(cluster):

@@ -196,3 +196,26 @@ def test_an_import_leaves_the_password_of_sssd_behind(tmp_path):
     done = run_import(tmp_path, tmp_path / "v.yaml")
     assert "hunter2" not in str(done.written) + done.said
     assert "v.yaml:3" in done.said
+
+
+@pytest.mark.parametrize(
+    ("line", "errors", "warnings"),
+    [
+        ("scalingMode: Daemonset", ["bad-value:4"], []),
+        ("updateStrategy: {type: Rolling}", ["bad-value:4"], []),
+        ("slurmd: {volumeMounts: [{name: home, mountPath: /home}]}", ["unknown-volume:4"], []),
+        ("slurmd: {volumeMounts: [{name: slurm-etc, mountPath: /copy}]}", [], []),
+        ("slurmd: {resources: {requests: {cpu: 4}, limits: {cpu: 2500m}}}", ["bad-quantity:4"], []),
+        ("slurmd: {resources: {requests: {cpu: 2}, limits: {cpu: 2500m}}}", [], []),
+        ("replicas: 1\nrestapi: {replicas: 0}", [], ["rest-api-off:5"]),
+        (
+            "replicas: 1\naccounting: {enabled: true, slurmdbd: {image: {tag: 25.11-a}}}",
+            [],
+            ["upgrade-order:5"],
+        ),
+        ("slurmd: {image: {tag: 25.11-a}}", [], []),
+    ],
+)
+def test_values_that_the_chart_renders_and_that_cannot_work_are_found_at_their_line(line, errors, warnings):
+    candidate = checked(f"{RETURNING}nodesets:\n  cpu:\n    {line}\n")
+    assert (found(candidate, "error"), found(candidate, "warning")) == (errors, warnings)

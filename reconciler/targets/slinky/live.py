@@ -62,7 +62,8 @@ class Slinky(Operated):
             found = adoption.helm_findings(
                 site, spec, name, site.kube.list(API, "Controller", site.namespace)
             )
-            rendered = replace(rendered, findings=[*rendered.findings, *found])
+            unresized = prerequisites.unresized_volume(site, spec, name)
+            rendered = replace(rendered, findings=[*rendered.findings, *found, *unresized])
         elif borrowed := prerequisites.borrowed_files(site, spec):
             rendered = render(spec, borrowed)
         rendered = replace(rendered, findings=[*rendered.findings, *prerequisites.namesakes(site, name)])

@@ -10,6 +10,7 @@ from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.write import Write
 from reconciler.render.job_scripts import names_in
+from reconciler.render.quantity import amount_of, parse_quantity
 from reconciler.render.rendered import Rendered
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
@@ -103,6 +104,19 @@ def namesakes(site: Site, name: str) -> list[Finding]:
             fix = "Give each cluster under one operator a name, or a `release`, of its own."
             return [warning("controller-name-shared", site.origin, message, fix)]
     return []
+
+
+def unresized_volume(site: Site, spec: ClusterSpec, name: str) -> list[Finding]:
+    """The operator sizes the claim only when it makes it."""
+    size = spec.values.at("controller.persistence.resources.requests.storage")
+    ref = Ref("v1", "PersistentVolumeClaim", site.namespace, f"statesave-{name}-controller-0")
+    claim = site.kube.get(ref) if size.origin else None
+    has = claim["spec"]["resources"]["requests"]["storage"] if claim else size.text
+    if parse_quantity(has) == amount_of(size):
+        return []
+    message = f"{ref} stays at {has}: the operator does not resize it."
+    fix = f"Resize it with kubectl, if its StorageClass allows that, or write {has} here."
+    return [warning("volume-not-resized", size.origin or site.origin, message, fix)]
 
 
 def borrowed_files(site: Site, spec: ClusterSpec) -> Borrowed:

@@ -104,6 +104,13 @@ def autoscaler_of(live: Object) -> str | None:
     return None
 
 
+def last_applied(live: Object) -> str:
+    """When we last changed it, as Kubernetes writes a time."""
+    entries = live["metadata"].get("managedFields", [])
+    ours = (each for each in entries if (each["manager"], each["operation"]) == (FIELD_MANAGER, "Apply"))
+    return str(max((each["time"] for each in ours), default=""))
+
+
 def _has_old_pods(live: Object) -> bool:
     status = live.get("status", {})
     return is_seen(live) and bool(status.get("updatedReplicas", 0) < status.get("replicas", 0))

@@ -12,7 +12,13 @@ from reconciler.findings import Finding, Origin, counted, error, first_few, warn
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.targets.slinky import nodes
-from reconciler.targets.slinky.resources import autoscaler_of, is_per_machine, is_seen, strategy_of
+from reconciler.targets.slinky.resources import (
+    autoscaler_of,
+    is_per_machine,
+    is_seen,
+    last_applied,
+    strategy_of,
+)
 from reconciler.workers.pool import Pool, Worker
 from reconciler.workers.rolling_update import SCALE_DOWN, UPDATE
 from reconciler.workloads.delivery import annotate, in_each
@@ -235,7 +241,10 @@ class Roll:
         for pod in filter(pods.is_leaving, self.members):
             is_ours = is_new or pods.annotation(pod, _COST) == _CHEAPEST
             self._not_ready(pods.describe_wait(pod), is_new=is_ours and not pods.is_overdue(pod))
-        if (lacking := self.count - len(self.members)) > 0:
+        lacking = self.count - len(self.members)
+        if lacking > 0 and (why := self.pool.site.causes.invalid_pod(self.live, last_applied(self.live))):
+            self._broken(f"Kubernetes refuses the pods of {self.ref.name}: {why}", is_new=is_new)
+        elif lacking > 0:
             self._not_ready(
                 f"the operator to make {counted(lacking, 'pod')} of {self.ref.name}", is_new=is_new
             )

@@ -9,12 +9,11 @@ from reconciler.cluster.stops import Failure, Waiting
 from reconciler.components.live import CONVERSION_SECONDS
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.kube import pods
-from reconciler.kube.client import FIELD_MANAGER
 from reconciler.kube.ref import Object, Ref
 from reconciler.render.rendered import Rendered
 from reconciler.targets.operated import discovery
 from reconciler.targets.operated.slurmctld import log_of
-from reconciler.targets.slinky.resources import COMPONENTS, image_of
+from reconciler.targets.slinky.resources import COMPONENTS, image_of, last_applied
 
 # A change may turn out to make no difference to the pods.
 _REACTION_SECONDS = 30
@@ -30,7 +29,7 @@ def awaited(site: Site, rendered: Rendered, wanted: Object, *, is_replaced: bool
     component, image = COMPONENTS[wanted["kind"]], image_of(wanted)
     found = tend(site, wanted)
     # These resources do not say which of their generations the operator has seen.
-    written = _last_written(site, wanted) if is_replaced else ""
+    written = last_applied(site.kube.get(Ref.of(wanted)) or wanted) if is_replaced else ""
     older = [pod for pod in found if pod["metadata"]["creationTimestamp"] < written]
     if (
         older
@@ -52,11 +51,6 @@ def awaited(site: Site, rendered: Rendered, wanted: Object, *, is_replaced: bool
         return [Waiting(f"the operator to replace the pods of {Ref.of(wanted)}")]
     is_expected = image and wanted["spec"].get("replicas", 1)
     return [Waiting(f"the operator to start {component}")] if is_expected and not new else []
-
-
-def _last_written(site: Site, wanted: Object) -> str:
-    entries = (site.kube.get(Ref.of(wanted)) or wanted)["metadata"].get("managedFields", [])
-    return str(max((each["time"] for each in entries if each["manager"] == FIELD_MANAGER), default=""))
 
 
 def _await_start(site: Site, pod: Object, component: str) -> Waiting:

@@ -11,7 +11,7 @@ from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 from reconciler.targets.operated.slinky_api import configless_errors, include_findings
-from reconciler.targets.slinky.chart import dcgm, services, workers
+from reconciler.targets.slinky.chart import dcgm, services, unworkable, workers
 from reconciler.targets.slinky.chart.printing import Line, Printer, as_block, without_nulls
 from reconciler.targets.slinky.chart.release import HelmRelease
 from reconciler.targets.slinky.config import undeliverable, whole_conf
@@ -39,6 +39,7 @@ def render(spec: ClusterSpec) -> tuple[Rendered, dict[str, dict[str, str]]]:
     release = HelmRelease(spec, Printer(spec.origin))
     values, findings = release.values, release.printer.findings
     _refuse_what_is_elsewhere(release)
+    unworkable.check(release)
     services.add_priority_class(release)
     services.add_extra_objects(release)
     files, refs, scripts = _add_files(release)
