@@ -1,8 +1,11 @@
 """Naming an operator for the suite, and what its offers decide."""
 
+from pathlib import Path
+
 import pytest
 
 from conformance.operators import BUILT_IN, Need, operator_named
+from conformance.reporting.model import read_report
 from conformance.suite.catalogue import catalogue
 from conformance.suite.runner import without_trying
 from reconciler.findings import Trouble
@@ -63,3 +66,10 @@ def test_a_name_of_no_operator_is_refused_with_its_cause(vendor, name, cause):
         operator_named(name)
 
     assert all(each in raised.value.fix for each in BUILT_IN)
+
+
+def test_the_report_in_the_docs_is_one_that_compare_can_read():
+    [run] = read_report(Path(__file__).parents[2] / "docs/reports/slinky-1.2.1.json").runs
+
+    assert run.title.endswith(", Slinky 1.2.1")
+    assert {each.id for each in run.results} <= {each.id for each in catalogue()}
