@@ -65,7 +65,7 @@ class Report:
         fix = ("Run this again with --fix to keep today's behaviour", [*fixable])
         # An error may only follow from one that --fix corrects.
         steps = (
-            [fix, ("Correct the errors that are left", errors)]
+            [fix, ("Correct any of these errors that is left after that", errors)]
             if errors_in(fixable)
             else [("Correct the errors", errors), fix]
         )

@@ -69,7 +69,7 @@ def test_a_name_of_no_operator_is_refused_with_its_cause(vendor, name, cause):
 
 
 def test_the_report_in_the_docs_is_one_that_compare_can_read():
-    [run] = read_report(Path(__file__).parents[2] / "docs/reports/slinky-1.2.1.json").runs
+    [run] = read_report(Path(__file__).parents[2] / "docs/conformance-slinky-1.2.1.json").runs
 
     assert run.title.endswith(", Slinky 1.2.1")
     assert {each.id for each in run.results} <= {each.id for each in catalogue()}

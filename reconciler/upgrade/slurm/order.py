@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from reconciler.findings import warning
 from reconciler.spec.slinky.reading import slurm_in
 from reconciler.spec.value import Value
+from reconciler.targets.slinky.resources import image_of, is_resource
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.results import Result, Stage, Step
 from reconciler.upgrade.subject import is_bare
@@ -20,9 +21,9 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         at = next(filter(None, named), None) or crossing.at(pyxis)
         yield warning("spank-plugins", at, message, "Use images that have it built for that release.")
     is_ours = not is_bare(spec) and spec.target in ("native", "slinky")
-    how = f", as `slurmcd backup {spec.name} FILE` does" if is_ours else ""
+    how = f", as `slurmcd backup {spec.name} FILE` does" if is_ours and spec.target == "native" else ""
     yield Step(Stage.PREPARE, f"Back up slurmctld's state and the database{how}. There is no way back.")
-    yield Step(Stage.PREPARE, f"Keep the edits that need Slurm {new} for the commit that upgrades slurmctld.")
+    yield Step(Stage.PREPARE, f"Keep any edit that needs Slurm {new} for the commit that upgrades slurmctld.")
     if not is_bare(spec):
         yield Step(Stage.UPGRADE, f'Set `slurm: "{new}"` in cluster.yaml.')
     rendered = crossing.will.rendered
@@ -30,10 +31,11 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         rendered.accounting_image,
         rendered.controller_image,
         *(each.image for each in rendered.workers),
+        *(image_of(each) for each in rendered.objects if is_resource(each)),
     ]
     if pinned := [image for image in dict.fromkeys(images) if image and slurm_in(Value.of(image)) != new]:
         yield Step(Stage.UPGRADE, f"Name images with Slurm {new} in place of {', '.join(pinned)}.")
-    if spec.target == "native" and is_ours:
+    if is_ours:
         yield Step(Stage.UPGRADE, "Push. slurmcd upgrades slurmdbd, then slurmctld, then the workers.")
     else:
         yield Step(Stage.UPGRADE, "Upgrade slurmdbd, then slurmctld, then workers and clients, each in turn.")
