@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reconciler.findings import warning
 from reconciler.spec.slinky.reading import slurm_in
 from reconciler.spec.value import Value
-from reconciler.targets.slinky.resources import image_of, is_resource
+from reconciler.targets.slinky.objects import of_kind
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.results import Result, Stage, Step
 from reconciler.upgrade.subject import is_bare
@@ -31,7 +31,8 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         rendered.accounting_image,
         rendered.controller_image,
         *(each.image for each in rendered.workers),
-        *(image_of(each) for each in rendered.objects if is_resource(each)),
+        *(each["spec"]["slurmrestd"]["image"] for each in of_kind(rendered, "RestApi")),
+        *(each["spec"]["login"]["image"] for each in of_kind(rendered, "LoginSet")),
     ]
     if pinned := [image for image in dict.fromkeys(images) if image and slurm_in(Value.of(image)) != new]:
         yield Step(Stage.UPGRADE, f"Name images with Slurm {new} in place of {', '.join(pinned)}.")
