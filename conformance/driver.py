@@ -14,6 +14,7 @@ from conformance.subjects.commands import SlurmCommands
 from reconciler.cli.init import starter_files
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
+from reconciler.kube.pods import is_leaving
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import Shells, run_once
 from reconciler.shell import Result
@@ -87,6 +88,13 @@ class Cluster(SlurmCommands):
 
     def pod_of(self, node: str) -> str:
         return node
+
+    def pod(self, component: str) -> str:
+        """The name of the first that is not leaving, such as of "login"."""
+        return str(min(pod["metadata"]["name"] for pod in self._pods(component) if not is_leaving(pod)))
+
+    def _pods(self, component: str) -> list[Object]:
+        return self.kube.list("v1", "Pod", self.namespace, labels=f"app.kubernetes.io/name={component}")
 
     def git(self, *arguments: str) -> str:
         return run("git", "-C", self.work, *arguments, env=_GIT)

@@ -8,7 +8,6 @@ from conformance.driver import Cluster, incarnation
 from conformance.operators import operator_named
 from conformance.suite.profiles import Safeguard
 from conformance.suite.settings import Settings
-from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.state.status import State
 from reconciler.workers.pool import node_name
@@ -46,15 +45,8 @@ class Reconciled(Cluster):
         """Each worker's pod, by the name of its Slurm node."""
         return {node_name(pod): pod for pod in self._pods("slurmd")}
 
-    def pod(self, component: str) -> str:
-        """The name of the first that is not leaving, such as of "login"."""
-        return str(min(pod["metadata"]["name"] for pod in self._pods(component) if not pods.is_leaving(pod)))
-
     def pod_of(self, node: str) -> str:
         return str(self.workers()[node]["metadata"]["name"])
-
-    def _pods(self, component: str) -> list[Object]:
-        return self.kube.list("v1", "Pod", self.namespace, labels=f"app.kubernetes.io/name={component}")
 
     def label(self, ref: Ref, labels: Mapping[str, str | None]) -> None:
         self.kube.patch(ref, {"metadata": {"labels": labels}})

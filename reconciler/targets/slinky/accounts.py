@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from reconciler.cluster.stops import Waiting
+from reconciler.cluster.stops import Waiting, wait_for
 from reconciler.components.accounting.entries import Entries
 from reconciler.findings import Finding, Trouble
 from reconciler.guards.snapshot import Unknown
@@ -11,6 +11,7 @@ from reconciler.render.rendered import Rendered
 from reconciler.targets.base import Target
 from reconciler.targets.slinky import service_pods
 from reconciler.targets.slinky.objects import of_kind
+from reconciler.targets.slinky.resources import pod_changes
 
 
 def _entries(target: Target, rendered: Rendered) -> Entries:
@@ -37,14 +38,14 @@ def follow(target: Target, rendered: Rendered) -> list[Finding]:
     before = target.stored() or rendered
     if "ledger" not in rendered.details or not (entries_of(rendered) or entries_of(before)):
         return []
+    [*_, wanted] = of_kind(rendered, "Accounting")
+    # The old slurmdbd may still answer, and this commit must not pass for active before the new one does.
+    if any(pod_changes(each, wanted) for each in of_kind(before, "Accounting")):
+        wait_for(service_pods.awaited(target.site, rendered, wanted, is_replaced=True))
     try:
         return add(target, rendered).close()
     except Waiting as waiting:
-        [*_, wanted] = of_kind(rendered, "Accounting")
         waiting.is_outage = wanted in before.objects
-        # slurmdbd may never answer: this commit may have broken it, or be the way back from one that did.
-        if waiting.is_outage:
-            service_pods.tend(target.site, wanted)
-        else:
-            service_pods.awaited(target.site, rendered, wanted, is_replaced=True)
+        # This may be the way back from a commit that broke its pod.
+        service_pods.tend(target.site, wanted)
         raise
