@@ -88,7 +88,21 @@ def take_workers_in(subject: Subject) -> list[str]:
         controller.ask(
             f"scontrol requeue {ids}; scancel --state=running {ids}; scancel --state=suspended {ids}; :"
         )
+    _end_completing(subject, {name for name, since in started.items() if since})
     return gone
+
+
+def _end_completing(subject: Subject, running: set[str]) -> None:
+    """Slurm would tell a pod that has gone to end its jobs, and they would stay COMPLETING on the next."""
+    controller, reason = subject.controller(), f"{OURS}{UPDATE}"
+    for name, node in controller.nodes().items():
+        if name not in running and "COMPLETING" in node.states and node.reason.startswith(reason):
+            update = ["update", f"NodeName={name}"]
+            controller.scontrol(
+                [*update, "State=DOWN", f"Reason={reason}"],
+                [*update, "State=RESUME"],
+                [*update, "State=DRAIN", f"Reason={reason}"],
+            )
 
 
 def _is_worker(subject: Subject, node: str) -> bool:
