@@ -1,17 +1,18 @@
 """Load, render and check: the pure start of a pass, which `check`, `render` and `diff` share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from reconciler.checks.files import check_files
 from reconciler.checks.workers import check_gres_types
-from reconciler.findings import Finding, Refusal, errors_in
+from reconciler.findings import Finding, Refusal, errors_in, info
 from reconciler.render.rendered import Rendered
 from reconciler.spec.cluster import ClusterSpec
-from reconciler.spec.load import load_cluster, load_values
+from reconciler.spec.load import load_cluster, load_values, policy_in
 from reconciler.spec.locate import locate
+from reconciler.spec.policy import Policy, order_errors
 from reconciler.spec.settings import cluster_name
 from reconciler.spec.tree import Tree
 from reconciler.targets import render
@@ -58,11 +59,48 @@ def candidates_at(path: Path) -> Iterator[Candidate]:
     if place.file is not None:
         yield _loaded(path.stem, partial(load_values, place.tree, [place.file]))
     first_folders: dict[str, str] = {}
+    in_the_fleet = fleet_findings(place.tree, place.neighbours)
     for folder in place.folders:
         candidate = candidate_in(place.tree, folder)
         if (first := first_folders.setdefault(candidate.name, folder)) != folder:
             candidate = replace(candidate, findings=[name_taken(folder, first), *candidate.findings])
+        if candidate.spec and (found := in_the_fleet(candidate.spec)):
+            candidate = replace(candidate, findings=in_order([*found, *candidate.findings]))
         yield candidate
+
+
+def fleet_findings(
+    tree: Tree, list_folders: Callable[[], Sequence[str]]
+) -> Callable[[ClusterSpec], list[Finding]]:
+    """What only the other clusters can show of a spec. They are listed once, and only if that is needed."""
+
+    @cache
+    def folders() -> dict[str, str]:
+        return {cluster_name(each): each for each in list_folders()}
+
+    @cache
+    def policy_of(name: str) -> Policy:
+        return policy_in(tree, folders()[name]) or Policy()
+
+    def findings(spec: ClusterSpec) -> list[Finding]:
+        found = [
+            info(
+                "base-is-a-cluster",
+                spec.settings.get("extends").origin or spec.origin,
+                f"{base.path} is a base, and is also run as a cluster of its own.",
+                "If that is not meant, move it out of the folder of clusters.",
+            )
+            for base in spec.folders[:-1]
+            if base.path.split("/")[0] == spec.folder.split("/")[0]
+            and folders().get(cluster_name(base.path)) == base.path
+        ]
+        if spec.policy.after:
+            found += order_errors(
+                spec.name, folders(), lambda name: spec.policy if name == spec.name else policy_of(name)
+            )
+        return found
+
+    return findings
 
 
 def name_taken(folder: str, first: str) -> Finding:

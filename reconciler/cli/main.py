@@ -17,6 +17,7 @@ COMMANDS = {
     "import": "reconciler.cli.importing:import_",
     "check": "reconciler.cli.check:check",
     "render": "reconciler.cli.render:render",
+    "explain": "reconciler.cli.explain:explain",
     "diff": "reconciler.cli.diff:diff",
     "run": "reconciler.cli.run:run",
     "status": "reconciler.cli.status:status",

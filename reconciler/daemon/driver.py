@@ -43,6 +43,7 @@ class Driver:
             probe=settings.probe,
             repair_drift=settings.repair_drift,
             wait_timeout=settings.wait_timeout,
+            secrets=settings.remote.secrets,
         )
         self._fleet = Fleet(self._clients, str(settings.remote), settings.path, options)
         self.queue = WorkQueue(self._pass, settings.concurrency, self._fleet.context_of)

@@ -1,9 +1,11 @@
 """One cluster's spec, loaded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from reconciler.findings import Finding, Origin
 from reconciler.slurm.files import SlurmFile, SlurmFiles
+from reconciler.spec.bases import Folder
+from reconciler.spec.policy import Policy
 from reconciler.spec.slinky.keys import DEFAULT_RELEASE
 from reconciler.spec.sunk_versions import VERSIONS, SunkVersion
 from reconciler.spec.value import NULL, Value
@@ -18,15 +20,15 @@ class ClusterSpec:
     target: str
     sunk: str
     slurm: str
-    # cluster.yaml itself, for a target's own keys and for the lines of the keys above.
+    # cluster.yaml over those of its bases, for a target's own keys and for the lines of the keys above.
     settings: Value
     # Where a finding goes when no line of the user's caused it.
     origin: Origin
     # The values files, merged and in the 8.2 layout: `given` alone, and `values` over the release's defaults.
     given: Value
     values: Value
+    # These two are merged with those of its bases.
     extra_conf: SlurmFile
-    # The cluster's files/ folder.
     files: SlurmFiles
     # What loading found, such as unknown keys. An error here does not stop rendering, so one run says all.
     findings: tuple[Finding, ...] = ()
@@ -38,6 +40,12 @@ class ClusterSpec:
     trial_path: str = ""
     # Set if the values are those of Slinky's chart, and not SUNK's: the name of the Helm release.
     release: str = ""
+    # Its bases and then its own folder; and the extra.conf of each that has one, as written, by path.
+    folders: tuple[Folder, ...] = ()
+    extra_confs: SlurmFiles = field(default_factory=dict)
+    policy: Policy = field(default_factory=Policy)
+    # The batch script that must succeed here before the clusters after this one follow.
+    smoke: str = ""
 
     @property
     def slinky(self) -> str:

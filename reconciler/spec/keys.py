@@ -87,8 +87,11 @@ loginPods: map
 SETTINGS = read_table(
     """
 namespace context target sunk slurm: string
-values: names
+extends values removeFiles: names
 extraConf trial: string
+after: names
+soak smoke: string
+windows: [map]
 clusterDomain: string @native,slinky
 backupBeforeUpgrade: bool @native
 topology: map @native,slinky

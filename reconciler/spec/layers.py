@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from reconciler.findings import Finding, Origin, Refusal, warning
 from reconciler.spec import sunk_versions
@@ -76,19 +75,23 @@ def glance(files: Sequence[Contents]) -> Value:
 
 def merged(tree: Tree, files: Sequence[Contents], target: str, chart: Chart) -> tuple[Value, list[Finding]]:
     layers, findings = [Value({})], []
-
-    @cache
-    def lines_of(path: str) -> list[str]:
-        return read_text(tree, path).split("\n")
-
     for contents in files:
         findings += contents.findings
         for layer in contents.layers:
             if "slurm" in layer.entries:
                 layer = _unwrapped(layer, target, chart, findings)
-            findings += _emptied(layer, [chart.defaults, *layers], lines_of, ())
+            findings += emptied_sections(tree, layer, [chart.defaults, *layers])
             layers.append(layer)
     return merge(*layers), findings
+
+
+def emptied_sections(tree: Tree, layer: Value, earlier: list[Value]) -> list[Finding]:
+    lines: dict[str, list[str]] = {}
+
+    def lines_of(path: str) -> list[str]:
+        return lines.get(path) or lines.setdefault(path, read_text(tree, path).split("\n"))
+
+    return [*_emptied(layer, earlier, lines_of, ())]
 
 
 def _emptied(

@@ -11,13 +11,16 @@ from dataclasses import replace
 
 from reconciler.findings import Finding, Origin, Refusal, error, errors_in, info, warning
 from reconciler.slurm.files import SlurmFile
+from reconciler.spec.bases import Folder, names_in, path_in
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.effective import effective_values
 from reconciler.spec.foreign import first_of_slinkys, wrong_target
 from reconciler.spec.implied import implied_settings, user_lines
+from reconciler.spec.inherit import merged_conf, merged_files
 from reconciler.spec.layers import SUNKS, check_values, glance, merged, read_contents, slinkys
 from reconciler.spec.legacy import first_old_key, translate
 from reconciler.spec.merge import replaced
+from reconciler.spec.policy import Policy
 from reconciler.spec.settings import (
     CLUSTER_FILE,
     DEFAULTS,
@@ -31,7 +34,7 @@ from reconciler.spec.settings import (
 from reconciler.spec.slinky.defaults import TAGS, with_defaults
 from reconciler.spec.slinky.reading import checked as checked_for_slinky
 from reconciler.spec.slinky.reading import slurm_in
-from reconciler.spec.text import list_files, path_from, read_files, read_text
+from reconciler.spec.text import list_files, read_files, read_text
 from reconciler.spec.tree import Tree
 from reconciler.spec.value import NULL, Value
 from reconciler.spec.wrappers import Contents
@@ -61,10 +64,19 @@ def find_clusters(tree: Tree, path: str = "clusters") -> list[str]:
     )
 
 
+def policy_in(tree: Tree, folder: str) -> Policy | None:
+    """None if cluster.yaml has an error, which loading reports."""
+    try:
+        settings = read_settings(tree, folder)
+    except Refusal:
+        return None
+    return None if errors_in(settings.findings) else settings.policy
+
+
 def placement(tree: Tree, folder: str) -> tuple[str, str | None] | None:
     """The cluster's namespace and kubeconfig context, or None if cluster.yaml does not say them plainly."""
     try:
-        settings, _ = read_settings(tree, folder)
+        settings = read_settings(tree, folder).merged
     except Refusal:
         return None
     namespace, context = settings.get("namespace"), settings.get("context")
@@ -78,28 +90,34 @@ def load_cluster(
     tree: Tree, folder: str, *, sunk: str | None = None, slinky: str | None = None
 ) -> ClusterSpec:
     """`sunk` and `slinky` override the releases in cluster.yaml, to see the same files under others."""
-    settings, findings = read_settings(tree, folder)
-    settings = replaced(settings, ["slinky"], Value.of(slinky)) if slinky else settings
+    read = read_settings(tree, folder)
+    settings = replaced(read.merged, ["slinky"], Value.of(slinky)) if slinky else read.merged
     origin = Origin(posixpath.join(folder, CLUSTER_FILE))
-    findings += bad_choice("sunk", sunk, origin) if sunk else []
+    findings = read.findings + (bad_choice("sunk", sunk, origin) if sunk else [])
     if errors_in(findings):
         raise Refusal(*_in_order(findings))
     spec = _empty_spec(cluster_name(folder), folder, settings, origin, sunk)
+    spec = replace(spec, folders=tuple(read.folders), policy=read.policy)
     causes: list[Finding] = []
     with _gathered(causes):
-        files = _named_files(tree, spec, "values", "values.yaml")
+        files = [each for one in spec.folders for each in _named_files(tree, one, "values", "values.yaml")]
         contents = read_contents(tree, files, spec.target)
         # A cluster would be deployed with only a part of its values.
         unread = (each for file in contents for each in file.findings if each.id == "values-not-read")
         causes += [replace(each, severity="error") for each in unread]
         spec = _with_values(tree, spec, contents, [path for path, _ in files])
     with _gathered(causes):
-        for path, named_at in _named_files(tree, spec, "extraConf", "extra.conf"):
-            spec = replace(spec, extra_conf=SlurmFile.from_user(path, read_text(tree, path, named_at)))
+        spec = _with_extra_conf(tree, spec)
     with _gathered(causes):
-        spec = _with_trial_job(tree, spec)
+        path, text = _batch_script(tree, spec, "trial")
+        spec = replace(spec, trial=text, trial_path=path)
     with _gathered(causes):
-        spec = replace(spec, files=read_files(tree, posixpath.join(folder, "files")))
+        spec = replace(spec, smoke=_batch_script(tree, spec, "smoke")[1])
+    for each in spec.folders:
+        with _gathered(causes):
+            own = read_files(tree, posixpath.join(each.path, "files"))
+            merged_ones, found = merged_files(spec.files, own, names_in(each.written.get("removeFiles")))
+            spec = replace(spec, files=merged_ones, findings=(*spec.findings, *found))
     if causes:
         raise Refusal(*_in_order(findings + causes))
     findings += [*spec.findings, *_passed_over(tree, spec), *_missing_charts(tree, spec)]
@@ -201,21 +219,36 @@ def _as_note(finding: Finding) -> Finding:
     return replace(finding, severity="info", message=f"{finding.message} slurmcd keeps it as typed.")
 
 
-def _named_files(tree: Tree, spec: ClusterSpec, key: str, default: str) -> list[tuple[str, Origin | None]]:
+def _named_files(tree: Tree, folder: Folder, key: str, default: str) -> list[tuple[str, Origin | None]]:
     """The files that a key of cluster.yaml names, each with its line; else the default file, if any."""
-    setting = spec.settings.get(key)
+    setting = folder.written.get(key)
     if setting.is_null:
-        path = posixpath.join(spec.folder, default)
+        path = posixpath.join(folder.path, default)
         return [(path, None)] if tree.fingerprint(path) is not None else []
-    names = setting.elements or ([setting] if setting.text else [])
-    return [(path_from(spec.folder, name.text, name.origin or spec.origin), name.origin) for name in names]
+    return [(path_in(name, folder.origin), name.origin) for name in names_in(setting)]
 
 
-def _with_trial_job(tree: Tree, spec: ClusterSpec) -> ClusterSpec:
-    name = spec.settings.get("trial")
+def _with_extra_conf(tree: Tree, spec: ClusterSpec) -> ClusterSpec:
+    keys = spec.given.at("controller.extraConfMap" if spec.release else "slurmConfig").entries
+    written, layers = {}, list[tuple[SlurmFile, list[str]]]()
+    for folder in spec.folders:
+        file = SlurmFile("")
+        for path, named_at in _named_files(tree, folder, "extraConf", "extra.conf"):
+            file = written[path] = SlurmFile.from_user(path, read_text(tree, path, named_at))
+        values = {path for path, _ in _named_files(tree, folder, "values", "values.yaml")} if layers else ()
+        layers.append(
+            (file, [key for key, each in keys.items() if each.origin and each.origin.file in values])
+        )
+    merged_one, found = merged_conf(layers)
+    return replace(spec, extra_conf=merged_one, extra_confs=written, findings=(*spec.findings, *found))
+
+
+def _batch_script(tree: Tree, spec: ClusterSpec, key: str) -> tuple[str, str]:
+    """Its path and its text."""
+    name = spec.settings.get(key)
     if not name.text:
-        return spec
-    path = path_from(spec.folder, name.text, name.origin or spec.origin)
+        return "", ""
+    path = path_in(name, spec.origin)
     text = read_text(tree, path, name.origin).replace("\r\n", "\n")
     if not text.startswith("#!"):
         message, fix = (
@@ -223,21 +256,24 @@ def _with_trial_job(tree: Tree, spec: ClusterSpec) -> ClusterSpec:
             "Make its first line #!/bin/sh.",
         )
         raise Refusal(error("bad-script", Origin(path), message, fix))
-    return replace(spec, trial=text, trial_path=path)
+    return path, text
 
 
 def _passed_over(tree: Tree, spec: ClusterSpec) -> Iterator[Finding]:
     """Files whose names suggest that they are read, and which are not."""
-    used = {*spec.values_files, *(origin.file for origin in spec.extra_conf.origins[:1] if origin)}
-    for name, key in (("values.yaml", "values"), ("values.yml", "values"), ("extra.conf", "extraConf")):
-        path = posixpath.join(spec.folder, name)
-        if path not in used and tree.fingerprint(path) is not None:
-            message = f"Nothing reads {name}, since `{key}` in cluster.yaml does not name it."
-            yield warning("no-effect", Origin(path), message, f"Name it in `{key}`, or remove it.")
-    for name, fix in _MISPLACED.items():
-        path = posixpath.join(spec.folder, name)
-        if path not in used and tree.fingerprint(path) is not None:
-            yield warning("no-effect", Origin(path), f"Nothing reads a {name} in a cluster's folder.", fix)
+    used = {*spec.values_files, *spec.extra_confs}
+    for folder in spec.folders:
+        for name, key in (("values.yaml", "values"), ("values.yml", "values"), ("extra.conf", "extraConf")):
+            path = posixpath.join(folder.path, name)
+            if path not in used and tree.fingerprint(path) is not None:
+                message = f"Nothing reads {name}, since `{key}` in cluster.yaml does not name it."
+                yield warning("no-effect", Origin(path), message, f"Name it in `{key}`, or remove it.")
+        for name, fix in _MISPLACED.items():
+            path = posixpath.join(folder.path, name)
+            if path not in used and tree.fingerprint(path) is not None:
+                yield warning(
+                    "no-effect", Origin(path), f"Nothing reads a {name} in a cluster's folder.", fix
+                )
 
 
 def _missing_charts(tree: Tree, spec: ClusterSpec) -> Iterator[Finding]:
@@ -246,7 +282,7 @@ def _missing_charts(tree: Tree, spec: ClusterSpec) -> Iterator[Finding]:
         # Rendering reports a path that leaves the repository.
         with suppress(Refusal):
             if given.text and given.origin:
-                path = path_from(spec.folder, given.text, given.origin)
+                path = path_in(given, spec.origin)
                 file = path if path.endswith(".tgz") else posixpath.join(path, "Chart.yaml")
                 if tree.fingerprint(file) is None:
                     fix = "Add the chart, or correct its path, which starts at the cluster's folder."

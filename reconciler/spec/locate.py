@@ -29,6 +29,13 @@ class Located:
             return [load_values(self.tree, [self.file])]
         return [load_cluster(self.tree, folder) for folder in self.folders]
 
+    def neighbours(self) -> list[str]:
+        """The clusters that a daemon would run with these, as far as the folders' names tell."""
+        parts = self.folders[0].split("/")
+        depth = max((number for number, part in enumerate(parts) if part == "clusters"), default=0)
+        tops = {"clusters", "/".join(parts[: depth + 1]) if len(parts) > 1 else ""} - {self.searched}
+        return [*(each for top in sorted(tops) for each in find_clusters(self.tree, top)), *self.folders]
+
     def misnamed(self) -> list[Finding]:
         """Folders that are passed over only for the spelling of their cluster.yaml."""
         files = [] if self.searched is None else list_files(self.tree, self.searched)

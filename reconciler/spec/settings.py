@@ -2,23 +2,23 @@
 
 import posixpath
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from reconciler.findings import Finding, Origin, Refusal, did_you_mean, error
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 from reconciler.slurm.sacctmgr import ASSOCIATION_OPTIONS
 from reconciler.spec import sunk_versions
+from reconciler.spec.bases import CLUSTER_FILE as CLUSTER_FILE
+from reconciler.spec.bases import Folder, merged_settings, read_folders
 from reconciler.spec.effect import without_effect
 from reconciler.spec.keys import SETTINGS, VALUES
+from reconciler.spec.policy import Policy, read_policy
 from reconciler.spec.shapes import TARGETS
 from reconciler.spec.slinky import keys as slinky_keys
-from reconciler.spec.text import read_text
 from reconciler.spec.tree import Tree
 from reconciler.spec.typecheck import TypeCheck
 from reconciler.spec.value import Value
-from reconciler.spec.yamlfile import parse_yaml
 
-CLUSTER_FILE = "cluster.yaml"
 DEFAULTS = {"target": "native", "sunk": sunk_versions.DEFAULT, "slurm": DEFAULT_RELEASE}
 CHOICES = {
     "target": TARGETS,
@@ -48,12 +48,25 @@ def is_dns_label(name: str, limit: int) -> bool:
     return len(name) <= limit and re.fullmatch(DNS_LABEL, name) is not None
 
 
-def read_settings(tree: Tree, folder: str) -> tuple[Value, list[Finding]]:
-    """The settings and all that is wrong with them. `Refusal` only if the file is not YAML at all."""
+@dataclass(frozen=True)
+class Settings:
+    """A cluster's cluster.yaml over those of its bases, and all that is wrong with them."""
+
+    merged: Value
+    folders: list[Folder]
+    policy: Policy
+    findings: list[Finding]
+
+
+def read_settings(tree: Tree, folder: str) -> Settings:
+    """`Refusal` only if a file is not YAML at all, or a base can't be had."""
     path = posixpath.join(folder, CLUSTER_FILE)
-    written, findings = parse_yaml(path, read_text(tree, path))
-    check = TypeCheck(SETTINGS, [path])
+    folders, findings = read_folders(tree, folder)
+    written, found = merged_settings(tree, folders)
+    check = TypeCheck(SETTINGS, [each.origin.file for each in folders])
     settings = check.run(written)
+    policy, of_policy = read_policy(cluster_name(folder), settings, Origin(path))
+    findings += found + of_policy
     # Helm never reads this file.
     findings = [each for each in findings + check.findings if not each.id.startswith("helm-")]
     findings = [_with_hint(finding, settings) for finding in findings]
@@ -63,13 +76,14 @@ def read_settings(tree: Tree, folder: str) -> tuple[Value, list[Finding]]:
         value = settings.get(key)
         if isinstance(value.data, str) and value.origin:
             findings += bad_choice(key, value.text, value.origin)
-    values = settings.get("values")
-    if values.origin and len(values.elements) > MAX_VALUES_FILES:
+    named = [each for one in folders for each in one.written.get("values").elements]
+    if len(named) > MAX_VALUES_FILES:
         message = f"A cluster may have at most {MAX_VALUES_FILES} values files."
-        raise Refusal(error("too-large", values.origin, message, "Join some of them."))
+        at = settings.get("values").origin or named[-1].origin or Origin(path)
+        raise Refusal(error("too-large", at, message, "Join some of them."))
     if (target := settings.get("target").text or DEFAULTS["target"]) in TARGETS:
         findings += without_effect(settings, SETTINGS, target)
-    return settings, findings
+    return Settings(settings, folders, policy, findings)
 
 
 def bad_choice(key: str, text: str, at: Origin) -> list[Finding]:

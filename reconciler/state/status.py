@@ -16,6 +16,7 @@ BEING_DELETED = "is being deleted"
 class State(StrEnum):
     LIVE = "Live"
     APPLYING = "Applying"
+    WAITING = "Waiting"
     REJECTED = "Rejected"
     HELD = "Held"
     ROLLED_BACK = "RolledBack"
@@ -30,6 +31,33 @@ class Wait:
     # When the change last got further, and when it fails if it gets no further. Jobs get no deadline.
     since: str
     deadline: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    """What keeps commits from a cluster: the clusters that it comes after, or its windows."""
+
+    # It finishes "Waiting for ...".
+    reason: str
+    # Empty for a window.
+    upstream: str = ""
+    # When it is expected to open, in RFC 3339. Empty if that can't be told.
+    until: str = ""
+    # It does not open unless someone acts.
+    is_blocked: bool = False
+    # The commits that wait, and those that have gone ahead of them. Newest first.
+    waiting: tuple[str, ...] = ()
+    ahead: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "reason": self.reason,
+            "upstream": self.upstream,
+            "until": self.until,
+            "isBlocked": self.is_blocked,
+            "waiting": list(self.waiting),
+            "ahead": list(self.ahead),
+        }
 
 
 @dataclass(frozen=True)
@@ -61,6 +89,8 @@ class Status:
     # When the state last changed, in RFC 3339.
     since: str = ""
     wait: Wait | None = None
+    # Set whenever a commit waits at one, though the state may be that of an earlier commit.
+    gate: Gate | None = None
     # While it is held: names the holds that are shown, for `approve --holds`.
     holds: str = ""
     # None until Slurm has run a commit, and in the history.
@@ -110,6 +140,7 @@ class Status:
             "steps": self.steps,
             "since": self.since,
             "wait": self.wait and asdict(self.wait),
+            "gate": self.gate and self.gate.to_json(),
             "holds": self.holds,
             "health": self.health and self.health.to_json(),
             "owner": self.owner,
@@ -121,7 +152,10 @@ class Status:
         from pydantic import TypeAdapter  # Slow to import, and `slurmcd --help` reads this module.
         from pydantic.alias_generators import to_snake
 
-        return TypeAdapter(cls).validate_python({to_snake(key): value for key, value in data.items()})
+        def snaked(fields: Any) -> Any:
+            return fields and {to_snake(key): value for key, value in fields.items()}
+
+        return TypeAdapter(cls).validate_python(snaked(data | {"gate": snaked(data.get("gate"))}))
 
 
 def timestamp(seconds: float) -> str:

@@ -9,6 +9,7 @@ from functools import cached_property
 from reconciler import targets
 from reconciler.cluster.site import Site
 from reconciler.findings import Finding, Origin
+from reconciler.git.secrets import Secrets
 from reconciler.guards.snapshot import Unknown
 from reconciler.guards.verdict import Fault, Harm
 from reconciler.judge.edits import Edit
@@ -32,6 +33,8 @@ class Options:
     repair_drift: bool = True
     # Seconds for which a change may get no further.
     wait_timeout: float = 900
+    # The daemon's own, such as the key for what SOPS has encrypted.
+    secrets: Secrets = field(default_factory=Secrets)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,6 +28,8 @@ class Plan:
     effects: Sequence[str] = ()
     # Whether the writes alone may have Slurm read its files again, as by an operator or a restart.
     reconfigures: bool = False
+    # Those of the effects that replace pods, and so need a window.
+    restarts: Sequence[str] = ()
 
 
 class Target(ABC):

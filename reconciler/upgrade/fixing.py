@@ -73,10 +73,7 @@ def files_of_upgraded(tree: Tree, release: str, other_than: Collection[str | Non
 
 def files_by_cluster(tree: Tree) -> dict[str, set[str]]:
     """The values and extra.conf that each folder's cluster reads."""
-    return {
-        spec.folder: {*spec.values_files, *(at.file for at in spec.extra_conf.origins[:1] if at)}
-        for spec in _clusters(tree, ())
-    }
+    return {spec.folder: {*spec.values_files, *spec.extra_confs} for spec in _clusters(tree, ())}
 
 
 def _clusters(tree: Tree, other_than: Collection[str | None]) -> Iterator[ClusterSpec]:

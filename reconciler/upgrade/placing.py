@@ -104,11 +104,14 @@ class Placer:
         spec = self.spec
         if self.controller.entries:
             return [_text_at(("spec", "extraConf"), self.controller)]
-        named = spec.extra_conf.origin(1)
-        extra: list[_Place] = [_Text(named.file, spec.extra_conf, named.file)] if named else []
         if spec.target == PLAIN:
-            return extra
-        can_be_made = not (named or is_bare(spec)) and spec.settings.get("extraConf").is_null
+            named = spec.extra_conf.origin(1)
+            return [_Text(named.file, spec.extra_conf, named.file)] if named else []
+        # The cluster's own comes before those of its bases.
+        extra: list[_Place] = [
+            _Text(path, file, path) for path, file in reversed([*spec.extra_confs.items()])
+        ]
+        can_be_made = not (extra or is_bare(spec)) and spec.settings.get("extraConf").is_null
         new: list[_Place] = [_new_file(spec, "extra.conf")] * can_be_made
         if spec.release and spec.given.at("controller.extraConf").text:
             return [_text_at(("controller", "extraConf"), spec.given), *extra, *new]

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from reconciler.findings import Finding, Origin, Refusal, did_you_mean, error
 from reconciler.spec import sunk_versions
+from reconciler.spec.bases import path_in
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.settings import DNS_LABEL
-from reconciler.spec.text import path_from
 from reconciler.spec.value import Value
 
 MAX_CHARTS = 20
@@ -88,8 +88,7 @@ def _items(value: Value) -> list[Value]:
 
 def _chart(spec: ClusterSpec, entry: Value) -> Chart:
     at, name = entry.origin or spec.origin, entry.get("name").text
-    path = path_from(spec.folder, given.text, at) if (given := entry.get("path")).text else None
-    named = [(each.text, each.origin or at) for each in _items(entry.get("values"))]
+    path = path_in(given, at) if (given := entry.get("path")).text else None
     chart = Chart(
         name=name,
         namespace=entry.get("namespace").text or spec.namespace,
@@ -98,7 +97,7 @@ def _chart(spec: ClusterSpec, entry: Value) -> Chart:
         repository=entry.get("repository").text,
         chart=posixpath.basename(path) if path else entry.get("chart").text or name,
         version=entry.get("version").text,
-        values=tuple((path_from(spec.folder, text, origin), origin) for text, origin in named),
+        values=tuple((path_in(each, at), each.origin or at) for each in _items(entry.get("values"))),
         skip_hooks=frozenset(each.text for each in _items(entry.get("skipHooks"))),
     )
     if chart.role != "slurm":

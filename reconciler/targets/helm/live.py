@@ -87,7 +87,9 @@ class Helm(Target):
             coming |= {(write.ref.kind, write.ref.name)} if write.live is None else set()
             planned.append(write)
         effects = [f"the pods of {write.ref} restart" for write in planned if _rolls(write)]
-        return Plan(planned, effects, reconfigures=any(write.is_needed for write in planned))
+        return Plan(
+            planned, effects, reconfigures=any(write.is_needed for write in planned), restarts=effects
+        )
 
     def _plan(self, rendered: Rendered, number: int) -> Write:
         self._wanted, self._fresh = rendered.objects[number], rendered.details[VOLATILE].get(str(number))

@@ -96,7 +96,8 @@ class Native(Target):
         for write in restarts:
             require_startable(self.site, rendered, write.wanted)
         reconfigures = any(each.ref.name == layout.controller_name(self.site.name) for each in restarts)
-        return Plan(writes, list(_effects(rendered, writes)), reconfigures)
+        replaced = [*map(_restart_of, restarts)]
+        return Plan(writes, [*replaced, *_shrinks(rendered, writes)], reconfigures, replaced)
 
     def may_claim(self, live: Object) -> bool:
         """Also a claim that someone has made in place of a lost one."""
@@ -320,13 +321,15 @@ def _restarts(write: Write) -> bool:
     return template_of(write.live) != template_of(write.wanted)
 
 
-def _effects(rendered: Rendered, writes: Sequence[Write]) -> Iterator[str]:
+def _restart_of(write: Write) -> str:
+    if _is_node_set(write.wanted):
+        return f"{write.ref.name} rolls, each worker once it has drained"
+    return f"{write.ref.name} restarts; running jobs carry on"
+
+
+def _shrinks(rendered: Rendered, writes: Sequence[Write]) -> Iterator[str]:
     wanted = {Ref.of(each): each for each in rendered.objects}
     for write in writes:
-        if _restarts(write) and _is_node_set(write.wanted):
-            yield f"{write.ref.name} rolls, each worker once it has drained"
-        elif _restarts(write):
-            yield f"{write.ref.name} restarts; running jobs carry on"
         if _is_node_set(write.wanted):
             replicas = wanted[write.ref]["spec"]["replicas"]
             if replicas < write.wanted["spec"]["replicas"]:

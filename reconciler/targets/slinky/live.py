@@ -96,7 +96,8 @@ class Slinky(Operated):
             prerequisites.require_secrets(self.site, rendered, write.wanted, is_first=is_first)
         restarts = any(write.ref.kind == "Controller" for write, _ in resources.restarts(writes))
         effects = [effect for _, effect in resources.effects(rendered.objects, writes)]
-        return Plan(writes, effects, restarts or any(map(resources.changes_slurm_conf, writes)))
+        replaced = [effect for _, effect in resources.replacements(writes)]
+        return Plan(writes, effects, restarts or any(map(resources.changes_slurm_conf, writes)), replaced)
 
     def plan_object(self, rendered: Rendered, wanted: Object) -> Write:
         site, plan = self.site, super().plan_object

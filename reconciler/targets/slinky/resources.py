@@ -210,7 +210,7 @@ def state_loss(writes: Sequence[Write]) -> str:
     return ""
 
 
-def effects(wanted: Sequence[Object], writes: Sequence[Write]) -> Iterator[tuple[Ref, str]]:
+def replacements(writes: Sequence[Write]) -> Iterator[tuple[Ref, str]]:
     for write, causes in restarts(writes):
         ref, why = write.ref, ", ".join(causes)
         if ref.kind == "Controller":
@@ -219,6 +219,10 @@ def effects(wanted: Sequence[Object], writes: Sequence[Write]) -> Iterator[tuple
             yield ref, f"{ref.name} rolls ({why}), each worker once it has drained"
         else:
             yield ref, f"the operator restarts {COMPONENTS[ref.kind]} ({why})"
+
+
+def effects(wanted: Sequence[Object], writes: Sequence[Write]) -> Iterator[tuple[Ref, str]]:
+    yield from replacements(writes)
     counts = {Ref.of(each): each["spec"].get("replicas") for each in wanted if is_resource(each, "NodeSet")}
     for write in writes:
         count = counts.get(write.ref)

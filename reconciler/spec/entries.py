@@ -1,0 +1,76 @@
+"""A spec as a flat list of what it sets, so that two commits or two clusters can be compared key by key."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from reconciler.digest import digest
+from reconciler.findings import Refusal
+from reconciler.slurm import conf
+from reconciler.spec.bases import OWN_KEYS, names_in, path_in
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.inherit import subject_of
+from reconciler.spec.text import list_files
+from reconciler.spec.tree import Tree
+from reconciler.spec.value import Value
+
+# By a name that a user would know, such as "killwait" or "files/prolog.d/10-x.sh": a digest of its value.
+Entries = dict[str, str]
+
+# These say where a spec's parts are and when it is applied, and not what runs.
+_NOT_RUN = {*OWN_KEYS, "after", "soak", "smoke", "windows", "trial"}
+
+
+def entries_of(tree: Tree, spec: ClusterSpec) -> Entries:
+    found: dict[str, Any] = {"trial": spec.trial} if spec.trial else {}
+    for path, value in leaves(spec.settings):
+        if path and path[0] not in _NOT_RUN:
+            found[".".join(path)] = as_typed(value)
+    slurm_keys = ("controller", "extraConfMap") if spec.release else ("slurmConfig",)
+    for path, value in leaves(spec.given):
+        if path[:-1] == slurm_keys and path[-1].lower() not in conf.REPEATABLE:
+            found[path[-1].lower()] = as_typed(value)
+        elif path:
+            found[".".join(path)] = as_typed(value)
+    # extra.conf stands last in slurm.conf, and so wins over the values.
+    lines: dict[str, list[str]] = {}
+    for each in conf.parse(spec.extra_conf):
+        lines.setdefault(subject_of(each.key, each.value), []).append(
+            " ".join([each.value, *each.meaning[1:]]).strip()
+        )
+    found |= {subject: "\n".join(some) for subject, some in lines.items()}
+    found |= {f"files/{path}": file.text for path, file in spec.files.items()}
+    found |= dict(_read_later(tree, spec))
+    return {name: digest(value) for name, value in found.items()}
+
+
+def leaves(value: Value, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Value]]:
+    """A list is one, since it is replaced whole."""
+    if not value.entries:
+        yield path, value
+    for key, each in value.entries.items():
+        yield from leaves(each, (*path, key))
+
+
+def as_typed(value: Value) -> Any:
+    if isinstance(value.data, dict):
+        return {key: as_typed(each) for key, each in value.data.items()}
+    if isinstance(value.data, list):
+        return [*map(as_typed, value.data)]
+    return None if value.is_null else value.text
+
+
+def _read_later(tree: Tree, spec: ClusterSpec) -> Iterator[tuple[str, str | None]]:
+    """Encrypted Secrets and charts, which are only opened for a live cluster."""
+    for folder in spec.folders:
+        for path in list_files(tree, posixpath.join(folder.path, "secrets")):
+            yield posixpath.relpath(path, folder.path or "."), tree.fingerprint(path)
+    for chart in spec.settings.get("charts").elements:
+        # Rendering reports a path that leaves the repository.
+        with suppress(Refusal):
+            for number, name in enumerate([*names_in(chart.get("path")), *names_in(chart.get("values"))]):
+                yield (
+                    f"charts.{chart.get('name').text}.{number}",
+                    tree.fingerprint(path_in(name, spec.origin)),
+                )
