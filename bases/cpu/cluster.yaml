@@ -1,0 +1,3 @@
+# The base of staging, prod-east and prod-west. docs/fleet.md goes through it.
+target: native
+sunk: "8.2"

@@ -1,0 +1,2 @@
+#!/bin/sh
+mkdir -p -m 1777 /tmp/scratch

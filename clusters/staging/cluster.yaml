@@ -1,0 +1,2 @@
+extends: ../../bases/cpu
+smoke: smoke.sh
