@@ -6,6 +6,7 @@ from reconciler.findings import Finding, Origin
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.spec.bases import Folder
 from reconciler.spec.policy import Policy
+from reconciler.spec.secrets import EncryptedSecret
 from reconciler.spec.slinky.keys import DEFAULT_RELEASE
 from reconciler.spec.sunk_versions import VERSIONS, SunkVersion
 from reconciler.spec.value import NULL, Value
@@ -46,6 +47,8 @@ class ClusterSpec:
     policy: Policy = field(default_factory=Policy)
     # The batch script that must succeed here before the clusters after this one follow.
     smoke: str = ""
+    # From its own secrets/ and its bases', in the order of their names.
+    secrets: tuple[EncryptedSecret, ...] = ()
 
     @property
     def slinky(self) -> str:

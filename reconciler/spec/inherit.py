@@ -1,14 +1,16 @@
-"""extra.conf and files/ of a cluster, over those of its bases. Every line keeps its place of origin."""
+"""extra.conf, files/ and secrets/ of a cluster, over its bases'. Every line keeps its place of origin."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from reconciler.findings import Finding, Origin, did_you_mean, warning
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.value import Value
 
+File = TypeVar("File")
 # Slurm reads no line that begins with a hyphen, so this means nothing else.
 _REMOVAL = re.compile(r"-\s*(\w+)(?:\s*=\s*(\S*)|\s+(\S+))?", re.ASCII)
 # Lines of these keys each describe one of many things, which their value names.
@@ -79,10 +81,12 @@ def _not_inherited(directive: conf.Directive, subject: str, known: Collection[st
 
 
 def merged_files(
-    inherited: Mapping[str, SlurmFile], own: Mapping[str, SlurmFile], removals: Sequence[Value]
-) -> tuple[dict[str, SlurmFile], list[Finding]]:
+    inherited: Mapping[str, File], own: Mapping[str, File], removals: Sequence[Value], top: str = "files"
+) -> tuple[dict[str, File], list[Finding]]:
     """A removal may name a folder. A file replaces a folder of its name, and a folder a file."""
-    names = {each.text.removeprefix("files/").strip("/"): each.origin for each in removals}
+    names = {
+        each.text.removeprefix(f"{top}/").strip("/"): each.origin for each in removals if _top_of(each) == top
+    }
     gone, own_folders = {*names, *own}, {above for path in own for above in _ancestry(path)}
     kept = {
         path: file
@@ -94,13 +98,18 @@ def merged_files(
         warning(
             "no-effect",
             at,
-            f"No base has files/{name}, so this removes nothing.",
+            f"No base has {top}/{name}, so this removes nothing.",
             did_you_mean(name, known, "Take it out of the list."),
         )
         for name, at in names.items()
         if at and name not in known
     ]
     return dict(sorted({**kept, **own}.items())), findings
+
+
+def _top_of(removal: Value) -> str:
+    """A name need not begin with files/."""
+    return "secrets" if removal.text.startswith("secrets/") else "files"
 
 
 def _ancestry(path: str) -> list[str]:

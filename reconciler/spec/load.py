@@ -21,6 +21,7 @@ from reconciler.spec.layers import SUNKS, check_values, glance, merged, read_con
 from reconciler.spec.legacy import first_old_key, translate
 from reconciler.spec.merge import replaced
 from reconciler.spec.policy import Policy
+from reconciler.spec.secrets import FOLDER, SecretFiles, misplaced, read_secrets
 from reconciler.spec.settings import (
     CLUSTER_FILE,
     DEFAULTS,
@@ -118,6 +119,8 @@ def load_cluster(
             own = read_files(tree, posixpath.join(each.path, "files"))
             merged_ones, found = merged_files(spec.files, own, names_in(each.written.get("removeFiles")))
             spec = replace(spec, files=merged_ones, findings=(*spec.findings, *found))
+    with _gathered(causes):
+        spec = _with_secrets(tree, spec)
     if causes:
         raise Refusal(*_in_order(findings + causes))
     findings += [*spec.findings, *_passed_over(tree, spec), *_missing_charts(tree, spec)]
@@ -241,6 +244,17 @@ def _with_extra_conf(tree: Tree, spec: ClusterSpec) -> ClusterSpec:
         )
     merged_one, found = merged_conf(layers)
     return replace(spec, extra_conf=merged_one, extra_confs=written, findings=(*spec.findings, *found))
+
+
+def _with_secrets(tree: Tree, spec: ClusterSpec) -> ClusterSpec:
+    files: SecretFiles = {}
+    findings = [*spec.findings]
+    for folder in spec.folders:
+        own, unread = read_secrets(tree, folder.path, but=spec.values_files)
+        files, found = merged_files(files, own, names_in(folder.written.get("removeFiles")), FOLDER)
+        findings += unread + found
+    secrets = sorted((each for some in files.values() for each in some), key=lambda each: each.name)
+    return replace(spec, secrets=tuple(secrets), findings=(*findings, *misplaced(secrets, spec.namespace)))
 
 
 def _batch_script(tree: Tree, spec: ClusterSpec, key: str) -> tuple[str, str]:

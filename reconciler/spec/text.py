@@ -10,6 +10,8 @@ from reconciler.spec.tree import MAX_FILE_BYTES, Tree, TreeError, inside
 MAX_FILES = 1000
 _NOT_DELIVERED = (".gitkeep", ".gitignore", ".gitattributes", ".DS_Store")
 _FILE_NAME = re.compile(r"[A-Za-z0-9._/-]+")
+# SOPS writes this line in each of its formats: YAML, JSON, INI and dotenv.
+_SOPS_MAC = re.compile(r'^[ \t]*+"?(?:sops_)?mac"? *+[:=] *+"?ENC\[AES256_GCM,', re.MULTILINE)
 
 
 def path_from(folder: str, name: str, named_at: Origin) -> str:
@@ -21,6 +23,18 @@ def path_from(folder: str, name: str, named_at: Origin) -> str:
 
 
 def read_text(tree: Tree, path: str, named_at: Origin | None = None) -> str:
+    """A file whose meaning counts, and which therefore can't be an encrypted one."""
+    text = read_any_text(tree, path, named_at)
+    if "ENC[" in text and (mac := _SOPS_MAC.search(text)):
+        message = f"{path} is encrypted with SOPS, and slurmcd decrypts only the Secrets in secrets/."
+        fix = "Move what is secret to a Secret in secrets/, refer to that by name, and decrypt the rest."
+        raise Refusal(
+            error("encrypted-file", Origin(path, text.count("\n", 0, mac.start()) + 1), message, fix)
+        )
+    return text
+
+
+def read_any_text(tree: Tree, path: str, named_at: Origin | None = None) -> str:
     """The file without a byte order mark, and with LF line ends, since a CRLF script won't run."""
     try:
         content = tree.read(path)
@@ -71,7 +85,7 @@ def read_files(tree: Tree, folder: str) -> dict[str, SlurmFile]:
             findings.append(error("bad-name", Origin(path), message, "Rename the file."))
             continue
         try:
-            files[name] = SlurmFile.from_user(path, read_text(tree, path))
+            files[name] = SlurmFile.from_user(path, read_any_text(tree, path))
         except Refusal as refusal:
             findings += refusal.findings
             continue
