@@ -3,13 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from reconciler.findings import Finding
+from reconciler.plan.printing import finding_lines
+from reconciler.plan.printing import printable as printable
 
 _MOST_CHANGES = 12
-
-
-def printable(text: str) -> str:
-    """Show control and invisible characters as escapes, so that a user's text can't drive the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def last_change(changes: Sequence[str]) -> list[str]:
@@ -19,11 +16,4 @@ def last_change(changes: Sequence[str]) -> list[str]:
 
 
 def findings_as_text(findings: Iterable[Finding]) -> str:
-    lines = []
-    for finding in findings:
-        lines.append(f"{finding.file}:{finding.line}: {finding.severity}: {finding.message} [{finding.id}]")
-        if finding.text:
-            lines.append(f"    | {finding.text}")
-        if finding.fix:
-            lines.append(f"    fix: {finding.fix}")
-    return "\n".join(map(printable, lines))
+    return "\n".join(map(printable, finding_lines(findings)))

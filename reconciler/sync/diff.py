@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from reconciler.candidate import Candidate, candidates_at
@@ -16,8 +16,12 @@ from reconciler.judge.edits import Setup, edits_between
 from reconciler.kube.client import Clients, Kube
 from reconciler.kube.shells import Shells
 from reconciler.kube.write import Write
+from reconciler.plan.cluster import diff_between
+from reconciler.plan.events import added
+from reconciler.plan.model import Diff as Diff
+from reconciler.plan.model import Event, Turn
+from reconciler.plan.rollout import turn_of
 from reconciler.preflight.pod import scratch_for
-from reconciler.render.accounts import entries_of
 from reconciler.spec.inputs import Inputs
 from reconciler.spec.locate import Located, locate
 from reconciler.spec.settings import CLUSTER_FILE
@@ -30,43 +34,28 @@ from reconciler.sync.scratch_pods import running_scratch_pod
 from reconciler.sync.steps.check import check
 from reconciler.sync.steps.judge import judge
 from reconciler.sync.steps.preflight import boot_in_scratch_pod
-from reconciler.sync.summary import entry_changes, object_changes, slurm_changes
 from reconciler.targets.base import Plan
 
 _POD_SECONDS = 120
 
 
-@dataclass(frozen=True)
-class Diff:
-    """What a cluster's files would change, in lines for people."""
-
-    name: str
-    slurm: list[str] = field(default_factory=list)
-    objects: list[str] = field(default_factory=list)
-    # What would restart or drain.
-    effects: list[str] = field(default_factory=list)
-    # Why it would be held, why it would be rejected, or why the cluster can't be compared.
-    holds: list[Finding] = field(default_factory=list)
-    errors: list[Finding] = field(default_factory=list)
-    trouble: Finding | None = None
-    # What the scratch Slurm warns of.
-    notes: list[Finding] = field(default_factory=list)
-
-    @property
-    def is_stopped(self) -> bool:
-        return bool(self.holds or self.errors or self.trouble)
-
-
 def diffs_at(path: Path, *, preflight: bool = True) -> Iterator[Diff]:
+    return (diff for diff, _ in diffs_and_turns_at(path, preflight=preflight))
+
+
+def diffs_and_turns_at(path: Path, *, preflight: bool = True) -> Iterator[tuple[Diff, Turn | None]]:
+    """A cluster has a turn in the rollout if it would change, and is not going."""
     clients, shells, place, candidates = Clients(), Shells(), locate(path), []
     try:
         for candidate in candidates_at(path):
             candidates.append(candidate)
-            yield diff_of(clients, shells, candidate, place.tree, preflight=preflight)
+            diff = diff_of(clients, shells, candidate, place.tree, preflight=preflight)
+            yield diff, None if diff.is_empty else turn_of(diff, candidate.spec)
         for context in dict.fromkeys(each.spec.context for each in candidates if each.spec):
             # Each of that context's clusters has said already that it can't be compared.
             with suppress(Trouble):
-                yield from _removals(clients.get(context), shells, place, candidates)
+                for diff in _removals(clients.get(context), shells, place, candidates):
+                    yield diff, None
     finally:
         shells.close()
 
@@ -87,9 +76,9 @@ def _removals(kube: Kube, shells: Shells, place: Located, candidates: list[Candi
             continue
         origin = Origin(f"{record.folder}/{CLUSTER_FILE}")
         site = Site(kube=kube, shells=shells, name=name, namespace=namespace, origin=origin)
-        yield _removal(
-            Context(site=site, store=Store(kube, name, namespace), record=record, revision="-"), why
-        )
+        context = Context(site=site, store=Store(kube, name, namespace), record=record, revision="-")
+        event: Event = "moved" if name in namespaces else "deleted"
+        yield replace(_removal(context, why), event=event, alert=f"{event.upper()}: {why}")
 
 
 def _is_past(place: Located, revision: str) -> bool:
@@ -132,24 +121,24 @@ def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff
     created = Plan([Write("created", each, None) for each in rendered.objects])
     attempt.plan = plan = attempt.target.plan(rendered) if store.has_namespace else created
     change = change_of(attempt)
-    live_files = change.known_before.rendered.files if change.known_before else {}
-    slurm = list(slurm_changes(live_files, rendered.files))
-    objects = list(object_changes(plan.writes, context.record.unwanted_by(rendered)))
-    reloads = ["slurmctld and the workers reconfigure; running jobs carry on"] if slurm and live_files else []
-    slurm += entry_changes(
-        entries_of(change.known_before.rendered) if change.known_before else [], entries_of(rendered)
-    )
-    if not (slurm or objects or plan.effects or change.reconfigures):
+    before, doomed = change.known_before, context.record.unwanted_by(rendered)
+    running = before.rendered if before else None
+    diff = diff_between(site.name, running, rendered, plan.writes, doomed, plan.effects, plan.restarts)
+    if not (diff.slurm or diff.users or diff.secrets or diff.objects or plan.effects or change.reconfigures):
         return Diff(site.name)
-    before = change.known_before
+    if not rendered.objects:
+        diff = replace(diff, nodes=[])  # They are the operator's.
+    if change.before is None:
+        diff = added(diff)
     edits = edits_between(Setup.of(before.rendered), Setup.of(rendered)) if before and preflight else []
     notes = _rehearse(attempt) if edits else []
     observed = attempt.target_of(change.known_before)
     snapshot = with_queue(snapshot_of(attempt, change, observed), change, observed)
     holds, notes = decide(change, snapshot), [*notes, *cautions(change, snapshot)]
-    effects = [] if holds else [*reloads, *plan.effects]
     held, errors = ([each.finding for each in holds if each.rejects == rejects] for rejects in (False, True))
-    return Diff(site.name, slurm, objects, effects, held, errors, notes=notes)
+    if holds:
+        diff = replace(diff, effects=[], restarts=[])
+    return replace(diff, holds=held, errors=errors, notes=notes)
 
 
 def _rehearse(attempt: Attempt) -> list[Finding]:

@@ -1,7 +1,7 @@
 """The native target on a live cluster, where slurmcd does what an operator would."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,7 +16,6 @@ from reconciler.guards.snapshot import Snapshot
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.shells import run_once
-from reconciler.kube.write import Write
 from reconciler.render import labels
 from reconciler.render.accounts import qos_to_be_found
 from reconciler.render.rendered import Rendered, WorkerSet
@@ -29,6 +28,7 @@ from reconciler.targets.native.additions import with_additions
 from reconciler.targets.native.admission import require_startable
 from reconciler.targets.native.assets import assets_of
 from reconciler.targets.native.config_maps import with_config_maps
+from reconciler.targets.native.effects import effects_of, is_node_set, restarts
 from reconciler.targets.native.reconfigure import (
     Marks,
     await_reload,
@@ -46,7 +46,7 @@ from reconciler.workloads import bundle, layout
 from reconciler.workloads.delivery import mark_unloaded
 from reconciler.workloads.keys import ensure_keys
 from reconciler.workloads.objects import main_container
-from reconciler.workloads.stateful_sets import START_SECONDS, is_current, template_of
+from reconciler.workloads.stateful_sets import START_SECONDS, is_current
 
 
 class Native(Target):
@@ -92,12 +92,12 @@ class Native(Target):
     def plan(self, rendered: Rendered) -> Plan:
         self._controller_image = rendered.controller_image or ""
         writes = super().plan(self._components.staged(rendered)).writes
-        restarts = [each for each in writes if _restarts(each)]
-        for write in restarts:
+        restarted = [each for each in writes if restarts(each)]
+        for write in restarted:
             require_startable(self.site, rendered, write.wanted)
-        reconfigures = any(each.ref.name == layout.controller_name(self.site.name) for each in restarts)
-        replaced = [*map(_restart_of, restarts)]
-        return Plan(writes, [*replaced, *_shrinks(rendered, writes)], reconfigures, replaced)
+        reconfigures = any(each.ref.name == layout.controller_name(self.site.name) for each in restarted)
+        effects, replaced = effects_of(rendered, writes)
+        return Plan(writes, effects, reconfigures, replaced)
 
     def may_claim(self, live: Object) -> bool:
         """Also a claim that someone has made in place of a lost one."""
@@ -112,7 +112,7 @@ class Native(Target):
 
     def adjust(self, wanted: Object, live: Object | None) -> Object:
         wanted = with_additions(wanted, live, self._controller_image, lambda: self._knows_profiles)
-        if live is None or not _is_node_set(wanted) or live["spec"]["replicas"] <= wanted["spec"]["replicas"]:
+        if live is None or not is_node_set(wanted) or live["spec"]["replicas"] <= wanted["spec"]["replicas"]:
             return wanted
         prefix = f"{wanted['metadata']['name']}-"
         ordinals = [pod["metadata"]["name"].removeprefix(prefix) for pod in self._worker_pods]
@@ -164,7 +164,7 @@ class Native(Target):
         return lock_out(self.site, users, self.running(layout.LOGIN)) if "users" in running.details else []
 
     def apply(self, rendered: Rendered, plan: Plan) -> None:
-        if any(write.verb == "created" or _restarts(write) for write in plan.writes):
+        if any(write.verb == "created" or restarts(write) for write in plan.writes):
             ensure_keys(self.site)
             self._components.ensure_secrets(rendered)
         super().apply(rendered, plan)
@@ -264,7 +264,7 @@ class Native(Target):
                 at=rendered.origins.get((wanted["kind"], wanted["metadata"]["name"]), site.origin),
             )
             for wanted in rendered.objects
-            if _is_node_set(wanted)
+            if is_node_set(wanted)
         ]
         for roll in rolls:
             roll.step()
@@ -309,31 +309,6 @@ class Native(Target):
         if controller is None:
             raise Waiting("slurmctld to start")
         return controller
-
-
-def _is_node_set(found: Object) -> bool:
-    return (found["kind"], found["metadata"]["labels"].get(labels.NAME)) == ("StatefulSet", layout.WORKER)
-
-
-def _restarts(write: Write) -> bool:
-    if write.live is None or write.wanted["kind"] != "StatefulSet":
-        return False
-    return template_of(write.live) != template_of(write.wanted)
-
-
-def _restart_of(write: Write) -> str:
-    if _is_node_set(write.wanted):
-        return f"{write.ref.name} rolls, each worker once it has drained"
-    return f"{write.ref.name} restarts; running jobs carry on"
-
-
-def _shrinks(rendered: Rendered, writes: Sequence[Write]) -> Iterator[str]:
-    wanted = {Ref.of(each): each for each in rendered.objects}
-    for write in writes:
-        if _is_node_set(write.wanted):
-            replicas = wanted[write.ref]["spec"]["replicas"]
-            if replicas < write.wanted["spec"]["replicas"]:
-                yield f"{write.ref.name} shrinks to {replicas}, once the other workers have drained"
 
 
 LIVE = Native
