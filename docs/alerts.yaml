@@ -5,12 +5,19 @@ groups:
       - alert: SlurmDesiredIsNotLive
         expr: >-
           max by (name) (slurmcd_cluster_live) == 0
-          unless on (name) slurmcd_cluster_state{state="Suspended"} == 1
+          unless on (name) slurmcd_cluster_state{state=~"Suspended|Waiting"} == 1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The branch's newest commit is not live in the Slurm cluster {{ $labels.name }}.
           description: Run `slurmcd status {{ $labels.name }}` for the file and line, or for what it waits on.
+      - alert: SlurmRolloutIsBlocked
+        expr: max by (name) (slurmcd_cluster_blocked) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The Slurm cluster {{ $labels.name }} waits for a change that has failed in a cluster before it.
+          description: Run `slurmcd status {{ $labels.name }}` for which, and why.
       - alert: SlurmcdCannotFollowItsBranch
         expr: slurmcd_source_up == 0 and slurmcd_leader == 1
         for: 10m

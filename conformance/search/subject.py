@@ -109,7 +109,7 @@ class Subject(Cluster):
             live_revision=record.status.live_revision if record.status else None,
         )
         inputs = Inputs(FolderTree(self.work))
-        outcome = reconcile(context, lambda: candidate_in(inputs, folder), inputs)
+        outcome = reconcile(context, lambda: (lambda: candidate_in(inputs, folder), inputs))
         assert outcome.status
         self.last, self._due = outcome.status, time.monotonic() + (outcome.again_in or math.inf)
         return outcome.status

@@ -22,22 +22,34 @@ from reconciler.state.store import record_ref
 
 def approve(
     name: Name,
-    revision: Annotated[str, typer.Option(help="The held commit, as `status` shows it.")],
+    revision: Annotated[str, typer.Option(help="The held or waiting commit, as `status` shows it.")],
     holds: Annotated[
         str | None,
         typer.Option(metavar="TOKEN", help="As `status` shows it. Refuse if the holds have changed since."),
     ] = None,
     context: Context = None,
 ) -> None:
-    """Accept the holds that `status` shows for one commit. Any other hold stops it again."""
+    """Accept the holds that `status` shows for one commit, or let it by what it is Waiting for.
+
+    Any other hold, upstream or window stops it again.
+    """
     kube = Clients().get(context)
     known = read_whole(kube, name)
     status, desired = known.status, known.status.desired_revision
+    is_stopped = status.state is not State.WAITING and desired.startswith(revision.lower())
+    if status.gate and status.gate.upstream and len(revision) >= 7 and not is_stopped:
+        for waiting in (each for each in status.gate.waiting if each.startswith(revision.lower())):
+            _ask(kube, status, {requests.LET_BY: waiting, requests.APPROVED_BY: _user(kube)})
+            print(f"{name}: approved {waiting[:12]}, with the commits before it")
+            print(printable(f"  It no longer waits for {status.gate.reason}."))
+            return
     look_again = f"See what it would cost with `slurmcd status {name}`, and approve that."
     if len(revision) < 7 or not desired.startswith(revision.lower()):
         message = f"The commit that {name} is waiting with has the id {desired[:12]}, not {revision}."
         raise Trouble(printable(message), look_again)
-    if status.state is not State.HELD and not (status.state is State.REJECTED and status.holds):
+    if status.state not in (State.HELD, State.WAITING) and not (
+        status.state is State.REJECTED and status.holds
+    ):
         raise Trouble(f"{name} is {status.state}, not Held, so there is nothing to approve.")
     if holds not in (None, status.holds):
         raise Trouble(f"The holds on {name} have changed since you saw them.", look_again)
@@ -45,15 +57,17 @@ def approve(
         kube, status, {**requests.approval_of(desired, known.record.held), requests.APPROVED_BY: _user(kube)}
     )
     print(f"{name}: approved {desired[:12]}")
+    if status.state is State.WAITING and status.gate:
+        print(printable(f"  It no longer waits for {status.gate.reason}."))
     for finding in errors_in(status.findings):
         print(printable(f"  {finding.message} [{finding.id}]"))
 
 
 def retry(name: Name, context: Context = None) -> None:
-    """Try a change that was rolled back again, as after mending something outside Git."""
+    """Try a rolled-back change or a failed smoke job again, as after mending something outside Git."""
     kube = Clients().get(context)
     known = read_whole(kube, name)
-    if known.record.failed is None:
+    if known.record.failed is None and not known.record.rollout.has_failed_smoke:
         raise Trouble(f"{name} is {known.status.state}, and has no rolled-back change to try again.")
     _ask(kube, known.status, {requests.RETRY: timestamp(time.time())})
     print(f"{name}: trying {known.status.desired_revision[:12]} again")

@@ -11,6 +11,7 @@ from reconciler.cli.options import Context, Format, Name, check_name
 from reconciler.cli.output import findings_as_text, last_change, printable
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
+from reconciler.state.gate_text import gate_lines
 from reconciler.state.health import Health
 from reconciler.state.outcomes import await_outcomes
 from reconciler.state.queries import read_cluster, read_clusters, read_whole
@@ -91,6 +92,8 @@ def _as_text(status: Status) -> str:
     lines = [f"{status.name}: {status.state} {revisions}"]
     if status.message and not any(each.message in status.message for each in status.findings):
         lines.append(printable(f"  {status.message}"))
+    if status.gate:
+        lines += [printable(f"  {line}") for line in gate_lines(status)]
     if status.state is State.LIVE:
         lines += [f"  {line}" for line in last_change(status.changes)]
     if status.health:

@@ -28,6 +28,8 @@ class Site:
     # Its cluster.yaml, for findings that no other line caused.
     origin: Origin
     interrupted: Callable[[], bool] = lambda: False
+    # False outside the cluster's windows, where a roll starts no new drain.
+    may_roll: Callable[[], bool] = lambda: True
     agreed: Agreed = field(default_factory=dict)
     # slurmcd has written none of the cluster's objects, so most likely none is there.
     is_new: bool = False

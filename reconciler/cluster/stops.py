@@ -18,24 +18,33 @@ class Waiting(Exception):
         left: int = 0,
         at_least: float = 0.0,
         is_outage: bool = False,
+        for_window: bool = False,
     ) -> None:
         """`what` finishes "Waiting for ...".
 
         A wait `for_jobs` has no deadline. One that counts the things `left` has got further when they are
         fewer than before. `at_least` is for what may rightly take more seconds than most. One that
         `is_outage` is for something that the change has not touched, and ends in `Outage`, not `Failure`.
+        One `for_window` has no deadline either, and its `what` says what needs the window.
         """
         super().__init__(what)
         self.for_jobs, self.left, self.at_least, self.is_outage = for_jobs, left, at_least, is_outage
+        self.for_window = for_window
+
+    @property
+    def has_deadline(self) -> bool:
+        return not (self.for_jobs or self.for_window)
 
 
 def wait_for(waits: Sequence[Waiting]) -> None:
     """Raises them as one. Beside a wait for jobs none has a deadline: a pod may need the jobs' machine."""
+    # What is under way is finished first.
+    waits = [each for each in waits if not each.for_window] or waits
     if waits:
         what = "; ".join(map(str, waits[:3])) + (f"; and {len(waits) - 3} more" if len(waits) > 3 else "")
         for_jobs, at_least = any(each.for_jobs for each in waits), max(each.at_least for each in waits)
         left = sum(each.left or 1 for each in waits)
-        raise Waiting(what, for_jobs=for_jobs, left=left, at_least=at_least)
+        raise Waiting(what, for_jobs=for_jobs, left=left, at_least=at_least, for_window=waits[0].for_window)
 
 
 class Failure(Exception):

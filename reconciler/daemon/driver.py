@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from reconciler.daemon.background_task import BackgroundTask
+from reconciler.daemon.history import MirrorHistory
 from reconciler.daemon.logs import Complaint, say
 from reconciler.daemon.queue import WorkQueue
 from reconciler.daemon.settings import Settings
@@ -18,8 +19,7 @@ from reconciler.git.mirror import Commit
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Object
 from reconciler.kube.watch import Watcher
-from reconciler.state.status import Commit as ShownCommit
-from reconciler.state.status import State, Status, timestamp
+from reconciler.state.status import State, Status
 from reconciler.sync.context import Options
 
 
@@ -50,6 +50,8 @@ class Driver:
         self._revision = ""
         self._visited: set[str] = set()
         self._unsettled: set[str] = set()
+        # Those that another cluster's pass has woken, until their own begins.
+        self._woken: set[str] = set()
         self._watchers: dict[Watch, Watcher] = {}
         # Apart from the main loop, because finding out what to watch may wait on a dead context.
         self._tending = BackgroundTask("watch", self._tend_watches)
@@ -63,12 +65,8 @@ class Driver:
         if commit.revision == self._revision or self._stopping:
             return
         try:
-            made = commit.tree.authorship()
-            shown = (
-                ShownCommit(commit.revision, made.author, timestamp(made.at), made.subject) if made else None
-            )
             names = self._fleet.advance(
-                commit.revision, commit.tree, commit.ancestors, commit.contains, shown
+                commit.revision, commit.tree, commit.ancestors, commit.contains, MirrorHistory(commit)
             )
         except Refusal as refusal:
             [cause, *_] = refusal.findings
@@ -93,7 +91,7 @@ class Driver:
         self._fleet.report_source_trouble(trouble)
 
     def settled(self) -> bool:
-        return bool(self._revision) and not self._unsettled
+        return bool(self._revision) and not (self._woken or self._unsettled)
 
     def tend(self) -> None:
         self._fleet.heartbeat()
@@ -141,6 +139,9 @@ class Driver:
     def _pass(self, name: str) -> float | None:
         ticket, began = self._status_cache.ticket(), time.monotonic()
         self._visited.add(name)
+        if name in self._woken:
+            self._unsettled.add(name)
+            self._woken.discard(name)
 
         def interrupted() -> bool:
             return self._stopping or not self._leading() or self._status_cache.superseded(name, ticket)
@@ -158,6 +159,9 @@ class Driver:
                 say("gone", f"{name} is no longer followed.", cluster=name)
         if status is None:
             self._visited.discard(name)
+        self._woken.update(outcome.wakes)
+        for other in outcome.wakes:
+            self.queue.add(other)
         if outcome.settled:
             self._unsettled.discard(name)
         self._on_pass()
@@ -185,7 +189,10 @@ class Fatal(Trouble):
 
 
 def _log(status: Status, seconds: float) -> None:
-    well = status.state in (State.LIVE, State.APPLYING, State.SUSPENDED) and not status.has_drifted
+    well = (
+        status.state in (State.LIVE, State.APPLYING, State.WAITING, State.SUSPENDED)
+        and not status.has_drifted
+    )
     headline = f"{status.name}: {status.state} at {status.desired_revision[:7]} ({seconds:.2f} s)"
     say(
         "state",

@@ -46,17 +46,21 @@ class _Collector(Collector):
         drifted = GaugeMetricFamily(
             "slurmcd_cluster_drifted", "1 if a change made by hand has been left.", labels=["name"]
         )
+        blocked = GaugeMetricFamily(
+            "slurmcd_cluster_blocked", "1 if it waits for a change that has failed upstream.", labels=["name"]
+        )
         steps = GaugeMetricFamily(
             "slurmcd_cluster_step_seconds", "Time in each step of its last change.", labels=["name", "step"]
         )
         for status in fleet.clusters:
             live.add_metric([status.name], status.state is State.LIVE)
             drifted.add_metric([status.name], status.has_drifted)
+            blocked.add_metric([status.name], bool(status.gate and status.gate.is_blocked))
             for each in State:
                 state.add_metric([status.name, each.value], status.state is each)
             for step, seconds in status.steps.items():
                 steps.add_metric([status.name, step], seconds)
-        yield from (live, state, drifted, steps)
+        yield from (live, state, drifted, blocked, steps)
 
     def _health(self) -> Iterator[Metric]:
         controller = GaugeMetricFamily(

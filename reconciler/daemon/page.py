@@ -6,9 +6,12 @@ from importlib.resources import files
 
 from reconciler.daemon.status_cache import Overview
 from reconciler.findings import Finding
+from reconciler.spec.policy import stages
+from reconciler.state.gate_text import gate_lines
 from reconciler.state.status import State, Status
 
 _STYLE = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+_MOST_ON_A_CARD = 12
 
 
 class _Html(str):
@@ -35,6 +38,7 @@ def render_page(fleet: Overview) -> str:
         ),
         *(_tag("p", problem, class_="problem", role="alert") for problem in fleet.problems),
         _tag("p", tally or "No clusters yet.", class_="tally"),
+        *([_rollout(fleet)] if any(each.after or each.gate for each in clusters) else []),
         *([_overview(clusters)] if clusters else []),
         *map(_details, clusters),
     )
@@ -45,14 +49,50 @@ def render_page(fleet: Overview) -> str:
     )
 
 
+def _rollout(fleet: Overview) -> _Html:
+    """A row for each stage. Clusters that run the same commit and wait for the same thing share a card."""
+    stage_of = stages({each.name: each.after for each in fleet.clusters})
+    cards: dict[int, dict[object, list[Status]]] = {}
+    for each in fleet.clusters:
+        likeness = each.state, each.live_revision, each.gate and (each.gate.reason, each.gate.ahead)
+        cards.setdefault(stage_of[each.name], {}).setdefault(likeness, []).append(each)
+    rows = [
+        _tag("li", *(_card(alike, fleet.revision) for alike in cards[stage].values()))
+        for stage in sorted(cards)
+    ]
+    return _tag("div", _tag("h2", "Rollout"), _tag("ol", *rows), class_="rollout")
+
+
+def _card(alike: list[Status], head: str) -> _Html:
+    first = alike[0]
+    links = [part for each in alike[:_MOST_ON_A_CARD] for part in (_link(each), " ")]
+    more = f"and {len(alike) - _MOST_ON_A_CARD} more " * (len(alike) > _MOST_ON_A_CARD)
+    is_at_head = first.live_revision == head
+    notes = [first.message * (len(alike) == 1 or first.state is State.WAITING), *gate_lines(first)]
+    is_blocked = bool(first.gate and first.gate.is_blocked)
+    return _tag(
+        "div",
+        _tag("p", _tag("b", *links, more), _state(first)),
+        _tag("p", "Runs ", _revision(first.live_revision), ", the newest commit" * is_at_head),
+        *(_tag("p", _tag("small", each)) for each in notes if each),
+        class_="card" + (" arrived" if is_at_head else " blocked" * is_blocked),
+    )
+
+
+def _link(status: Status) -> _Html:
+    return _tag("a", status.name, href=f"#{status.name}")
+
+
 def _overview(clusters: list[Status]) -> _Html:
     headings = ("Cluster", "State", "Desired", "Live", "Since")
     rows = []
     for status in clusters:
-        link = _tag("a", status.name, href=f"#{status.name}")
         revisions = _revision(status.desired_revision), _revision(status.live_revision)
         rows.append(
-            _tag("tr", *(_tag("td", cell) for cell in (link, _state(status), *revisions, status.since)))
+            _tag(
+                "tr",
+                *(_tag("td", cell) for cell in (_link(status), _state(status), *revisions, status.since)),
+            )
         )
     head = _tag("thead", _tag("tr", *(_tag("th", heading, scope="col") for heading in headings)))
     return _tag("div", _tag("table", head, _tag("tbody", *rows)), class_="overview")
@@ -62,6 +102,7 @@ def _details(status: Status) -> _Html:
     parts = [_tag("h2", status.name, " ", _state(status))]
     if status.message:
         parts.append(_tag("p", status.message))
+    parts += [_tag("p", line) for line in gate_lines(status)]
     if status.commit:
         approval = f", approved by {status.approved_by}" * bool(status.approved_by)
         subject = _tag("q", status.commit.subject)
@@ -82,7 +123,7 @@ def _details(status: Status) -> _Html:
     if status.next_step:
         parts += [_tag("h3", status.next_step[0]), _tag("pre", status.next_step[1])]
     if status.changes:
-        is_earlier = status.state in (State.HELD, State.REJECTED)
+        is_earlier = status.state in (State.HELD, State.REJECTED, State.WAITING)
         heading = "Last change" + ", by an earlier commit" * is_earlier
         parts += [_tag("h3", heading), _tag("pre", "\n".join(status.changes))]
     if status.steps:

@@ -101,7 +101,11 @@ class StatusCache:
         if status is None:
             return Status(name=name, namespace="", state=State.APPLYING, desired_revision=head)
         if name in self._owed:
-            return replace(status, state=State.APPLYING, desired_revision=head, message="", findings=())
+            return replace(
+                status, state=State.APPLYING, desired_revision=head, message="", findings=(), gate=None
+            )
+        if status.gate:
+            return status
         # No commit since its last pass has concerned it, so what held then holds for the head.
         live = head if status.state is State.LIVE else status.live_revision
         return replace(status, desired_revision=head, live_revision=live)
@@ -116,4 +120,11 @@ def _gist(status: Status | None) -> object:
         return None
     # Only its times tell a repair from the same one before it.
     times = status.state is State.LIVE and status.steps
-    return status.state, status.message, status.findings, status.changes, times
+    return (
+        status.state,
+        status.message,
+        status.findings,
+        status.changes,
+        times,
+        status.gate and status.gate.reason,
+    )

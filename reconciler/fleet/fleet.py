@@ -10,9 +10,10 @@ from dataclasses import dataclass, field, replace
 from reconciler.cluster.site import Site
 from reconciler.findings import Origin, Trouble
 from reconciler.fleet import owner
-from reconciler.fleet.desired import Desired, desired_at
+from reconciler.fleet.desired import Desired, History, desired_at
 from reconciler.fleet.owner import Claim
 from reconciler.fleet.publisher import Publisher
+from reconciler.fleet.rollouts import Rollouts
 from reconciler.fleet.watches import Wakes, Watch, cluster_of, is_known, watches_for
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Object
@@ -23,11 +24,11 @@ from reconciler.spec.settings import CLUSTER_FILE
 from reconciler.spec.tree import Tree
 from reconciler.state.branch import Branch, read_branches, source_of
 from reconciler.state.record import Record
-from reconciler.state.status import Commit, State, Status, timestamp
+from reconciler.state.status import State, Status, timestamp
 from reconciler.state.store import RECORD, Store, record_in, record_objects
 from reconciler.sync.context import Context, Memory, Options
 from reconciler.sync.outcome import AGAIN_IN, Outcome, finding_for
-from reconciler.sync.reconcile import reconcile, remove
+from reconciler.sync.reconcile import Admitted, reconcile, remove
 
 log = logging.getLogger(__name__)
 # A namespace and a kubeconfig context.
@@ -44,6 +45,8 @@ class _Cluster:
     memory: Memory = field(default_factory=Memory)
     store: Store | None = None
     record: Record | None = None
+    # Only while its pass runs.
+    context: Context | None = None
     is_live: bool = False
     superseded: bool = False
     # While a pass runs: the objects that changed, since a write's event can come before its answer.
@@ -64,6 +67,7 @@ class Fleet:
         self._shells = Shells()
         self._publisher = Publisher(clients, self._source)
         self._wakes = Wakes()
+        self._rollouts = Rollouts(path)
         self._lock = threading.RLock()
         self._clusters: dict[str, _Cluster] = {}
         self._has_due = False
@@ -75,18 +79,18 @@ class Fleet:
         tree: Tree,
         ancestors: Sequence[str],
         contains: Callable[[str], bool],
-        commit: Commit | None = None,
+        history: History,
     ) -> list[str]:
         """Take a new head, and name the clusters that need a pass for it."""
         if self._head is None:
             with suppress(Trouble):
                 for found in record_objects(self._clients.get(None)):
                     self._discover(None, found)
-        head = Desired(revision, tree, contains, commit=commit)
+        head = Desired(revision, tree, contains, history)
         wanted = desired_at(head, self._path)
         with self._lock:
             self._head = head
-            due = []
+            due, changed = [], dict[str, Desired]()
             for name in sorted(wanted.keys() | self._clusters.keys()):
                 cluster, desired = self._clusters.setdefault(name, _Cluster()), wanted.get(name, head)
                 before, cluster.desired = cluster.desired, desired
@@ -95,11 +99,14 @@ class Fleet:
                     given = placement(desired.tree, desired.folders[0]) if desired.folders else None
                     cluster.place = given or cluster.recorded_at or (name, None)
                     cluster.superseded, cluster.is_live = True, False
+                    changed |= {name: desired} if desired.folders else {}
                 if not (cluster.is_live and self._carry(name, cluster, desired.revision)):
                     due.append(name)
             self._publisher.advance(
                 [revision, *(each for each in ancestors if each != revision)], self._contexts()
             )
+            self._rollouts.advance(wanted.keys(), changed)
+            due = self._rollouts.upstreams_first(dict.fromkeys([*due, *self._rollouts.take_woken()]))
             self._has_due = bool(due)
             return due
 
@@ -110,17 +117,22 @@ class Fleet:
                 return Outcome(None)
             desired = cluster.desired = cluster.desired or self._head
             cluster.superseded = cluster.is_live = False
-            cluster.heard = []
+            cluster.heard, cluster.context = [], None
             cluster.inputs = inputs = Inputs(desired.tree)
             place = cluster.place or cluster.recorded_at or (name, None)
             for folder in desired.folders:
                 inputs.fingerprint(folder)
         try:
+            # The pass may stop before it reads the bases, which can say where and when it runs.
+            for folder in desired.folders:
+                placement(inputs, folder)
             outcome = self._pass(name, cluster, desired, place, inputs, interrupted)
         except Exception as cause:
             outcome = self._unrecorded(name, cluster, desired, place[0], cause)
+        outcome = self._rollouts.note(name, desired, cluster.context, outcome)
+        outcome = replace(outcome, wakes=self._rollouts.take_woken())
         with self._lock:
-            heard, cluster.heard = cluster.heard or [], None
+            heard, cluster.heard, cluster.context = cluster.heard or [], None, None
             if not all(map(cluster.knows, heard)):
                 outcome = replace(outcome, again_in=0)
             self._publisher.note_unrecorded(place[1], name, None if outcome.is_recorded else outcome.status)
@@ -157,7 +169,16 @@ class Fleet:
             if not desired.folders:
                 return Outcome(None)
             cluster.memory = Memory()
-        return reconcile(start(place), lambda: desired.load(inputs), inputs)
+        cluster.context = context = start(place)
+
+        def admit() -> Admitted | None:
+            if (taken := self._rollouts.admit(context, desired)) is None:
+                return None
+            read = inputs if taken is desired else Inputs(taken.tree)
+            read.fingerprint(taken.folders[0])
+            return lambda: taken.load(read), read
+
+        return reconcile(context, admit)
 
     def _context(
         self, name: str, cluster: _Cluster, desired: Desired, at: Place, interrupted: Callable[[], bool]
@@ -183,20 +204,22 @@ class Fleet:
             namespace=at[0],
             origin=_origin(record.folder),
             interrupted=interrupted,
+            may_roll=lambda: context.may_roll,
             agreed=cluster.memory.agreed,
             is_new=not record.inventory,
         )
-        return Context(
+        context = Context(
             site=site,
             store=store,
             record=record,
             memory=cluster.memory,
             options=self._options,
             revision=desired.revision,
-            commit=desired.commit,
+            commit=desired.history.commit(desired.revision),
             live_revision=branch.brought_up_to_date(record.status).live_revision if record.status else None,
             may_carry=self._publisher.works_in(at[1]),
         )
+        return context
 
     def _unrecorded(
         self, name: str, cluster: _Cluster, desired: Desired, namespace: str, cause: Exception

@@ -10,12 +10,13 @@ import subprocess
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO
 
 from reconciler.findings import Trouble
 from reconciler.git.history import descends_from
+from reconciler.git.lineage import MAX_COMMITS, line_of_descent
 from reconciler.git.objects import Objects
 from reconciler.git.process import GitRunner
 from reconciler.git.remote import Remote
@@ -45,6 +46,9 @@ class Commit:
     ancestors: tuple[str, ...]
     # Whether another commit is in its history, however far back.
     contains: Callable[[str], bool]
+    # The commits that lead here from one of those, and whether one has the signature that is required.
+    since: Callable[[str], tuple[str, ...] | None]
+    is_signed: Callable[[str], bool]
 
 
 def default_cache() -> Path:
@@ -62,6 +66,7 @@ class Mirror:
         self._objects = Objects(self._git)
         self._lock = threading.Lock()
         self._claim: IO[bytes] | None = None
+        self._is_signed = lru_cache(MAX_COMMITS)(self._has_signature)
         self.git_dir = self._folder / "0.git"
 
     def fetch(self) -> Commit:
@@ -74,12 +79,22 @@ class Mirror:
             CommitTree(self._objects, head, self._mend),
             ancestors,
             partial(descends_from, self._git, self.git_dir, head),
+            partial(line_of_descent, self._git, self.git_dir, head=head),
+            self._is_signed,
         )
 
     def verify(self, commit: Commit) -> None:
         """Raise `Trouble` if signatures are required and this commit has none that is trusted."""
         if self._signers:
             self._signers.verify(self._git, self.git_dir, commit.revision)
+
+    def _has_signature(self, revision: str) -> bool:
+        try:
+            if self._signers:
+                self._signers.verify(self._git, self.git_dir, revision)
+        except Trouble:
+            return False
+        return True
 
     def tidy(self) -> None:
         """Pack loose objects if there are many. Fetches leave this out, to stay quick."""

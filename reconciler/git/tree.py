@@ -30,6 +30,10 @@ class CommitTree:
         self._objects = objects
         self._mend = mend
 
+    def at(self, revision: str) -> "CommitTree":
+        """Another commit of the same mirror."""
+        return CommitTree(self._objects, revision, self._mend)
+
     def authorship(self) -> Authorship | None:
         try:
             return authorship_in(self._load(self._objects.data, self.revision))

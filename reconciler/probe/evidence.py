@@ -4,7 +4,7 @@ from collections import Counter
 
 from reconciler.probe.look import Look, host_list, hosts_in, is_requeued
 from reconciler.probe.undoing import note_closed
-from reconciler.slurm.queue import Job, is_contended
+from reconciler.slurm.queue import PROBE, Job, is_contended
 from reconciler.state.watch import SCRIPTS, Doubt, Watch
 
 # A batch job that has run for this long is past its prologs.
@@ -113,7 +113,8 @@ def _note_success(watch: Watch, look: Look, nodes: set[str], *, has_ended: bool)
 def _take_in_probes(watch: Watch, look: Look) -> list[str]:
     jobs, ours = {job.id: job for job in look.jobs}, {each.job for each in watch.tries.values()}
     # One left by an earlier watch or a killed pass could wait for ever, and keep its node from being renewed.
-    given_up = [job.id for job in look.jobs if job.is_probe and job.is_queued and job.id not in ours]
+    probes = [job for job in look.jobs if job.is_probe and job.name == PROBE]
+    given_up = [job.id for job in probes if job.is_queued and job.id not in ours]
     for name, each in [pair for pair in watch.tries.items() if pair[1].job]:
         job, age = jobs.get(each.job), look.now - each.since
         if job and watch.doubt and name == watch.doubt.node and name in look.usable:

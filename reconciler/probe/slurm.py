@@ -27,12 +27,12 @@ class LiveSlurm:
         rendered: Rendered,
         as_root: Callable[[], Controller | None] = lambda: None,
     ) -> None:
-        self._controller, self._rendered, self._as_root = controller, rendered, as_root
+        self.controller, self._rendered, self._as_root = controller, rendered, as_root
         self._gate: Mapping[str, str] = {}
 
     def look(self) -> Look:
         """All but the jobs."""
-        controller = self._controller
+        controller = self.controller
         reservations = controller.reservations()
         self._gate = reservations.pop(GATE, {})
         in_force = [each.get("Nodes", "") for each in reservations.values() if each.get("State") == "ACTIVE"]
@@ -47,7 +47,7 @@ class LiveSlurm:
 
     def look_with_jobs(self) -> Look:
         """The jobs come first: a node is drained by the time that the job which did it has ended."""
-        jobs = self._controller.jobs()
+        jobs = self.controller.jobs()
         return replace(self.look(), jobs=jobs)
 
     def gate(self, nodes: Collection[str], now: int) -> str:
@@ -58,17 +58,15 @@ class LiveSlurm:
         try:
             if gate and not (nodes and is_current):
                 # It can't be deleted while a probe that was cancelled is still ending.
-                self._controller.ask(
-                    f"scontrol delete {name} || scontrol update {name} EndTime=now+1 || true"
-                )
+                self.controller.ask(f"scontrol delete {name} || scontrol update {name} EndTime=now+1 || true")
             if nodes and not is_current:
                 words = ["scontrol", "create", name, "StartTime=now", *settings, "Flags=IGNORE_JOBS,OVERLAP"]
                 create = shlex.join(words)
-                self._controller.ask(f"{create} Users=$(id -un) 2>/dev/null || {create} Users=root")
+                self.controller.ask(f"{create} Users=$(id -un) 2>/dev/null || {create} Users=root")
             elif nodes and (
                 hosts_in(gate["Nodes"]) != {*nodes} or int(gate["EndTime"]) < now + _GATE_SECONDS / 2
             ):
-                self._controller.scontrol(["update", name, *settings])
+                self.controller.scontrol(["update", name, *settings])
         except Trouble as why:
             return str(why)
         return ""
@@ -94,51 +92,51 @@ class LiveSlurm:
             owner = shlex.join([f"--uid={user[0]}", *[f"--account={user[1]}"] * bool(user[1])])
             commands.insert(0, f'env -i PATH="$PATH" {commands[0]} {owner}')
             admit = ["scontrol", "update", f"ReservationName={GATE}", f"Users+={user[0]}"]
-            self._controller.ask(f"{shlex.join(admit)} 2>/dev/null; true")
+            self.controller.ask(f"{shlex.join(admit)} 2>/dev/null; true")
         partitions = [shlex.quote(f"--partition={name}") for name in look.partitions_of(node)]
         tries = [f"{command} {partition}" for command in commands for partition in partitions]
         attempts = " ||\n".join(f"{{ job | {each} --test-only && job | {each}; }}" for each in tries)
         text = shlex.quote(script or BARE_JOB)
-        out = self._as_whoever_may(f"unset SLURM_CONF\njob() {{ printf %s {text}; }}\n{attempts}")
+        out = self.as_whoever_may(f"unset SLURM_CONF\njob() {{ printf %s {text}; }}\n{attempts}")
         return out.split()[-1].partition(";")[0]
 
-    def _as_whoever_may(self, script: str) -> str:
+    def as_whoever_may(self, script: str) -> str:
         """Where accounts are enforced, root alone has one unasked."""
         try:
-            return self._controller.ask(script, 60)
+            return self.controller.ask(script, 60)
         except Trouble as why:
             if "invalid account" not in str(why).lower() or (root := self._as_root()) is None:
                 raise
             return root.ask(script, 60)
 
     def are_over(self, probes: Collection[str]) -> bool:
-        listed = self._controller.ask(f"squeue -h -a -j {','.join(probes)} -o '%T %r' 2>/dev/null; true")
+        listed = self.controller.ask(f"squeue -h -a -j {','.join(probes)} -o '%T %r' 2>/dev/null; true")
         return all(line.startswith("PENDING") and is_requeued(line[8:]) for line in listed.splitlines())
 
     def cancel(self, probes: Sequence[str]) -> None:
         if probes:
-            self._controller.ask(f"{shlex.join(['scancel', *probes])}; true")
+            self.controller.ask(f"{shlex.join(['scancel', *probes])}; true")
 
     def cancel_every_probe(self, watch: Watch) -> None:
         """One that runs as a user is known only by its id, since anyone may give a job that name."""
         self.cancel([each.job for each in watch.tries.values() if each.job and watch.probe_as])
-        self._controller.ask(f"scancel --me --name={PROBE}; scancel --user=root --name={PROBE}; true")
+        self.controller.ask(f"scancel --me --name={PROBE}; scancel --user=root --name={PROBE}; true")
 
     def resume(self, nodes: Collection[str]) -> None:
         """Each by itself, since one that has yet to register again is refused."""
         updates = [shlex.join(["scontrol", "update", f"NodeName={name}", "State=RESUME"]) for name in nodes]
         if updates:
-            self._controller.ask("\n".join([*updates, "true"]), 120)
+            self.controller.ask("\n".join([*updates, "true"]), 120)
 
     def drain(self, reasons: Mapping[str, str]) -> None:
         for name, reason in reasons.items():
             with suppress(Trouble):
-                self._controller.scontrol(["update", f"NodeName={name}", "State=DRAIN", f"Reason={reason}"])
+                self.controller.scontrol(["update", f"NodeName={name}", "State=DRAIN", f"Reason={reason}"])
 
     def release(self, jobs: Sequence[str]) -> None:
         releases = [shlex.join(["scontrol", "release", some]) for some in id_lists(jobs)]
         if releases:
-            self._controller.ask("\n".join([*releases, "true"]), 120)
+            self.controller.ask("\n".join([*releases, "true"]), 120)
 
 
 def renew_gate(controller: Controller) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from reconciler.findings import first_few
 from reconciler.slurm import hostlist
 
-PROBE = "slurmcd-probe"
+PROBE, SMOKE = "slurmcd-probe", "slurmcd-smoke"
 # The limit of a job that names none, under MaxTime=0. It is started, and is over its time at once.
 NO_TIME = "0:00"
 _ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY"} | {
@@ -68,7 +68,7 @@ class Job:
     @property
     def is_probe(self) -> bool:
         """One of slurmcd's own, which is nobody's loss."""
-        return self.name == PROBE and self.user in ("root", "slurm")
+        return self.name in (PROBE, SMOKE) and self.user in ("root", "slurm")
 
     @property
     def is_queued(self) -> bool:

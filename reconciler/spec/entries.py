@@ -15,7 +15,7 @@ from reconciler.spec.text import list_files
 from reconciler.spec.tree import Tree
 from reconciler.spec.value import Value
 
-# By a name that a user would know, such as "killwait" or "files/prolog.d/10-x.sh": a digest of its value.
+# By a name such as "killwait" or "files/prolog.d/10-x.sh": a digest of that name and its value.
 Entries = dict[str, str]
 
 # These say where a spec's parts are and when it is applied, and not what runs.
@@ -42,7 +42,7 @@ def entries_of(tree: Tree, spec: ClusterSpec) -> Entries:
     found |= {subject: "\n".join(some) for subject, some in lines.items()}
     found |= {f"files/{path}": file.text for path, file in spec.files.items()}
     found |= dict(_read_later(tree, spec))
-    return {name: digest(value) for name, value in found.items()}
+    return {name: digest([name, value]) for name, value in found.items()}
 
 
 def leaves(value: Value, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Value]]:

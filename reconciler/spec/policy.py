@@ -62,6 +62,17 @@ def _seconds(text: str) -> int | None:
     return seconds if seconds <= _MOST_SOAK else None
 
 
+def stages(after: Mapping[str, Collection[str]]) -> dict[str, int]:
+    """From 0, for those that come after none. Those in or behind a circle share the last."""
+    found: dict[str, int] = {}
+    left = {name: {*others} & after.keys() for name, others in after.items()}
+    for stage in range(len(after)):
+        ready = [name for name, others in left.items() if others <= found.keys()] or [*left]
+        found |= dict.fromkeys(ready, stage)
+        left = {name: others for name, others in left.items() if name not in found}
+    return found
+
+
 def order_errors(name: str, names: Collection[str], policy_of: Callable[[str], Policy]) -> list[Finding]:
     """What would keep that cluster waiting for ever. `names` are all the clusters of its branch."""
     findings = []

@@ -1,5 +1,6 @@
 """Waiting for a commit's outcome, for `status --wait`."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -10,12 +11,15 @@ from reconciler.state.queries import Known, read_clusters
 from reconciler.state.record import Record
 from reconciler.state.status import Status
 
+# Straight after a retry upstream, the daemon has yet to find that a cluster is blocked no longer.
+_BLOCKED_SECONDS = 10
+
 
 def await_outcomes(
     kube: Kube, name: str | None, revision: str, timeout: float, say: Callable[[str], None]
 ) -> tuple[list[Status], bool]:
     """Each cluster's status, and whether all of them had an outcome in time."""
-    start, said = time.monotonic(), ""
+    start, said, blocked_since = time.monotonic(), "", math.inf
     known: list[Known] = []
     while True:
         try:
@@ -24,9 +28,14 @@ def await_outcomes(
             # An API server that was there a moment ago is likely to come back.
             if not said:
                 raise
+        blocked = [
+            each.status for each in known if each.is_blocked_on(revision) and not each.outcome_of(revision)
+        ]
+        blocked_since = min(blocked_since, time.monotonic()) if blocked else math.inf
         outcomes = [outcome for each in known if (outcome := each.outcome_of(revision))]
+        outcomes += blocked if time.monotonic() > blocked_since + _BLOCKED_SECONDS else []
         if known and len(outcomes) == len(known) and (name or _all_are_seen(known)):
-            return outcomes, True
+            return sorted(outcomes, key=lambda each: each.name), True
         if (waited := time.monotonic() - start) > timeout:
             return [each.status for each in known], False
         if (progress := _progress(known, revision)) != said:

@@ -1,5 +1,6 @@
 """Reading the clusters' state from Kubernetes, with no daemon needed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from reconciler.findings import Origin, Trouble, info, warning
@@ -8,7 +9,7 @@ from reconciler.kube.ref import Object
 from reconciler.spec.settings import dns_safe
 from reconciler.state.branch import STALE_SECONDS, Branch, read_branches
 from reconciler.state.record import Record
-from reconciler.state.requests import APPROVED, RETRY, Requests, is_suspended, requests_on, take_up
+from reconciler.state.requests import APPROVED, LET_BY, RETRY, Requests, is_suspended, requests_on, take_up
 from reconciler.state.status import State, Status, seconds_at, seconds_since
 from reconciler.state.store import RECORD, Unreadable, record_in, record_objects
 
@@ -27,7 +28,9 @@ class Known:
 
     def outcome_of(self, revision: str) -> Status | None:
         """What became of a commit, or None while that is open. An overtaken one shares the next's fate."""
-        status = self.status
+        status, gate = self.status, self.status.gate
+        if gate and (whole := _among(gate.ahead, revision)) and status.state is State.WAITING:
+            return _as_live(status, whole)
         if status.desired_revision.startswith(revision):
             # The commit is in. A worker that is only restarting is soon back, and the state is then Live.
             is_useless = any(each.id == "no-usable-worker" for each in status.findings)
@@ -36,19 +39,24 @@ class Known:
             )
             return status if is_final and not self._is_about_to_go_on() else None
         if status.live_revision and status.live_revision.startswith(revision):
-            return replace(
-                status, state=State.LIVE, desired_revision=status.live_revision, message="", findings=()
-            )
-        revisions = self.branch.revisions
-        older = (
-            revisions[revisions.index(status.desired_revision) :]
-            if status.desired_revision in revisions
-            else []
-        )
-        if not any(each.startswith(revision) for each in older):
+            return _as_live(status, status.live_revision)
+        if gate and _among(gate.waiting, revision):
             return None
-        own = (each for each in self.record.history if each.desired_revision.startswith(revision))
+        if not _among(self._up_to(status.desired_revision), revision):
+            return None
+        own = [each for each in self.record.history if each.desired_revision.startswith(revision)]
+        if gate and status.live_revision and _among(self._up_to(status.live_revision), revision):
+            own.append(_as_live(status, status.live_revision))
         return next((each for each in (*own, status) if each.state in _FINAL), None)
+
+    def is_blocked_on(self, revision: str) -> bool:
+        """Whether that commit waits for a cluster in which it has failed."""
+        gate, is_let_by = self.status.gate, LET_BY in self.requests or self.record.rollout.let_by
+        return bool(gate and gate.is_blocked and _among(gate.waiting, revision) and not is_let_by)
+
+    def _up_to(self, revision: str) -> list[str]:
+        revisions = self.branch.revisions
+        return revisions[revisions.index(revision) :] if revision in revisions else []
 
     def _is_about_to_go_on(self) -> bool:
         """After an approval or a retry that the daemon has yet to act on."""
@@ -58,6 +66,22 @@ class Known:
             return RETRY in self.requests or bool(record.failed and not record.failed.revision)
         covered = [any(one.covers(each) for one in record.approved) for each in record.held]
         return self.status.state in (State.HELD, State.REJECTED) and bool(covered) and all(covered)
+
+
+def _among(revisions: Sequence[str], start: str) -> str:
+    return next((each for each in revisions if each.startswith(start)), "")
+
+
+def _as_live(status: Status, revision: str) -> Status:
+    return replace(
+        status,
+        state=State.LIVE,
+        desired_revision=revision,
+        live_revision=revision,
+        message="",
+        findings=(),
+        gate=None,
+    )
 
 
 def read_clusters(
@@ -117,7 +141,7 @@ def _current(record: Record, recorded: Status, branch: Branch, requests: Request
     if is_suspended(requests):
         status = replace(status, state=State.SUSPENDED)
     findings, last_seen = list(status.findings), max(branch.seen_at, status.since, key=seconds_at)
-    if requests.get(APPROVED) == status.desired_revision:
+    if requests.get(APPROVED) == status.desired_revision or LET_BY in requests:
         findings.append(info("approval-pending", at, "It is approved, and no daemon has seen that yet."))
     if branch.trouble:
         fix = "New commits are not seen until that is mended."

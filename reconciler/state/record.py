@@ -9,6 +9,7 @@ from reconciler.findings import Finding
 from reconciler.kube.ref import Ref
 from reconciler.render.rendered import Rendered
 from reconciler.state import migrations
+from reconciler.state.rollout import Rollout
 from reconciler.state.status import Status, Wait
 from reconciler.state.stored import Model, Stored
 from reconciler.state.watch import Excuse, Watch
@@ -32,6 +33,10 @@ class Hazard:
 
     def covers_jobs(self, first: int, last: int) -> bool:
         return self.subject is None or any(start <= first and last <= end for start, end in self.jobs)
+
+
+# Not a guard's, but approved like one.
+OUTSIDE_WINDOW = Hazard("outside-window", "")
 
 
 class Approval(Model):
@@ -104,6 +109,7 @@ class Record(Stored):
     failed: Failed | None = None
     watch: Watch | None = None
     excuse: Excuse | None = None
+    rollout: Rollout = Field(default_factory=Rollout)
     # By release: one for the commit, and one for the earlier release that is looked after meanwhile.
     progress: dict[str, Progress] = Field(default_factory=dict)
 

@@ -9,12 +9,15 @@ from pydantic import TypeAdapter
 from reconciler.digest import digest
 from reconciler.kube.ref import Object
 from reconciler.state.record import Approval, Hazard, Record
+from reconciler.state.rollout import LetBy
 
 # A commit id. Without the next, it covers the holds that the record shows.
 APPROVED = "slurmcd.io/approved"
 APPROVED_HOLDS = "slurmcd.io/approved-holds"
 # As the one who asks says. Only Kubernetes' audit log proves it.
 APPROVED_BY = "slurmcd.io/approved-by"
+# A commit that need not wait for the clusters before this one.
+LET_BY = "slurmcd.io/let-by"
 RETRY = "slurmcd.io/retry"
 # The keys of the assets whose loss is accepted, a line each.
 GIVEN_UP = "slurmcd.io/given-up"
@@ -24,13 +27,14 @@ NEXT_OWNER = "slurmcd.io/next-owner"
 SUSPENDED = "slurmcd.io/suspended"
 # It suspends the cluster too, until the restore that has set it is done.
 RESTORING = "slurmcd.io/restoring"
+_TAKEN_UP = (APPROVED, APPROVED_HOLDS, APPROVED_BY, LET_BY, RETRY, GIVEN_UP)
 
 Requests = Mapping[str, str]
 
 
 def requests_on(found: Object) -> dict[str, str]:
     annotations = found["metadata"].get("annotations", {})
-    keys = (APPROVED, APPROVED_HOLDS, APPROVED_BY, RETRY, GIVEN_UP, NEXT_OWNER, SUSPENDED, RESTORING)
+    keys = (*_TAKEN_UP, NEXT_OWNER, SUSPENDED, RESTORING)
     return {key: annotations[key] for key in keys if key in annotations}
 
 
@@ -56,24 +60,25 @@ def approval_of(revision: str, held: list[Hazard]) -> Requests:
 
 def take_up(record: Record, requests: Requests) -> list[str]:
     """Notes in the record what was asked, and returns the requests that are done with."""
+    by = requests.get(APPROVED_BY, "someone who gave no name")
     if record.status and requests.get(APPROVED) == record.status.desired_revision:
         hazards = dict.fromkeys([*_approved_before(record, requests[APPROVED]), *_approved(record, requests)])
         record.approval = Approval(
             revision=requests[APPROVED],
             inputs=record.held_inputs,
             hazards=[*hazards],
-            by=requests.get(APPROVED_BY, "someone who gave no name"),
+            by=by,
         )
+    if LET_BY in requests:
+        record.rollout.let_by = LetBy(revision=requests[LET_BY], by=by)
+    if RETRY in requests and record.rollout.has_failed_smoke:
+        record.rollout.runs[-1].smoke, record.rollout.smoke_note = "due", ""
     if RETRY in requests and record.failed:
         record.failed.revision = record.failed.inputs = ""
     if GIVEN_UP in requests:
         record.given_up = [key for key in record.lost if key in requests[GIVEN_UP].splitlines()]
     is_handed_over = requests.get(NEXT_OWNER) == record.source
-    return [
-        key
-        for key in (APPROVED, APPROVED_HOLDS, APPROVED_BY, RETRY, GIVEN_UP, *[NEXT_OWNER] * is_handed_over)
-        if key in requests
-    ]
+    return [key for key in (*_TAKEN_UP, *[NEXT_OWNER] * is_handed_over) if key in requests]
 
 
 def _approved_before(record: Record, revision: str) -> list[Hazard]:

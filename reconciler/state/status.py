@@ -91,6 +91,8 @@ class Status:
     wait: Wait | None = None
     # Set whenever a commit waits at one, though the state may be that of an earlier commit.
     gate: Gate | None = None
+    # The clusters that it comes after.
+    after: tuple[str, ...] = ()
     # While it is held: names the holds that are shown, for `approve --holds`.
     holds: str = ""
     # None until Slurm has run a commit, and in the history.
@@ -112,6 +114,11 @@ class Status:
                 "To accept that",
                 f"slurmcd approve {self.name} --revision {self.desired_revision[:12]}{holds}",
             )
+        if self.state is State.WAITING:
+            what = "To go on without that" if self.gate and self.gate.upstream else "To go on now"
+            return what, f"slurmcd approve {self.name} --revision {self.desired_revision[:12]}"
+        if "smoke-failed" in self._ids and self.state is State.LIVE:
+            return "To run the smoke job again", f"slurmcd retry {self.name}"
         if self.state is State.ROLLED_BACK:
             return "To try it again as it is", f"slurmcd retry {self.name}"
         # That has all its data still, and a backup would be the worse way back.
@@ -141,6 +148,7 @@ class Status:
             "since": self.since,
             "wait": self.wait and asdict(self.wait),
             "gate": self.gate and self.gate.to_json(),
+            "after": list(self.after),
             "holds": self.holds,
             "health": self.health and self.health.to_json(),
             "owner": self.owner,

@@ -1,5 +1,6 @@
 """What the steps share: the `Context` of a whole pass, and one `Attempt` at a release within it."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,8 @@ from reconciler.preflight.image import Image
 from reconciler.render.rendered import Rendered
 from reconciler.state.record import Record
 from reconciler.state.release import Release
-from reconciler.state.status import Commit, Wait
+from reconciler.state.rollout import Run
+from reconciler.state.status import Commit, Gate, Wait
 from reconciler.state.store import Store
 from reconciler.targets.base import Plan, Target
 
@@ -58,6 +60,32 @@ class BackedUp:
     failure: str = ""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Behind:
+    """The branch's head, where the pass takes less than that."""
+
+    revision: str
+    commit: Commit | None
+    # What it waits for, and what `check` says against it. At least one is set.
+    gate: Gate | None
+    errors: Sequence[Finding]
+
+
+@dataclass(kw_only=True)
+class Course:
+    """A pass's part in a staged rollout. It is empty for a cluster that is in none."""
+
+    behind: Behind | None = None
+    # What the pass takes, and whether that has come to be live.
+    run: Run | None = None
+    is_live: bool = False
+    # Those of the clusters after this one; and its smoke script, unless its files can't be read.
+    soaks: Sequence[int] = ()
+    smoke: str | None = None
+    # Whether a soak or a smoke job is under way.
+    is_proving: bool = False
+
+
 @dataclass
 class Memory:
     """What one pass leaves for the next. Losing it costs only time."""
@@ -77,6 +105,11 @@ class Memory:
     images: dict[tuple[str, str, str], Image] = field(default_factory=dict)
     # No change of topology alone is made before this time, on the monotonic clock.
     topology_due: float = 0
+    # The last look that has counted towards a soak, on the monotonic clock, and whether a write came since.
+    well_at: float = -math.inf
+    has_changed: bool = False
+    # The last good and bad specs whose entries were compared.
+    failures_seen: tuple[str | None, str | None] = (None, None)
     # The change under way, for its status.
     changes: tuple[str, ...] = ()
     steps: dict[str, float] = field(default_factory=dict)
@@ -91,7 +124,11 @@ class Context:
     options: Options = field(default_factory=Options)
     revision: str
     commit: Commit | None = None
-    # Who has approved its holds.
+    course: Course = field(default_factory=Course)
+    # A window that the commit waits for, and whether a roll may start a new drain.
+    window: Gate | None = None
+    may_roll: bool = True
+    # Who has approved its holds, or let it by.
     approved_by: str = ""
     # A digest of what the revision gives this cluster. A push for another cluster leaves it as it is.
     inputs: str = ""

@@ -21,14 +21,14 @@ def progress_after(
     if (
         last is None
         or (steps_left, waiting.left or math.inf) < (last.steps_left, last.left or math.inf)
-        or waiting.for_jobs != (last.wait.deadline is None)
+        or waiting.has_deadline == (last.wait.deadline is None)
         or waiting.at_least < last.at_least
         or math.isinf(seconds_at(last.wait.since))
     ):
         left, since = waiting.left, timestamp(now)
     else:
         steps_left, left, since = last.steps_left, last.left, last.wait.since
-    deadline = None if waiting.for_jobs else timestamp(seconds_at(since) + max(timeout, waiting.at_least))
+    deadline = timestamp(seconds_at(since) + max(timeout, waiting.at_least)) if waiting.has_deadline else None
     wait = Wait(redact(str(waiting))[:1000], since, deadline)
     return Progress(steps_left=steps_left, left=left, at_least=waiting.at_least, wait=wait)
 

@@ -21,6 +21,8 @@ class Outcome:
     settled: bool = True
     # False if the cluster's record does not have this status.
     is_recorded: bool = True
+    # Other clusters that need a pass for it, such as those that wait for this one.
+    wakes: Sequence[str] = ()
 
 
 def waiting(

@@ -1,12 +1,13 @@
 """The way from a commit to `Live`. Read this file first.
 
-A pass starts with steps/check.py, which makes a release of the commit. Then `route_for` picks a route: a list
-of steps, each a file in steps/. A step does not know its route, only the facts on its `Attempt`. It returns
-to let the next one run, or stops the route by raising, and reconcile.py acts on that:
+The gate, in rollout/, says which commit a pass may take, and steps/check.py makes a release of it. Then
+`route_for` picks a route: a list of steps, each a file in steps/. A step does not know its route, only the
+facts on its `Attempt`. It returns to let the next one run, or stops the route by raising, and reconcile.py
+acts on that:
 
     Refusal   The files are at fault.                               Rejected
     Held      The change would cost jobs or data.                   Held, or Rejected if no job works
-    Waiting   Not yet. Past its deadline, this becomes a Failure.   Applying
+    Waiting   Not yet. Past its deadline, this becomes a Failure.   Applying, or Waiting for a window
     Failure   What was written does not work.                       RolledBack
     Trouble   Slurm or Kubernetes is unwell, or can't be asked.     Degraded
 
@@ -23,6 +24,7 @@ from reconciler.sync.deadlines import within_deadline
 from reconciler.sync.health import doubt_live
 from reconciler.sync.steps.activate import activate
 from reconciler.sync.steps.apply import apply
+from reconciler.sync.steps.await_window import await_window
 from reconciler.sync.steps.back_up import back_up
 from reconciler.sync.steps.close_gate import close_gate
 from reconciler.sync.steps.describe import describe
@@ -58,8 +60,9 @@ NEW_COMMIT: Route = (
     plan,
     take_stock,
     preflight,
-    judge,
     lock_out,
+    await_window,
+    judge,
     guard,
     back_up,
     describe,

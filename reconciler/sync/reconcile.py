@@ -19,27 +19,31 @@ from reconciler.state.status import State
 from reconciler.sync import outcome, pipeline
 from reconciler.sync.context import Attempt, Context
 from reconciler.sync.deadlines import within_deadline
+from reconciler.sync.gated import arrived, at_the_gate, at_the_window
 from reconciler.sync.health import with_health
 from reconciler.sync.outcome import Outcome
 from reconciler.sync.report import report
+from reconciler.sync.soak import with_soak
 from reconciler.sync.steps.check import check
 from reconciler.sync.tidy import tidy
 from reconciler.sync.topology import followed
 from reconciler.sync.watching import keep_watching
 
 log = logging.getLogger(__name__)
+# The files that the gate lets a pass take: how to load them, and the tree that they are read from.
+Admitted = tuple[Callable[[], Candidate], Inputs]
 
 
-def reconcile(context: Context, load: Callable[[], Candidate], inputs: Inputs) -> Outcome:
+def reconcile(context: Context, admit: Callable[[], Admitted | None]) -> Outcome:
     start, was_steady = time.monotonic(), context.live_revision == context.revision
-    result = _pass(context, lambda: _take_commit(context, load, inputs))
+    result = _pass(context, lambda: _take_commit(context, admit))
     if (watch := context.record.watch) and not is_suspended(context.store.requests):
         # A pass that has made a change is no measure of one that only looks.
         taken = time.monotonic() - start if was_steady else 0
         result = replace(
             result, again_in=min(result.again_in or math.inf, keep_watching(context, watch, taken))
         )
-    result = with_health(context, result)
+    result = with_soak(context, with_health(context, result))
     if context.topology_behind:
         return replace(result, again_in=min(result.again_in or 1, 1), settled=False)
     return result
@@ -80,7 +84,10 @@ def _pass(context: Context, work: Callable[[], Outcome]) -> Outcome:
         return outcome.degraded(context, [found], found.message)
 
 
-def _take_commit(context: Context, load: Callable[[], Candidate], inputs: Inputs) -> Outcome:
+def _take_commit(context: Context, admit: Callable[[], Admitted | None]) -> Outcome:
+    if (admitted := admit()) is None:
+        return _keep_running(context, *at_the_gate(context, []))
+    load, inputs = admitted
     try:
         with context.timed("check"), within_deadline(context, "", 0):
             attempt, notes = check(context, load(), inputs)
@@ -95,7 +102,9 @@ def _take_commit(context: Context, load: Callable[[], Candidate], inputs: Inputs
         try:
             route = pipeline.route_for(attempt, repairs=context.options.repair_drift)
             return _rest(context, State.LIVE, notes + pipeline.run(route, attempt))
-        except Waiting:
+        except Waiting as waiting:
+            if waiting.for_window:
+                return _await_window(context, str(waiting), notes)
             last = record.status
             is_held = last and (last.state, last.desired_revision) == (State.HELD, context.revision)
             # Such as for a new scratch pod. Nothing has come to lift the hold.
@@ -115,6 +124,12 @@ def _take_commit(context: Context, load: Callable[[], Candidate], inputs: Inputs
     return _roll_back(context, record.failed.findings)
 
 
+def _await_window(context: Context, why: str, notes: list[Finding]) -> Outcome:
+    seconds = at_the_window(context, why)
+    result = _keep_running(context, State.WAITING, notes)
+    return replace(result, again_in=min(result.again_in or math.inf, seconds))
+
+
 def _findings_of(context: Context, stop: Failure | Trouble) -> list[Finding]:
     return stop.findings(context.site.origin) if isinstance(stop, Trouble) else stop.findings
 
@@ -128,7 +143,8 @@ def _has_failed(context: Context) -> bool:
 def _renew_approval(context: Context) -> None:
     approval = context.record.approval
     if approval and (approval.revision == context.revision or approval.inputs == context.inputs):
-        approval.inputs, context.approved_by = context.inputs, approval.by
+        approval.inputs = context.inputs
+        context.approved_by = " and ".join(dict.fromkeys(filter(None, [context.approved_by, approval.by])))
     else:
         context.record.approval = None
 
@@ -181,8 +197,8 @@ def _keep_running(
             findings = findings + _restore(context, earlier, repairs=repairs)
             if was_good != record.good:
                 context.live_revision = earlier.revision
-        except Waiting:
-            again_in = 1
+        except Waiting as waiting:
+            again_in = again_in if waiting.for_window else 1
         except Outage as outage:
             findings = findings + [each for each in _findings_of(context, outage) if each not in findings]
             again_in = outcome.AGAIN_IN[State.DEGRADED]
@@ -200,9 +216,10 @@ def _keep_running(
 
 
 def _restore(context: Context, release: Release, *, repairs: bool) -> list[Finding]:
-    release = followed(context, release)
+    stored, release = release.digest, followed(context, release)
     if fresh := context.target(release.target).refresh(release.rendered):
         release = replace(release, rendered=fresh, shown=None, partitions={})
+    context.record.rollout.note_alias(stored, release.digest)
     attempt = Attempt(context, release, goes_back=True)
     return pipeline.run(pipeline.route_for(attempt, repairs=repairs), attempt)
 
@@ -215,6 +232,8 @@ def _rest(context: Context, state: State, findings: list[Finding]) -> Outcome:
     if state is State.LIVE and errors_in(findings):
         # The commit is in, and the cluster is of no use all the same.
         state, context.live_revision = State.DEGRADED, context.revision
+    if state is State.LIVE:
+        state, findings = arrived(context, findings)
     # No Kubernetes event says that a worker is back, or that Slurm has lifted a DOWN once more.
     looks_again = any(each.id == "worker-behind" for each in findings) or (
         context.record.downed and context.memory.changes

@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from reconciler.candidate import in_order
-from reconciler.findings import Finding, errors_in
+from reconciler.findings import Finding, errors_in, warning
 from reconciler.guards.hold import Hold
 from reconciler.kube.errors import ApiError
 from reconciler.redaction import redact
+from reconciler.state.record import OUTSIDE_WINDOW
 from reconciler.state.requests import token_of
-from reconciler.state.status import Commit, State, Status, Wait, timestamp
+from reconciler.state.status import Commit, Gate, State, Status, Wait, seconds_at, seconds_since, timestamp
 from reconciler.sync.context import Context
 
 # These keep the record well below the 1 MiB that a ConfigMap holds.
@@ -26,7 +27,9 @@ def status_of(context: Context, state: State, findings: Sequence[Finding] = (), 
     errors = errors_in(findings)
     if errors and not message:
         message = f"{errors[0].file}:{errors[0].line}: {errors[0].message}"
-    last = context.record.status
+    last, gate = context.record.status, _gate(context)
+    if gate and state is State.WAITING:
+        message = f"Waiting for {gate.reason}."
     # What was rolled back is not the last change of any later state.
     is_undone = last is not None and last.state is State.ROLLED_BACK and state is not State.ROLLED_BACK
     changed = bool(context.memory.changes) or last is None or is_undone
@@ -51,7 +54,20 @@ def status_of(context: Context, state: State, findings: Sequence[Finding] = (), 
         steps=dict(context.memory.steps) if changed or not last else last.steps,
         since=timestamp(time.time()),
         health=last.health if last else None,
+        gate=gate,
+        after=tuple(context.record.rollout.after),
     )
+
+
+def _gate(context: Context) -> Gate | None:
+    """Its expected end is kept while that hardly moves, so that a long wait writes nothing."""
+    behind, last = context.course.behind, context.record.status
+    if (gate := context.window or (behind.gate if behind else None)) is None:
+        return None
+    until = last.gate.until if last and last.gate else ""
+    leeway = max(2, -seconds_since(gate.until) / 20) if gate.until and gate.upstream else 0
+    is_near = abs(seconds_at(until) - seconds_at(gate.until)) <= leeway
+    return replace(gate, reason=_cut(gate.reason), until=until if is_near else gate.until)
 
 
 def report(
@@ -65,11 +81,14 @@ def report(
 ) -> Status:
     """Writes nothing if nothing is new. A commit that leaves a live cluster as it was is not new."""
     record, last, findings = context.record, context.record.status, [*findings, *context.notes]
+    if record.rollout.has_failed_smoke and context.course.soaks:
+        findings.append(_smoke_failed(context))
     # Only what is shown can be approved. Any others come up once these have been.
     shown = set(in_order(list(findings))[:_MOST_FINDINGS])
     record.held = [each.hazard for each in holds if each.finding in shown]
-    record.held_inputs = context.inputs if holds else ""
     status = replace(status_of(context, state, findings, message), wait=wait, holds=token_of(record.held))
+    record.held = [OUTSIDE_WINDOW] if context.window else record.held
+    record.held_inputs = context.inputs if holds or context.window else ""
     same_turn = last is not None and (last.state, last.desired_revision) == (state, context.revision)
     if (
         last
@@ -78,7 +97,7 @@ def report(
         and not context.memory.changes
     ):
         status = replace(status, since=last.since)
-        if (last.findings, last.message, last.holds) == (status.findings, status.message, status.holds):
+        if _shown(last) == _shown(status):
             context.save()
             return status
     elif last and same_turn:
@@ -89,7 +108,8 @@ def report(
     # A repair or a change of topology comes with no new commit.
     is_news = not same_turn or (state is State.LIVE and bool(context.memory.changes))
     if state is not State.APPLYING:
-        _remember(context, replace(status, changes=tuple(map(_cut, context.memory.changes[:10]))))
+        own = () if state is State.WAITING else context.memory.changes[:10]
+        _remember(context, replace(status, changes=tuple(map(_cut, own))))
         context.memory.changes = ()
     context.save()
     if is_news and state is not State.APPLYING:
@@ -97,11 +117,33 @@ def report(
     return status
 
 
+def _shown(status: Status) -> object:
+    return status.findings, status.message, status.holds, status.gate, status.after
+
+
+def _smoke_failed(context: Context) -> Finding:
+    message = (
+        f"The clusters after this one wait for its smoke job, which {context.record.rollout.smoke_note}."
+    )
+    return warning(
+        "smoke-failed", context.site.origin, message, "Mend the change, or the script that `smoke` names."
+    )
+
+
+def report_on_the_way(context: Context, findings: Sequence[Finding], *, is_new: bool) -> None:
+    """A commit is live while later ones wait. The state is theirs, and the history has both."""
+    status = status_of(context, State.LIVE, findings)
+    if is_new:
+        _remember(context, replace(status, changes=tuple(map(_cut, context.memory.changes[:10]))))
+    if is_new or context.memory.changes:
+        _announce(context, status)
+
+
 def _remember(context: Context, status: Status) -> None:
     history = context.record.history
     if history and (history[0].state, history[0].desired_revision) == (status.state, status.desired_revision):
         return
-    brief = replace(status, findings=tuple(errors_in(status.findings)[:3]), health=None)
+    brief = replace(status, findings=tuple(errors_in(status.findings)[:3]), health=None, gate=None)
     context.record.history = thinned([brief, *history])
 
 
@@ -130,7 +172,7 @@ def _announce(context: Context, status: Status) -> None:
             "namespace": ref.namespace,
             "name": ref.name,
         },
-        "type": "Normal" if status.state in (State.LIVE, State.SUSPENDED) else "Warning",
+        "type": "Normal" if status.state in (State.LIVE, State.WAITING, State.SUSPENDED) else "Warning",
         "reason": status.state.value,
         "message": f"{status.desired_revision[:12]}: {status.message or '; '.join(status.changes)}"[:1000],
         "source": {"component": "slurmcd"},

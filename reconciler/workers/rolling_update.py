@@ -81,7 +81,8 @@ class RollingUpdate:
         out += [each.name for each in self.members() if each.is_running and each.node is None]
         serving = [each for each in outdated if each.is_running and each.node and not each.is_closed]
         serving.sort(key=lambda each: (each.is_working, -each.ordinal))
-        next_up = serving[: max(max(budget, 1) - len(out), 0)]
+        may_roll = self.pool.site.may_roll()
+        next_up = serving[: max(max(budget, 1) - len(out), 0)] if may_roll else []
         # A pod that is not running serves nobody, so it costs nothing from the budget.
         self.pool.drain([*next_up, *(each for each in outdated if not each.is_running)], UPDATE)
         for worker in outdated:
@@ -94,7 +95,9 @@ class RollingUpdate:
                 self.waits.append(Waiting(f"{worker.name} to be replaced"))
             elif self.pool.now(worker.pod).is_closed or worker.node is None:
                 self.waits.append(self.pool.await_drain(worker))
-        if queued := serving[len(next_up) :]:
+        if serving and not may_roll:
+            self.waits.append(paused(Ref.of(self.wanted), len(serving)))
+        elif queued := serving[len(next_up) :]:
             self.waits.append(
                 Waiting(f"{counted(len(queued), 'more worker')} to be replaced", left=len(queued))
             )
@@ -194,6 +197,10 @@ class RollingUpdate:
         if evictable != (layout.EVICTABLE in worker.pod["metadata"]["labels"]):
             labels = {layout.EVICTABLE: "true" if evictable else None}
             self.pool.site.kube.patch(Ref.of(worker.pod), {"metadata": {"labels": labels}})
+
+
+def paused(workers: Ref, left: int) -> Waiting:
+    return Waiting(f"{counted(left, 'more worker')} of {workers.name} must be replaced", for_window=True)
 
 
 def _surplus(pool: Pool, stateful_set: Ref, replicas: int) -> list[Worker]:

@@ -15,7 +15,7 @@ from reconciler.findings import Origin, error
 from reconciler.git.secrets import Secrets
 from reconciler.slurm.node import Node
 from reconciler.state.health import Health
-from reconciler.state.status import State, Status
+from reconciler.state.status import Gate, State, Status
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
@@ -39,6 +39,11 @@ CASES = {
     "one node is drained": ({"health": health("ALLOCATED", "IDLE+DRAIN")}, set()),
     "it has no nodes and no database": ({"health": health(database="none")}, set()),
     "it is suspended": ({"state": State.SUSPENDED}, set()),
+    "a commit soaks": ({"state": State.WAITING, "gate": Gate(reason="a", waiting=("1",))}, set()),
+    "it has failed upstream": (
+        {"state": State.WAITING, "gate": Gate(reason="a", waiting=("1",), is_blocked=True)},
+        {"SlurmRolloutIsBlocked"},
+    ),
     "a commit is held": ({"state": State.HELD}, {"SlurmDesiredIsNotLive"}),
     **{
         f"lost {what}": (lost(what), {"SlurmClusterHasLostData", "SlurmDesiredIsNotLive"})

@@ -5,7 +5,7 @@ from reconciler.kube.ref import Ref
 from reconciler.spec.memory import MemoryTree
 from reconciler.state.requests import SUSPENDED
 from reconciler.state.store import record_ref
-from tests.support.fleet import Branch, config_map, plain_cluster, use_plain_objects
+from tests.support.fleet import Branch, MemoryHistory, config_map, plain_cluster, use_plain_objects
 
 
 @pytest.fixture
@@ -13,7 +13,8 @@ def fleet(kube, name, monkeypatch):
     """With a first commit that has had no pass yet."""
     use_plain_objects(monkeypatch)
     fleet = Branch(name).fleet
-    fleet.advance("1" * 40, MemoryTree(plain_cluster(name, config_map("a"), config_map("b"))), [], bool)
+    tree = MemoryTree(plain_cluster(name, config_map("a"), config_map("b")))
+    fleet.advance("1" * 40, tree, [], bool, MemoryHistory({"1" * 40: tree}))
     yield fleet
     fleet.close()
 

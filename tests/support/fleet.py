@@ -81,10 +81,29 @@ def record_writes(monkeypatch):
     return writes
 
 
+class MemoryHistory:
+    def __init__(self, trees, unsigned=()):
+        """By revision, oldest first."""
+        self._trees, self._unsigned = trees, unsigned
+
+    def since(self, revision):
+        revisions = [*self._trees]
+        return revisions[revisions.index(revision) + 1 :] if revision in revisions else None
+
+    def tree(self, revision):
+        return self._trees[revision]
+
+    def commit(self, revision):
+        return None
+
+    def is_trusted(self, revision):
+        return revision not in self._unsigned
+
+
 class Branch:
     def __init__(self, source, **options):
         self.source, self.options = source, options
-        self.revisions = []
+        self.revisions, self.trees = [], {}
         self._numbers = itertools.count()
         self.restart()
 
@@ -97,6 +116,7 @@ class Branch:
         """The status of each cluster that needed a pass."""
         self.tree = MemoryTree(files)
         self.revisions.insert(0, hashlib.sha1(f"{self.source} {next(self._numbers)}".encode()).hexdigest())
+        self.trees[self.revisions[0]] = self.tree
         due = self._advance()
         statuses = {name: self.again(name) for name in due}
         if not due:
@@ -105,7 +125,10 @@ class Branch:
         return statuses
 
     def _advance(self):
-        return self.fleet.advance(self.revisions[0], self.tree, self.revisions, self.revisions.__contains__)
+        history = MemoryHistory({each: self.trees.get(each) for each in reversed(self.revisions)})
+        return self.fleet.advance(
+            self.revisions[0], self.tree, self.revisions, self.revisions.__contains__, history
+        )
 
     def again(self, name):
         return self.fleet.reconcile(name).status

@@ -22,7 +22,7 @@ STATUS = Status(name="lab", namespace="lab", state=State.LIVE, desired_revision=
 def claimed(source=MOVED, *, owner=OWNER, history="cba", status=STATUS, to=None, seen_ago=0, **theirs):
     """Each letter of `history` is a commit, newest first. The owner's daemon is at `b`."""
     record = Record.empty().model_copy(update={"source": owner, "status": status})
-    desired = Desired(history[0], MemoryTree({}), set(history).__contains__)
+    desired = Desired(history[0], MemoryTree({}), set(history).__contains__, None)
     branch = Branch(source=owner, revisions=["b", "a"], seen_at=timestamp(time.time() - seen_ago), **theirs)
     return claim(source, desired, record, {NEXT_OWNER: to} if to else {}, branch)
 

@@ -110,6 +110,7 @@ def _stop(attempt: Attempt, watch: Watch, slurm: LiveSlurm, look: Look) -> None:
         watch.phase, watch.failed_at, watch.tries = "failed", look.now, {}
         slurm.gate(to_gate(look, [*look.set_of.values()]), look.now)
     record.good, context.live_revision = watch.fallback, watch.fallback_revision or None
+    record.rollout.fall_back_to(watch.fallback)
     node = min(watch.failed)
     pod = next(
         (each["metadata"]["name"] for each in attempt.target.pods("slurmd") if node_name(each) == node), node

@@ -6,6 +6,7 @@ from reconciler.findings import Refusal, error
 from reconciler.kube.ref import Ref
 from reconciler.state.release import Release, pack
 from reconciler.sync.context import Attempt, Context
+from reconciler.sync.soak import before_the_write
 
 # Kubernetes' limit on the data of a Secret.
 _MOST_BYTES = 1024 * 1024
@@ -22,6 +23,7 @@ def store_intent(attempt: Attempt) -> None:
         if attempt.target.can_go_back_to(found.rendered):
             _keep(context, found := replace(found, sunk=release.sunk))
             record.good = found.digest
+    before_the_write(context, release.digest, goes_back=attempt.goes_back)
     record.pending = release.digest
     record.progress.pop(release.digest, None)
     record.inventory = [*record.unwanted_by(release.rendered), *map(Ref.of, release.rendered.objects)]

@@ -20,7 +20,7 @@ from reconciler.targets.slinky.resources import (
     strategy_of,
 )
 from reconciler.workers.pool import Pool, Worker
-from reconciler.workers.rolling_update import SCALE_DOWN, UPDATE
+from reconciler.workers.rolling_update import SCALE_DOWN, UPDATE, paused
 from reconciler.workloads.delivery import annotate, in_each
 
 # On the NodeSet: the workers that served, and whose pods have been deleted since. By the name of each node,
@@ -133,7 +133,7 @@ class Roll:
         strategy = strategy_of(self.wanted)
         if strategy == "RollingUpdate" and strategy_of(self.live) == "OnDelete" and self.may_shrink:
             # The next pass hands the strategy back, unless a pod's machine is off.
-            if not any(map(pods.is_overdue, self.members)):
+            if not any(map(pods.is_overdue, self.members)) and (self.pool.site.may_roll() or not outdated):
                 self.waits.append(Waiting(f"{self.ref.name} to roll", left=len(outdated)))
             return outdated
         if outdated:
@@ -156,6 +156,7 @@ class Roll:
         serving = [each for each in outdated if each.is_running and each.node and not each.is_closed]
         serving.sort(key=lambda each: (each.name not in out, each.is_working, -_ordinal(each)))
         room = max(self._budget() - len(out - {each.name for each in serving}), 0)
+        room *= self.pool.site.may_roll()
         # A pod that is not running serves nobody, so it costs nothing from the budget.
         self.pool.drain([*serving[:room], *(each for each in outdated if not each.is_running)], UPDATE)
         empty = [self.pool.now(each.pod) for each in outdated if self.pool.is_empty(each)]
@@ -173,7 +174,12 @@ class Roll:
             self.pool.site.kube.delete(Ref.of(worker.pod), uid=worker.pod["metadata"]["uid"])
         closed = [each for each in map(self.pool.now, (each.pod for each in outdated)) if each.is_closed]
         self.waits += [self.pool.await_drain(each) for each in closed if not self.pool.is_empty(each)]
-        self.waits.append(Waiting(f"{counted(len(outdated), 'worker')} to be replaced", left=len(outdated)))
+        if len(serving) == len(outdated) and not self.pool.site.may_roll():
+            self.waits.append(paused(self.ref, len(serving)))
+        else:
+            self.waits.append(
+                Waiting(f"{counted(len(outdated), 'worker')} to be replaced", left=len(outdated))
+            )
 
     def _budget(self) -> int:
         strategy = self.wanted["spec"].get("updateStrategy") or {}

@@ -1,0 +1,1 @@
+"""Staged rollout as pure decisions: how far a cluster may go, given what others have proved."""
