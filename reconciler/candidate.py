@@ -9,6 +9,7 @@ from reconciler.checks.files import check_files
 from reconciler.checks.workers import check_gres_types
 from reconciler.findings import Finding, Refusal, errors_in, info
 from reconciler.render.rendered import Rendered
+from reconciler.render.secrets import with_secrets
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.load import load_cluster, load_values, policy_in
 from reconciler.spec.locate import locate
@@ -16,6 +17,7 @@ from reconciler.spec.policy import Policy, order_errors
 from reconciler.spec.settings import cluster_name
 from reconciler.spec.tree import Tree
 from reconciler.targets import render
+from reconciler.targets.secret_checks import secret_errors
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,11 @@ class Candidate:
 
 def candidate_of(spec: ClusterSpec) -> Candidate:
     try:
-        rendered = render(spec)
+        rendered = with_secrets(spec, render(spec))
     except Refusal as refusal:
         return Candidate(spec.name, in_order([*spec.findings, *refusal.findings]), spec)
     checked = check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm")
-    checked += gres_errors(rendered)
+    checked += [*gres_errors(rendered), *secret_errors(spec, rendered)]
     return Candidate(spec.name, in_order([*spec.findings, *rendered.findings, *checked]), spec, rendered)
 
 

@@ -14,6 +14,7 @@ from reconciler.redaction import HIDDEN
 
 if TYPE_CHECKING:
     from reconciler.candidate import Candidate
+    from reconciler.spec.secrets import EncryptedSecret
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,10 +64,19 @@ def rendered_at(path: Path) -> Iterator[RenderedCluster]:
             name=spec.name,
             namespace=spec.namespace,
             target=spec.target,
-            objects=list(map(_without_secret, rendered.objects)),
+            objects=[
+                *(_unopened(each, spec.namespace) for each in spec.secrets),
+                *map(_without_secret, rendered.objects),
+            ],
             files={name: file.text for name, file in rendered.files.items()},
             warnings=[each for each in candidate.findings if each.severity == "warning"],
         )
+
+
+def _unopened(secret: "EncryptedSecret", namespace: str) -> dict[str, Any]:
+    metadata = {"name": secret.name, "namespace": namespace}
+    data = dict.fromkeys(secret.keys, HIDDEN)
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}
 
 
 def _without_secret(found: dict[str, Any]) -> dict[str, Any]:

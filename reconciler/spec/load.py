@@ -253,7 +253,7 @@ def _with_secrets(tree: Tree, spec: ClusterSpec) -> ClusterSpec:
         own, unread = read_secrets(tree, folder.path, but=spec.values_files)
         files, found = merged_files(files, own, names_in(folder.written.get("removeFiles")), FOLDER)
         findings += unread + found
-    secrets = sorted((each for some in files.values() for each in some), key=lambda each: each.name)
+    secrets = sorted(files.values(), key=lambda each: each.name)
     return replace(spec, secrets=tuple(secrets), findings=(*findings, *misplaced(secrets, spec.namespace)))
 
 

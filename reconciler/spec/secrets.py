@@ -3,12 +3,11 @@
 No finding here quotes a value, or a key that has none: in a mistyped file, either may be the password.
 """
 
+import json
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-
-import yaml
 
 from reconciler.digest import digest
 from reconciler.findings import Finding, Origin, Refusal, error, warning
@@ -43,12 +42,12 @@ class EncryptedSecret:
     keys: dict[str, str]
     # The line of its name.
     origin: Origin
-    # Its whole file, which the MAC covers, but for comments and for keys other than age's.
+    # Its whole file as JSON, since the MAC covers it all, but for comments and for keys other than age's.
     ciphertext: str
 
 
 # By path from the folder secrets/.
-SecretFiles = dict[str, list[EncryptedSecret]]
+SecretFiles = dict[str, EncryptedSecret]
 
 
 def read_secrets(tree: Tree, folder: str, but: Collection[str] = ()) -> tuple[SecretFiles, list[Finding]]:
@@ -57,7 +56,7 @@ def read_secrets(tree: Tree, folder: str, but: Collection[str] = ()) -> tuple[Se
     paths = [each for each in list_files(tree, top) if each not in but]
     if len(paths) > MAX_FILES:
         message = f"{top} holds {len(paths)} files, and the limit is {MAX_FILES}."
-        raise Refusal(error("too-large", Origin(top), message, "Put several Secrets in one file."))
+        raise Refusal(error("too-large", Origin(top), message, "Put more keys in fewer Secrets."))
     files, errors, warnings = {}, [], []
     for path in paths:
         if posixpath.basename(path).startswith(".") or path.endswith(".md"):
@@ -67,7 +66,7 @@ def read_secrets(tree: Tree, folder: str, but: Collection[str] = ()) -> tuple[Se
             warnings.append(warning("no-effect", Origin(path), message, fix))
             continue
         try:
-            files[path.removeprefix(f"{top}/")] = _secrets_in(path, read_any_text(tree, path))
+            files[path.removeprefix(f"{top}/")] = _secret_in(path, read_any_text(tree, path))
         except Refusal as refusal:
             errors += refusal.findings
     if errors:
@@ -89,7 +88,7 @@ def misplaced(secrets: Iterable[EncryptedSecret], namespace: str) -> Iterator[Fi
             yield error("secret-name-taken", each.origin, message, fix)
 
 
-def _secrets_in(path: str, text: str) -> list[EncryptedSecret]:
+def _secret_in(path: str, text: str) -> EncryptedSecret:
     documents, found = parse_documents(path, text)
     # What a key given twice hides would escape every rule below.
     errors = [
@@ -97,21 +96,20 @@ def _secrets_in(path: str, text: str) -> list[EncryptedSecret]:
         for each in found
         if each.id == "duplicate-key"
     ]
-    for document in documents or [Value({}, "", Origin(path))]:
-        errors += _first_faults(document)
+    document, *others = documents or [Value({}, "", Origin(path))]
+    errors += [fault for each in (document, *others) for fault in _first_faults(each)]
+    if others:
+        message, fix = "A second document starts here.", "Give each Secret a file of its own."
+        errors.append(error("bad-secret", _at(others[0]), message, fix))
     if errors:
         raise Refusal(*errors)
-    ciphertext = yaml.dump_all(map(_for_age, documents), Dumper=yaml.CSafeDumper, sort_keys=False)
-    return [
-        EncryptedSecret(
-            name=each.at("metadata.name").text,
-            namespace=each.at("metadata.namespace").text,
-            keys={key: digest(value.text) for key, value in _values(each)},
-            origin=_at(each.at("metadata.name")),
-            ciphertext=ciphertext,
-        )
-        for each in documents
-    ]
+    return EncryptedSecret(
+        name=document.at("metadata.name").text,
+        namespace=document.at("metadata.namespace").text,
+        keys={key: digest(value.text) for key, value in _values(document)},
+        origin=_at(document.at("metadata.name")),
+        ciphertext=json.dumps(_for_age(document), ensure_ascii=False),
+    )
 
 
 def _for_age(document: Value) -> object:

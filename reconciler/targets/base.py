@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from reconciler.cluster.assets import Asset
 from reconciler.cluster.controller import Controller, Reconfigure
@@ -30,6 +30,8 @@ class Plan:
     reconfigures: bool = False
     # Those of the effects that replace pods, and so need a window.
     restarts: Sequence[str] = ()
+    # Those of secrets/ that need writing, decrypted. The pass plans and writes them, ahead of the target's.
+    secrets: Sequence[Write] = field(default=(), repr=False)
 
 
 class Target(ABC):

@@ -35,6 +35,9 @@ class Database:
     # StorageHost, StoragePort, StorageLoc and StorageUser.
     settings: list[Setting]
     password: Mount
+    # For a password in secrets/: a digest of it as encrypted. In a pod's template it restarts that pod at a
+    # change, or MariaDB and slurmdbd, which read it as they start, would one day have different ones.
+    password_version: str = ""
 
 
 def database_of(spec: ClusterSpec, findings: list[Finding]) -> Database:
@@ -67,7 +70,9 @@ def database_of(spec: ClusterSpec, findings: list[Finding]) -> Database:
         "defaultMode": 0o400,
         "items": [{"key": layout.PASSWORD_KEY, "path": "password"}],
     }
-    return Database(is_bundled, settings, ("database", {"secret": secret}, "/etc/slurmcd/database"))
+    in_git = next((each.keys for each in spec.secrets if each.name == secret["secretName"]), {})
+    mount: Mount = ("database", {"secret": secret}, "/etc/slurmcd/database")
+    return Database(is_bundled, settings, mount, in_git.get(layout.PASSWORD_KEY, ""))
 
 
 def objects(spec: ClusterSpec, database: Database, findings: list[Finding]) -> list[Object]:
@@ -97,6 +102,7 @@ def objects(spec: ClusterSpec, database: Database, findings: list[Finding]) -> l
         SLURMCD_DATABASE=storage["StorageLoc"],
         SLURMCD_USER=storage["StorageUser"],
         SLURMCD_BUFFER_POOL=f"{max(int(memory) // _MIB // 2, 16)}M",
+        SLURMCD_PASSWORD_VERSION=database.password_version,
     )
     return [
         claim(spec, layout.DATABASE, name, values.get("persistence")),

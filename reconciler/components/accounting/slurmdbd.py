@@ -46,6 +46,7 @@ def objects(spec: ClusterSpec, view: Effective, database: Database, file: SlurmF
     # In the template, they reach no other pod, and a change to them restarts this one.
     client = "".join(f"{key}={view.value(key)}\n" for key in _CLIENT_KEYS if view.value(key))
     add_env(pod, SLURMCD_SLURMDBD_CONF=file.text, SLURMCD_CLIENT_CONF=client)
+    add_env(pod, SLURMCD_PASSWORD_VERSION=database.password_version)
     await_boot(pod)
     return [
         cluster_service(spec, layout.ACCOUNTING, name, layout.ACCOUNTING_PORT),

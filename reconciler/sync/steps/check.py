@@ -6,12 +6,14 @@ from reconciler.candidate import Candidate, gres_errors
 from reconciler.checks.files import check_files
 from reconciler.digest import digest
 from reconciler.findings import Finding, Refusal, errors_in
+from reconciler.render.secrets import with_secrets
 from reconciler.slurm.comments import meanings
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.inputs import Inputs
 from reconciler.state.release import Release
 from reconciler.sync.context import Attempt, Context
 from reconciler.sync.topology import followed
+from reconciler.targets.secret_checks import secret_errors
 from reconciler.topology.plan import CONF, YAML
 from reconciler.upgrade.rehearsal import upgrade_errors
 
@@ -19,12 +21,13 @@ from reconciler.upgrade.rehearsal import upgrade_errors
 def check(context: Context, candidate: Candidate, inputs: Inputs) -> tuple[Attempt, list[Finding]]:
     """Also returns the warnings about the files."""
     spec, checked = candidate.accepted()
-    rendered = context.target(spec.target).resolve(spec, checked, inputs)
+    # A target may render anew, and only now are a chart's objects known.
+    rendered = with_secrets(spec, context.target(spec.target).resolve(spec, checked, inputs))
     if spec.trial:
         rendered = replace(
             rendered, details={**rendered.details, "trial": spec.trial, "trialPath": spec.trial_path}
         )
-    notes = [*candidate.findings, *rendered.findings]
+    notes = [*candidate.findings, *rendered.findings, *secret_errors(spec, rendered)]
     if rendered.files != checked.files:
         notes += check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm")
         notes += gres_errors(rendered)

@@ -7,6 +7,7 @@ from reconciler.kube.errors import ApiError
 from reconciler.kube.needs import unmet
 from reconciler.kube.ref import Object, Ref
 from reconciler.render.rendered import Rendered
+from reconciler.render.secrets import sealed_in
 from reconciler.targets.native.assets import own_secrets
 
 
@@ -16,6 +17,7 @@ def require_startable(site: Site, rendered: Rendered, stateful_set: Object) -> N
     _try_pod(site, ref, template, at)
     ours = {(each["kind"], each["metadata"]["name"]) for each in rendered.objects}
     ours |= {("Secret", name) for name in own_secrets(site.name, rendered)}
+    ours |= {("Secret", each.name) for each in sealed_in(rendered)}
     if missing := [*dict.fromkeys(unmet(site.kube, site.namespace, template["spec"], ours))]:
         message = f"The pods of {ref.name} could not start: there is no {', and no '.join(missing[:5])}."
         fix = f"Make that in the namespace {site.namespace}, and the commit goes on. Or correct the name."

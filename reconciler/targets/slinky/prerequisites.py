@@ -12,6 +12,7 @@ from reconciler.kube.write import Write
 from reconciler.render.job_scripts import names_in
 from reconciler.render.quantity import amount_of, parse_quantity
 from reconciler.render.rendered import Rendered
+from reconciler.render.secrets import sealed_in
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.targets.operated.discovery import not_installed
@@ -160,6 +161,7 @@ def require_secrets(site: Site, rendered: Rendered, wanted: Object, *, is_first:
     """Slinky's webhook does not look, and its pods would wait for ever. Keys are made only at first."""
     made = {name for name, keys in _made_once(site, rendered).items() if is_first or "sssd" in keys.values()}
     made |= {each["metadata"]["name"] for each in rendered.objects if each["kind"] == "Secret"}
+    made |= {each.name for each in sealed_in(rendered)}
     for ref in (each for each in _secret_refs(wanted) if each["name"] not in made):
         found = site.kube.get(Ref("v1", "Secret", site.namespace, ref["name"])) or {}
         if ref.get("key") not in found.get("data", {}):
