@@ -18,7 +18,17 @@ print(*p["build-system"]["requires"], *p["project"]["dependencies"], sep="\n")' 
  && /opt/slurmcd/bin/pip install --no-cache-dir --no-compile -c constraints.txt -r requirements.txt \
  && python3 -m compileall -q -x 'kubernetes/(aio|client/api|client/models)/' /opt/slurmcd/lib
 
+# Debian has no sops, so it comes from conda-forge, trusting the certificates that pip does.
+FROM dependencies AS sops
+RUN /opt/slurmcd/bin/pip install --no-cache-dir -c constraints.txt py-rattler \
+ && SSL_CERT_FILE="${PIP_CERT:-/etc/ssl/certs/ca-certificates.crt}" /opt/slurmcd/bin/python -c \
+      'import asyncio, rattler; \
+found = asyncio.run(rattler.solve(["conda-forge"], ["go-sops=3.13.1"], virtual_packages=rattler.VirtualPackage.detect())); \
+asyncio.run(rattler.install(found, "/opt/sops", show_progress=False))' \
+ && /opt/sops/bin/sops --version --disable-version-check
+
 FROM dependencies
+COPY --from=sops /opt/sops/bin/sops /usr/local/bin/sops
 COPY README.md /src/
 COPY reconciler /src/reconciler
 COPY slurmcd /src/slurmcd
