@@ -75,12 +75,12 @@ def site(kube, name, key, monkeypatch):
 
 @pytest.fixture
 def runs(monkeypatch):
-    """The command line and the environment of each run of sops to decrypt."""
+    """The command line, the environment and the input of each run of sops to decrypt."""
     seen, run = [], subprocess.run
 
     def noting(command, **options):
         if "--decrypt" in command:
-            seen.append((command, options["env"]))
+            seen.append((command, options["env"], options["input"].decode()))
         return run(command, **options)
 
     monkeypatch.setattr(subprocess, "run", noting)
@@ -234,9 +234,9 @@ def test_a_key_service_that_a_file_names_is_not_shown_to_sops(site, key, tmp_pat
     with http_server(refuse) as url:
         assert site.push(naming_a_vault(key.seal("db", a="1"))).state is State.LIVE
         assert site.push(naming_a_vault(Key(tmp_path / "other").seal("db", a="2"))).state is State.REJECTED
-    assert asked == []
-    assert {name for _, env in runs for name in env} == {"HOME", "SOPS_AGE_KEY"}
-    assert "AGE-SECRET-KEY" not in str([command for command, _ in runs])
+    assert (asked, [url in text for _, _, text in runs]) == ([], [False, False])
+    assert {name for _, env, _ in runs for name in env} == {"HOME", "SOPS_AGE_KEY"}
+    assert "AGE-SECRET-KEY" not in str([command for command, _, _ in runs])
 
 
 def test_only_a_new_pull_secret_is_there_for_preflight(site, key, monkeypatch):
