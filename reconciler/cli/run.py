@@ -36,6 +36,7 @@ class Drift(StrEnum):
 class Service(StrEnum):
     GITHUB = "github"
     GITLAB = "gitlab"
+    GITEA = "gitea"
 
 
 def _seconds(help: str, least: float = 0.1) -> Any:
@@ -153,7 +154,7 @@ def run(
         )
     for status in statuses:
         print(_report(status))
-    if daemon.interrupted or any(status.state is not State.LIVE for status in statuses):
+    if daemon.interrupted or any(status.state is not State.LIVE or status.gate for status in statuses):
         raise typer.Exit(1)
 
 

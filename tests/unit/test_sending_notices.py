@@ -1,15 +1,17 @@
 import json
 import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from reconciler.daemon.notices import CommitStatuses, Notifications, statuses_url, verdict_on
-from reconciler.daemon.status_cache import StatusCache
+from reconciler.daemon.status_cache import Overview, StatusCache
+from reconciler.daemon.verdicts import CommitAtGate
 from reconciler.findings import Origin, Trouble, error
 from reconciler.git.remote import Remote
 from reconciler.git.secrets import Secrets
-from reconciler.state.status import State, Status
+from reconciler.state.status import Gate, State, Status
 from tests.support.servers import http_server, self_signed
 from tests.support.waiting import eventually
 
@@ -17,10 +19,15 @@ OLD, NEW = "a" * 40, "b" * 40
 TYPO = error(
     "two-directives", Origin("clusters/demo/extra.conf", 3), "Two <!here>\non one 🙂" + "x" * 200, ""
 )
+SOAK = Gate(reason="staging to soak", upstream="staging", waiting=(NEW,))
 
 
 def status(state, name="demo", **more):
-    return Status(name=name, namespace=name, state=state, desired_revision=NEW, **more)
+    return Status(name=name, namespace=name, state=state, **{"desired_revision": NEW} | more)
+
+
+def fleet(*clusters, head=NEW):
+    return Overview("fleet.git#main", head, True, list(clusters), frozenset(), [])
 
 
 @pytest.fixture
@@ -78,6 +85,8 @@ def notifications(service, monkeypatch):
         ("github", "https://github.com/o/r.git", "https://api.github.com/repos/o/r/statuses"),
         ("github", "git@github.com:o/r", "https://api.github.com/repos/o/r/statuses"),
         ("github", "ssh://git@ghe.example:2222/o/r.git", "https://ghe.example/api/v3/repos/o/r/statuses"),
+        ("gitea", "git@tea.example:o/r.git", "https://tea.example/api/v1/repos/o/r/statuses"),
+        ("gitea", "https://tea.example/git/o/r", "https://tea.example/git/api/v1/repos/o/r/statuses"),
         (
             "gitlab",
             "https://gl.example:8443/g/s/r/",
@@ -87,6 +96,11 @@ def notifications(service, monkeypatch):
 )
 def test_the_api_is_found_from_the_repository(kind, repository, url):
     assert statuses_url(kind, repository, None) == url
+
+
+def test_the_path_that_gitlab_is_served_at_is_no_part_of_the_project():
+    url = statuses_url("gitlab", "https://gl.example/git/g/r", "https://gl.example/git/api/v4/")
+    assert url == "https://gl.example/git/api/v4/projects/g%2Fr/statuses"
 
 
 def test_a_local_repository_has_no_commit_status():
@@ -134,6 +148,74 @@ def test_the_status_names_what_the_commit_broke_before_what_was_broken_already()
     status_cache.advance(NEW, ["b"])
     status_cache.record("b", status_cache.ticket(), status(State.ROLLED_BACK, "b"))
     assert verdict_on(status_cache.overview()).description == "b is RolledBack. (and 1 more)"
+
+
+@pytest.mark.parametrize("state", [State.WAITING, State.LIVE, State.APPLYING, State.ROLLED_BACK])
+def test_a_cluster_at_a_gate_has_not_taken_the_head_whatever_its_state(state):
+    behind = status(State.WAITING, "asia", gate=Gate(reason="prod-east", upstream="prod-east"))
+    at_gate = status(state, "prod-east", gate=SOAK, desired_revision=OLD)
+    verdict = verdict_on(fleet(behind, at_gate, status(State.LIVE, "staging")))
+    assert verdict.result == "pending"
+    assert verdict.description == "Live in 1 of 3 clusters; prod-east waits for staging to soak (and 1 more)."
+
+
+def test_a_failure_upstream_is_not_hidden_by_those_that_wait_for_it():
+    verdict = verdict_on(fleet(status(State.WAITING, gate=SOAK), status(State.ROLLED_BACK, "staging")))
+    assert (verdict.result, verdict.description) == ("failure", "staging is RolledBack.")
+
+
+def test_a_commit_that_is_overtaken_at_a_gate_stays_pending_until_it_is_rolled_out(service, reporting):
+    status_cache, statuses = reporting("gitea")
+
+    def said_of(revision):
+        return [post.json["state"] for post in service.posts if post.path.endswith(revision)]
+
+    def record(*clusters):
+        for each in clusters:
+            status_cache.record(each.name, status_cache.ticket(), each)
+
+    record(status(State.LIVE, "staging"), status(State.WAITING, "prod", gate=SOAK))
+    status_cache.advance(OLD, [])
+    service.post(1)
+    status_cache.advance(NEW, ["staging"])
+    assert service.post(3).json["description"] == "On its way to prod, ahead of newer commits."
+    record(
+        status(State.LIVE, "staging"),
+        status(State.WAITING, "prod", gate=SOAK, live_revision=OLD, message="On."),
+    )
+    eventually(lambda: "success" in said_of(OLD))
+    statuses.finish()
+    assert (said_of(OLD), set(said_of(NEW))) == (["pending", "pending", "success"], {"pending"})
+
+
+@pytest.mark.parametrize(
+    ("prod", "result", "is_final"),
+    [
+        (status(State.LIVE, gate=SOAK, live_revision="0" * 40), "pending", False),
+        (status(State.APPLYING, gate=SOAK, desired_revision=OLD, live_revision=OLD), "pending", False),
+        (status(State.HELD, gate=SOAK, desired_revision=OLD), "failure", False),
+        (status(State.ROLLED_BACK, gate=SOAK, desired_revision=OLD), "failure", True),
+        (status(State.ROLLED_BACK), "pending", False),
+        (status(State.LIVE), "success", True),
+    ],
+)
+def test_an_overtaken_commit_is_judged_by_the_cluster_that_it_waited_for(prod, result, is_final):
+    commit = CommitAtGate.at_head_of(fleet(status(State.WAITING, gate=SOAK), head=OLD))
+    assert (commit.follow(fleet(prod)).result, not commit.awaited) == (result, is_final)
+
+
+def test_a_wait_is_told_once_for_each_commit_and_reason(service, notifications):
+    window, next_commit = replace(SOAK, reason="a window"), replace(SOAK, waiting=("c" * 40, NEW))
+    for number, gate in enumerate([SOAK, SOAK, window, SOAK, next_commit, next_commit]):
+        notifications.send(status(State.WAITING, gate=gate, message=f"Pass {number}."))
+    notifications.send(status(State.LIVE))
+    service.post(4)
+    assert [post.json["text"] for post in service.posts] == [
+        "bbbbbbb: demo is Waiting: Pass 0.",
+        "bbbbbbb: demo is Waiting: Pass 2.",
+        "ccccccc: demo is Waiting: Pass 4.",
+        "bbbbbbb: demo is Live.",
+    ]
 
 
 def test_an_unsigned_commit_is_marked_failed(service, reporting):
