@@ -19,6 +19,7 @@ COMMANDS = {
     "render": "reconciler.cli.render:render",
     "explain": "reconciler.cli.explain:explain",
     "diff": "reconciler.cli.diff:diff",
+    "comment": "reconciler.cli.comment:comment",
     "run": "reconciler.cli.run:run",
     "status": "reconciler.cli.status:status",
     "history": "reconciler.cli.status:history",
