@@ -10,6 +10,7 @@ from reconciler.checkout import RenderedCluster, findings_at, rendered_at
 from reconciler.checks.plain import is_plain
 from reconciler.findings import Finding, Refusal, Trouble
 from reconciler.kube.client import Clients
+from reconciler.plan.compare import plan_at
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 from reconciler.state.queries import read_cluster, read_clusters
 from reconciler.state.status import State, Status, Wait
@@ -51,8 +52,13 @@ def render(path: str | os.PathLike[str] = ".") -> list[RenderedCluster]:
     return list(rendered_at(_existing(path)))
 
 
-def diff(path: str | os.PathLike[str] = ".") -> list[Diff]:
-    """What each cluster's files would change live, and whether they would be held. Writes nothing."""
+def diff(path: str | os.PathLike[str] = ".", *, base: str | None = None) -> list[Diff]:
+    """What each cluster's files would change live, and whether they would be held. Writes nothing.
+
+    With `base`, a Git revision: what they change since then, with no cluster asked, for those that change.
+    """
+    if base is not None:
+        return plan_at(_existing(path), base).clusters
     return list(diffs_at(_existing(path)))
 
 

@@ -17,6 +17,7 @@ from reconciler.plan.offline import Side, diff_of_new, diff_of_sides
 from reconciler.plan.reach import Reach, lineage
 from reconciler.plan.rollout import in_stages, turn_of
 from reconciler.plan.settings import comparable_entries
+from reconciler.render.secrets import with_secrets
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.folder import FolderTree
 from reconciler.spec.load import find_clusters, load_cluster, load_values, policy_in
@@ -67,7 +68,7 @@ def _of_values_file(path: Path, file: str, old: Tree, new: Tree, commit: str) ->
 
 def _side(tree: Tree, spec: ClusterSpec) -> Side:
     """Unchecked, since only the new files' errors matter."""
-    return Side(tree, spec, render(spec))
+    return Side(tree, spec, with_secrets(spec, render(spec)))
 
 
 def _diff(before: Side | None, existed: bool, tree: Tree, candidate: Candidate) -> tuple[Diff, bool]:

@@ -32,6 +32,8 @@ def file_diffs(old: SlurmFiles, new: SlurmFiles, changed: list[str]) -> dict[str
     return {
         name: list(_unified(*(files[name].text if name in files else "" for files in (old, new))))
         for name in _told_as_files(changed)
+        # Of a new cluster's, only those that the user has had a hand in.
+        if old or any(new[name].origins)
     }
 
 

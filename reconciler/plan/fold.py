@@ -48,26 +48,25 @@ def groups_of(plan: FleetPlan) -> list[Group]:
     """The stopped ones come first, and then those with an alert."""
     alike: dict[object, list[Diff]] = {}
     for diff in plan.clusters:
-        lines = tuple(
-            (title, *(_marked(each, diff.name) for each in some)) for title, some in sections_of(diff)
-        )
-        alike.setdefault((lines, _marked(diff.alert, diff.name), tuple(diff.findings)), []).append(diff)
-    groups = [_joined(some) for some in alike.values()]
+        alike.setdefault(_without_its_name(diff), []).append(diff)
+    groups = [_joined(some) if len(some) > 1 else alone(some[0]) for some in alike.values()]
     return sorted(groups, key=lambda each: (not each.diff.is_stopped, not each.alert))
 
 
+def _without_its_name(diff: Diff) -> object:
+    sections = [("", [diff.alert]), *sections_of(diff)]
+    lines = tuple((title, *(_marked(each, diff.name) for each in some)) for title, some in sections)
+    return lines, tuple(diff.findings)
+
+
 def _joined(diffs: list[Diff]) -> Group:
-    """A line that two of them have word for word is so in all, and may have a name in it by chance."""
-    first, last = diffs[0], diffs[-1]
+    first = diffs[0]
 
-    def shared(one: str, other: str) -> str:
-        return one if one == other else _marked(one, first.name).replace(_MARK, OWN_NAME)
+    def shared(line: str) -> str:
+        return _marked(line, first.name).replace(_MARK, OWN_NAME)
 
-    sections = [
-        (title, [*map(shared, lines, others)])
-        for (title, lines), (_, others) in zip(sections_of(first), sections_of(last), strict=True)
-    ]
-    return Group([each.name for each in diffs], first, shared(first.alert, last.alert), sections)
+    sections = [(title, [*map(shared, lines)]) for title, lines in sections_of(first)]
+    return Group([each.name for each in diffs], first, shared(first.alert), sections)
 
 
 def _marked(line: str, name: str) -> str:
@@ -104,7 +103,7 @@ def rollout_lines(turns: list[Turn], most_names: int) -> Iterator[str]:
 
 def _conditions(turn: Turn, most_names: int) -> Iterator[str]:
     if turn.after:
-        soak = f", and a soak of {duration(turn.soak)} there" * bool(turn.soak)
+        soak = f" (soak {duration(turn.soak)})" * bool(turn.soak)
         yield f"after {first_few(turn.after, most_names)}{soak}"
     if turn.is_stopped:
         yield "stopped, and so is any cluster after it"

@@ -4,16 +4,25 @@ A cluster reads its own folder, what a cluster.yaml names, and what a link leads
 costs only time, so whatever is in doubt counts as reached.
 """
 
+# pathlib would take as long as all the rest.
+# ruff: noqa: PTH115, PTH116, PTH118, PTH120, PTH123, PTH208
+
 import os
 import posixpath
+import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-from reconciler.findings import Refusal
-from reconciler.spec.bases import CLUSTER_FILE, names_in
+import yaml
+
+from reconciler.spec.bases import CLUSTER_FILE
 from reconciler.spec.folder import FolderTree
 from reconciler.spec.tree import MAX_FILE_BYTES
-from reconciler.spec.value import NULL, Value
-from reconciler.spec.yamlfile import parse_yaml
+
+# Links that lead in a circle give a folder ever more names.
+_MOST_PATHS = 1000
+# No spec is nested so deep, and the parser's time grows with the square of it.
+_MOST_DEPTH = 1000
 
 
 class Reach:
@@ -23,16 +32,13 @@ class Reach:
         self._root = str(tree.root)
         self.changed: set[str] = set()
         self._holding_changes: set[str] = set()
-        self._seen: dict[str, tuple[bool, list[str]]] = {}
+        self._seen: dict[str, tuple[bool, set[str]]] = {}
         for path in changed:
             self._add(path)
         targets = {link: self._targets_of(link) for link in links}
-        while newly := [
-            link
-            for link, some in targets.items()
-            if link not in self.changed and any(map(self.touches, some))
-        ]:
+        while newly := [link for link, some in targets.items() if any(map(self.touches, some))]:
             for link in newly:
+                del targets[link]
                 self._add(link)
 
     def touches(self, path: str) -> bool:
@@ -42,55 +48,52 @@ class Reach:
     def concerns(self, cluster: str) -> bool:
         pending, visited = [cluster] if self.changed else [], {cluster}
         while pending:
-            folder = pending.pop()
-            if folder not in self._seen:
-                self._seen[folder] = self._look_at(folder)
-            is_reached, bases = self._seen[folder]
-            if is_reached:
+            path = pending.pop()
+            if path not in self._seen:
+                self._seen[path] = self._look_at(path)
+            is_reached, further = self._seen[path]
+            if is_reached or len(visited) > _MOST_PATHS:
                 return True
-            pending += set(bases) - visited
-            visited.update(bases)
+            pending += further - visited
+            visited |= further
         return False
 
-    def _look_at(self, folder: str) -> tuple[bool, list[str]]:
-        """Whether the folder itself reads a change, and its bases."""
-        if self.touches(folder):
-            return True, []
-        written = self._written_in(folder)
+    def _look_at(self, path: str) -> tuple[bool, set[str]]:
+        """Whether that file or folder is reached by a change, and else what it may name."""
+        if self.touches(path):
+            return True, set()
+        if path.partition("/")[0] == ".." or path.startswith("/"):
+            return False, set()
+        try:
+            starts = {".", *os.listdir(f"{self._root}/{path}")}
+        except (OSError, ValueError):
+            # An Argo CD Application names further files, from the repository's root.
+            return b"valueFiles" in self._read(path), set()
         # Any text may be a path, so that a new key which names a file needs no mention here.
-        named = [_join(folder, text) for text in _texts(written) if ".." in text]
-        values = [each.text for each in names_in(written.get("values"))] or ["values.yaml"]
-        # An Argo CD Application names further files, from the repository's root.
-        names_more = any("valueFiles" in self._text(_join(folder, each)) for each in values)
-        bases = [_join(folder, each.text) for each in names_in(written.get("extends"))]
-        return names_more or any(map(self.touches, named)), bases
+        texts = ["values.yaml", *_texts_in(self._read(f"{path}/{CLUSTER_FILE}"))]
+        return False, {
+            _join(path, each) for each in texts if ".." in each or each.partition("/")[0] in starts
+        }
 
-    def _written_in(self, folder: str) -> Value:
-        path = _join(folder, CLUSTER_FILE)
+    def _read(self, path: str) -> bytes:
+        """Nothing of it is shown, so this can do without the tree's slow checks of where a link leads."""
         try:
-            return parse_yaml(path, self._text(path))[0]
-        except Refusal:
-            return NULL  # It was as broken before, and reads nothing more.
-
-    def _text(self, path: str) -> str:
-        """Never shown, so this can do without the tree's slow checks of where a link leads."""
-        full = f"{self._root}/{path}"
-        if path.startswith(("/", "../")) or not os.path.isfile(full):  # noqa: PTH113 (Path is slower)
-            return ""
-        try:
-            with open(full, "rb") as file:  # noqa: PTH123
-                return file.read(MAX_FILE_BYTES).decode("utf-8-sig", errors="replace")
-        except OSError:
-            return ""
+            status = os.stat(full := f"{self._root}/{path}")
+            if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+                return b""
+            with open(full, "rb", buffering=0) as file:
+                return file.readall()
+        except (OSError, ValueError):
+            return b""
 
     def _targets_of(self, link: str) -> list[str]:
         """Its next hop, which may be a link that has changed, and its last."""
         full = f"{self._root}/{link}"
         try:
-            hop = os.readlink(full)  # noqa: PTH115
+            hop = os.readlink(full)
         except OSError:
             return []
-        ends = (os.path.join(os.path.dirname(full), hop), os.path.realpath(full))  # noqa: PTH118, PTH120
+        ends = (os.path.join(os.path.dirname(full), hop), os.path.realpath(full))
         return [_join("", os.path.relpath(each, self._root)) for each in ends]
 
     def _add(self, path: str) -> None:
@@ -112,7 +115,16 @@ def _join(folder: str, name: str) -> str:
     return "" if path == "." else path
 
 
-def _texts(value: Value) -> Iterator[str]:
-    yield value.text
-    for each in (*value.entries.values(), *value.elements):
-        yield from _texts(each)
+def _texts_in(content: bytes) -> list[str]:
+    """Its scalars, which takes a fraction of the time of reading it as a spec."""
+    texts, depth = [], 0
+    # A file that is broken was so before, and has nothing more read.
+    with suppress(yaml.YAMLError):
+        for event in iter(yaml.CBaseLoader(content).get_event, None):
+            if isinstance(event, yaml.ScalarEvent):
+                texts.append(event.value)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
+            elif isinstance(event, yaml.CollectionStartEvent) and (depth := depth + 1) > _MOST_DEPTH:
+                break
+    return texts

@@ -1,7 +1,7 @@
 """The order in which the daemon's gate lets a change through."""
 
 from dataclasses import replace
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 
 from reconciler.plan.model import Diff, Turn
 from reconciler.plan.settings import window_text
@@ -31,7 +31,11 @@ def in_stages(turns: list[Turn]) -> list[Turn]:
     by_name = {each.name: each for each in turns}
     waits_for = {name: tuple(up for up in each.after if up in by_name) for name, each in by_name.items()}
     awaited = {up for some in waits_for.values() for up in some}
-    for name in TopologicalSorter(waits_for).static_order():
+    try:
+        order = [*TopologicalSorter(waits_for).static_order()]
+    except CycleError:
+        return []  # Folders that share a name can hide one from `check`, and are an error themselves.
+    for name in order:
         turn, after = by_name[name], waits_for[name]
         by_name[name] = replace(
             turn,

@@ -16,20 +16,10 @@ from reconciler.spec.value import Value
 from reconciler.spec.windows import Window
 
 # These have words of their own, or only say where the others are.
-_TOLD_ELSEWHERE = {
-    *OWN_KEYS,
-    "users",
-    "groups",
-    "accounts",
-    "qos",
-    "after",
-    "soak",
-    "windows",
-    "smoke",
-    "trial",
-}
+_PEOPLE = ("users", "groups", "accounts", "qos")
+_TOLD_ELSEWHERE = {*OWN_KEYS, *_PEOPLE, "after", "soak", "windows", "smoke", "trial"}
 # A chart may keep a secret under any name, so of its values only these are shown, and numbers and switches.
-_SHOWN = re.compile(r"(^|\.)(image|\w+Image|tag|repository|resources|\w+ConfigMap)(\.|$)")
+_SHOWN = re.compile(r"(^|\.)(image|tag|repository|\w+ConfigMap|resources\.(requests|limits)\..+)$")
 _PLAIN = re.compile(r"true|false|\d{1,5}%?")
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 

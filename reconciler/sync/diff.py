@@ -128,7 +128,7 @@ def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff
         return Diff(site.name)
     if not rendered.objects:
         diff = replace(diff, nodes=[])  # They are the operator's.
-    if change.before is None:
+    if change.before is None and not context.record.inventory:
         diff = added(diff)
     edits = edits_between(Setup.of(before.rendered), Setup.of(rendered)) if before and preflight else []
     notes = _rehearse(attempt) if edits else []
