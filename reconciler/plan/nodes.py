@@ -11,6 +11,11 @@ def node_changes(old: Rendered | None, new: Rendered) -> Iterator[str]:
     # What was only found running has its parts' names, and little else that is known.
     if old and not old.objects and new.objects:
         before = {name: after.get(name, {}) | _known(facts) for name, facts in before.items()}
+    # A release that an older slurmcd has stored lacks the counts. Only a stored one has no origins.
+    if old and not old.origins:
+        for name in before.keys() & after.keys():
+            if before[name].get("replicas") == "":
+                before[name]["replicas"] = after[name]["replicas"]
     return changes_of(before, after)
 
 

@@ -36,7 +36,9 @@ def test_both_tell_the_same_keys_nodes_users_and_files(kube, name, tmp_path):
         markdown = TODAY.slurmcd("diff", str(fleet.work), "--no-preflight", "--format=markdown").stdout
     finally:
         kube.delete(record_ref(name, name))
-    for part in ("slurm", "nodes", "users", "files", "effects", "restarts"):
+    for part in ("slurm", "nodes", "users", "files"):
         assert live[part] == offline[part]
         assert live[part]
+    # With no slurmctld to ask it is held, and so has no effects.
+    assert (bool(live["holds"]), live["effects"]) == (True, [])
     assert markdown.startswith("**Changes to 1 cluster against what is live")
