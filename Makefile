@@ -24,6 +24,7 @@ search: .venv/.dev
 
 benchmarks: .venv/.dev
 	.venv/bin/python -m benchmarks.check
+	.venv/bin/python -m benchmarks.plan
 	.venv/bin/python -m benchmarks.topology
 	.venv/bin/python -m benchmarks.fleet
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.push_to_live

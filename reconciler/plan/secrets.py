@@ -1,8 +1,7 @@
 """Changes of the Secrets in secrets/, by their names and their keys' names. Nothing is decrypted."""
 
+import json
 from collections.abc import Iterator
-
-import yaml
 
 from reconciler.render.rendered import Rendered
 from reconciler.render.secrets import Sealed, sealed_in
@@ -29,8 +28,7 @@ def _of_one(name: str, before: dict[str, str], after: dict[str, str]) -> Iterato
 
 
 def _document(sealed: Sealed) -> dict[str, str]:
-    documents = yaml.load_all(sealed.ciphertext, yaml.CBaseLoader)
-    own = next(each for each in documents if each["metadata"]["name"] == sealed.name)
+    own = json.loads(sealed.ciphertext)
     values = {
         f"key {key}": text
         for part in PARTS

@@ -1,6 +1,5 @@
 """A spec as a flat list of what it sets, so that two commits or two clusters can be compared key by key."""
 
-import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -11,7 +10,6 @@ from reconciler.slurm import conf
 from reconciler.spec.bases import OWN_KEYS, names_in, path_in
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.inherit import subject_of
-from reconciler.spec.text import list_files
 from reconciler.spec.tree import Tree
 from reconciler.spec.value import Value
 
@@ -41,7 +39,8 @@ def entries_of(tree: Tree, spec: ClusterSpec) -> Entries:
         )
     found |= {subject: "\n".join(some) for subject, some in lines.items()}
     found |= {f"files/{path}": file.text for path, file in spec.files.items()}
-    found |= dict(_read_later(tree, spec))
+    found |= {f"secrets/{each.name}": each.ciphertext for each in spec.secrets}
+    found |= dict(_of_charts(tree, spec))
     return {name: digest([name, value]) for name, value in found.items()}
 
 
@@ -61,11 +60,8 @@ def as_typed(value: Value) -> Any:
     return None if value.is_null else value.text
 
 
-def _read_later(tree: Tree, spec: ClusterSpec) -> Iterator[tuple[str, str | None]]:
-    """Encrypted Secrets and charts, which are only opened for a live cluster."""
-    for folder in spec.folders:
-        for path in list_files(tree, posixpath.join(folder.path, "secrets")):
-            yield posixpath.relpath(path, folder.path or "."), tree.fingerprint(path)
+def _of_charts(tree: Tree, spec: ClusterSpec) -> Iterator[tuple[str, str | None]]:
+    """They are only opened for a live cluster."""
     for chart in spec.settings.get("charts").elements:
         # Rendering reports a path that leaves the repository.
         with suppress(Refusal):

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
 from reconciler.findings import Finding, Origin, Refusal, did_you_mean, error
-from reconciler.spec.bases import names_in
 from reconciler.spec.value import Value
 
 MAX_WINDOWS = 100
@@ -70,9 +69,8 @@ def _window(entry: Value, at: Origin) -> Window:
     opens, closes = (_minutes(entry.get(key), key, at) for key in ("from", "to"))
     if opens in (closes, _DAY_MINUTES):
         raise _bad(entry.get("to"), at, "This window has no length.", 'A whole day is "00:00" to "24:00".')
-    days = {day for name in names_in(entry.get("days")) for day in _days(name, at)}
-    if "days" in entry.entries and not days:
-        raise _bad(entry.get("days"), at, "This window names no day.", "Leave `days` out for every day.")
+    named = entry.get("days").elements or [entry.get("days")] * ("days" in entry.entries)
+    days = {day for name in named for day in _days(name, at)}
     closes += _DAY_MINUTES * (closes < opens)
     return Window(tuple(sorted(days or range(7))), opens, closes, _zone(entry.get("zone"), at))
 
@@ -90,7 +88,7 @@ def _days(name: Value, at: Origin) -> list[int]:
         for end in name.text.lower().split("-")
     ]
     if len(ends) > 2 or -1 in ends:
-        fix = "Write days as in [mon, wed] or [mon-fri]."
+        fix = "Write days as in [mon, wed] or [mon-fri], or leave `days` out for every day."
         raise _bad(name, at, f"{name.text[:40]!r} is not a day of the week.", fix)
     return [(ends[0] + step) % 7 for step in range((ends[-1] - ends[0]) % 7 + 1)]
 

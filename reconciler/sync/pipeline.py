@@ -41,6 +41,7 @@ from reconciler.sync.steps.preflight import preflight
 from reconciler.sync.steps.probe import probe
 from reconciler.sync.steps.probe_rolled import probe_rolled
 from reconciler.sync.steps.prune import prune
+from reconciler.sync.steps.pull_secrets import pull_secrets
 from reconciler.sync.steps.reopen import reopen
 from reconciler.sync.steps.settle import settle
 from reconciler.sync.steps.store_intent import store_intent
@@ -59,6 +60,7 @@ MAKE_LIVE: Route = (
 NEW_COMMIT: Route = (
     plan,
     take_stock,
+    pull_secrets,
     preflight,
     lock_out,
     await_window,

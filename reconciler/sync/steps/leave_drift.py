@@ -8,6 +8,7 @@ from reconciler.sync.summary import object_drift
 
 def leave_drift(attempt: Attempt) -> None:
     at = attempt.context.site.origin
-    attempt.warnings += [drift(at, f"{line}.") for line in object_drift(attempt.plan.writes)]
+    writes = [*attempt.plan.secrets, *attempt.plan.writes]
+    attempt.warnings += [drift(at, f"{line}.") for line in object_drift(writes)]
     attempt.warnings += as_drift(attempt.drifted)
     attempt.drifted, attempt.may_shrink = [], False
