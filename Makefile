@@ -27,6 +27,7 @@ benchmarks: .venv/.dev
 	.venv/bin/python -m benchmarks.plan
 	.venv/bin/python -m benchmarks.topology
 	.venv/bin/python -m benchmarks.fleet
+	.venv/bin/python -m benchmarks.idle
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.push_to_live
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.deep_queue
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.users

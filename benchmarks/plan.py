@@ -13,17 +13,21 @@ from reconciler.cli.init import starter_files
 DIFF = (str(Path(sys.executable).with_name("slurmcd")), "diff", "--base", "HEAD")
 
 
-def commit_fleet(folder: Path, count: int) -> Path:
+def write_fleet(folder: Path, count: int, soak: str = "30m") -> None:
     """No two clusters have the same files, so that nothing is saved by their being alike."""
     files = {f"bases/cpu/{name}": text for name, text in starter_files().items()}
     for number in range(count):
-        after = "after: [c0]\nsoak: 30m\n" * bool(number)
+        after = f"after: [c0]\nsoak: {soak}\n" * bool(number)
         files[f"clusters/c{number}/cluster.yaml"] = f"extends: ../../bases/cpu\nnamespace: n{number}\n{after}"
         files[f"clusters/c{number}/values.yaml"] = f"slurmConfig: {{MinJobAge: {300 + number}}}\n"
         files[f"clusters/c{number}/extra.conf"] = f"MaxJobCount={20000 + number}\n"
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
+
+
+def commit_fleet(folder: Path, count: int) -> Path:
+    write_fleet(folder, count)
     git = ("git", "-C", folder, "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com")
     for args in (("init",), ("add", "--all"), ("commit", "--message=fleet"), ("gc",)):
         subprocess.run([*git, *args], check=True, capture_output=True)

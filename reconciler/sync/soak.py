@@ -29,6 +29,7 @@ def with_soak(context: Context, outcome: Outcome) -> Outcome:
     if status.state is State.APPLYING or (status.gate and record.good != record.active):
         memory.has_changed = True
         return outcome
+    had_failed = rollout.has_failed_smoke
     now, last, memory.well_at = time.monotonic(), memory.well_at, -math.inf
     if run := _running(context) if status.state is not State.SUSPENDED else None:
         is_same = bool(rollout.runs) and rollout.runs[-1].spec == run.spec
@@ -46,6 +47,9 @@ def with_soak(context: Context, outcome: Outcome) -> Outcome:
     if outcome.is_recorded:
         with suppress(Trouble):
             context.save()
+    if course.soaks and rollout.has_failed_smoke != had_failed:
+        # The pass has been reported already, without that.
+        return replace(outcome, again_in=0, settled=False)
     if not course.is_proving:
         return outcome
     soaked = rollout.runs[-1].end - rollout.runs[-1].start

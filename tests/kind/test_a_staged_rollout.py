@@ -153,7 +153,9 @@ def test_a_failing_smoke_job_blocks_until_someone_approves_and_a_revert_does_not
         with_line(staging, "UnkillableStepTimeout=77") | {"smoke.sh": "#!/bin/sh\nexit 3\n"}
     )
     assert waiting(east, revision, "exit code 3").gate.is_blocked
-    assert "[smoke-failed]" in staging.slurmcd("status", staging.name).stdout
+    staging.eventually(
+        lambda: "[smoke-failed]" in staging.slurmcd("status", staging.name).stdout, "the warning"
+    )
 
     assert east.slurmcd("approve", east.name, "--revision", revision[:7]).returncode == 0
     assert east.settled(revision).state is State.LIVE

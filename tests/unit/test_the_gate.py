@@ -193,7 +193,7 @@ def test_an_approval_lets_one_commit_by_and_the_history_says_who(world):
 
 def test_a_failed_smoke_job_is_a_warning_there_and_can_be_run_again(world):
     world.commit({SCRIPT: "smoky"})
-    world.wait(SOAK * 2)
+    world.wait(5)
     status = world["staging"].status
     assert (status.state, [each.id for each in status.findings]) == (State.LIVE, ["smoke-failed"])
     assert world["east"].status.message == "Waiting for the smoke job of staging, which has failed."
