@@ -50,7 +50,7 @@ def approve(
     if status.state not in (State.HELD, State.WAITING) and not (
         status.state is State.REJECTED and status.holds
     ):
-        raise Trouble(f"{name} is {status.state}, not Held, so there is nothing to approve.")
+        raise Trouble(f"{name} is {status.state}, not Held or Waiting, so there is nothing to approve.")
     if holds not in (None, status.holds):
         raise Trouble(f"The holds on {name} have changed since you saw them.", look_again)
     _ask(

@@ -132,6 +132,7 @@ class RollingUpdate:
             self._leave_behind(worker)
         else:
             pool.resume([worker])
+            self.waits += before_a_pause(pool, worker)
 
     def _leave_behind(self, worker: Worker) -> None:
         self.pool.drain([worker], FILES)
@@ -197,6 +198,12 @@ class RollingUpdate:
         if evictable != (layout.EVICTABLE in worker.pod["metadata"]["labels"]):
             labels = {layout.EVICTABLE: "true" if evictable else None}
             self.pool.site.kube.patch(Ref.of(worker.pod), {"metadata": {"labels": labels}})
+
+
+def before_a_pause(pool: Pool, resumed: Worker) -> list[Waiting]:
+    """Slurm shows a node as not responding just after its drain is lifted, so the roll is not at rest yet."""
+    is_due = resumed.our_reason == UPDATE and not pool.site.may_roll()
+    return [Waiting(f"{resumed.name} to answer")] if is_due else []
 
 
 def paused(workers: Ref, left: int) -> Waiting:

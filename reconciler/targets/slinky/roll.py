@@ -20,7 +20,7 @@ from reconciler.targets.slinky.resources import (
     strategy_of,
 )
 from reconciler.workers.pool import Pool, Worker
-from reconciler.workers.rolling_update import SCALE_DOWN, UPDATE, paused
+from reconciler.workers.rolling_update import SCALE_DOWN, UPDATE, before_a_pause, paused
 from reconciler.workloads.delivery import annotate, in_each
 
 # On the NodeSet: the workers that served, and whose pods have been deleted since. By the name of each node,
@@ -128,6 +128,7 @@ class Roll:
         if self.away.pop(worker.name, {}).get("fresh"):
             nodes.accept_definition(self.pool, worker.pod)
         self.pool.resume([worker])
+        self.waits += before_a_pause(self.pool, worker)
 
     def _ours_to_replace(self, outdated: list[Worker]) -> list[Worker]:
         strategy = strategy_of(self.wanted)
