@@ -4,24 +4,23 @@ import threading
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from reconciler.findings import Finding, Origin, Refusal, Trouble
-from reconciler.fleet.admission import Admission, Answers
-from reconciler.fleet.desired import Desired
+from reconciler.fleet.admission import Answers, admit
+from reconciler.fleet.desired import Desired, History
+from reconciler.fleet.standing import as_upstream, gist, note_failures
 from reconciler.fleet.timeline import Timeline
-from reconciler.redaction import is_secret_key
 from reconciler.rollout.proof import Upstream
-from reconciler.rollout.runs import complaint_about
 from reconciler.spec.load import policy_in
 from reconciler.spec.policy import Policy, order_errors
 from reconciler.state.rollout import Rollout
-from reconciler.state.status import State, Status
+from reconciler.state.status import State
 from reconciler.sync.context import Context
 from reconciler.sync.outcome import Outcome
 
 # A new leader's first pass for an upstream takes about a second, unless that one can't be reached.
 _FIRST_LOOK_SECONDS = 10
-_MOST_FAILED = 500
 
 
 @dataclass
@@ -80,6 +79,8 @@ class Rollouts:
         with self._lock:
             if (member := self._members.get(name)) is None:
                 return head
+            # Until this pass has found otherwise, so that news of an upstream meanwhile is not missed.
+            member.is_behind = True
             if member.policy is None:
                 self._set_policy(name, _policy_in(record.rollout, context.site.origin))
             policy, errors = self._policy(name), self._order_errors(name)
@@ -87,21 +88,19 @@ class Rollouts:
             context.course.soaks = sorted({self._policy(each).soak for each in self._followers.get(name, ())})
         if errors:
             raise Refusal(*errors)
-        if not (policy.after or policy.windows or context.course.soaks):
-            record.rollout = Rollout()
-            return head
         rollout = record.rollout
         rollout.after, rollout.soak, rollout.windows = [*policy.after], policy.soak, [*policy.windows]
-        version = member.timeline.at(head.history, head.revision)
-        if not version.spec and rollout.runs and head.contains(last := rollout.runs[-1].position.revision):
-            version = member.timeline.at(head.history, last)
-        context.course.smoke = version.smoke if version.spec else None
+        # One that has runs keeps them, since a follower's `after` may only be unreadable for now.
+        if len(head.folders) > 1 or not (
+            policy.after or policy.windows or context.course.soaks or rollout.runs
+        ):
+            rollout.position = rollout.position if policy.after else None
+            return head
+        context.course.smoke_at = partial(_smoke_at, head.history, member.timeline)
         upstreams = [
             (_standing(each, other), other.timeline) for each, other in zip(policy.after, others, strict=True)
         ]
-        if len(head.folders) > 1:
-            return head
-        return Admission(context, head, member.timeline, member.answers, upstreams).admit()
+        return admit(context, head, member.timeline, member.answers, upstreams)
 
     def note(self, name: str, head: Desired, context: Context | None, outcome: Outcome) -> Outcome:
         """After each pass, however it has ended."""
@@ -109,14 +108,15 @@ class Rollouts:
             return outcome
         if context and context.course.soaks and outcome.is_recorded:
             with suppress(Trouble):
-                _note_failures(context, status, head, member.timeline)
+                note_failures(context, status, head.history, member.timeline)
         with self._lock:
             followers = {each: self._members[each] for each in self._followers.get(name, ())}
             before, member.standing = member.standing, None
             if followers:
-                member.standing = _as_upstream(status, context.record.rollout if context else Rollout())
+                member.standing = as_upstream(status, context.record.rollout if context else Rollout())
                 member.is_seen.set()
-            if member.standing != before:
+            soaks = [self._policy(each).soak for each in followers]
+            if gist(member.standing, soaks) != gist(before, soaks):
                 self._woken |= {each for each, other in followers.items() if other.is_behind}
             member.is_behind = bool(status.gate and status.gate.upstream) or status.state is State.HELD
             member.is_blocked = bool(status.gate and status.gate.is_blocked)
@@ -150,58 +150,11 @@ def _policy_in(rollout: Rollout, at: Origin) -> Policy:
     return Policy(dict.fromkeys(rollout.after, at), rollout.soak, tuple(rollout.windows))
 
 
+def _smoke_at(history: History, timeline: Timeline, revision: str) -> str | None:
+    return None if history.since(revision) is None else timeline.at(history, revision).smoke
+
+
 def _standing(name: str, member: _Member) -> Upstream:
     member.is_seen.wait(_FIRST_LOOK_SECONDS)
     member.is_seen.set()
     return member.standing or Upstream(name=name, obstacle="has not been looked at yet")
-
-
-def _as_upstream(status: Status, rollout: Rollout) -> Upstream:
-    state, gate, at = status.state, status.gate, status.desired_revision[:7]
-    obstacles = {
-        State.SUSPENDED: "is suspended",
-        State.DEGRADED: f"is Degraded: {status.message.rstrip('.')}",
-    }
-    delays = {
-        State.APPLYING: "is applying it",
-        State.HELD: f"holds {at}: {status.message.rstrip('.')}",
-        State.REJECTED: f"has rejected {at}: {status.message.rstrip('.')}",
-        State.ROLLED_BACK: f"has rolled back {at}: {status.message.rstrip('.')}",
-    }
-    is_stopped = state in (State.REJECTED, State.ROLLED_BACK) and status.desired_revision != ""
-    # Its nodes come and go while a change is applied, which says nothing against the runs before it.
-    is_changing = state is State.APPLYING
-    return Upstream(
-        name=status.name,
-        runs=[each.model_copy(deep=True) for each in rollout.runs],
-        failed=[*rollout.failed],
-        smoke_note=rollout.smoke_note,
-        obstacle=obstacles.get(state) or ("" if is_changing else complaint_about(status.health)),
-        delay=f"waits for {gate.reason}"
-        if gate and state is not State.REJECTED
-        else delays.get(state, Upstream.delay),
-        is_stopped=gate.is_blocked if gate and state is not State.REJECTED else is_stopped,
-    )
-
-
-def _note_failures(context: Context, status: Status, head: Desired, timeline: Timeline) -> None:
-    """So that what has failed here is known again, should it be committed for a later cluster alone."""
-    rollout, taken = context.record.rollout, context.course.run
-    runs = [each for each in rollout.runs if not each.position.ahead]
-    good = next((each for each in reversed(runs) if each.has_passed), None)
-    bad = (
-        taken
-        if status.state is State.ROLLED_BACK
-        else next((each for each in runs[-1:] if each.smoke == "failed"), None)
-    )
-    seen = (good.spec if good else None, bad.spec if bad else None)
-    if good is None or seen == context.memory.failures_seen or not (bad or rollout.failed):
-        return
-    if head.contains(good.position.revision) and (bad is None or head.contains(bad.position.revision)):
-        proved = {*timeline.entries(head.history, good.position.revision).values()}
-        tried = timeline.entries(head.history, bad.position.revision) if bad else {}
-        # The record is no Secret, and a short password could be guessed from its digest.
-        failed = [*rollout.failed, *(entry for key, entry in tried.items() if not is_secret_key(key))]
-        rollout.failed = [each for each in dict.fromkeys(failed) if each not in proved][-_MOST_FAILED:]
-        context.save()
-    context.memory.failures_seen = seen

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from reconciler.digest import digest
 from reconciler.findings import Refusal
 from reconciler.fleet.desired import History, folders_in
-from reconciler.rollout.steps import Change, Side, change_between, digest_of
+from reconciler.rollout.commits import Change, Side, change_between, digest_of
 from reconciler.spec.entries import Entries, entries_of
 from reconciler.spec.inputs import Inputs
 from reconciler.spec.load import load_cluster
@@ -16,6 +16,7 @@ from reconciler.spec.settings import CLUSTER_FILE
 from reconciler.spec.tree import Tree
 
 _MOST_KEPT = 20_000
+_MOST_ENTRIES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +24,9 @@ class Version:
     # The digest of its entries. Empty if it can't be loaded.
     spec: str
     folder: str
-    # A digest of the files that it was read from.
+    # Digests of the files that it was read from, and of those of them that are outside its folder.
     inputs: str = ""
+    shared: str = ""
     smoke: str = field(default="", repr=False)
 
 
@@ -38,7 +40,9 @@ def load_version(tree: Tree, folder: str) -> tuple[Version, Entries, dict[str, s
         spec = digest_of(entries)
     except Refusal:
         pass
-    return Version(spec, folder, digest(inputs.fingerprints()), smoke), entries, inputs.fingerprints()
+    read = inputs.fingerprints()
+    shared = {path: each for path, each in read.items() if path != folder}
+    return Version(spec, folder, digest(read), digest(shared), smoke), entries, read
 
 
 class Timeline:
@@ -78,14 +82,17 @@ class Timeline:
         with self._lock:
             for revision in revisions:
                 version = self.at(history, revision) if revision else Version("", "")
+                is_shared = last is not None and version.shared != last.shared
                 if last is None or version.spec == readable[1] != "":
-                    sides.append(Side(version.spec, {}, last is not None and not last.spec))
+                    sides.append(Side(version.spec, {}, last is not None and not last.spec, is_shared))
                     readable = (revision, version.spec) if version.spec else readable
                 elif version.spec and is_trusted(revision):
-                    sides.append(Side(version.spec, self._change(history, readable, revision), True))
+                    sides.append(
+                        Side(version.spec, self._change(history, readable, revision), True, is_shared)
+                    )
                     readable = revision, version.spec
                 else:
-                    sides.append(Side("", {}, version.inputs != last.inputs))
+                    sides.append(Side("", {}, version.inputs != last.inputs, is_shared))
                 last = version
         return sides
 
@@ -106,5 +113,5 @@ class Timeline:
             folder = folders_in(tree, self._path).get(self._name, [folder])[0]
         version, entries, read = load_version(tree, folder)
         self._last = version, read
-        self._entries = dict([*self._entries.items()][-1:]) | {version.spec: entries}
+        self._entries = dict([*self._entries.items()][1 - _MOST_ENTRIES :]) | {version.spec: entries}
         return version, entries

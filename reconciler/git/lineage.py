@@ -19,6 +19,9 @@ def line_of_descent(git: GitRunner, git_dir: Path, revision: str, head: str) -> 
         return None
     try:
         listed = git.run(git_dir, "rev-list", "--ancestry-path", "--parents", f"{revision}..{head}", "--")
+        # Only a commit that is gone means a force-push. A passing fault must not be stored as one.
+        if listed.code and git.run(git_dir, "cat-file", "-e", revision).code != 1:
+            raise Trouble(f"git can't list the commits since {revision[:7]}.")
     except subprocess.TimeoutExpired:
         raise Trouble(f"git did not search the history within {git.timeout:g} s.") from None
     parents = {child: others for child, *others in map(str.split, listed.out.splitlines())}

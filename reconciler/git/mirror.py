@@ -10,13 +10,13 @@ import subprocess
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from reconciler.findings import Trouble
 from reconciler.git.history import descends_from
-from reconciler.git.lineage import MAX_COMMITS, line_of_descent
+from reconciler.git.lineage import line_of_descent
 from reconciler.git.objects import Objects
 from reconciler.git.process import GitRunner
 from reconciler.git.remote import Remote
@@ -66,7 +66,7 @@ class Mirror:
         self._objects = Objects(self._git)
         self._lock = threading.Lock()
         self._claim: IO[bytes] | None = None
-        self._is_signed = lru_cache(MAX_COMMITS)(self._has_signature)
+        self._signed: set[str] = set()
         self.git_dir = self._folder / "0.git"
 
     def fetch(self) -> Commit:
@@ -88,10 +88,11 @@ class Mirror:
         if self._signers:
             self._signers.verify(self._git, self.git_dir, commit.revision)
 
-    def _has_signature(self, revision: str) -> bool:
+    def _is_signed(self, revision: str) -> bool:
         try:
-            if self._signers:
+            if self._signers and revision not in self._signed:
                 self._signers.verify(self._git, self.git_dir, revision)
+                self._signed.add(revision)
         except Trouble:
             return False
         return True

@@ -1,11 +1,11 @@
 """The order in which the daemon's gate lets a change through."""
 
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 
 from reconciler.plan.model import Diff, Turn
 from reconciler.plan.settings import window_text
 from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.policy import stages
 
 
 def turn_of(diff: Diff, spec: ClusterSpec | None) -> Turn:
@@ -31,15 +31,11 @@ def in_stages(turns: list[Turn]) -> list[Turn]:
     by_name = {each.name: each for each in turns}
     waits_for = {name: tuple(up for up in each.after if up in by_name) for name, each in by_name.items()}
     awaited = {up for some in waits_for.values() for up in some}
-    try:
-        order = [*TopologicalSorter(waits_for).static_order()]
-    except CycleError:
-        return []  # Folders that share a name can hide one from `check`, and are an error themselves.
-    for name in order:
+    for name, stage in stages(waits_for).items():
         turn, after = by_name[name], waits_for[name]
         by_name[name] = replace(
             turn,
-            stage=1 + max((by_name[up].stage for up in after), default=0),
+            stage=1 + stage,
             after=after,
             soak=turn.soak if after else 0,
             smoke=turn.smoke and name in awaited,

@@ -1,26 +1,26 @@
 """How far a cluster may go: to the newest commit that its upstreams have proved, and past it for its own."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
+from reconciler.rollout.commits import CommitChange, commits_by_value, has, shifted
 from reconciler.rollout.proof import Proof, Reason
-from reconciler.rollout.steps import Step, has, places_of_values, shifted
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Steps are by their numbers."""
+    """Commits are by their numbers."""
 
-    place: int
-    # The later steps that go ahead, and the digest of the entries that all this comes to.
+    commit: int
+    # The later ones that go ahead, and the digest of the entries that all this comes to.
     ahead: tuple[int, ...]
     spec: str
 
 
 class Files(Protocol):
     def are_whole(self, choice: Choice) -> bool:
-        """Whether those steps' files give just those entries. They don't if one that waits shares a file."""
+        """Whether those commits' edits give just those entries, with nothing of one that waits."""
         ...
 
     def are_valid(self, choice: Choice) -> bool:
@@ -31,7 +31,7 @@ class Files(Protocol):
 class Gate:
     def __init__(
         self,
-        steps: Sequence[Step],
+        commits: Sequence[CommitChange],
         proofs: Sequence[Proof],
         files: Files,
         *,
@@ -40,76 +40,79 @@ class Gate:
         let_by: str = "",
     ) -> None:
         """`ahead` are the commits that are so already. Going back to a spec of the `past` never waits."""
-        self._steps, self._proofs, self._files = steps, proofs, files
-        self._ahead, self._past, self._let_by = ahead, past, let_by
-        self._values = places_of_values([step.ours for step in steps])
-        self._head = self._at(len(steps) - 1)
-        self._gated = {place for proof in proofs for place in proof.turns() if proof.gates(place)}
+        self._commits, self._proofs, self._files = commits, proofs, files
+        self._ahead, self._past = {*ahead}, past
+        self._let_by = next((number for number, each in enumerate(commits) if each.revision == let_by), 0)
+        self._values = commits_by_value([each.ours for each in commits])
+        self._head = self._at(len(commits) - 1)
+        self._gated = {number for number in range(len(commits)) if any(each.gates(number) for each in proofs)}
+        # By key: the last commit that waits and changes it.
+        self._redone = {key: number for number in sorted(self._gated) for key in commits[number].ours.change}
 
     def choose(self) -> Choice | None:
         """None if not even the position can be had, so that the stored release must do."""
         # The pass then refuses a head that has an error, as for any cluster.
         if not self._gated:
             return self._head
-        turns = {place for proof in self._proofs for place in proof.turns()}
-        for place in reversed(range(len(self._steps))):
-            is_turn = place in turns or place == self._head.place
-            if self._is_exempt(place) or (is_turn and all(proof.allows(place) for proof in self._proofs)):
-                for choice in reversed([*self._going_ahead(place)]):
-                    if self._files.are_valid(choice):
-                        return choice
+        for number in filter(self._is_open, reversed(range(len(self._commits)))):
+            for choice in reversed(self._going_ahead(number)):
+                if (not choice.ahead or self._files.are_whole(choice)) and self._files.are_valid(choice):
+                    return choice
         return None
 
     def reason(self) -> Reason | None:
         """What the head waits for. A failure comes first, and then the longest wait."""
-        reasons = [proof.reason() for proof in self._proofs if not proof.allows(self._head.place)]
+        reasons = [proof.reason() for proof in self._proofs if not proof.allows(self._head.commit)]
         return max(reasons, key=_weight, default=None)
 
-    def _is_exempt(self, place: int) -> bool:
-        step = self._steps[place]
-        goes_back = bool(step.ours.change) and step.ours.spec in self._past
-        return place == 0 or goes_back or step.revision == self._let_by
+    def is_past_the_approval(self, choice: Choice) -> bool:
+        """Whether a later change has passed on its own merits."""
+        return any(self._let_by < number <= choice.commit for number in self._gated)
 
-    def _at(self, place: int) -> Choice:
-        return Choice(place, (), self._steps[place].ours.spec)
+    def _is_open(self, number: int) -> bool:
+        ours = self._commits[number].ours
+        if number <= self._let_by or (ours.change and ours.spec in self._past):
+            return True
+        is_turn = number == self._head.commit or any(proof.turns(number) for proof in self._proofs)
+        return is_turn and all(proof.allows(number) for proof in self._proofs)
 
-    def _going_ahead(self, start: int) -> Iterator[Choice]:
-        """From that step, with more and more of the later ones. None lacks one that is ahead already."""
+    def _at(self, number: int) -> Choice:
+        return Choice(number, (), self._commits[number].ours.spec)
+
+    def _going_ahead(self, start: int) -> list[Choice]:
+        """From that commit, with more and more of the later ones. None lacks one that is ahead already."""
         choice, values, is_unbroken = self._at(start), dict[str, str | None](), True
         choices = [choice] if choice.spec else []
-        for place in range(start + 1, len(self._steps) if choices else 0):
-            step = self._steps[place]
+        for number in range(start + 1, len(self._commits) if choices else 0):
+            commit = self._commits[number]
             changes = {
                 key: (values[key] if key in values else self._value(key, start), new)
-                for key, (_, new) in step.ours.change.items()
+                for key, (_, new) in commit.ours.change.items()
             }
             spec = shifted(choice.spec, changes.values())
-            if not step.ours.spec or (spec == choice.spec and not is_unbroken):
+            if not commit.ours.spec or (spec == choice.spec and not is_unbroken):
                 continue
-            more = (
-                self._at(place) if is_unbroken else replace(choice, ahead=(*choice.ahead, place), spec=spec)
-            )
-            is_kept = step.revision in self._ahead
-            if (is_kept or self._may_go(place, spec)) and (is_unbroken or self._files.are_whole(more)):
-                choice = more
-                choices = [choice] if is_kept else [*choices, choice]
-                values |= {key: new for key, (_, new) in changes.items()}
-            elif is_kept:
-                return
+            more = self._at(number) if is_unbroken else Choice(choice.commit, (*choice.ahead, number), spec)
+            if commit.revision in self._ahead:
+                choices = [more]
+            elif self._may_go(number, spec) and (is_unbroken or self._files.are_whole(more)):
+                choices.append(more)
             else:
                 is_unbroken = False
-        yield from choices
+                continue
+            choice = more
+            values |= {key: new for key, (_, new) in changes.items()}
+        return choices
 
-    def _may_go(self, place: int, spec: str) -> bool:
+    def _may_go(self, number: int, spec: str) -> bool:
         """Not a commit that was never meant to stand alone: one before a broken head, or since redone."""
-        keys = self._steps[place].ours.change.keys()
-        if place in self._gated:
+        if number in self._gated:
             return spec in self._past
-        later = (self._steps[each].ours.change for each in self._gated if each > place)
-        return all(map(keys.isdisjoint, later)) and self._files.are_valid(self._head)
+        is_redone = any(self._redone.get(key, 0) > number for key in self._commits[number].ours.change)
+        return not is_redone and self._files.are_valid(self._head)
 
-    def _value(self, key: str, place: int) -> str | None:
-        return next(value for value, places in self._values[key].items() if has(places, place))
+    def _value(self, key: str, number: int) -> str | None:
+        return next(value for value, commits in self._values[key].items() if has(commits, number))
 
 
 def _weight(reason: Reason) -> tuple[bool, bool, float]:

@@ -27,12 +27,15 @@ def start_over(rollout: Rollout) -> None:
         run.start = run.end = 0
 
 
-def note_running(rollout: Rollout, run: Run, seconds: float, longest_soak: int) -> None:
-    """The cluster is well with that run. `seconds` is for how long it has been so since the last look."""
+def note_running(rollout: Rollout, run: Run, seconds: float, longest_soak: int | None) -> None:
+    """The cluster is well with that run. `seconds` is for how long it has been so since the last look.
+
+    `longest_soak` is None if no cluster comes after it.
+    """
     runs = rollout.runs
     if runs and (runs[-1].spec, runs[-1].base) == (run.spec, run.base):
         # Past that it counts for nobody, and an idle cluster's record is left alone.
-        runs[-1].end = round(runs[-1].end + (seconds if is_soaking(rollout, longest_soak) else 0), 3)
+        runs[-1].end = round(runs[-1].end + (seconds if is_soaking(rollout, longest_soak or 0) else 0), 3)
         return
     earlier = [number for number, each in enumerate(runs) if each.spec == run.spec and not each.is_withdrawn]
     for each in runs[earlier[-1] + 1 :] if earlier else ():
@@ -41,23 +44,19 @@ def note_running(rollout: Rollout, run: Run, seconds: float, longest_soak: int) 
     now = round(runs[-1].end + seconds, 3) if runs else 0
     runs.append(run.model_copy(update={"start": now, "end": now}))
     rollout.smoke_note = ""
-    _thin(runs, longest_soak)
+    _thin(runs, _RECENT if longest_soak is None else _MOST)
 
 
 def is_soaking(rollout: Rollout, longest_soak: int) -> bool:
     return bool(rollout.runs) and rollout.runs[-1].end - rollout.runs[-1].start < longest_soak
 
 
-def _thin(runs: list[Run], longest_soak: int) -> None:
-    while len(runs) > _RECENT and runs[-1].end - runs[0].end >= 3 * longest_soak and _are_done(runs):
-        del runs[0]
-    if len(runs) > _MOST:
-        inner = range(1, len(runs) - _RECENT)
-        del runs[
-            min(inner, key=lambda each: (runs[each].has_passed, runs[each + 1].start - runs[each - 1].start))
-        ]
+def _thin(runs: list[Run], most: int) -> None:
+    """The older, the further apart. Those that have passed last longest, as a late stage may need them."""
 
+    def worth(number: int) -> tuple[bool, float]:
+        gap, age = runs[number + 1].start - runs[number].start, runs[-1].end - runs[number].start
+        return runs[number].has_passed, gap / (age + 1)
 
-def _are_done(runs: list[Run]) -> bool:
-    """Not while a slow smoke job may yet speak for the oldest."""
-    return any(run.has_passed for run in runs[1:])
+    while len(runs) > most:
+        del runs[min(range(len(runs) - _RECENT), key=worth)]

@@ -32,16 +32,28 @@ def entries_of(tree: Tree, spec: ClusterSpec) -> Entries:
         elif path:
             found[".".join(path)] = as_typed(value)
     # extra.conf stands last in slurm.conf, and so wins over the values.
-    lines: dict[str, list[str]] = {}
-    for each in conf.parse(spec.extra_conf):
-        lines.setdefault(subject_of(each.key, each.value), []).append(
-            " ".join([each.value, *each.meaning[1:]]).strip()
-        )
-    found |= {subject: "\n".join(some) for subject, some in lines.items()}
+    found |= _of_extra_conf(spec)
     found |= {f"files/{path}": file.text for path, file in spec.files.items()}
     found |= {f"secrets/{each.name}": each.ciphertext for each in spec.secrets}
     found |= dict(_of_charts(tree, spec))
     return {name: digest([name, value]) for name, value in found.items()}
+
+
+def _of_extra_conf(spec: ClusterSpec) -> dict[str, str]:
+    """By what the lines come to, so that their order counts just where it does for Slurm."""
+    lines = conf.read({**spec.files, "slurm.conf": spec.extra_conf}).directives
+    view = conf.effective_of(lines)
+    unread = [each for each in lines if each.is_include or not each.key]
+    things = [*view.partitions.values(), *view.node_sets.values(), *view.nodes]
+    found: dict[str, list[str]] = {}
+    for each in (*unread, *things, *(line for some in view.settings.values() for line in some)):
+        found.setdefault(subject_of(each.key, each.value), []).append(
+            " ".join([each.value, *each.meaning[1:]]).strip()
+        )
+    # It may also be meant for lines that an operator writes.
+    for each in (each for each in lines if each.value.upper() == "DEFAULT"):
+        found.setdefault(subject_of(each.key, each.value), []).append(" ".join(each.meaning))
+    return {subject: "\n".join(some) for subject, some in found.items()}
 
 
 def leaves(value: Value, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Value]]:

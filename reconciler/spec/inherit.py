@@ -61,16 +61,23 @@ def merged_conf(layers: Sequence[tuple[SlurmFile, Collection[str]]]) -> tuple[Sl
 
 
 def _over(inherited: list[_Block], added: list[_Block]) -> list[_Block]:
-    """A DEFAULT line acts on the lines after it, so it takes the place of the one that it replaces."""
+    """A DEFAULT line acts on the lines after it. Where a base has one, that key's lines keep their places."""
+    ordered = {
+        each.subject.removesuffix("DEFAULT") for each in inherited if each.subject.endswith("=DEFAULT")
+    }
+    places = {
+        each.subject: place
+        for place, each in reversed([*enumerate(inherited)])
+        if each.subject.partition("=")[0] + "=" in ordered
+    }
     replaced = {each.subject for each in added if each.subject and not each.subject.endswith("=DEFAULT")}
-    blocks = [each for each in inherited if each.subject not in replaced]
-    defaults = {each.subject: place for place, each in reversed([*enumerate(blocks)])}
+    blocks = [None if each.subject in replaced else each for each in inherited]
     for block in added:
-        if block.subject.endswith("=DEFAULT") and block.subject in defaults:
-            blocks[defaults.pop(block.subject)] = block
+        if block.subject in places:
+            blocks[places.pop(block.subject)] = block
         else:
             blocks.append(block)
-    return blocks
+    return [*filter(None, blocks)]
 
 
 def _not_inherited(directive: conf.Directive, subject: str, known: Collection[str]) -> Finding:

@@ -57,18 +57,19 @@ def read_secrets(tree: Tree, folder: str, but: Collection[str] = ()) -> tuple[Se
     if len(paths) > MAX_FILES:
         message = f"{top} holds {len(paths)} files, and the limit is {MAX_FILES}."
         raise Refusal(error("too-large", Origin(top), message, "Put more keys in fewer Secrets."))
-    files, errors, warnings = {}, [], []
+    files, errors, warnings = SecretFiles(), [], []
     for path in paths:
-        if posixpath.basename(path).startswith(".") or path.endswith(".md"):
-            continue
-        if not path.endswith((".yaml", ".yml")):
+        is_aside = posixpath.basename(path).startswith(".") or path.endswith(".md")
+        is_read = path.endswith((".yaml", ".yml")) and not is_aside
+        if not (is_read or is_aside):
             message, fix = "In secrets/, only *.yaml and *.yml are read.", "Rename the file, or remove it."
             warnings.append(warning("no-effect", Origin(path), message, fix))
-            continue
         try:
-            files[path.removeprefix(f"{top}/")] = _secret_in(path, read_any_text(tree, path))
+            secret = _secret_in(path, read_any_text(tree, path))
+            files |= {path.removeprefix(f"{top}/"): secret} if is_read else {}
         except Refusal as refusal:
-            errors += refusal.findings
+            # Such as a decrypted copy that an editor has left.
+            errors += [each for each in refusal.findings if is_read or each.id == "secret-in-git"]
     if errors:
         raise Refusal(*errors)
     return files, warnings

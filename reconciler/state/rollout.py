@@ -44,6 +44,7 @@ class Run(Model):
 
 class SmokeJob(Model):
     id: str
+    # Of the run that it speaks for. Empty if a change was written while it was queued.
     spec: str
     script: str
     # A change was written as it ran, which may be why it fails.

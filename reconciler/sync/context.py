@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -79,9 +79,9 @@ class Course:
     # What the pass takes, and whether that has come to be live.
     run: Run | None = None
     is_live: bool = False
-    # Those of the clusters after this one; and its smoke script, unless its files can't be read.
+    # Those of the clusters after this one; and its smoke script at a commit, if the branch still has that.
     soaks: Sequence[int] = ()
-    smoke: str | None = None
+    smoke_at: Callable[[str], str | None] = lambda revision: None
     # Whether a soak or a smoke job is under way.
     is_proving: bool = False
 

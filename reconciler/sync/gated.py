@@ -13,9 +13,6 @@ def arrived(context: Context, findings: list[Finding]) -> tuple[State, list[Find
     """What the pass has taken is live. Returns the state to report, which is the head's."""
     rollout, course = context.record.rollout, context.course
     course.is_live = True
-    waiting = course.behind.gate.waiting if course.behind and course.behind.gate else ()
-    if rollout.let_by and rollout.let_by.revision not in waiting:
-        rollout.let_by = None
     if not (course.behind and course.run):
         rollout.position = None
         return State.LIVE, findings

@@ -226,7 +226,7 @@ def _restore(context: Context, release: Release, *, repairs: bool) -> list[Findi
 
 def _rest(context: Context, state: State, findings: list[Finding]) -> Outcome:
     context.record.approval, context.record.progress = None, {}
-    context.record.lost, context.record.given_up = [], []
+    context.record.lost, context.record.given_up, context.record.rollout.let_by = [], [], None
     if state is State.LIVE:
         context.record.failed = None
     if state is State.LIVE and errors_in(findings):

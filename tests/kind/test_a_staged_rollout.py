@@ -170,6 +170,19 @@ def test_a_failing_smoke_job_blocks_until_someone_approves_and_a_revert_does_not
     staging.reaches(State.LIVE, reverted)
 
 
+def test_run_once_stays_for_the_soaks_and_ends_at_a_failure(fleet):
+    staging = fleet[0]
+    staging.stop_daemon()
+    before = with_line(staging, "MessageTimeout=21")
+    for files, code in ((before, 0), (with_line(staging, "oops"), 1)):
+        staging.push(files)
+        staging.start_daemon("--once")
+        assert staging.daemon.wait(300) == code, staging.diagnostics()
+    assert [each.status().state for each in fleet] == [State.REJECTED] * 3
+    staging.start_daemon()
+    fleet[2].reaches(State.LIVE, staging.push(before))
+
+
 def test_a_roll_waits_for_its_window_and_starts_no_drain_once_that_has_closed(fleet):
     staging, _, west = fleet
 

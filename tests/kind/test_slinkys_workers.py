@@ -1,5 +1,7 @@
 """Slinky's NodeSets with real Slurm: rolled, redefined, scaled and removed at no cost to a job."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from reconciler.state.status import State
@@ -47,6 +49,29 @@ def test_a_roll_waits_for_a_running_job_and_for_one_that_is_suspended_meanwhile(
     assert [cluster.sh("echo $ROUND", cluster.pod_of(name)) for name in before] == ["1", "1"]
     assert cluster.kubectl("get", "nodesets", "-ojsonpath={..updateStrategy.type}") == "RollingUpdate"
     assert not {"DOWN", "DRAIN"} & {each for state in states(cluster).values() for each in state.split("+")}
+
+
+def test_a_roll_waits_for_a_window_and_pauses_when_that_closes(cluster):
+    def push_window(hours, **change):
+        opens, closes = (f"{datetime.now(UTC) + timedelta(hours=hours + each):%H:%M}" for each in (-1, 1))
+        cluster.edit("cluster.yaml", {"windows": [{"from": opens, "to": closes}]})
+        return cluster.push(**change)
+
+    jobs = [cluster.start_job(f"--nodelist=cpu-{each}", UNTIL_RELEASED) for each in (0, 1)]
+    before = cluster.workers()
+    assert "rolls" in cluster.reaches(State.WAITING, push_window(6, values=with_variable("2"))).message
+    push_window(0)
+    cluster.waits_for("cpu-1 to drain")
+    cluster.reaches(State.APPLYING, revision := push_window(6))
+    for job in jobs:
+        release_job(cluster, job)
+
+    assert "1 more worker" in cluster.reaches(State.WAITING, revision).message
+    assert [name for name, pod in cluster.workers().items() if pod != before[name]] == ["cpu-1"]
+    assert not cluster.sh("sinfo -h -t drain -o %N")
+    cluster.edit("cluster.yaml", {"windows": None})
+    cluster.deploy()
+    assert cluster.sh("echo $ROUND", cluster.pod_of("cpu-0")) == "2"
 
 
 def test_nodes_get_their_new_definition_and_an_admins_drain_outlasts_the_roll(cluster):

@@ -1,7 +1,7 @@
 """The real gate and pass on a model of a fleet, in which a value's name says what it does to a cluster.
 
-"bad" fails as it is applied, "smoky" fails the smoke job, and "late" passes until `World.find_out`. What real
-Slurm does in a rollout is in tests/kind.
+"bad" fails as it is applied, "smoky" fails the smoke job unless there is a "cure", and "late" passes until
+`World.find_out`. "slow" never ends its roll. What real Slurm does in a rollout is in tests/kind.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ from reconciler.state.health import Health
 from reconciler.state.queries import Known
 from reconciler.state.record import Record
 from reconciler.state.release import unpack
-from reconciler.sync import health, pipeline, report, soak
+from reconciler.sync import health, pipeline, report, smoke_job
 from reconciler.sync import reconcile as passes
 from reconciler.sync.context import Context, Memory
 from reconciler.sync.steps.await_window import await_window
@@ -47,8 +47,9 @@ class Cluster:
     def __init__(self, name):
         self.name, self.text, self.releases, self.requests = name, Record.empty().dump(), {}, {}
         self.values, self.writes, self.saves = {}, [], 0
-        self.is_well = True
-        self.jobs = []
+        self.is_well, self.passes = True, 0
+        # When each write was made, and when each smoke job starts.
+        self.times, self.jobs = [], []
 
     @property
     def record(self):
@@ -76,6 +77,7 @@ class Cluster:
 class World:
     def __init__(self, monkeypatch, files, on_write=lambda cluster, values: None):
         self.now, self.clock_error, self.smoke_seconds = 0.0, 0.0, 3
+        self.queue_seconds = 0
         self.files, self.trees, self.unsigned, self.clusters, self.commits = {}, {}, set(), {}, 0
         self._on_write, self._found_out = on_write, set()
         self._patch(monkeypatch)
@@ -159,8 +161,11 @@ class World:
             return taken and (lambda: taken.load(inputs), inputs)
 
         outcome = self.rollouts.note(name, desired, context, passes.reconcile(context, admit))
+        cluster.passes += 1
         assert "internal-error" not in [each.id for each in outcome.status.findings]
-        self._due[name] = self.now + max(min(outcome.again_in or 60, 60), 0.01)
+        # To the back of the line, as in the daemon's queue.
+        del self._due[name]
+        self._due[name] = self.now + max(min(60 if outcome.again_in is None else outcome.again_in, 60), 0.01)
         self._due |= dict.fromkeys(self.rollouts.take_woken(), self.now)
 
     def _plan(self, attempt):
@@ -175,6 +180,7 @@ class World:
             self._on_write(cluster, values)
             cluster.values = values
             cluster.writes.append(values)
+            cluster.times.append(self.now)
         if cluster.name in self._found_out and has(values, "late"):
             releases = [*cluster.releases][::-1]
             record.good = next(
@@ -189,10 +195,17 @@ class World:
             raise Waiting("a drain", for_jobs=True)
 
     def _smoke_result(self, cluster, job):
-        at, values = cluster.jobs[int(job)]
+        at = cluster.jobs[int(job)]
         if self.now < at + self.smoke_seconds:
-            return smoke.Result("running", "is running")
-        return smoke.Result("failed", "has failed") if has(values, "smoky") else smoke.Result("passed")
+            return smoke.Result("queued" if self.now < at else "running", "is under way")
+        values = next(
+            each for when, each in zip(cluster.times[::-1], cluster.writes[::-1], strict=True) if when <= at
+        )
+        return (
+            smoke.Result("failed", "has failed")
+            if has(values, "smoky") and not has(values, "cure")
+            else smoke.Result("passed")
+        )
 
     def _patch(self, monkeypatch):
         def render(spec):
@@ -204,7 +217,7 @@ class World:
             return Rendered(objects=[], files={}, details={"values": values})
 
         def submit(slurm, script):
-            slurm.controller.jobs.append((self.now, slurm.controller.values))
+            slurm.controller.jobs.append(self.now + self.queue_seconds)
             return str(len(slurm.controller.jobs) - 1)
 
         def look_at_health(context):
@@ -222,7 +235,7 @@ class World:
             (passes, "tidy", lambda context: None),
             (report, "_announce", lambda context, status: None),
             (health, "_look", look_at_health),
-            (soak, "_slurm", lambda context: SimpleNamespace(controller=context.store, cancel=list)),
+            (smoke_job, "_slurm", lambda context: SimpleNamespace(controller=context.store, cancel=list)),
             (smoke, "submit", submit),
             (smoke, "look", self._smoke_result),
         ]:

@@ -87,6 +87,11 @@ def test_a_path_starts_at_the_file_that_has_it():
         ("PartitionName=a X=1\nPartitionName=A", "\ufeff-PartitionName=a\r\n", "PartitionName=A"),
         ("Include a.conf\nInclude b.conf", "-Include a.conf\ninclude b.conf", "include b.conf"),
         ("NodeName=DEFAULT X=1\nNodeName=a", "NodeName=default X=2", "NodeName=default X=2\nNodeName=a"),
+        (
+            "NodeName=a\nNodeName=DEFAULT X=1\nA=1",
+            "NodeName=a Y=1",
+            "NodeName=a Y=1\nNodeName=DEFAULT X=1\nA=1",
+        ),
         ("A=1 \\", "B=1", "A=1 \\\n\nB=1"),
         ("oops", "again", "oops\nagain"),
     ],

@@ -112,9 +112,9 @@ def test_a_head_with_an_error_is_rejected_at_once_and_the_commit_before_it_still
     assert world.outcome("east", good) is State.LIVE
 
 
-@pytest.mark.parametrize("is_one_key", [False, True])
-def test_a_steady_flow_of_commits_starves_nobody(world, is_one_key):
-    world.smoke_seconds = 25
+@pytest.mark.parametrize(("is_one_key", "queued", "running"), [(False, 0, 25), (True, 0, 25), (False, 25, 3)])
+def test_a_steady_flow_of_commits_starves_nobody(world, is_one_key, queued, running):
+    world.queue_seconds, world.smoke_seconds = queued, running
     for number in range(1, 61):
         world.commit({BASE: f"A={number}\n"} if is_one_key else {f"base/files/{number}": "x"})
         world.wait(SOAK / 10)
@@ -144,12 +144,95 @@ def test_a_fix_for_one_cluster_is_not_delayed_and_takes_nothing_with_it(world, w
     ]
 
 
-def test_a_fix_that_shares_a_file_with_a_waiting_commit_waits_with_it(world):
-    world.commit({BASE: "A=1\n", EAST: "B=1\n"})
+def test_a_fix_goes_ahead_line_by_line_but_not_inside_a_script_that_waits(world):
+    script = "clusters/east/files/x.sh"
+    world.commit({BASE: "A=1\n", EAST: "B=1\n", script: "one\n"})
     world.commit({EAST: "B=1\nC=1\n"})
-    assert world["east"].values == {"A": "0"}
+    world.commit({script: "one\ntwo\n"})
+    assert world["east"].values == {"A": "0", "C": "1"}
     world.wait(SOAK + 1)
-    assert world["east"].values == {"A": "1", "B": "1", "C": "1"}
+    assert world["east"].values == {"A": "1", "B": "1", "C": "1", "x.sh": "one\ntwo\n"}
+
+
+def test_a_revert_goes_ahead_of_a_blocked_line_in_the_same_file(world):
+    world.commit({BASE: "A=1\n"})
+    world.wait(3 * SOAK)
+    world.commit({BASE: "A=1\nB=bad\n"})
+    world.commit({BASE: "A=0\nB=bad\n"})
+    assert [world[each].values for each in ("east", "west")] == [{"A": "0"}] * 2
+
+
+def test_an_upstream_that_cannot_be_read_holds_back_a_base_but_not_a_fix(world):
+    world.commit({"clusters/staging/cluster.yaml": "extends: [\n"})
+    world.commit({SCRIPT: "smoky"})
+    world.commit({EAST: "B=1\n"})
+    world.wait(3 * SOAK)
+    assert world["east"].values == {"A": "0", "B": "1"}
+
+
+@pytest.mark.parametrize("seconds", [0, 10, 2 * SOAK])
+def test_a_change_that_works_only_with_a_later_one_never_arrives_without_it(world, seconds):
+    world.queue_seconds = 1
+    world.commit({BASE: "A=smoky\n"})
+    world.wait(seconds)
+    world.commit({BASE: "A=smoky\nB=cure\n"})
+    world.wait(3 * SOAK)
+    assert world["east"].writes == [{"A": "0"}, {"A": "smoky", "B": "cure"}]
+
+
+@pytest.mark.parametrize(("tried", "moved"), [("B=smoky\n", "A=0\nB=smoky\n"), ("-A\n", "")])
+def test_a_change_that_moves_from_the_upstream_into_the_base_waits_for_its_proof(world, tried, moved):
+    world.commit({STAGING: tried})
+    world.commit({STAGING: "", BASE: moved})
+    world.wait(SOAK - 1)
+    assert world["east"].writes == [{"A": "0"}]
+    world.wait(2)
+    assert world["east"].writes == [{"A": "0"}, *[{}] * (not moved)]
+
+
+def test_moving_a_line_past_a_default_is_a_change(world):
+    lines = ["PartitionName=p Nodes=ALL\n", "PartitionName=DEFAULT MaxTime=1\n"]
+    world.commit({BASE: "".join(lines)})
+    world.wait(3 * SOAK)
+    world.commit({BASE: "".join(lines[::-1])})
+    assert states(world) == ["Live", "Waiting", "Waiting"]
+
+
+def test_adding_after_in_the_middle_of_a_roll_does_not_undo_it(monkeypatch):
+    world = World(monkeypatch, FLEET | {"clusters/east/cluster.yaml": "extends: ../../base\n"})
+    world.commit({BASE: "A=slow\n"})
+    world.commit({"clusters/east/cluster.yaml": FLEET["clusters/east/cluster.yaml"]})
+    assert world["east"].writes == [{"A": "0"}, {"A": "slow"}]
+
+
+def test_the_script_of_a_commit_that_is_rolled_back_does_not_judge_the_one_before_it(world):
+    world.commit({BASE: "A=1\n"})
+    world.wait(10)
+    world.commit({SCRIPT: "bad", "clusters/staging/smoke.sh": "#!/bin/sh\nnew\n"})
+    world.wait(SOAK)
+    assert (len(world["staging"].jobs), values(world)[1]) == (2, "1")
+
+
+def test_a_long_soak_wakes_those_that_wait_only_at_its_end(world):
+    world.commit({BASE: "A=1\n"})
+    world.wait(10)
+    before = world["east"].passes
+    world.wait(SOAK - 11)
+    assert world["east"].passes - before <= 2
+
+
+def test_the_last_of_many_stages_is_not_starved(monkeypatch):
+    names = [f"s{number}" for number in range(6)]
+    fleet = {
+        f"clusters/{name}/cluster.yaml": f"extends: ../../base\nafter: {names[:number]}\n"
+        for number, name in enumerate(names)
+    }
+    world = World(monkeypatch, fleet | {BASE: "A=0", "base/cluster.yaml": "soak: 8s"})
+    world.wait(60)
+    for number in range(30):
+        world.commit({f"base/files/{number}": "x"})
+        world.wait(2)
+    assert len(world["s5"].writes) > 3
 
 
 def test_a_commit_without_its_signature_is_never_what_a_cluster_runs(world):
@@ -245,7 +328,8 @@ def test_outside_a_window_only_a_commit_that_replaces_pods_waits_and_it_waits_wh
     status = windowed["east"].status
     assert (status.state, status.gate.until) == (State.WAITING, "2027-01-02T01:00:00+00:00")
     assert "opens on Saturday 2027-01-02 02:00 Europe/Berlin, since cpu rolls" in status.message
-    windowed.wait(13 * 3600 - 1)
+    windowed.now += 12.9 * 3600
+    windowed.wait(359)
     assert windowed["east"].values == {"Image": "1", "A": "1"}
     windowed.wait(2)
     assert windowed["east"].values == {"Image": "2", "A": "2"}

@@ -33,6 +33,7 @@ class History:
         self.world = World(
             monkeypatch, {**settings, "clusters/staging/s.sh": "#!/bin/sh", **self.files()}, self.written
         )
+        self.world.queue_seconds = self.random.choice([0, 1, SOAK / 3])
         self.wait(3 * SOAK)
 
     def files(self):
@@ -102,6 +103,22 @@ class History:
         # What staging does not get is not for it to prove.
         self.specs["clusters/staging"].clear()
 
+    def try_on_staging_first(self):
+        key, value = self.random.choice(KEYS), self.value(self.random.choice(["good", *FAULTS]))
+        self.specs["clusters/staging"][key] = value
+        self.commit()
+        self.wait(self.random.choice([0, 5]))
+        self.specs["base"][key] = self.specs["clusters/staging"].pop(key)
+        self.commit()
+
+    def break_stagings_own_file(self):
+        path = "clusters/staging/cluster.yaml"
+        whole = self.world.files[path]
+        self.world.commit({path: "extends: ["})
+        self.random.choice([self.change_the_base, self.break_the_base, self.restart])()
+        self.wait(self.random.choice([0, 2 * SOAK]))
+        self.world.commit({path: whole})
+
     def fix_one_cluster(self):
         self.commit()
         name = self.random.choice(["east", "west"])
@@ -155,6 +172,7 @@ class History:
             *[self.change_the_base] * 5,
             *[self.break_the_base, self.revert, self.fix_one_cluster, self.restart] * 2,
             *[self.mistype, self.mend_only_staging, self.rewrite, self.approve],
+            *[self.try_on_staging_first, self.break_stagings_own_file],
             *[self.set_the_clock, self.fall_ill, self.suspend],
         ]
         for _ in range(16):

@@ -1,14 +1,14 @@
 """The commits since a cluster's position, each as what it changes there and in the clusters before it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reconciler.spec.entries import Entries
 
 # By key: the entry before and after. None where there is none.
 Change = Mapping[str, tuple[str | None, str | None]]
-# Some of the steps, as the bits of a number.
-Places = int
+# A set of small numbers, such as of commits, as the bits of one. Thousands of them must be quick to compare.
+Bits = int
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,11 +19,13 @@ class Side:
     spec: str = ""
     change: Change = field(default_factory=dict)
     is_touched: bool = False
+    # Whether the commit changes a file that it reads outside its own folder, such as a base's.
+    is_shared: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
-    """The first of a list is the position itself, and changes nothing."""
+class CommitChange:
+    """A list of them is numbered from 0, which is the position itself and changes nothing."""
 
     revision: str
     ours: Side
@@ -44,12 +46,12 @@ def change_between(old: Entries, new: Entries) -> Change:
     return {key: (old.get(key), new.get(key)) for key, _ in old.items() ^ new.items()}
 
 
-def places_of_values(sides: Sequence[Side]) -> dict[str, dict[str | None, Places]]:
-    """For each key that changes: where it has each of its values, of which the first is the position's."""
+def commits_by_value(sides: Sequence[Side]) -> dict[str, dict[str | None, Bits]]:
+    """For each key that changes: the commits at which it has each value. The first is the position's."""
     everywhere = (1 << len(sides)) - 1
-    found: dict[str, dict[str | None, Places]] = {}
-    for place, side in enumerate(sides):
-        from_here = everywhere >> place << place
+    found: dict[str, dict[str | None, Bits]] = {}
+    for number, side in enumerate(sides):
+        from_here = everywhere >> number << number
         for key, (old, new) in side.change.items():
             values = found.setdefault(key, {old: everywhere})
             values[old] &= ~from_here
@@ -57,5 +59,22 @@ def places_of_values(sides: Sequence[Side]) -> dict[str, dict[str | None, Places
     return found
 
 
-def has(places: Places, place: int) -> bool:
-    return bool(places >> place & 1)
+def has(bits: Bits, number: int) -> bool:
+    return bool(bits >> number & 1)
+
+
+def members(bits: Bits) -> Iterator[int]:
+    while bits:
+        yield (number := bits.bit_length() - 1)
+        bits ^= 1 << number
+
+
+def transposed(rows: Sequence[Bits], width: int) -> list[Bits]:
+    """For each number below `width`, the rows that have it. Quick for rows of a few unbroken stretches."""
+    columns = [0] * (width + 1)
+    for row, bits in enumerate(rows):
+        for edge in members(bits ^ (bits << 1)):
+            columns[edge] ^= 1 << row
+    for number in range(1, width):
+        columns[number] ^= columns[number - 1]
+    return columns[:width]
