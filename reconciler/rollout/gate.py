@@ -71,7 +71,7 @@ class Gate:
 
     def _is_open(self, number: int) -> bool:
         ours = self._commits[number].ours
-        if number <= self._let_by or (ours.change and ours.spec in self._past):
+        if number in (0, self._let_by) or (ours.change and ours.spec in self._past):
             return True
         is_turn = number == self._head.commit or any(proof.turns(number) for proof in self._proofs)
         return is_turn and all(proof.allows(number) for proof in self._proofs)

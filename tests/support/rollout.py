@@ -199,7 +199,7 @@ class World:
         if self.now < at + self.smoke_seconds:
             return smoke.Result("queued" if self.now < at else "running", "is under way")
         values = next(
-            each for when, each in zip(cluster.times[::-1], cluster.writes[::-1], strict=True) if when <= at
+            each for when, each in zip(cluster.times[::-1], cluster.writes[::-1], strict=True) if when < at
         )
         return (
             smoke.Result("failed", "has failed")
@@ -217,7 +217,7 @@ class World:
             return Rendered(objects=[], files={}, details={"values": values})
 
         def submit(slurm, script):
-            slurm.controller.jobs.append(self.now + self.queue_seconds)
+            slurm.controller.jobs.append(self.now + self.queue_seconds + 0.001)
             return str(len(slurm.controller.jobs) - 1)
 
         def look_at_health(context):

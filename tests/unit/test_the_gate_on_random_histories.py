@@ -189,7 +189,7 @@ def test_nothing_unproven_gets_through_and_all_end_on_the_last_good_commit(monke
     history.specs["base"] = {key: history.value() for key in KEYS}
     history.commit()
     last_good = {name: history.spec_of(name) for name in UPSTREAMS}
-    history.wait(history.random.choice([10, SOAK]))
+    history.wait(history.random.choice([SOAK / 2, SOAK]))
     # A fault that stays Live must leave the good values be, or they would never have had their soak.
     history.specs["base"] |= history.random.choice([{"A": "bad"}, {"D": "bad"}, {"D": "smoky"}, {}])
     history.random.choice([history.commit, history.commit, history.mistype, history.restart])()
