@@ -5,7 +5,7 @@ from html import escape
 from importlib.resources import files
 
 from reconciler.daemon.status_cache import Overview
-from reconciler.findings import Finding
+from reconciler.findings import Finding, counted
 from reconciler.spec.policy import stages
 from reconciler.state.gate_text import gate_lines
 from reconciler.state.status import State, Status
@@ -28,6 +28,8 @@ def render_page(fleet: Overview) -> str:
     clusters = sorted(fleet.clusters, key=lambda status: status.state is State.LIVE)
     counts = Counter(status.state for status in clusters)
     tally = ", ".join(f"{counts[state]} {state}" for state in State if counts[state])
+    if blocked := sum(bool(each.gate and each.gate.is_blocked) for each in clusters):
+        tally += f"; {blocked} blocked by a change that is not proved"
     if not fleet.leading:
         tally = "This replica is standing by. The leader has the fleet's state, and so has slurmcd status."
     body = _tag(
@@ -54,7 +56,8 @@ def _rollout(fleet: Overview) -> _Html:
     stage_of = stages({each.name: each.after for each in fleet.clusters})
     cards: dict[int, dict[object, list[Status]]] = {}
     for each in fleet.clusters:
-        likeness = each.state, each.live_revision, each.gate and (each.gate.reason, each.gate.ahead)
+        failures = tuple(one.message for one in each.findings if one.id == "smoke-failed")
+        likeness = each.state, each.live_revision, each.gate and (each.gate.reason, each.gate.ahead), failures
         cards.setdefault(stage_of[each.name], {}).setdefault(likeness, []).append(each)
     rows = [
         _tag("li", *(_card(alike, fleet.revision) for alike in cards[stage].values()))
@@ -69,13 +72,17 @@ def _card(alike: list[Status], head: str) -> _Html:
     more = f"and {len(alike) - _MOST_ON_A_CARD} more " * (len(alike) > _MOST_ON_A_CARD)
     is_at_head = first.live_revision == head
     notes = [first.message * (len(alike) == 1 or first.state is State.WAITING), *gate_lines(first)]
-    is_blocked = bool(first.gate and first.gate.is_blocked)
+    smoke = [each.message for each in first.findings if each.id == "smoke-failed"]
+    is_blocked = bool(smoke or (first.gate and first.gate.is_blocked))
+    ahead = (
+        f", and {counted(len(first.gate.ahead), 'later commit')}" if first.gate and first.gate.ahead else ""
+    )
     return _tag(
         "div",
         _tag("p", _tag("b", *links, more), _state(first)),
-        _tag("p", "Runs ", _revision(first.live_revision), ", the newest commit" * is_at_head),
-        *(_tag("p", _tag("small", each)) for each in notes if each),
-        class_="card" + (" arrived" if is_at_head else " blocked" * is_blocked),
+        _tag("p", "Runs ", _revision(first.live_revision), ", the newest commit" * is_at_head, ahead),
+        *(_tag("p", _tag("small", each)) for each in (*notes, *smoke) if each),
+        class_="card" + (" blocked" if is_blocked else " arrived" * is_at_head),
     )
 
 

@@ -14,9 +14,12 @@ from reconciler.rollout.overlay import Overlay
 from reconciler.rollout.proof import Proof, Reason, Upstream
 from reconciler.rollout.runs import past_of
 from reconciler.spec.tree import Tree
+from reconciler.spec.windows import next_opening
 from reconciler.state import status
-from reconciler.state.rollout import Position, Run
+from reconciler.state.record import OUTSIDE_WINDOW
+from reconciler.state.rollout import Position, Rollout, Run
 from reconciler.sync.context import Behind, Context
+from reconciler.sync.gated import for_the_window
 
 _MOST_LISTED = 50
 Upstreams = Sequence[tuple[Upstream, Timeline]]
@@ -34,45 +37,66 @@ def admit(
     context: Context, head: Desired, timeline: Timeline, answers: Answers, upstreams: Upstreams
 ) -> Desired | None:
     """Points the context at what the pass is to take, and returns that. None for only the stored release."""
-    rollout, history = context.record.rollout, head.history
-    start = _start(context, head) if upstreams else Position(revision=head.revision)
-    if not (upstreams and start.is_reached) and start != rollout.position:
-        rollout.position, rollout.let_by = start if upstreams else None, None
-    commits = _commits_since(start, head, timeline, upstreams)
+    record, course, rollout = context.record, context.course, context.record.rollout
+    may_wait = bool(upstreams or rollout.windows)
+    start = _start(context, head) if may_wait else Position(revision=head.revision)
+    if not (may_wait and start.is_reached) and start != rollout.position:
+        rollout.position, rollout.let_by = start if may_wait else None, None
+    # `status` shows a wait for a window under the head's id, whichever commit it is that needs one.
+    approval = record.approval if record.approval and record.approval.revision == head.revision else None
+    opens_window = approval is not None and OUTSIDE_WINDOW in approval.hazards
+    opening = None if opens_window else next_opening(rollout.windows, time.time())
+
+    files = _Files(head, timeline, answers, _commits_since(start, head, timeline, upstreams))
+    gate = _gate(files, start, rollout, upstreams, is_window_open=opening is None)
+    choice, deferred, commits = gate.choose(), gate.first_deferred(), files.commits
+    if opening and deferred:
+        why: status.Gate | None = for_the_window(opening, rollout.deferred[commits[deferred].revision])
+    else:
+        why, rollout.deferred = _for_the_upstream(gate.reason(), start.is_reached or not record.good), {}
+    whole = Choice(len(commits) - 1, (), commits[-1].ours.spec)
+    if choice != whole:
+        shown = _with_commits(why, commits, choice) if why else None
+        course.behind = Behind(
+            revision=head.revision, commit=context.commit, gate=shown, errors=files.errors(whole)
+        )
+    if choice is None:
+        return None
+
+    revision, *ahead = files.revisions(choice)
+    if choice.spec:
+        position = Position(revision=revision, ahead=ahead)
+        course.run = Run(position=position, spec=choice.spec, base=commits[choice.commit].ours.spec)
+    course.to_defer = gate.to_defer(choice) if start.is_reached else []
+    if rollout.let_by and not gate.is_past_the_approval(choice):
+        context.approved_by = rollout.let_by.by
+    if choice == whole:
+        return head
+    context.revision = (revision, *ahead)[-1]
+    context.commit = head.history.commit(context.revision)
+    if approval and opens_window:
+        approval.revision = context.revision
+    return replace(head, revision=context.revision, tree=files.tree(choice), folders=[files.folder(choice)])
+
+
+def _gate(
+    files: "_Files", start: Position, rollout: Rollout, upstreams: Upstreams, *, is_window_open: bool
+) -> Gate:
+    commits = files.commits
     first = commits[0].revision if len(commits) > 1 else ""
     proofs = [
-        Proof(commits, upstream, theirs.entries(history, first) if first else {}, rollout.soak)
+        Proof(commits, upstream, theirs.entries(files.head.history, first) if first else {}, rollout.soak)
         for upstream, theirs in upstreams
     ]
-    files, let_by = _Files(head, timeline, answers, commits), rollout.let_by
-    gate = Gate(
+    return Gate(
         commits,
         proofs,
         files,
         ahead=start.ahead,
         past=past_of(rollout),
-        let_by=let_by.revision if let_by else "",
+        let_by=rollout.let_by.revision if rollout.let_by else "",
+        deferred=() if is_window_open else rollout.deferred,
     )
-    choice, whole = gate.choose(), Choice(len(commits) - 1, (), commits[-1].ours.spec)
-    if let_by and choice and not gate.is_past_the_approval(choice):
-        context.approved_by = let_by.by
-    if choice != whole:
-        reason = gate.reason()
-        shown = _as_shown(reason, commits, choice) if reason else None
-        context.course.behind = Behind(
-            revision=context.revision, commit=context.commit, gate=shown, errors=files.errors(whole)
-        )
-    if choice is None:
-        return None
-    revision, *ahead = files.revisions(choice)
-    if choice.spec:
-        position = Position(revision=revision, ahead=ahead)
-        context.course.run = Run(position=position, spec=choice.spec, base=commits[choice.commit].ours.spec)
-    if choice == whole:
-        return head
-    context.revision = (revision, *ahead)[-1]
-    context.commit = history.commit(context.revision)
-    return replace(head, revision=context.revision, tree=files.tree(choice), folders=[files.folder(choice)])
 
 
 def _start(context: Context, head: Desired) -> Position:
@@ -100,14 +124,23 @@ def _commits_since(
     ]
 
 
-def _as_shown(reason: Reason, commits: list[CommitChange], choice: Choice | None) -> status.Gate:
-    start, ahead = (choice.commit, {*choice.ahead}) if choice else (0, set())
-    later = range(len(commits) - 1, start, -1)
+def _for_the_upstream(reason: Reason | None, has_history: bool) -> status.Gate | None:
+    if reason is None:
+        return None
     return status.Gate(
-        reason=reason.text,
+        reason=reason.text
+        + ". The branch was rewritten, so all of it counts as one change" * (not has_history),
         upstream=reason.upstream,
         until="" if reason.seconds_left is None else status.timestamp(time.time() + reason.seconds_left),
         is_blocked=reason.is_blocked,
+    )
+
+
+def _with_commits(gate: status.Gate, commits: list[CommitChange], choice: Choice | None) -> status.Gate:
+    start, ahead = (choice.commit, {*choice.ahead}) if choice else (0, set())
+    later = range(len(commits) - 1, start, -1)
+    return replace(
+        gate,
         waiting=tuple(commits[each].revision for each in later if each not in ahead)[:_MOST_LISTED],
         ahead=tuple(commits[each].revision for each in later if each in ahead)[:_MOST_LISTED],
     )

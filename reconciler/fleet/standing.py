@@ -15,16 +15,16 @@ _MOST_FAILED = 500
 
 
 def as_upstream(status: Status, rollout: Rollout) -> Upstream:
-    state, gate, at = status.state, status.gate, status.desired_revision[:7]
+    state, gate = status.state, status.gate
     obstacles = {
         State.SUSPENDED: "is suspended",
         State.DEGRADED: f"is Degraded: {status.message.rstrip('.')}",
     }
     delays = {
         State.APPLYING: "is applying it",
-        State.HELD: f"holds {at}: {status.message.rstrip('.')}",
-        State.REJECTED: f"has rejected {at}: {status.message.rstrip('.')}",
-        State.ROLLED_BACK: f"has rolled back {at}: {status.message.rstrip('.')}",
+        State.HELD: f"holds a change: {status.message.rstrip('.')}",
+        State.REJECTED: f"has rejected a change: {status.message.rstrip('.')}",
+        State.ROLLED_BACK: f"has rolled back a change: {status.message.rstrip('.')}",
     }
     is_stopped = state in (State.REJECTED, State.ROLLED_BACK) and status.desired_revision != ""
     # Its nodes come and go while a change is applied, which says nothing against the runs before it.

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from reconciler.findings import first_few
 from reconciler.plan.model import Diff
 from reconciler.redaction import redact
 from reconciler.spec.cluster import ClusterSpec
@@ -43,6 +44,13 @@ def moved(diff: Diff, old: ClusterSpec, new: ClusterSpec) -> Diff:
     )
     alert = f"MOVED from {redact(first)} to {redact(second)}: {fate}"
     return replace(diff, event="moved", alert=alert, objects=[], effects=[], restarts=[], unknown=unknown)
+
+
+def ungated(diff: Diff, old: ClusterSpec, new: ClusterSpec) -> Diff:
+    lost = [*sorted(old.policy.after.keys() - new.policy.after.keys())]
+    lost += ["a window"] * bool(old.policy.windows and not new.policy.windows)
+    alert = f"UNGATED: it no longer waits for {first_few(lost, 5)}, and takes at once whatever is waiting"
+    return replace(diff, event="ungated", alert=alert) if lost else diff
 
 
 def replaced(diff: Diff, old: ClusterSpec, new: ClusterSpec) -> Diff:

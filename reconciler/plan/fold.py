@@ -82,7 +82,7 @@ def headline(plan: FleetPlan) -> str:
         "stopped": sum(each.is_stopped for each in plan.clusters),
         **{
             event: sum(each.event == event for each in plan.clusters)
-            for event in ("deleted", "renamed", "moved", "replaced", "added")
+            for event in ("deleted", "renamed", "moved", "replaced", "ungated", "added")
         },
         "with restarts": sum(bool(each.restarts) for each in plan.clusters),
     }
@@ -92,7 +92,7 @@ def headline(plan: FleetPlan) -> str:
 
 def rollout_lines(turns: list[Turn], most_names: int) -> Iterator[str]:
     """Nothing where every cluster goes at once."""
-    if not any(each.after or each.windows for each in turns):
+    if not any(each.after or each.passes or each.windows for each in turns):
         return
     alike: dict[Turn, list[str]] = {}
     for turn in turns:
@@ -112,5 +112,7 @@ def _conditions(turn: Turn, most_names: int) -> Iterator[str]:
         yield f"waits for a window{unless} ({' or '.join(turn.windows)})"
     elif not turn.after:
         yield "at once"
+    if turn.passes and not turn.is_stopped:
+        yield f"not tried on {first_few(turn.passes, most_names)}, which it does not reach"
     if turn.smoke:
         yield "then its smoke test must pass"

@@ -47,7 +47,7 @@ def _parts(plan: FleetPlan, groups: list[Group], most_lines: int, most_names: in
     yield f"**{headline(plan)}**"
     loud = [each for each in groups if each.alert and each.diff.event != "added"]
     if alerts := [f"- {first_few(each.names, most_names)}: {each.alert}" for each in loud]:
-        yield f"### :warning: Clusters that go\n\n{_block(alerts, max(most_lines, 20), 'diff')}"
+        yield f"### :warning: Clusters at risk\n\n{_block(alerts, max(most_lines, 20), 'diff')}"
     if order := [*rollout_lines(plan.rollout, most_names)]:
         yield f"### Rollout\n\n{_block(order, max(most_lines, 20))}"
     for group in groups:

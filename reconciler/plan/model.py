@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from reconciler.findings import Finding
 
-Event = Literal["", "added", "deleted", "renamed", "moved", "replaced"]
+Event = Literal["", "added", "deleted", "renamed", "moved", "replaced", "ungated"]
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ class Turn:
     # The upstreams that it waits for, and for how many seconds each must have been well.
     after: tuple[str, ...] = ()
     soak: int = 0
+    # Those in its `after` that the change does not reach, and that so prove nothing of it.
+    passes: tuple[str, ...] = ()
     # Whether those after it wait for its smoke test.
     smoke: bool = False
     # "maybe" where only the live cluster knows if anything restarts.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 
 from reconciler.plan.cluster import diff_between
-from reconciler.plan.events import added, moved, replaced
+from reconciler.plan.events import added, moved, replaced, ungated
 from reconciler.plan.model import Diff
 from reconciler.plan.objects import writes_between
 from reconciler.plan.settings import changed_entries, setting_changes, value_changes
@@ -46,7 +46,7 @@ def diff_of_sides(old: Side, new: Side) -> tuple[Diff, bool]:
     diff = replace(diff, settings=settings, unknown=[*_unknown(now, settings)] if is_changed else [])
     if (was.namespace, was.context) != (now.namespace, now.context):
         return moved(diff, was, now), True
-    return replaced(diff, was, now) if was.target != now.target else diff, is_changed
+    return replaced(diff, was, now) if was.target != now.target else ungated(diff, was, now), is_changed
 
 
 def _rendered_diff(old: Side | None, new: Side) -> Diff:

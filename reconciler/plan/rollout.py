@@ -37,6 +37,7 @@ def in_stages(turns: list[Turn]) -> list[Turn]:
             turn,
             stage=1 + stage,
             after=after,
+            passes=tuple(each for each in turn.after if each not in after),
             soak=turn.soak if after else 0,
             smoke=turn.smoke and name in awaited,
         )

@@ -16,7 +16,8 @@ def secret_changes(old: Rendered | None, new: Rendered) -> Iterator[str]:
         elif name not in before:
             yield f"Secret/{name} added ({', '.join(after[name].keys)})"
         elif before[name].ciphertext != after[name].ciphertext:
-            yield from _of_one(name, _document(before[name]), _document(after[name]))
+            lines = [*_of_one(name, _document(before[name]), _document(after[name]))]
+            yield from lines or [f"Secret/{name} has the same values, under other keys or SOPS settings"]
 
 
 def _of_one(name: str, before: dict[str, str], after: dict[str, str]) -> Iterator[str]:

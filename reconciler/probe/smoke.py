@@ -1,5 +1,6 @@
 """The smoke job: the user's own batch script, which must succeed before other clusters follow."""
 
+import re
 import shlex
 from dataclasses import dataclass
 from typing import Literal
@@ -13,6 +14,7 @@ from reconciler.slurm.scontrol import parse_records
 
 # For a script that names no time limit, where its partition has none either.
 _MOST_SECONDS = 3600
+_HOPELESS = re.compile("Partition(TimeLimit|NodeLimit|Config)|BadConstraints|PerJob|Invalid|NeverSatisfied")
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,15 @@ def result_of(records: list[dict[str, str]], now: int) -> Result:
 def _of_one(record: dict[str, str], now: int) -> Result:
     id, state, reason = record["JobId"], record["JobState"], record.get("Reason", "").replace("_", " ")
     output = f"; see /tmp/{SMOKE}-{id}.out on {record['BatchHost']}" if "BatchHost" in record else ""
+    code = record.get("ExitCode", "").partition(":")[0]
     if state == "COMPLETED":
         return Result("passed")
     if Job(id=id, state=state).ended:
-        return Result("failed", f"was {state} as job {id}, with exit code {record.get('ExitCode')}{output}")
+        return Result("failed", f"has ended {state} (job {id}, exit code {code}){output}")
     if state == "PENDING" and is_requeued(reason):
         return Result("failed", f"could not be launched as job {id} ({reason})")
+    if state == "PENDING" and _HOPELESS.search(reason):
+        return Result("failed", f"could never start (job {id}, {reason})")
     if state == "PENDING":
         return Result("queued", f"is queued as job {id}" + f" ({reason})" * (reason != "None"))
     started = record.get("StartTime", "")

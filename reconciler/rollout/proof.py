@@ -8,6 +8,7 @@ from itertools import takewhile
 from reconciler.findings import first_few
 from reconciler.rollout.commits import Bits, CommitChange, members, transposed
 from reconciler.rollout.shared import shared_changes
+from reconciler.slurm.keys import canonical
 from reconciler.spec.entries import Entries
 from reconciler.spec.policy import duration
 from reconciler.state.rollout import Run
@@ -77,6 +78,14 @@ class Proof:
         self._tried = transposed([each.tried for each in self._shared], len(commits))
         self._taken_back = sum(each.is_taken_back << number for number, each in enumerate(self._shared))
         self._runs = self._placed(commits) if self._shared else []
+        # It has overridden those before it ever ran them, so they are for the other upstream to prove.
+        waived = (
+            sum(each.is_tried_elsewhere << number for number, each in enumerate(self._shared))
+            & ~self._tried[-1]
+        )
+        for each in self._runs:
+            waived &= ~each.tried
+        self._needed = [each & ~waived for each in self._needed]
 
     def gates(self, number: int) -> bool:
         """Whether that commit brings a change which this upstream must prove."""
@@ -104,8 +113,13 @@ class Proof:
             return Reason(name, f"{name}, which {upstream.obstacle}")
         untried = [self._shared[each] for each in members(needed & ~self._tried[-1])]
         if untried and upstream.delay == Upstream.delay:
-            keys = first_few(sorted(key for each in untried for key in each.keys), 3)
-            why = "it no longer has" if any(each.tried for each in untried) else "has failed there"
+            keys = first_few(sorted(canonical(key) or key for each in untried for key in each.keys), 3)
+            is_overridden = any(each.tried for each in untried)
+            why = (
+                "its own files now override or remove"
+                if is_overridden
+                else "has failed there in this or an earlier form"
+            )
             return Reason(name, f"{name} to prove the change of {keys}, which {why}", is_blocked=True)
         if trial is None:
             return Reason(name, f"{name}, which {upstream.delay}", is_blocked=upstream.is_stopped)
@@ -113,7 +127,9 @@ class Proof:
             text = f"{name} to stay Live and healthy with it for {duration(self._soak)}"
             return Reason(name, text, self._soak - trial.seconds)
         if not trial.runs[-1].is_proved:
-            return Reason(name, f"a job to start on {name} with it")
+            return Reason(
+                name, f"a job to start on {name} with it: a user's, or a probe once a worker is idle"
+            )
         note = f", which {upstream.smoke_note}" * bool(upstream.smoke_note)
         return Reason(name, f"the smoke job of {name}{note}", is_blocked=trial.runs[-1].smoke == "failed")
 

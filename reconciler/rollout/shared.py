@@ -22,6 +22,8 @@ class Shared:
     touched: Bits
     # The head has the value from before them again.
     is_taken_back: bool
+    # Another upstream has them at the head, and they have not failed on this one.
+    is_tried_elsewhere: bool
     keys: list[str] = field(default_factory=list, compare=False)
 
 
@@ -32,6 +34,11 @@ def shared_changes(
     sides, everywhere = [each.theirs[upstream] for each in commits], (1 << len(commits)) - 1
     ours, theirs = commits_by_value([each.ours for each in commits]), commits_by_value(sides)
     given = {(key, new) for side in sides for key, (_, new) in side.change.items()}
+    others = [
+        {key: new for each in commits for key, (_, new) in each.theirs[name].change.items()}
+        for name in commits[0].theirs.keys() - {upstream}
+    ]
+    unproven, replaces_a_failure = {*failed}, False
     touched: dict[str, Bits] = defaultdict(int)
     for number, side in enumerate(sides):
         for key in side.change:
@@ -45,8 +52,9 @@ def shared_changes(
         # The upstream gets the very same; or had it first, and now it has moved into a base.
         if (key, entry) in given or (is_shared and has(values.get(entry, 0), number)):
             return values[entry]
-        # It has failed there, and is now committed for this cluster alone.
-        if entry in failed:
+        # It has failed there, and is now committed for this cluster alone; or it takes the place of one that
+        # has, in a base, out of the upstream's sight.
+        if entry in failed or (entry and is_shared and replaces_a_failure):
             return 0
         if company is None:
             return None
@@ -65,10 +73,19 @@ def shared_changes(
         # Nothing says which bases an unreadable upstream has.
         if side.is_touched or (commit.ours.is_shared and not side.spec):
             company = {**(company or {}), **side.change}
+        replaces_a_failure = any(
+            old in unproven and not has(ours[key][old], 0) for key, (old, _) in commit.ours.change.items()
+        )
         for key, (_, entry) in commit.ours.change.items():
             before, unchanged_at = next(iter(ours[key].items()))
             if entry != before and (tried := tried_at(number, key, entry, company, is_shared)) is not None:
-                shared = Shared(ours[key][entry], tried, touched[key], has(unchanged_at, len(commits) - 1))
+                unproven |= {entry} if entry and not tried else set()
+                elsewhere = (
+                    bool(tried) and entry not in failed and any(each.get(key, "") == entry for each in others)
+                )
+                shared = Shared(
+                    ours[key][entry], tried, touched[key], has(unchanged_at, len(commits) - 1), elsewhere
+                )
                 found.setdefault(shared, shared).keys.append(key)
         if commit.ours.spec:
             company, is_shared = None, False

@@ -80,7 +80,9 @@ def order_errors(name: str, names: Collection[str], policy_of: Callable[[str], P
         if upstream not in names:
             message = f"This cluster comes after {upstream[:60]}, and the branch has no cluster of that name."
             fix = did_you_mean(
-                upstream, {*names} - {name}, "If that one is deleted or renamed, mend `after`."
+                upstream,
+                [each for each in names if each != name and name not in policy_of(each).after],
+                "If that one is deleted or renamed, mend `after`.",
             )
             findings.append(error("unknown-upstream", at, message, fix))
         elif way := _way(upstream, name, names, policy_of):

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 from reconciler.findings import Finding, Origin, Refusal, did_you_mean, error
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
@@ -34,6 +35,7 @@ MAX_NAMESPACE = 63
 # Helm's own limit.
 MAX_RELEASE = 53
 MAX_VALUES_FILES = 100
+_SAFEGUARDS = ("extends", "after", "soak", "smoke", "windows")
 
 
 def cluster_name(folder: str) -> str:
@@ -130,6 +132,13 @@ def _with_hint(finding: Finding, settings: Value) -> Finding:
     key = finding.message.split(" ")[0]
     if finding.id == "unknown-key" and key in settings.entries and key in VALUES.keys:
         return replace(finding, fix=f"{key} is one of SUNK's values: move it to values.yaml.")
+    if finding.id == "unknown-key" and (meant := get_close_matches(key.lower(), _SAFEGUARDS, 1, 0.75)):
+        message = (
+            f"{key} is not a known key. If it stands for {meant[0]}, a change would go ahead without that."
+        )
+        return replace(
+            finding, severity="error", message=message, fix=f"Write {meant[0]}, or remove the line."
+        )
     section, *below = key.split(".")
     if finding.id == "unknown-key" and section in ("accounts", "users") and len(below) > 1:
         options = {each.lower() for each in ASSOCIATION_OPTIONS}

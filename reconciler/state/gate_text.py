@@ -5,22 +5,25 @@ from reconciler.spec.policy import duration
 from reconciler.state.status import Gate, State, Status, seconds_since
 
 
-def time_left(gate: Gate) -> str:
+def _outlook(gate: Gate) -> str:
+    if gate.is_blocked:
+        return "Blocked: this does not end by itself. Push a fix or a revert."
+    if not gate.until:
+        return ""
+    left = -seconds_since(gate.until)
     return (
-        f"About {duration(max(-seconds_since(gate.until), 1))} left, until {gate.until}."
-        if gate.until
-        else ""
+        f"About {duration(left)} left, until {gate.until}." if left >= 1 else f"It was due at {gate.until}."
     )
 
 
 def gate_lines(status: Status) -> list[str]:
     if (gate := status.gate) is None:
         return []
-    lines = [time_left(gate)]
+    lines = [_outlook(gate)]
     if status.state is not State.WAITING:
         lines.insert(0, f"{gate.waiting[0][:12]} is waiting for {gate.reason}.")
-    elif len(gate.waiting) > 1:
-        lines.append(f"Waiting with it: {_listed(gate.waiting[1:])}.")
+    elif gate.waiting != (status.desired_revision,):
+        lines.append(f"Waiting: {_listed(gate.waiting)}.")
     if gate.ahead:
         lines.append(f"Gone ahead: {_listed(gate.ahead)}.")
     return [*filter(None, lines)]

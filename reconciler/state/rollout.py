@@ -64,6 +64,8 @@ class Rollout(Model):
     # None while that is the last commit at which it was Live.
     position: Position | None = None
     let_by: LetBy | None = None
+    # The commits that were found to need a window, each with what it restarts. Later ones may go ahead.
+    deferred: dict[str, str] = Field(default_factory=dict)
 
     # Oldest first; and one that is written and has yet to work in full.
     runs: list[Run] = Field(default_factory=list)

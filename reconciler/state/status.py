@@ -115,7 +115,12 @@ class Status:
                 f"slurmcd approve {self.name} --revision {self.desired_revision[:12]}{holds}",
             )
         if self.state is State.WAITING:
-            what = "To go on without that" if self.gate and self.gate.upstream else "To go on now"
+            is_blocked = self.gate and self.gate.is_blocked
+            what = (
+                "To apply the unproven change here all the same"
+                if is_blocked
+                else "To apply it without waiting"
+            )
             return what, f"slurmcd approve {self.name} --revision {self.desired_revision[:12]}"
         if "smoke-failed" in self._ids and self.state is State.LIVE:
             return "To run the smoke job again", f"slurmcd retry {self.name}"

@@ -79,6 +79,8 @@ class Course:
     # What the pass takes, and whether that has come to be live.
     run: Run | None = None
     is_live: bool = False
+    # The commits in it to leave out next, should it need a window.
+    to_defer: Sequence[str] = ()
     # Those of the clusters after this one; and its smoke script at a commit, if the branch still has that.
     soaks: Sequence[int] = ()
     smoke_at: Callable[[str], str | None] = lambda revision: None

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from reconciler.candidate import Candidate, candidates_at
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Waiting
-from reconciler.findings import Finding, Origin, Refusal, Trouble, errors_in, warning
+from reconciler.findings import Finding, Origin, Refusal, Trouble, counted, errors_in, warning
 from reconciler.git.history import descends_from
 from reconciler.git.process import GitRunner
 from reconciler.guards.decide import cautions, decide
@@ -135,6 +135,11 @@ def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff
     observed = attempt.target_of(change.known_before)
     snapshot = with_queue(snapshot_of(attempt, change, observed), change, observed)
     holds, notes = decide(change, snapshot), [*notes, *cautions(change, snapshot)]
+    if gate := context.record.status.gate if context.record.status else None:
+        waiting = counted(len(gate.waiting), "earlier commit")
+        message = f"These changes include those of {waiting}, waiting for {gate.reason}."
+        fix = "Those keep waiting if you push. `slurmcd diff --base` shows just your own change."
+        notes.append(warning("commits-waiting", site.origin, message, fix))
     held, errors = ([each.finding for each in holds if each.rejects == rejects] for rejects in (False, True))
     if holds:
         diff = replace(diff, effects=[], restarts=[])

@@ -1,10 +1,13 @@
 """What a pass comes to when its branch's head waits: for the clusters before it, or for a window."""
 
+import math
 import time
+from dataclasses import replace
+from datetime import UTC, datetime
 
 from reconciler.findings import Finding
 from reconciler.spec.windows import as_local, next_opening
-from reconciler.state.status import Gate, State, timestamp
+from reconciler.state.status import Gate, State, Status, seconds_at, timestamp
 from reconciler.sync.context import Context
 from reconciler.sync.report import report_on_the_way
 
@@ -31,13 +34,27 @@ def at_the_gate(context: Context, findings: list[Finding]) -> tuple[State, list[
     return (State.REJECTED, [*behind.errors]) if behind.errors else (State.WAITING, findings)
 
 
-def at_the_window(context: Context, why: str) -> float:
-    """Returns the seconds until it opens."""
-    now, behind = time.time(), context.course.behind
-    opening = next_opening(context.record.rollout.windows, now)
-    context.window = Gate(
-        reason=f"the window that opens on {as_local(opening)}, since {why}" if opening else "its window",
-        until=timestamp(opening.timestamp() if opening else now),
-        waiting=(*(behind.gate.waiting if behind and behind.gate else ()), context.revision),
-    )
-    return opening.timestamp() - now if opening else 0
+def at_the_window(context: Context, why: str, findings: list[Finding]) -> tuple[State, list[Finding]]:
+    """What the pass has taken needs a window, either to begin or for the rest of its roll."""
+    record, behind, now = context.record, context.course.behind, time.time()
+    opening = next_opening(record.rollout.windows, now) or datetime.fromtimestamp(now, UTC)
+    if context.tried == record.active:
+        why += ". All else of the commit is in force"
+    else:
+        # The next pass tries the later commits without these.
+        record.rollout.deferred |= dict.fromkeys(context.course.to_defer, why)
+    later = behind.gate.waiting if behind and behind.gate else ()
+    waiting = tuple(dict.fromkeys([*later, context.revision]))
+    context.window = replace(for_the_window(opening, why), waiting=waiting)
+    return at_the_gate(context, findings) if behind else (State.WAITING, findings)
+
+
+def for_the_window(opening: datetime, why: str) -> Gate:
+    reason = f"the window that opens on {as_local(opening)}, since {why}"
+    return Gate(reason=reason, until=timestamp(opening.timestamp()))
+
+
+def until_the_window(status: Status | None) -> float:
+    """In seconds."""
+    gate = status.gate if status else None
+    return max(seconds_at(gate.until) - time.time(), 0.1) if gate and not gate.upstream else math.inf

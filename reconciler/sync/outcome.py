@@ -1,7 +1,8 @@
 """What a pass comes to, and when the next one is due."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reconciler.findings import Finding, Origin, Trouble, error, errors_in
 from reconciler.state.status import State, Status, seconds_since
@@ -23,6 +24,11 @@ class Outcome:
     is_recorded: bool = True
     # Other clusters that need a pass for it, such as those that wait for this one.
     wakes: Sequence[str] = ()
+
+    def within(self, seconds: float) -> "Outcome":
+        """With the next pass due by then at the latest."""
+        is_sooner = seconds < (math.inf if self.again_in is None else self.again_in)
+        return replace(self, again_in=seconds) if is_sooner else self
 
 
 def waiting(

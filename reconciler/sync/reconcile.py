@@ -1,7 +1,6 @@
 """One pass for one cluster: try the commit, and keep something good running whatever comes of it."""
 
 import logging
-import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,7 +18,7 @@ from reconciler.state.status import State
 from reconciler.sync import outcome, pipeline
 from reconciler.sync.context import Attempt, Context
 from reconciler.sync.deadlines import within_deadline
-from reconciler.sync.gated import arrived, at_the_gate, at_the_window
+from reconciler.sync.gated import arrived, at_the_gate, at_the_window, until_the_window
 from reconciler.sync.health import with_health
 from reconciler.sync.outcome import Outcome
 from reconciler.sync.report import report
@@ -36,17 +35,18 @@ Admitted = tuple[Callable[[], Candidate], Inputs]
 
 def reconcile(context: Context, admit: Callable[[], Admitted | None]) -> Outcome:
     start, was_steady = time.monotonic(), context.live_revision == context.revision
+    deferred = {*context.record.rollout.deferred}
     result = _pass(context, lambda: _take_commit(context, admit))
+    if context.record.rollout.deferred.keys() - deferred:
+        result = replace(result, again_in=0, settled=False)
     if (watch := context.record.watch) and not is_suspended(context.store.requests):
         # A pass that has made a change is no measure of one that only looks.
         taken = time.monotonic() - start if was_steady else 0
-        result = replace(
-            result, again_in=min(result.again_in or math.inf, keep_watching(context, watch, taken))
-        )
+        result = result.within(keep_watching(context, watch, taken))
     result = with_soak(context, with_health(context, result))
     if context.topology_behind:
-        return replace(result, again_in=min(result.again_in or 1, 1), settled=False)
-    return result
+        return replace(result.within(1), settled=False)
+    return result.within(until_the_window(result.status))
 
 
 def remove(context: Context, why: str) -> Outcome:
@@ -104,7 +104,7 @@ def _take_commit(context: Context, admit: Callable[[], Admitted | None]) -> Outc
             return _rest(context, State.LIVE, notes + pipeline.run(route, attempt))
         except Waiting as waiting:
             if waiting.for_window:
-                return _await_window(context, str(waiting), notes)
+                return _keep_running(context, *at_the_window(context, str(waiting), notes))
             last = record.status
             is_held = last and (last.state, last.desired_revision) == (State.HELD, context.revision)
             # Such as for a new scratch pod. Nothing has come to lift the hold.
@@ -122,12 +122,6 @@ def _take_commit(context: Context, admit: Callable[[], Admitted | None]) -> Outc
     assert record.failed
     record.failed.revision, record.failed.inputs = context.revision, context.inputs
     return _roll_back(context, record.failed.findings)
-
-
-def _await_window(context: Context, why: str, notes: list[Finding]) -> Outcome:
-    seconds = at_the_window(context, why)
-    result = _keep_running(context, State.WAITING, notes)
-    return replace(result, again_in=min(result.again_in or math.inf, seconds))
 
 
 def _findings_of(context: Context, stop: Failure | Trouble) -> list[Finding]:
@@ -226,7 +220,9 @@ def _restore(context: Context, release: Release, *, repairs: bool) -> list[Findi
 
 def _rest(context: Context, state: State, findings: list[Finding]) -> Outcome:
     context.record.approval, context.record.progress = None, {}
-    context.record.lost, context.record.given_up, context.record.rollout.let_by = [], [], None
+    context.record.lost, context.record.given_up = [], []
+    if not context.record.rollout.deferred:
+        context.record.rollout.let_by = None
     if state is State.LIVE:
         context.record.failed = None
     if state is State.LIVE and errors_in(findings):

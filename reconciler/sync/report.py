@@ -87,8 +87,9 @@ def report(
     shown = set(in_order(list(findings))[:_MOST_FINDINGS])
     record.held = [each.hazard for each in holds if each.finding in shown]
     status = replace(status_of(context, state, findings, message), wait=wait, holds=token_of(record.held))
-    record.held = [OUTSIDE_WINDOW] if context.window else record.held
-    record.held_inputs = context.inputs if holds or context.window else ""
+    record.held_inputs = context.inputs if holds else ""
+    if state is State.WAITING and status.gate and not status.gate.upstream:
+        record.held = [OUTSIDE_WINDOW]
     same_turn = last is not None and (last.state, last.desired_revision) == (state, context.revision)
     if (
         last
@@ -108,7 +109,8 @@ def report(
     # A repair or a change of topology comes with no new commit.
     is_news = not same_turn or (state is State.LIVE and bool(context.memory.changes))
     if state is not State.APPLYING:
-        own = () if state is State.WAITING else context.memory.changes[:10]
+        # Those of a commit on the way have an entry of their own.
+        own = () if context.course.behind and context.course.is_live else context.memory.changes[:10]
         _remember(context, replace(status, changes=tuple(map(_cut, own))))
         context.memory.changes = ()
     context.save()

@@ -26,15 +26,16 @@ def with_soak(context: Context, outcome: Outcome) -> Outcome:
     if status.state is State.APPLYING or (status.gate and record.good != record.active):
         memory.has_changed = True
         return outcome
-    had_failed = rollout.has_failed_smoke
+    failure = rollout.has_failed_smoke and rollout.smoke_note
     now, last, memory.well_at = time.monotonic(), memory.well_at, -math.inf
     if run := _running(context) if status.state is not State.SUSPENDED else None:
         is_same = bool(rollout.runs) and rollout.runs[-1].spec == run.spec
         is_counted = now - last < _MOST_SECONDS_APART and not (is_same and memory.has_changed)
         runs.note_running(rollout, run, now - last if is_counted else 0, longest if course.soaks else None)
-    if status.state is State.DEGRADED or runs.complaint_about(status.health):
+    # One that only waits for a repair, as of a deleted pod, has its soak paused.
+    if (status.state is State.DEGRADED and not status.wait) or runs.complaint_about(status.health):
         runs.start_over(rollout)
-    elif run:
+    elif run and status.state is not State.DEGRADED:
         memory.well_at, memory.has_changed = now, False
         last_run, watch = rollout.runs[-1], record.watch
         last_run.is_proved |= not (watch and watch.phase == "trying" and watch.unproved)
@@ -48,7 +49,7 @@ def with_soak(context: Context, outcome: Outcome) -> Outcome:
     if outcome.is_recorded:
         with suppress(Trouble):
             context.save()
-    if course.soaks and rollout.has_failed_smoke != had_failed:
+    if course.soaks and failure != (rollout.has_failed_smoke and rollout.smoke_note):
         # The pass has been reported already, without that.
         return replace(outcome, again_in=0, settled=False)
     if not course.is_proving:
@@ -57,7 +58,7 @@ def with_soak(context: Context, outcome: Outcome) -> Outcome:
     # A change of leader loses no more than this, and the last look comes just as a soak ends.
     waits = [min(max(each / 20, 1), 30, each - soaked + 0.01) for each in course.soaks if each > soaked]
     waits += [] if rollout.runs[-1].has_passed else [_SMOKE_SECONDS]
-    return replace(outcome, again_in=min(*waits, math.inf if outcome.again_in is None else outcome.again_in))
+    return outcome.within(min(waits))
 
 
 def before_the_write(context: Context, release: str, *, goes_back: bool) -> None:
@@ -65,7 +66,7 @@ def before_the_write(context: Context, release: str, *, goes_back: bool) -> None
     context.memory.has_changed = True
     if run and not goes_back:
         rollout.written = run.model_copy(update={"releases": [release]})
-        rollout.position = run.position if rollout.after else None
+        rollout.position = run.position if rollout.after or rollout.windows else None
     note_write(context)
 
 

@@ -12,10 +12,12 @@ import pytest
 from reconciler.findings import Origin, error, warning
 from reconciler.kube.ref import Ref
 from reconciler.slurm.files import SlurmFile
+from reconciler.spec.windows import Window
 from reconciler.state.branch import Branch
 from reconciler.state.record import Approval, Downed, Failed, Hazard, Progress, Record
 from reconciler.state.release import pack, unpack
-from reconciler.state.status import State, Status, Wait
+from reconciler.state.rollout import Position, Rollout, Run
+from reconciler.state.status import Gate, State, Status, Wait
 from reconciler.state.stored import Newer
 from reconciler.state.watch import Excuse, Try, Watch
 from tests.support.guards import release, with_section
@@ -36,6 +38,8 @@ STATUS = Status(
     steps={"store_intent": 0.25},
     since=WAIT.since,
     wait=WAIT,
+    gate=Gate(reason="staging", upstream="staging", is_blocked=True, waiting=("b",)),
+    after=("staging",),
     holds="0123abcd",
 )
 RECORD = Record(
@@ -62,6 +66,11 @@ RECORD = Record(
     failed=Failed(revision="c", inputs="j", findings=[FINDING]),
     watch=Watch(fallback="g", fallback_revision="a", since=5, tries={"n1": Try(since=6, job="7")}),
     excuse=Excuse(inputs="k", failed={"n1": "Prolog error"}, sets=[]),
+    rollout=Rollout(
+        windows=[Window((5, 6), 120, 360, "UTC")],
+        position=Position(revision="a", ahead=["c"]),
+        runs=[Run(position=Position(revision="a"), spec="1", base="1", end=1.5)],
+    ),
     progress={"p": Progress(steps_left=3, left=2, at_least=5, wait=WAIT)},
 )
 BRANCH = Branch(

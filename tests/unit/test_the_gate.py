@@ -82,12 +82,37 @@ def test_what_failed_upstream_passes_inside_no_later_commit(world, fault, later,
     assert (world["east"].status.state, world["east"].status.gate.is_blocked) == (State.WAITING, True)
 
 
+@pytest.mark.parametrize("name", ["prolog.sh", "renamed.sh"])
+def test_a_failed_script_that_is_edited_out_of_the_upstreams_sight_stays_blocked(world, name):
+    def leaving_out(file):
+        return {"clusters/staging/cluster.yaml": f"extends: ../../base\nremoveFiles: {file}\n"}
+
+    world.commit({SCRIPT: "bad"})
+    world.commit(leaving_out("prolog.sh"))
+    for text in ("bad too", "bad still"):
+        world.commit({SCRIPT: None} | {f"base/files/{name}": text} | leaving_out(name))
+    world.wait(3 * SOAK)
+    assert (world["east"].writes, world["east"].status.gate.is_blocked) == ([{"A": "0"}], True)
+
+
+def test_an_upstream_that_overrides_a_change_before_it_runs_it_leaves_the_proof_to_the_other(world):
+    world.commit(
+        {"clusters/west/cluster.yaml": f"extends: ../../base\nafter: [staging, east]\nsoak: {SOAK}s"}
+    )
+    world.commit({BASE: "A=1\n"})
+    world.commit({EAST: "A=2\n"})
+    world.wait(SOAK - 1)
+    assert values(world) == ["1", "2", "0"]
+    world.wait(2)
+    assert values(world) == ["1", "2", "1"]
+
+
 def test_a_fault_in_both_folders_is_not_let_by_when_only_the_upstreams_is_mended(world):
     world.commit({STAGING: "B=bad1\n", EAST: "B=bad2\n"})
     world.commit({STAGING: "B=good\n"})
     world.wait(3 * SOAK)
     assert "B" not in world["east"].values
-    assert "the change of b, which it no longer has" in world["east"].status.message
+    assert "the change of b, which its own files now override" in world["east"].status.message
 
 
 def test_a_failure_after_live_ends_the_soak_and_the_commit_before_it_still_arrives(world):
@@ -333,6 +358,47 @@ def test_outside_a_window_only_a_commit_that_replaces_pods_waits_and_it_waits_wh
     assert windowed["east"].values == {"Image": "1", "A": "1"}
     windowed.wait(2)
     assert windowed["east"].values == {"Image": "2", "A": "2"}
+
+
+@pytest.mark.parametrize("then", ["the window", "an approval", "a revert"])
+def test_a_fix_goes_ahead_of_a_commit_that_waits_for_a_window(windowed, then):
+    east, roll = windowed["east"], windowed.commit({EAST: "Image=2\n"})
+    fix = windowed.commit({EAST: "Image=2\nA=1\n"})
+    windowed.wait(1)
+    windowed.restart()
+    assert (east.values, east.status.gate.waiting, east.status.gate.ahead) == (
+        {"Image": "1", "A": "1"},
+        (roll,),
+        (fix,),
+    )
+    assert [windowed.outcome("east", each) for each in (roll, fix)] == [None, State.LIVE]
+    last = windowed.commit({EAST: "Image=3\nA=1\n"})
+    windowed.wait(1)
+    assert (east.status.state, east.values["Image"], east.passes < 10) == (State.WAITING, "1", True)
+    if then == "the window":
+        windowed.now += 13 * 3600
+        windowed.wait(1)
+    elif then == "an approval":
+        windowed.ask("east", requests.APPROVED, last)
+    else:
+        windowed.commit({EAST: "Image=1\nA=1\n"})
+    assert (east.status.state, east.values) == (
+        State.LIVE,
+        {"Image": "1" if then == "a revert" else "3", "A": "1"},
+    )
+
+
+def test_an_approval_for_the_upstream_lasts_until_the_window_and_does_not_open_it(monkeypatch):
+    settings = "clusters/east/cluster.yaml"
+    world = World(monkeypatch, FLEET | {settings: FLEET[settings] + WEEKEND})
+    world.wait(3 * SOAK)
+    world.ask("staging", requests.SUSPENDED)
+    first, second = world.commit({BASE: "Image=2\n"}), world.commit({BASE: "Image=2\nB=1\n"})
+    world.ask("east", requests.LET_BY, first)
+    world.wait(SOAK)
+    assert (world["east"].values, world["east"].status.gate.upstream) == ({"A": "0"}, "")
+    world.ask("east", requests.APPROVED, second)
+    assert (world["east"].values, world["east"].status.gate.waiting) == ({"Image": "2"}, (second,))
 
 
 def test_an_approval_opens_the_window_for_one_commit_and_a_rollback_needs_none(windowed):

@@ -99,6 +99,7 @@ def test_a_window_is_open_just_when_the_clock_on_the_wall_says_so(seed):
                 ),
             )
         ),
+        *((f"{each}: x", "unknown-key") for each in ("After", "afer", "window", "saok", "extend")),
         ("windows: weekends", "wrong-type"),
         *((f"soak: {each}", "bad-setting") for each in ("30", "-1m", "31d", "soon", "1.5h")),
         ("after: {a: b}", "wrong-type"),
@@ -132,6 +133,7 @@ def test_a_cluster_is_one_stage_after_its_last_upstream():
         ([{"JobState": "COMPLETED"}, {"JobState": "PENDING", "Reason": "Resources"}], "queued"),
         ([{"JobState": "COMPLETED"}, {"JobState": "TIMEOUT"}], "failed"),
         ([{"JobState": "PENDING", "Reason": "launch_failed_requeued_held"}], "failed"),
+        ([{"JobState": "PENDING", "Reason": "PartitionTimeLimit"}], "failed"),
         ([{"JobState": "RUNNING", "TimeLimit": "UNLIMITED", "StartTime": "1"}], "failed"),
         ([{"JobState": "RUNNING", "TimeLimit": "1-00:00:00", "StartTime": "1"}], "running"),
     ],
