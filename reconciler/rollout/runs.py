@@ -24,7 +24,7 @@ def complaint_about(health: Health | None) -> str:
 def start_over(rollout: Rollout) -> None:
     """A soak must be unbroken."""
     for run in rollout.runs:
-        run.start = run.end = 0
+        run.start = run.end = 0.0
 
 
 def note_running(rollout: Rollout, run: Run, seconds: float, longest_soak: int | None) -> None:
@@ -41,7 +41,7 @@ def note_running(rollout: Rollout, run: Run, seconds: float, longest_soak: int |
     for each in runs[earlier[-1] + 1 :] if earlier else ():
         each.is_withdrawn = True
     # The time between goes to what both have, and not to what this one has replaced.
-    now = round(runs[-1].end + seconds, 3) if runs else 0
+    now = round(runs[-1].end + seconds, 3) if runs else 0.0
     runs.append(run.model_copy(update={"start": now, "end": now}))
     rollout.smoke_note = ""
     _thin(runs, _RECENT if longest_soak is None else _MOST)

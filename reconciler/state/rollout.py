@@ -27,8 +27,8 @@ class Run(Model):
     # More than one, since a release follows the topology.
     releases: list[str] = Field(default_factory=list)
     # On a clock that runs only while a daemon sees the cluster well, so that no other clock can end a soak.
-    start: float = 0
-    end: float = 0
+    start: float = 0.0
+    end: float = 0.0
     # Whether a job has started on it, if it bears on that.
     is_proved: bool = False
     # A digest of the smoke script, if there is one, and how that has done.
