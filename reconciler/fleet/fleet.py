@@ -186,6 +186,7 @@ class Fleet:
         kube = self._clients.get(at[1])
         cluster.store = store = Store(kube, name, at[0])
         record, branch = store.read(), self._publisher.branch(at[1])
+        self._publisher.name_clusters(at[1])
         claim = Claim.TAKEN
         if record.source not in ("", self._source):
             branch = read_branches(kube).get(record.source, Branch(source=record.source))

@@ -86,6 +86,12 @@ class Publisher:
             stopped=self._stopped,
         )
 
+    def name_clusters(self, context: str | None) -> None:
+        """Before any has an outcome, or `status --wait` would not know to wait for the new ones."""
+        stored = self._of(context).stored
+        if stored is not None and len(stored.clusters) < [*self._places.values()].count(context):
+            self.publish_to(context)
+
     def publish_to(self, context: str | None) -> None:
         """A failure is left for the next pass, which publishes too."""
         state = self._of(context)

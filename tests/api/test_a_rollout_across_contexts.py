@@ -8,8 +8,16 @@ from typer.testing import CliRunner
 
 from conformance.lab.apiserver import ApiServer
 from reconciler.cli.main import app
+from reconciler.state.branch import read_branch
 from reconciler.state.status import State
-from tests.support.fleet import Branch, config_map, record_writes, use_plain_objects
+from tests.support.fleet import (
+    Branch,
+    config_map,
+    plain_cluster,
+    record_writes,
+    use_plain_objects,
+    without_slurm,
+)
 
 
 @pytest.fixture
@@ -76,6 +84,14 @@ def test_approve_takes_any_waiting_commit_and_status_shows_the_rest(other, name)
     assert (shown["state"], shown["after"], shown["gate"]["waiting"]) == ("Waiting", [f"s{name}"], [last])
     assert f"{name}: Live {first[:12]}" in slurmcd("status", name, "--wait", first)
     assert "approved by" in slurmcd("history", name)
+
+
+def test_the_branch_names_every_new_cluster_before_the_first_is_live(kube, name, monkeypatch):
+    use_plain_objects(monkeypatch)
+    named = []
+    without_slurm(monkeypatch, lambda attempt: named.append(read_branch(kube, f"{name} clusters").clusters))
+    Branch(name).commit(plain_cluster(name) | plain_cluster(f"s{name}", settings=f"after: {name}"))
+    assert named[0] == [name, f"s{name}"]
 
 
 def test_an_order_that_is_mended_in_a_base_is_taken_up(other, name):
