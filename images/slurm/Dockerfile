@@ -1,4 +1,4 @@
-# Every Slurm daemon and client, with what login and accounting need, from Debian's packages.
+# Every Slurm daemon and client, with what login, accounting and containers need, from Debian's packages.
 #
 #   docker build --build-arg SLURM=24.11 --tag localhost/slurmcd-slurm:24.11 images/slurm
 #
@@ -22,6 +22,7 @@ RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
         systemd-standalone-sysusers systemd-standalone-tmpfiles adduser \
         slurmctld slurmd slurm-client sackd slurmdbd slurmrestd slurm-wlm-jwt-plugin munge \
+        libpam-slurm-adopt crun \
         mariadb-server-core mariadb-client-core \
         openssh-server openssh-client bash zsh sudo curl procps mount \
     && (getent passwd mysql || useradd --system --user-group --home-dir /nonexistent mysql) \
