@@ -1,1 +1,1 @@
-"""What a cluster has beside its controller and workers: accounting, login pods and the REST API."""
+"""What a cluster has beside its controller and workers: accounting, login, REST and the optional features."""

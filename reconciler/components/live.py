@@ -13,6 +13,7 @@ from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Failure, Waiting, wait_for
 from reconciler.components.accounting.entries import Entries, sacctmgr_shell
 from reconciler.components.login.sessions import await_sessions, holds_jobs
+from reconciler.components.tending import Visit
 from reconciler.findings import Finding, Trouble, error
 from reconciler.guards.snapshot import Unknown
 from reconciler.kube import pods
@@ -32,7 +33,13 @@ from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, repla
 _OPENED = "slurmcd.io/opened"
 # A new slurmdbd converts its database before it answers, and stopping it then may lose the database.
 CONVERSION_SECONDS = 24 * 3600
+# Each is called at every pass, whether its feature is on or not, and returns warnings.
+_TENDERS: tuple[Callable[[Visit], list[Finding]], ...] = ()
 _COMPONENTS = (layout.DATABASE, layout.ACCOUNTING, layout.LOGIN, layout.REST)
+
+
+def tend(visit: Visit) -> list[Finding]:
+    return [warning for tender in _TENDERS for warning in tender(visit)]
 
 
 class LiveComponents:

@@ -1,12 +1,16 @@
 """All of the components, for one spec."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from reconciler.components.accounting import database, slurmdbd
+from reconciler.components.feature import Feature
+from reconciler.components.features import features_of
 from reconciler.components.login import objects as login
 from reconciler.components.rest import objects as rest
 from reconciler.findings import Finding, Origin, error, warning
+from reconciler.render import labels
 from reconciler.render.accounts import declared_in, origin_key, undeclared_qos
 from reconciler.render.job_scripts import job_scripts
 from reconciler.render.node_sets import NodeSet
@@ -16,7 +20,7 @@ from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.workloads import layout
-from reconciler.workloads.objects import main_container
+from reconciler.workloads.objects import main_container, stamp
 
 
 @dataclass
@@ -24,10 +28,15 @@ class Components:
     """Made in two steps, since slurm.conf needs `defaults` and the objects need slurm.conf."""
 
     spec: ClusterSpec
+    sets: list[NodeSet]
     findings: list[Finding]
+    # The features to leave off, whatever the spec says.
+    without: Collection[str] = ()
+    features: list[Feature] = field(init=False)
     people: People = field(init=False)
     files: dict[str, SlurmFile] = field(init=False)
     defaults: dict[str, str] = field(init=False)
+    options: list[tuple[str, str]] = field(default_factory=list)
     objects: list[Object] = field(default_factory=list)
     origins: dict[tuple[str, str], Origin | None] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
@@ -44,9 +53,17 @@ class Components:
         for path in [path for path in spec.files if path.partition("/")[0] == OURS][:1]:
             at = spec.files[path].origin(1) or spec.origin
             self.findings.append(error("reserved-file", at, f"slurmcd makes {OURS}/ itself.", "Rename it."))
+        self.features = features_of(spec, self.sets, self.findings, self.without)
+        for feature in self.features:
+            self.defaults |= feature.defaults
+            self.options += feature.options
 
-    def add_objects(self, files: SlurmFiles, sets: list[NodeSet]) -> None:
+    def add_objects(self, files: SlurmFiles) -> None:
         spec, view = self.spec, conf.effective(files)
+        for feature in self.features:
+            feature.finish(files, view)
+            self.files |= feature.files
+            self.details[feature.name] = feature.details
         has_storage = "slurmdbd" in view.value("AccountingStorageType")
         if has_storage and view.value("AccountingStorageHost") == layout.accounting_name(spec.name):
             self._add_accounting(files, view)
@@ -55,8 +72,15 @@ class Components:
         for each, origin in login.objects(spec, view, self.people, self.findings):
             self._add([each], origin)
         if self.people.users:
-            self.findings += _pinning_findings(spec, view, sets)
+            self.findings += _pinning_findings(spec, view, self.sets)
         self._add(rest.objects(spec, view, self.findings), spec.given.get("rest").origin)
+
+    def fit(self, objects: list[Object]) -> None:
+        """Lets the features change the pods of these."""
+        for each in (each for each in objects if each["kind"] == "StatefulSet" and self.features):
+            for feature in self.features:
+                feature.fit(each["metadata"]["labels"][labels.NAME], each["spec"]["template"]["spec"])
+            stamp(each["spec"]["template"])
 
     def unreached(self, objects: list[Object], origins: dict[tuple[str, str], Origin]) -> list[Finding]:
         """The workloads in which the declared users can't be written to /etc/passwd."""

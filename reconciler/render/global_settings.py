@@ -8,7 +8,7 @@ from reconciler.render.default_memory import with_fitting_memory
 from reconciler.render.node_sets import NodeSet
 from reconciler.render.settings import Setting, find, in_order, layered, setting_of, settings_in, value_of
 from reconciler.render.stock import slurm_config, stock_settings
-from reconciler.render.user_section import user_settings
+from reconciler.render.user_section import has_option, user_settings
 from reconciler.slurm.conf import REPEATABLE
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.defaults import defaults as sunk_defaults
@@ -24,12 +24,14 @@ def global_settings(
     spec: ClusterSpec,
     sets: Sequence[NodeSet],
     owned: Mapping[str, str | None],
-    extra_defaults: Mapping[str, str] | None = None,
+    extra_defaults: Mapping[str, str] | None,
+    options: Sequence[tuple[str, str]],
 ) -> tuple[list[Setting], list[Finding]]:
     """The owned keys in the target's order, then the rest by name.
 
     `owned` maps a key to its value, or to None if it is not to be written. `extra_defaults` take the place
-    of SUNK's defaults, and the user can replace or remove them in the same way.
+    of SUNK's defaults, and the user can replace or remove them in the same way. Each of `options` is a key
+    and a word that its list must have.
     """
     findings: list[Finding] = []
     config = slurm_config(spec, findings)
@@ -41,7 +43,9 @@ def global_settings(
     # What names and secures the cluster can be changed, but not removed.
     chosen = layered(_identity(spec, from_user, findings), layered(defaults, from_user))
     settings = stock_settings(spec, chosen, findings)
-    settings = _with_configless(with_fitting_memory(spec, settings, sets))
+    settings = with_fitting_memory(spec, settings, sets)
+    for key, option in options:
+        settings = _with_option(settings, key, option)
     # Slurm logs an error for a key that comes twice, so a default makes way for the user section.
     replaced = {setting.name for setting in user_settings(spec)} - REPEATABLE
     taken = {key.lower() for key in owned}
@@ -60,11 +64,11 @@ def _identity(spec: ClusterSpec, from_user: list[Setting], findings: list[Findin
     ]
 
 
-def _with_configless(settings: list[Setting]) -> list[Setting]:
-    parameters = find(settings, "SlurmctldParameters") or Setting("SlurmctldParameters", "")
-    if CONFIGLESS in parameters.value.lower().split(","):
+def _with_option(settings: list[Setting], key: str, option: str) -> list[Setting]:
+    listed = find(settings, key) or Setting(key, "")
+    if has_option(listed.value, option):
         return settings
-    return layered(settings, [replace(parameters, value=f"{CONFIGLESS},{parameters.value}".rstrip(","))])
+    return layered(settings, [replace(listed, value=f"{option},{listed.value}".rstrip(","))])
 
 
 def _owned_setting(

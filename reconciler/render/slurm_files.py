@@ -32,12 +32,15 @@ def slurm_files(
     sets: Sequence[NodeSet],
     owned: Mapping[str, str | None],
     extra_defaults: Mapping[str, str] | None = None,
+    options: Sequence[tuple[str, str]] = (),
 ) -> tuple[dict[str, SlurmFile], list[Finding]]:
-    """By path below /etc/slurm. `global_settings` explains `owned` and `extra_defaults`."""
+    """By path below /etc/slurm. `global_settings` explains the last three."""
     findings = owned_key_findings(spec, owned)
-    spec = with_option(spec, "SlurmctldParameters", CONFIGLESS, findings)
+    options = [*options, ("SlurmctldParameters", CONFIGLESS)]
+    for key, option in options:
+        spec = with_option(spec, key, option, findings)
     files = {
-        "slurm.conf": _slurm_conf(spec, sets, owned, extra_defaults, findings),
+        "slurm.conf": _slurm_conf(spec, sets, owned, extra_defaults, options, findings),
         **node_files(spec, sets, findings),
     }
     return files, findings
@@ -71,9 +74,10 @@ def _slurm_conf(
     sets: Sequence[NodeSet],
     owned: Mapping[str, str | None],
     extra_defaults: Mapping[str, str] | None,
+    options: Sequence[tuple[str, str]],
     findings: list[Finding],
 ) -> SlurmFile:
-    settings, found = global_settings(spec, sets, owned, extra_defaults)
+    settings, found = global_settings(spec, sets, owned, extra_defaults, options)
     made, found_in_partitions = partitions(spec, sets)
     findings += dict.fromkeys(found + found_in_partitions)
     findings += default_memory_findings(made, sets, [*settings, *user_settings(spec)])

@@ -52,10 +52,16 @@ def owned_key_findings(spec: ClusterSpec, owned: Collection[str]) -> list[Findin
     return findings
 
 
+def has_option(listed: str, option: str) -> bool:
+    """With any value, where it takes one."""
+    names = (each.partition("=")[0] for each in listed.lower().split(","))
+    return option.lower().partition("=")[0] in names
+
+
 def with_option(spec: ClusterSpec, key: str, option: str, findings: list[Finding]) -> ClusterSpec:
     """The spec with `option` put into the user's last line for `key`, which replaces all before it."""
     lines = [directive for directive in user_directives(spec) if directive.key.lower() == key.lower()]
-    if not lines or option in lines[-1].value.lower().split(","):
+    if not lines or has_option(lines[-1].value, option):
         return spec
     last = lines[-1]
     file = spec.extra_conf if last.file == _HOST else spec.files[last.file]

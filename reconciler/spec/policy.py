@@ -41,7 +41,7 @@ def read_policy(name: str, settings: Value, own: Origin) -> tuple[Policy, list[F
         message = f"A cluster may come after at most {MAX_UPSTREAMS} others."
         findings.append(error("too-large", settings.get("after").origin or own, message, "Name fewer."))
     soak = settings.get("soak")
-    seconds = _seconds(soak.text) if soak.text else 0
+    seconds = seconds_in(soak.text) if soak.text else 0
     if seconds is None:
         message = f"soak must be a time of at most {duration(_MOST_SOAK)}, not {soak.text[:40]!r}."
         findings.append(
@@ -55,7 +55,7 @@ def read_policy(name: str, settings: Value, own: Origin) -> tuple[Policy, list[F
     return Policy(after, seconds or 0, windows), findings
 
 
-def _seconds(text: str) -> int | None:
+def seconds_in(text: str) -> int | None:
     if not re.fullmatch(r"0|([0-9]{1,7}[dhms] ?){1,4}", text):
         return None
     seconds = sum(int(count) * _UNITS[unit] for count, unit in re.findall(r"([0-9]+)([dhms])", text))

@@ -167,7 +167,6 @@ def slurm_stateful_set(
     metadata = pod_metadata(spec, values)
     metadata["labels"] |= selector
     metadata["annotations"] |= {layout.RESTART_KEYS: restart_keys}
-    metadata["annotations"][layout.TEMPLATE] = digest([metadata, pod])
     return {
         **named(spec, "apps/v1", "StatefulSet", name, component),
         "spec": {
@@ -176,6 +175,14 @@ def slurm_stateful_set(
             "podManagementPolicy": "Parallel",
             "updateStrategy": {"type": "OnDelete"},
             "selector": {"matchLabels": selector},
-            "template": {"metadata": metadata, "spec": pod},
+            "template": stamp({"metadata": metadata, "spec": pod}),
         },
     }
+
+
+def stamp(template: Object) -> Object:
+    """Notes the digest by which an outdated pod is known."""
+    annotations = template["metadata"]["annotations"]
+    annotations.pop(layout.TEMPLATE, None)
+    annotations[layout.TEMPLATE] = digest([template["metadata"], template["spec"]])
+    return template

@@ -28,7 +28,8 @@ def by_name(objects):
     # The digests of the files are in no pod's template. 33c38b6 wrongly left out what follows any "#".
     for data in (each.get("data") or {} for each in found.values()):
         data.update(dict.fromkeys(data.keys() & {"slurmcd.controller", "slurmcd.everywhere"}))
-    return found
+    # Nor are the scripts, which a running pod has read already.
+    return {name: each for name, each in found.items() if "supervise.sh" not in (each.get("data") or {})}
 
 
 def differences(commit, folder):

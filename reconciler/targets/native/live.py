@@ -8,8 +8,9 @@ from functools import cached_property
 from reconciler.cluster.assets import Asset
 from reconciler.cluster.controller import Controller, Reconfigure
 from reconciler.cluster.stops import Failure, Waiting, wait_for
-from reconciler.components.live import LiveComponents
+from reconciler.components.live import LiveComponents, tend
 from reconciler.components.login.lockout import lock_out
+from reconciler.components.tending import Visit
 from reconciler.findings import Finding, Trouble, error
 from reconciler.guards.change import Change
 from reconciler.guards.snapshot import Snapshot
@@ -269,8 +270,9 @@ class Native(Target):
         for roll in rolls:
             roll.step()
         pool.forget_departed({name for roll in rolls for name in roll.names})
-        wait_for([what for roll in rolls for what in roll.waits] + self._components.settle(rendered, good))
         warnings = [each for roll in rolls for each in roll.warnings]
+        warnings += tend(Visit(site, rendered, good, pool))
+        wait_for([what for roll in rolls for what in roll.waits] + self._components.settle(rendered, good))
         if any(roll.replicas for roll in rolls) and not any(
             each.is_usable and each.name not in lack_files for each in pool.workers
         ):

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 
 from reconciler.components.render import Components
 from reconciler.digest import digest
@@ -41,12 +42,13 @@ def owned_keys(cluster: str) -> dict[str, str | None]:
     }
 
 
-def render(spec: ClusterSpec) -> Rendered:
+def render(spec: ClusterSpec, without: Collection[str] = ()) -> Rendered:
+    """`without` names features to leave off."""
     sets, findings = node_sets(spec)
-    components = Components(spec, findings)
-    files, found = slurm_files(spec, sets, owned_keys(spec.name), components.defaults)
+    components = Components(spec, sets, findings, without)
+    files, found = slurm_files(spec, sets, owned_keys(spec.name), components.defaults, components.options)
     files, topology, found_in_topology = first_topology(spec, files)
-    components.add_objects(files, sets)
+    components.add_objects(files)
     files = {**files, **components.files}
     view = conf.effective(files)
     cgroup_plugin = conf.effective(files, "cgroup.conf").value("CgroupPlugin")
@@ -81,6 +83,7 @@ def render(spec: ClusterSpec) -> Rendered:
         workers.disruption_budget(spec),
         *pools,
     ]
+    components.fit(objects)
     findings += [*components.unreached(objects, origins), *_name_errors(spec, objects, origins)]
     return Rendered(
         objects=objects,

@@ -23,7 +23,11 @@ switch_to() {
         name=${path##*/}
         [ ! -e "$path" ] || [ -e "$ETC/$name" ] || [ -L "$ETC/$name" ] || ln -s "..data/$name" "$ETC/$name"
     done
-    install_people "$1/slurmcd"
+    install_people "$1/slurmcd" || return
+    # What a feature needs outside /etc/slurm. A pod is of more use without that than dead.
+    for setup in "$1"/slurmcd/setup.d/*; do
+        [ ! -x "$setup" ] || "$setup" </dev/null >&2 || echo "slurmcd: ${setup##*/} has failed" >&2
+    done
 }
 
 # unpack_once SCOPE. After a restart in the same pod, what is in place may be newer than kubelet's ConfigMap.

@@ -1,0 +1,17 @@
+"""The optional parts of a cluster. Each has a folder here, and live.py lists those that act on a live one."""
+
+from collections.abc import Collection, Sequence
+
+from reconciler.components.feature import Feature
+from reconciler.findings import Finding
+from reconciler.render.node_sets import NodeSet
+from reconciler.spec.cluster import ClusterSpec
+
+FEATURES: tuple[type[Feature], ...] = ()
+
+
+def features_of(
+    spec: ClusterSpec, sets: Sequence[NodeSet], findings: list[Finding], without: Collection[str]
+) -> list[Feature]:
+    wanted = (each for each in FEATURES if each.name not in without and each.asked_by(spec) is not None)
+    return [each(spec, sets, findings) for each in wanted]
