@@ -43,6 +43,10 @@ LEVEL = Warn
 """
 
 
+def programs():
+    return conda_programs("gitea", [f"gitea={VERSION}"])
+
+
 class Gitea:
     """Its accounts are `admin`, who owns the repositories, and `bot`, who may write to them."""
 
@@ -128,7 +132,7 @@ def running_gitea():
     # Not in pytest's folder, which only its owner may enter.
     with tempfile.TemporaryDirectory(prefix="gitea-") as name:
         folder, port, password = Path(name), free_port(), secrets.token_hex(12)
-        program = shutil.copy(conda_programs("gitea", [f"gitea={VERSION}"]) / "gitea", folder)
+        program = shutil.copy(programs() / "gitea", folder)
         (folder / "app.ini").write_text(_CONFIG.format(folder=folder, port=port))
         command, log = [program, "--config", folder / "app.ini"], folder / "gitea.log"
         options = {"cwd": folder, "stdin": subprocess.DEVNULL, **_account(folder)}
