@@ -34,12 +34,17 @@ def findings_at(path: Path, release: str, preflight: bool) -> Iterator[Finding]:
         yield from check_plain(path, release)
         return
     from reconciler.candidate import candidates_at
+    from reconciler.components.lacking import folded, lacking_note
     from reconciler.spec.locate import locate
 
+    # For `check` alone, since they would stand in every status for ever.
+    notes: list[Finding] = []
     try:
         yield from locate(path).misnamed()
         for candidate in candidates_at(path):
             yield from candidate.findings
+            if candidate.spec and candidate.spec.target == "native" and not errors_in(candidate.findings):
+                notes += lacking_note(candidate.spec)
             if preflight and not errors_in(candidate.findings):
                 from reconciler.preflight.local import preflight_rendered
 
@@ -49,6 +54,7 @@ def findings_at(path: Path, release: str, preflight: bool) -> Iterator[Finding]:
                 yield from _missing_scripts(candidate)
     except Refusal as refusal:
         yield from refusal.findings
+    yield from folded(notes)
 
 
 def rendered_at(path: Path) -> Iterator[RenderedCluster]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from importlib import resources
 from typing import Any, ClassVar
 
 from reconciler.findings import Finding
@@ -14,6 +15,11 @@ from reconciler.spec.value import Value
 
 # Below /etc/slurm. Every pod that has Slurm's files runs these as root, at its start and at each delivery.
 SETUP = "slurmcd/setup.d"
+
+
+def script_of(package: str | None, name: str) -> SlurmFile:
+    """A file in a feature's own folder."""
+    return SlurmFile(resources.files(str(package)).joinpath(name).read_text(encoding="utf-8"))
 
 
 class Feature(ABC):

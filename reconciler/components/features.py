@@ -3,11 +3,14 @@
 from collections.abc import Collection, Sequence
 
 from reconciler.components.feature import Feature
+from reconciler.components.metrics.feature import Metrics
+from reconciler.components.node_labels.feature import NodeLabels
+from reconciler.components.umask.feature import Umask
 from reconciler.findings import Finding
 from reconciler.render.node_sets import NodeSet
 from reconciler.spec.cluster import ClusterSpec
 
-FEATURES: tuple[type[Feature], ...] = ()
+FEATURES: tuple[type[Feature], ...] = (Metrics, NodeLabels, Umask)
 
 
 def features_of(

@@ -93,7 +93,7 @@ after: names
 soak smoke: string
 windows: [map]
 clusterDomain: string @native,slinky
-backupBeforeUpgrade: bool @native
+backupBeforeUpgrade metrics: bool @native
 topology: map @native,slinky
 charts: list @helm
 slinky: string @slinky,managed
@@ -149,13 +149,15 @@ compute: map @native,slinky,helm
     config partitionConfig: {setting}
     tolerations volumes volumeMounts containers ports hostAliases: [map]
     labels annotations: {string}
-    dynamicFeatures: map @helm
+    dynamicFeatures: {map} @native,helm
+      prefix: string
+      *: any @helm
     podNameLabel: string @helm
     nodeSelector: map @none
   labels annotations: {string}
   generateTopology: bool @native,slinky,helm
   initialState initialStateReason: string
-  umask: string @helm
+  umask: string @native,helm
   maxUnavailable: scalar
   reservedMemory: quantity
   affinity livenessProbe readinessProbe startupProbe: map

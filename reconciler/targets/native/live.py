@@ -29,6 +29,7 @@ from reconciler.targets.native.additions import with_additions
 from reconciler.targets.native.admission import require_startable
 from reconciler.targets.native.assets import assets_of
 from reconciler.targets.native.config_maps import with_config_maps
+from reconciler.targets.native.dormant import without_dormant
 from reconciler.targets.native.effects import effects_of, is_node_set, restarts
 from reconciler.targets.native.reconfigure import (
     Marks,
@@ -80,6 +81,7 @@ class Native(Target):
         return Controller(self.site.shell(pod, layout.CONTROLLER), f"{layout.RUN}/client.conf")
 
     def resolve(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
+        rendered = without_dormant(spec, rendered, self.stored())
         return with_config_maps(self, spec, topology.with_etc_config_maps(self, spec, rendered))
 
     def with_files(self, rendered: Rendered) -> Rendered:

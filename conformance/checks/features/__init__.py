@@ -1,0 +1,1 @@
+"""Labels of Kubernetes Nodes as features of Slurm's nodes."""

@@ -1,0 +1,1 @@
+"""Slurm's own metrics, for Prometheus."""

@@ -1,0 +1,72 @@
+"""The one note on what SUNK would run for these values, and the native target does not."""
+
+from collections import Counter
+from dataclasses import replace
+
+from reconciler.components.features import FEATURES
+from reconciler.findings import Finding, Origin, counted, info
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.value import Value
+
+# The key that turns it on in SUNK, and what it is with what to use instead.
+_NOT_PROVIDED = {
+    "compute.gpusd.enabled": ("GPUSD", "run a profiler of your own, by compute.env and compute.ports"),
+    "compute.cacheDropper.enabled": ("the cache dropper", "drop caches in files/epilog.d"),
+    "compute.externalClusterName": ("workers for another controller", "declare them in that cluster"),
+    "scheduler.enabled": ("the Pod scheduler", "use Slinky's slurm-bridge"),
+    "directoryService.directories": ("SSSD", "set nsscache"),
+    "database.mysqlCluster.replicas": ("MOCO's replicas", "set accounting.database.backend: external"),
+}
+# By a feature's name: the key that turns it on in SUNK, what it is, and how to ask for it here.
+_OFF_UNTIL_ASKED = {
+    "directory": ("nsscache.enabled", "directory users", "a source under nsscache"),
+    "ssh": ("compute.ssh.enabled", "ssh to workers", "compute.ssh.enabled: true"),
+    "pyxis": ("compute.pyxis.enabled", "Pyxis", "compute.pyxis.enabled: true"),
+    "namespaces": (
+        "slurmConfig.namespaceConfig.enabled",
+        "private /tmp and PIDs",
+        "slurmConfig.namespaceConfig.enabled: true",
+    ),
+}
+
+
+def lacking_note(spec: ClusterSpec) -> list[Finding]:
+    absent = {key: words for key, words in _NOT_PROVIDED.items() if _is_on(spec.values.at(key))}
+    asked = {each.name for each in FEATURES if each.asked_by(spec) is not None}
+    off = {
+        what: how
+        for name, (key, what, how) in _OFF_UNTIL_ASKED.items()
+        if name not in asked and _is_on(spec.values.at(key))
+    }
+    said = [f"lacks {_listed([what for what, _ in absent.values()])}"] if absent else []
+    said += [f"leaves {_listed([*off])} off until you ask"] if off else []
+    if not said:
+        return []
+    fixes = [f"For {what}, {instead}." for what, instead in absent.values()]
+    fixes += [f"For {what}, write {how}." for what, how in off.items()]
+    message = (
+        f"Of what these values turn on in SUNK, by default too, the native target {', and '.join(said)}."
+    )
+    written = [at for key in absent if (at := spec.values.at(key).origin)]
+    written += [Origin(each.origin.file) for each in spec.given.entries.values() if each.origin]
+    return [info("not-provided", next(iter(written), spec.origin), message, " ".join(fixes))]
+
+
+def folded(notes: list[Finding]) -> list[Finding]:
+    """Clusters for which it says the same share one."""
+    counts, first = Counter(each.message for each in notes), {each.message: each for each in reversed(notes)}
+    return [
+        replace(
+            first[said], message=said + f" So it is for {counted(count - 1, 'more cluster')}." * (count > 1)
+        )
+        for said, count in counts.items()
+    ]
+
+
+def _is_on(value: Value) -> bool:
+    """One replica is what there is anyway."""
+    return bool(value.data) and value.text != "1"
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,0 +1,1 @@
+"""`dynamicFeatures`: the labels of a worker's Kubernetes Node, as its features in Slurm."""

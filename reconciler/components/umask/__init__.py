@@ -1,0 +1,1 @@
+"""The umask of shells on login pods and workers."""
