@@ -124,13 +124,17 @@ def user_set(value: Value) -> Value:
     return value if value.origin else NULL
 
 
+def default_repository(component: str) -> str:
+    return f"{_REGISTRY}/{component}"
+
+
 def image_of(spec: ClusterSpec, value: Value, component: str) -> str:
     """The image for an `image:` map. `component` is Slinky's name for it, such as slurmd or login."""
     own, shared = user_set(value), user_set(spec.values.at("slurmCluster.spec.slurmImage"))
     if isinstance(own.data, str) and own.data:
         return own.data
     repository = (
-        text_of(own.get("repository")) or text_of(shared.get("repository")) or f"{_REGISTRY}/{component}"
+        text_of(own.get("repository")) or text_of(shared.get("repository")) or default_repository(component)
     )
     if "@" in repository:
         return repository

@@ -24,6 +24,7 @@ _UNCONTAINED = "slurmcd.io/oom-uncontained"
 _DEFINITION = "slurmcd.io/definition"
 _FOREIGN_GPUS = "slurmcd.io/foreign-gpus"
 _REDEFINED = "slurmcd.io/redefined"
+_HAS_OCI_CONF = "slurmcd.io/has-oci-conf"
 # A node's place in the topology is kept up to date apart from its definition.
 _SHOWN_AS = {key: field for key, field in SHOWN_AS.items() if key != "topology"} | {"weight": "Weight"}
 # What is shown for a node whose definition leaves these out.
@@ -34,11 +35,18 @@ pids_of slurmd
 for pid in $pids; do ! grep -qs '^SigCgt:.*[13579bdf]$' /proc/$pid/status || kill -HUP $pid; done"""
 
 # The files that slurmd has from the controller.
-CACHED = (
-    f"(cd {layout.WORKER_SPOOL}/conf-cache && sha256sum {' '.join(sorted(bundle.CONFIGLESS))}) 2>/dev/null"
-)
+_CACHE = f"{layout.WORKER_SPOOL}/conf-cache"
+CACHED = f"(cd {_CACHE} && sha256sum {' '.join(sorted(bundle.CONFIGLESS))} oci.conf) 2>/dev/null"
+
+
+def _ensure_oci_conf(folder: str) -> str:
+    """A controller that an older slurmcd has started gives workers none until it is next reconfigured."""
+    return f"{bundle.script('files.sh')}\n[ -e {folder}/oci.conf ] || refuse_containers {folder}"
+
+
 # Slurm finds GPUs in the driver's list, which may have those of other pods too.
-_AS_IT_STARTED = f"""{CACHED}; echo --; cat {layout.DEFINITION}; echo --
+_AS_IT_STARTED = f"""{_ensure_oci_conf(_CACHE)}
+{CACHED}; echo --; cat {layout.DEFINITION}; echo --
 for minor in $(sed -n 's/^Device Minor:[^0-9]*//p' /proc/driver/nvidia/gpus/*/information | sort -n); do
     [ -e /dev/nvidia$minor ] || echo nvidia$minor
 done
@@ -62,6 +70,7 @@ def _restarts(pod: Object) -> str:
 
 def take_in(site: Site, rendered: Rendered, workers: list[Worker]) -> bool:
     """Whether any of them fetched its config just before a reconfigure that it was too new to be told of."""
+    _close_to_bare_containers(site, [each.pod for each in workers if is_taken_in(each.pod)])
     stale, confs = [], {each.name: each.conf for each in rendered.workers}
     new = [each for each in workers if not is_taken_in(each.pod)]
     by_name, detects = {each.name: each for each in new}, bool(new) and _detects_gpus(rendered.files)
@@ -75,7 +84,7 @@ def take_in(site: Site, rendered: Rendered, workers: list[Worker]) -> bool:
             if is_stale(has, rendered.files):
                 stale.append(pod)
             notes = {_TAKEN_IN: _restarts(pod), _UNCONTAINED: uncontained.strip()[:200]}
-            notes[_DEFINITION] = definition.strip()
+            notes |= {_DEFINITION: definition.strip(), _HAS_OCI_CONF: "true"}
             notes[_FOREIGN_GPUS] = ", ".join(foreign.split()) if detects and "gpu:" in conf else ""
             # Once a node has been seen as it should be, whatever differs was set with scontrol, and stays.
             if not has_old_definition(worker, notes[_DEFINITION] or conf):
@@ -85,6 +94,21 @@ def take_in(site: Site, rendered: Rendered, workers: list[Worker]) -> bool:
     if new:
         in_each(visit, [each.pod for each in new])
     return bool(stale)
+
+
+def _close_to_bare_containers(site: Site, taken_in: list[Object]) -> None:
+    """For the workers that an older slurmcd took in. It needs no reconfigure."""
+
+    def visit(pod: Object) -> None:
+        with suppress(Trouble):
+            if not run_once(site.kube, pod, layout.WORKER, _ensure_oci_conf(_CACHE)).code:
+                annotate(site, pod, {_HAS_OCI_CONF: "true"})
+
+    if old := [pod for pod in taken_in if not pods.annotation(pod, _HAS_OCI_CONF)]:
+        # Or else a reconfigure by hand would take the workers' copies away.
+        for controller in site.pods(layout.CONTROLLER):
+            site.shell(controller, layout.CONTROLLER).run(_ensure_oci_conf("/etc/slurm"))
+        in_each(visit, old)
 
 
 def _detects_gpus(files: SlurmFiles) -> bool:
