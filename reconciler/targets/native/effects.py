@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from reconciler.components.requeue.feature import Requeue
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.kube.write import Write
@@ -26,7 +27,7 @@ def restarts(write: Write) -> bool:
 
 def effects_of(rendered: Rendered, writes: Sequence[Write]) -> tuple[list[str], list[str]]:
     """All of them, and those that replace pods. A set that is to shrink is written with the pods it has."""
-    replaced = [_restart_of(each) for each in writes if restarts(each)]
+    replaced = [_restart_of(each, rendered) for each in writes if restarts(each)]
     return [*replaced, *_shrinks(rendered, writes)], replaced
 
 
@@ -41,9 +42,11 @@ def _with_all_its_pods(write: Write) -> Write:
     return replace(write, wanted=write.wanted | {"spec": fields})
 
 
-def _restart_of(write: Write) -> str:
+def _restart_of(write: Write, rendered: Rendered) -> str:
     if is_node_set(write.wanted):
-        return f"{write.ref.name} rolls, each worker once it has drained"
+        requeue = rendered.details.get(Requeue.name)
+        cost = f"; {requeue['effect']}" if requeue else ""
+        return f"{write.ref.name} rolls, each worker once it has drained{cost}"
     return f"{write.ref.name} restarts; running jobs carry on"
 
 

@@ -1,0 +1,1 @@
+"""A roll requeues the jobs that the values name, and only those."""

@@ -1,0 +1,1 @@
+"""Requeueing the jobs that hold up a roll."""
