@@ -2,15 +2,18 @@
 
 from collections.abc import Collection, Sequence
 
+from reconciler.components.containers.oci import Oci
+from reconciler.components.containers.pyxis import Pyxis
 from reconciler.components.feature import Feature
 from reconciler.components.metrics.feature import Metrics
 from reconciler.components.node_labels.feature import NodeLabels
+from reconciler.components.requeue.feature import Requeue
 from reconciler.components.umask.feature import Umask
 from reconciler.findings import Finding
 from reconciler.render.node_sets import NodeSet
 from reconciler.spec.cluster import ClusterSpec
 
-FEATURES: tuple[type[Feature], ...] = (Metrics, NodeLabels, Umask)
+FEATURES: tuple[type[Feature], ...] = (Metrics, NodeLabels, Umask, Pyxis, Oci, Requeue)
 
 
 def features_of(

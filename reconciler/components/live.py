@@ -12,8 +12,10 @@ from reconciler.cluster.controller import Controller
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Failure, Waiting, wait_for
 from reconciler.components.accounting.entries import Entries, sacctmgr_shell
+from reconciler.components.containers import live as containers
 from reconciler.components.login.sessions import await_sessions, holds_jobs
 from reconciler.components.node_labels import live as node_labels
+from reconciler.components.requeue import live as requeue
 from reconciler.components.tending import Visit
 from reconciler.findings import Finding, Trouble, error
 from reconciler.guards.snapshot import Unknown
@@ -35,7 +37,7 @@ _OPENED = "slurmcd.io/opened"
 # A new slurmdbd converts its database before it answers, and stopping it then may lose the database.
 CONVERSION_SECONDS = 24 * 3600
 # Each is called at every pass, whether its feature is on or not, and returns warnings.
-_TENDERS: tuple[Callable[[Visit], list[Finding]], ...] = (node_labels.tend,)
+_TENDERS: tuple[Callable[[Visit], list[Finding]], ...] = (node_labels.tend, containers.tend, requeue.tend)
 _COMPONENTS = (layout.DATABASE, layout.ACCOUNTING, layout.LOGIN, layout.REST)
 
 

@@ -94,6 +94,8 @@ soak smoke: string
 windows: [map]
 clusterDomain: string @native,slinky
 backupBeforeUpgrade metrics: bool @native
+containers: map @native
+  runtime: string
 topology: map @native,slinky
 charts: list @helm
 slinky: string @slinky,managed
@@ -175,7 +177,7 @@ compute: map @native,slinky,helm
   gpusd: map @helm
     enabled: bool
     version: string
-  pyxis: map @helm
+  pyxis: map @native,helm
     enabled: bool
     appArmorProfile: string
     enrootConfig: map
@@ -355,7 +357,7 @@ syncer: component @helm
       logLevel orphanedPodDelay pollInterval qosInterruptable reconfigureRateLimit: string
       maxConcurrentReconciles: int
       slurmNodeCleanUp: bool
-      nodesetUpdateJobPreemption: map
+      nodesetUpdateJobPreemption: map @native,helm
         enabled: bool
         method partitions qos timeLimit: string
   logLevel: string -> syncer.config.syncer.*

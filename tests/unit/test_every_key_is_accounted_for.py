@@ -55,6 +55,12 @@ SPECIAL = {
     "initialStateReason": (None, {"initialState": "drain"}),
     "nodes.x.skuCpu": (None, {"resources": {"limits": {"memory": "64Gi"}}}),
     "reservedMemory": (None, {"nodes": {"x": {"resources": {"limits": {"memory": "64Gi"}}}}}),
+    "pyxis.appArmorProfile": ("localhost/enroot", {}),
+    "pyxis.enrootConfig": ({"ENROOT_MOUNT_HOME": "y"}, {}),
+    "nodesetUpdateJobPreemption.method": ("qos", {"enabled": True}),
+    "nodesetUpdateJobPreemption.partitions": (None, {"enabled": True, "method": "partition"}),
+    "nodesetUpdateJobPreemption.qos": (None, {"enabled": True, "method": "qos"}),
+    "nodesetUpdateJobPreemption.timeLimit": ("7", {"enabled": True, "method": "time"}),
     "managedPrologConfig": ({"10-a.sh": "#!/bin/sh"}, {}),
     "managedEpilogConfig": ({"10-a.sh": "#!/bin/sh"}, {}),
 }

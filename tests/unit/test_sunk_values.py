@@ -142,7 +142,7 @@ def test_keys_without_effect_get_one_finding_a_section():
     text = "compute:\n  maxUnavailable: 1\n  gpusd: {enabled: true, version: x}\n  pyxis: {enabled: true}\n"
     compute, scheduler = load(text + "scheduler: {enabled: false}\n").findings
     assert (compute.line, compute.severity) == (3, "warning")
-    assert compute.message == "compute.gpusd, compute.pyxis have no effect on the native target."
+    assert compute.message == "compute.gpusd has no effect on the native target."
     assert (scheduler.id, scheduler.severity) == ("no-effect", "info")
     assert load(text, settings=HELM).findings == ()
 

@@ -273,8 +273,9 @@ class Native(Target):
             roll.step()
         pool.forget_departed({name for roll in rolls for name in roll.names})
         warnings = [each for roll in rolls for each in roll.warnings]
-        warnings += tend(Visit(site, rendered, good, pool))
-        wait_for([what for roll in rolls for what in roll.waits] + self._components.settle(rendered, good))
+        warnings += tend(visit := Visit(site, rendered, good, pool))
+        waits = visit.waits + [what for roll in rolls for what in roll.waits]
+        wait_for(waits + self._components.settle(rendered, good))
         if any(roll.replicas for roll in rolls) and not any(
             each.is_usable and each.name not in lack_files for each in pool.workers
         ):

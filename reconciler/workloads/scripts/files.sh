@@ -23,11 +23,20 @@ switch_to() {
         name=${path##*/}
         [ ! -e "$path" ] || [ -e "$ETC/$name" ] || [ -L "$ETC/$name" ] || ln -s "..data/$name" "$ETC/$name"
     done
+    if [ -e "$1/oci.conf" ]; then ln -sfn ..data/oci.conf "$ETC/oci.conf"; else refuse_containers "$ETC"; fi
     install_people "$1/slurmcd" || return
     # What a feature needs outside /etc/slurm. A pod is of more use without that than dead.
     for setup in "$1"/slurmcd/setup.d/*; do
         [ ! -x "$setup" ] || "$setup" </dev/null >&2 || echo "slurmcd: ${setup##*/} has failed" >&2
     done
+}
+
+# refuse_containers FOLDER. With no oci.conf, Slurm runs a job outside the --container that it asks for, and says
+# nothing. Workers get this one from the controller, and only such a job reads it.
+refuse_containers() {
+    why='this job asks for --container, and this cluster has no container runtime. It was not run.'
+    printf '%s\n' IgnoreFileConfigJson=true "RunTimeRun=\"echo 'slurmcd: $why' >&2; exit 1\"" >"$1/..oci" &&
+        chmod 644 "$1/..oci" && mv -f "$1/..oci" "$1/oci.conf"
 }
 
 # unpack_once SCOPE. After a restart in the same pod, what is in place may be newer than kubelet's ConfigMap.
