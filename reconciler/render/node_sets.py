@@ -28,6 +28,8 @@ MAX_REPLICAS = 10_000
 
 # Nothing that means something in a constraint, such as `&`, `|`, `*` or a bracket.
 FEATURE = re.compile(r"\w[\w.:=/+-]*", re.ASCII)
+# In a release's details: the sets whose features follow the labels of their Nodes.
+DYNAMIC_FEATURES = "dynamicFeatures"
 _GPUS = re.compile(r"(?:gpu:)?(?:(?P<type>[\w.-]+):)?(?P<count>\d{1,6})", re.ASCII)
 # Slurm gives these a meaning of its own where a node set or partition is named.
 _RESERVED_NAMES = ("all", "default")

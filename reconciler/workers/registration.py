@@ -11,6 +11,7 @@ from reconciler.judge.nodes import SHOWN_AS
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.kube.shells import run_once
+from reconciler.render.node_sets import DYNAMIC_FEATURES
 from reconciler.render.rendered import Rendered
 from reconciler.slurm.files import SlurmFiles
 from reconciler.slurm.node import Node
@@ -87,13 +88,21 @@ def take_in(site: Site, rendered: Rendered, workers: list[Worker]) -> bool:
             notes |= {_DEFINITION: definition.strip(), _HAS_OCI_CONF: "true"}
             notes[_FOREIGN_GPUS] = ", ".join(foreign.split()) if detects and "gpu:" in conf else ""
             # Once a node has been seen as it should be, whatever differs was set with scontrol, and stays.
-            if not has_old_definition(worker, notes[_DEFINITION] or conf):
+            definition = notes[_DEFINITION] or conf
+            if worker.node and worker.node_set in rendered.details.get(DYNAMIC_FEATURES, ()):
+                definition = _with_more_features(definition, worker.node)
+            if not has_old_definition(worker, definition):
                 notes[_REDEFINED] = "true"
             annotate(site, pod, notes)
 
     if new:
         in_each(visit, [each.pod for each in new])
     return bool(stale)
+
+
+def _with_more_features(conf: str, node: Node) -> str:
+    """Those that labels gave the node under its last pod are no sign of an old definition."""
+    return re.sub(r"\bFeatures=\S+", lambda own: ",".join([own[0], *sorted(node.features)]), conf)
 
 
 def _close_to_bare_containers(site: Site, taken_in: list[Object]) -> None:

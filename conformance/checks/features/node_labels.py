@@ -53,6 +53,7 @@ def follow_a_label(cluster: Reconciled) -> None:
         job = cluster.submit("--constraint=gen-a --hold", "true")
         cluster.replace_pods(*cluster.workers())
         cluster.await_idle()
+        _await_features(cluster, "gen-a")
 
         _label(cluster, "b")
         _await_features(cluster, "gen-b")

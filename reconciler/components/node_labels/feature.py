@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from reconciler.components.feature import Feature
 from reconciler.findings import Finding, error
-from reconciler.render.node_sets import FEATURE, NodeSet
+from reconciler.render.node_sets import DYNAMIC_FEATURES, FEATURE, NodeSet
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 
@@ -15,7 +15,7 @@ _LABEL = re.compile(r"([a-z0-9.-]{1,253}/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?
 class NodeLabels(Feature):
     """`details` has, by node set, each label with its prefix."""
 
-    name = "dynamicFeatures"
+    name = DYNAMIC_FEATURES
 
     @staticmethod
     def asked_by(spec: ClusterSpec) -> Value | None:

@@ -37,7 +37,7 @@ def tend(visit: Visit) -> list[Finding]:
         refused |= dynamic & taken
         wanted = [*static, *sorted(dynamic - taken)]
         dropped = features_from(labels, before.get(worker.node_set, {})) & worker.node.features
-        _await_jobs(visit, dropped - {*wanted})
+        wanted += _still_asked_for(visit, dropped - {*wanted})
         if {*wanted} != worker.node.features:
             changes.setdefault(",".join(wanted), []).append(worker.name)
     for features, names in changes.items():
@@ -49,12 +49,17 @@ def tend(visit: Visit) -> list[Finding]:
     return [warning("feature-taken", site.origin, message, fix)] if refused else []
 
 
-def _await_jobs(visit: Visit, dropped: Collection[str]) -> None:
-    """A commit takes no feature away while a queued job asks for it."""
+def _still_asked_for(visit: Visit, dropped: Collection[str]) -> list[str]:
+    """A commit takes no feature away while a queued job asks for it, and waits for that job."""
+    kept = []
     for feature in sorted(dropped):
         queued = (job for job in visit.pool.jobs if job.is_queued)
         if jobs := [job for job in queued if feature in FEATURE.findall(job.constraint)]:
-            raise Waiting(f"{name_jobs(jobs)} to start, since the feature {feature} is to go", for_jobs=True)
+            what = f"{name_jobs(jobs)} to start, since the feature {feature} is to go"
+            if what not in map(str, visit.waits):
+                visit.waits.append(Waiting(what, for_jobs=True))
+            kept.append(feature)
+    return kept
 
 
 def _static_features(pod: Object) -> list[str]:
