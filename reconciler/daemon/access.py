@@ -28,6 +28,8 @@ MANAGE = [
     _rule("", "persistentvolumeclaims", "get create patch"),
     # An exec over a WebSocket begins as a GET.
     _rule("", "pods/exec", "get create"),
+    # For `podConditions`.
+    _rule("", "pods/status", "patch"),
     _rule("", "events", "create list"),
     _rule("", "namespaces", "create"),
     # For their pull secrets' names.

@@ -223,6 +223,11 @@ class Kube:
             "PATCH", self.path(*ref), body=changes, content_type="application/merge-patch+json"
         )
 
+    def patch_status(self, ref: Ref, changes: Object) -> Object:
+        """A strategic merge patch, which leaves alone the conditions that it does not name."""
+        kind = "application/strategic-merge-patch+json"
+        return self.request("PATCH", f"{self.path(*ref)}/status", body=changes, content_type=kind)
+
     def delete(self, ref: Ref, *, uid: str | None = None) -> None:
         """With `uid`, an object that has been replaced since it was read is left alone."""
         options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}

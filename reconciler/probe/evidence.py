@@ -143,7 +143,9 @@ def _failure_of(probe: Job, node: str, age: int, look: Look) -> str:
     if probe.is_queued and is_requeued(probe.reason):
         return NOT_LAUNCHED
     if probe.is_queued:
-        is_late = age > _START_SECONDS and is_contended(probe.reason) and look.is_idle(node)
+        # A node that was drained meanwhile, as by a health check, is idle too.
+        is_free = look.is_idle(node) and node in look.usable
+        is_late = age > _START_SECONDS and is_contended(probe.reason) and is_free
         return f"a job did not start there in {_START_SECONDS} s" if is_late else ""
     if probe.ended:
         is_excused = probe.state in ("COMPLETED", "PREEMPTED", "TIMEOUT")

@@ -1,0 +1,1 @@
+"""Health checks drain a sick worker with the cause, resume it, and can't take the cluster down."""

@@ -1,0 +1,1 @@
+"""Slurm's state of each worker, as conditions of its pod."""
