@@ -6,7 +6,7 @@ import pytest
 
 from reconciler.components.health import verdict
 from reconciler.components.health.checks import RUNNER, SETTINGS, Checks
-from reconciler.components.health.reports import Problem, drained_by, report_of, without_report
+from reconciler.components.health.reports import Complaint, drained_by, report_of, without_report
 from reconciler.findings import Origin
 from reconciler.probe.evidence import take_in
 from reconciler.slurm.conf import effective
@@ -72,6 +72,7 @@ def test_they_are_off_unasked_or_beside_the_users_own_program(parts, expected):
     release = rendered(**parts)
 
     assert RUNNER not in release.files
+    assert RUNNER not in release.files["slurm.conf"].text
     assert not Checks.of(release).stamp
     assert found(release) == expected
 
@@ -112,7 +113,7 @@ def test_the_cap_rounds_down_but_never_to_nothing(limit, nodes, cap):
 
 
 def round_of(release, **sets):
-    """Each set is given what its nodes report after the stamp. Those that begin with ! are drained."""
+    """Each set is given what its nodes report after the stamp. After a !, another check has drained it."""
     checks, nodes = Checks.of(release), {}
     for name, reports in sets.items():
         for number, said in enumerate(reports):
@@ -138,6 +139,7 @@ NEW = "new fails: no"
         ({"cpu": [NEW]}, True),
         ({"cpu": [""] * 30, "gpu": [NEW, NEW]}, True),
         ({"cpu": [NEW, ""]}, False),
+        ({"cpu": [f"!{NEW}", f"!{NEW}", NEW, ""]}, False),
         ({"cpu": [""], "gpu": [NEW]}, False),
         ({"cpu": [NEW, NEW, *[""] * 18]}, False),
         ({"cpu": ["new warns: no"] * 3}, False),
@@ -205,7 +207,7 @@ def test_a_report_is_read_whatever_an_admin_has_put_after_it():
         comment = f"slurmcd-health 0123abcd draining | a.sh fails as in 99999999: b: c || {admins}"
         [record] = parse_records(f"NodeName=n State=IDLE Comment={comment}")
 
-        assert report_of(Node(record)).problems == (Problem("a.sh", True, "b: c", "99999999"),)
+        assert report_of(Node(record)).complaints == (Complaint("a.sh", True, "b: c", "99999999"),)
         assert without_report(comment) == admins
         assert not report_of(node("n", "IDLE", Comment=admins)).stamp
 

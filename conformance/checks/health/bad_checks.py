@@ -22,13 +22,16 @@ _SELDOM = "HealthCheckInterval=3600\n"
     on=HEALTH,
 )
 def bad_check_is_undone(cluster: Reconciled) -> None:
-    all_well(cluster)
-    edited = f"{TOLD}ls /no/such/thing\n"
+    names = all_well(cluster)
+    edited = f"#!/bin/sh\nls /no/such/thing || exit\n{TOLD}"
+    # The check that comes back does not pass there, and must lift the drain all the same.
+    for name in names:
+        tell(cluster, name, "exit 1")
 
     status = cluster.settled(cluster.push({"extra.conf": _SELDOM, "files/health.d/told": edited}))
 
     assert status.state is State.ROLLED_BACK, f"The commit is {status.state}."
-    assert "files/health.d/told:3: " in status.message
+    assert "files/health.d/told:2: " in status.message
     assert "No such file" in status.message
     cluster.await_idle()
     assert cluster.sh("srun --nodes=2 echo ran").split() == ["ran", "ran"]

@@ -42,7 +42,9 @@ class Health(Feature):
         super().__init__(spec, sets, findings)
         self._at = (self.asked_by(spec) or Value()).origin or spec.origin
         self._settings = settings_in(spec.settings.get(NAME), self._at, findings)
-        if _own(spec, "HealthCheckProgram") is None:
+        interval = _own(spec, "HealthCheckInterval")
+        self._is_paused = interval is not None and not integer(interval.value or "0")
+        if _own(spec, "HealthCheckProgram") is None and not self._is_paused:
             self.defaults = {"HealthCheckProgram": _PROGRAM, "HealthCheckInterval": str(_INTERVAL)}
 
     @staticmethod
@@ -85,27 +87,38 @@ class Health(Feature):
         )
 
     def _is_run(self, files: SlurmFiles, view: conf.Effective) -> bool:
+        if self._is_paused:
+            message = f"With this HealthCheckInterval, nothing runs {FOLDER}/ or the disk check."
+            self.findings.append(
+                warning(
+                    "part-not-run",
+                    self._line("HealthCheckInterval"),
+                    message,
+                    "Remove it, or give it seconds.",
+                )
+            )
+            return False
         program = view.value("HealthCheckProgram")
         if program != _PROGRAM:
             theirs = files.get(conf.include_path(program), SlurmFile(""))
             if FOLDER not in program + theirs.text:
                 message = f"With HealthCheckProgram set here, nothing runs {FOLDER}/ or the disk check."
                 fix = f"Remove it, and call that program from a script in files/{FOLDER}/."
-                self._warn("part-not-run", "HealthCheckProgram", message, fix)
+                self.findings.append(warning("part-not-run", self._line("HealthCheckProgram"), message, fix))
             return False
         states = {each.upper() for each in view.items("HealthCheckNodeState")} - {"CYCLE"}
-        if not integer(view.value("HealthCheckInterval") or "0"):
-            message = f"With no HealthCheckInterval, nothing runs {FOLDER}/ or the disk check."
-            self._warn("part-not-run", "HealthCheckInterval", message, "Remove this, or give it seconds.")
-            return False
         if states and states <= _NOT_WHEN_DRAINED:
             message = "Slurm won't check a node that is drained and idle, so it won't come back by itself."
-            self._warn("health-never-resumes", "HealthCheckNodeState", message, "Use IDLE or ANY.")
+            self.findings.append(
+                warning(
+                    "health-never-resumes", self._line("HealthCheckNodeState"), message, "Use IDLE or ANY."
+                )
+            )
         return True
 
-    def _warn(self, id: str, key: str, message: str, fix: str) -> None:
+    def _line(self, key: str) -> Origin:
         setting = _own(self.spec, key)
-        self.findings.append(warning(id, (setting and setting.origin) or self._at, message, fix))
+        return (setting and setting.origin) or self._at
 
     def _checks_among(self, parts: SlurmFiles) -> dict[str, SlurmFile]:
         checks: dict[str, SlurmFile] = {}

@@ -9,12 +9,12 @@ from reconciler.slurm.node import Node
 MARK = "slurmcd-health"
 _BEFORE_AN_ADMINS = " || "
 _HEAD = re.compile(rf"{MARK} ([0-9a-f]{{8}})( draining)?")
-_PROBLEM = re.compile(r"(\S+) (fails|warns)(?: as in (\w+))?: (.*)")
+_COMPLAINT = re.compile(r"(\S+) (fails|warns)(?: as in (\w+))?: (.*)")
 _REASON = re.compile(rf"{MARK}: ([^\s:]+)")
 
 
 @dataclass(frozen=True)
-class Problem:
+class Complaint:
     check: str
     fails: bool
     text: str
@@ -26,20 +26,20 @@ class Problem:
 class Report:
     # Of the checks that were run. Empty if the node has no report.
     stamp: str = ""
-    problems: tuple[Problem, ...] = ()
+    complaints: tuple[Complaint, ...] = ()
 
     @property
     def is_sick(self) -> bool:
-        return any(each.fails for each in self.problems)
+        return any(each.fails for each in self.complaints)
 
 
 def report_of(node: Node) -> Report:
     head, *rest = node.fields.get("Comment", "").partition(_BEFORE_AN_ADMINS)[0].split(" | ")
     if not (found := _HEAD.fullmatch(head)):
         return Report()
-    problems = filter(None, map(_PROBLEM.fullmatch, rest))
+    complaints = filter(None, map(_COMPLAINT.fullmatch, rest))
     return Report(
-        found[1], tuple(Problem(each[1], each[2] == "fails", each[4], each[3] or "") for each in problems)
+        found[1], tuple(Complaint(each[1], each[2] == "fails", each[4], each[3] or "") for each in complaints)
     )
 
 

@@ -91,13 +91,24 @@ drain_within_the_cap() {
     done
 }
 
+# verdict_of NAME LINES: "fails", "warns", or nothing.
+verdict_of() { lines "$2" | while read -r each verdict _; do [ "$each" != "$1" ] || lines "${verdict%:}"; done; }
+
+# A warning lifts no drain, unless new files have just made it of a failure, as a rollback may.
+keeps_its_drain() {
+    case $(verdict_of "$1" "$known")/$(verdict_of "$1" "$found") in
+    */) return 1 ;;
+    fails/warns) [ "$reported" = "$stamp" ] ;;
+    esac
+}
+
 act() {
     cause=$(lines "$found" | sed -n "s/^\([^ ]*\) fails[^:]*:/$MARK: \1:/p" | head -n 1)
     case $state/$reason in
     *DRAIN*/"$MARK: "*)
         name=${reason#"$MARK: "}
-        if lines "$found" | cut -d ' ' -f 1 | grep -qxF -e "${name%%:*}"; then
-            : # Only a pass of the check that made the drain lifts it.
+        if keeps_its_drain "${name%%:*}"; then
+            :
         elif [ -n "$cause" ]; then
             update State=DRAIN "Reason=$cause"
         else

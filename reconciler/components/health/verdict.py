@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reconciler.components.health.checks import FOLDER, SETTINGS, Checks
-from reconciler.components.health.reports import Problem, Report, drained_by, report_of
+from reconciler.components.health.reports import Complaint, Report, drained_by, report_of
 from reconciler.findings import Finding, Origin, counted, error, first_few, warning
 from reconciler.slurm.files import SlurmFile, SlurmFiles
-from reconciler.slurm.node import Node
+from reconciler.slurm.node import OURS, Node
 
 _CLOSED = {"DRAIN", "DOWN", "FAIL"}
 
@@ -57,15 +57,16 @@ class Round:
 
 def bad_check(now: Round, before: Checks, files_before: SlurmFiles) -> Finding | None:
     """A new or changed check that fails on more nodes than may be drained, or leaves a set with none."""
-    sizes = Counter(now.set_of.values())
     for check in now.checks.changed_since(before):
+        judged = {name for name in now.reports if not _is_known_to_be_sick(now.nodes[name], check)}
+        sizes = Counter(now.set_of[name] for name in judged)
         failing = {
-            name: problem.text
+            name: complaint.text
             for name, report in now.reports.items()
-            if report.stamp == now.checks.stamp
-            for problem in report.problems
-            if problem.check == check and problem.fails
-            if not (problem.as_in and problem.as_in == before.stamp)
+            if name in judged and report.stamp == now.checks.stamp
+            for complaint in report.complaints
+            if complaint.check == check and complaint.fails
+            if not (complaint.as_in and complaint.as_in == before.stamp)
         }
         by_set = Counter(now.set_of[name] for name in failing)
         # One sick node is not a bad check, unless there is no other.
@@ -75,9 +76,14 @@ def bad_check(now: Round, before: Checks, files_before: SlurmFiles) -> Finding |
                 f"Since this change, the health check {check} fails on {len(failing)} of "
                 f"{counted(len(now.nodes), 'node')}. On {min(failing)} it says: {failing[min(failing)]}"
             )
-            fix = "Correct it. If they really are sick, drain them and have it exit 1 until they are mended."
+            fix = "Correct it. If they really are sick, drain them yourself and run `slurmcd retry`."
             return error("health-check-fails", _edited_line(now, check, files_before), message, fix)
     return None
+
+
+def _is_known_to_be_sick(node: Node, check: str) -> bool:
+    """An admin, Slurm or another check has taken it out of service."""
+    return bool(node.states & _CLOSED) and drained_by(node) != check and not node.reason.startswith(OURS)
 
 
 def _edited_line(now: Round, check: str, before: SlurmFiles) -> Origin:
@@ -97,9 +103,9 @@ def _edited_line(now: Round, check: str, before: SlurmFiles) -> Origin:
 
 def warnings(now: Round) -> Iterator[Finding]:
     """One for each check and verdict, however many nodes share it."""
-    found: dict[tuple[str, bool], dict[str, Problem]] = defaultdict(dict)
+    found: dict[tuple[str, bool], dict[str, Complaint]] = defaultdict(dict)
     for name, report in now.reports.items():
-        for each in (each for each in report.problems if each.check in now.checks.versions):
+        for each in (each for each in report.complaints if each.check in now.checks.versions):
             found[each.check, each.fails][name] = each
     for (check, fails), where in sorted(found.items()):
         first = min(where)
