@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from reconciler.components.conditions.feature import Conditions
 from reconciler.components.containers.oci import Oci
 from reconciler.components.containers.pyxis import Pyxis
 from reconciler.components.feature import Feature
+from reconciler.components.health.feature import Health
 from reconciler.components.metrics.feature import Metrics
 from reconciler.components.node_labels.feature import NodeLabels
 from reconciler.components.requeue.feature import Requeue
@@ -13,7 +15,7 @@ from reconciler.findings import Finding
 from reconciler.render.node_sets import NodeSet
 from reconciler.spec.cluster import ClusterSpec
 
-FEATURES: tuple[type[Feature], ...] = (Metrics, NodeLabels, Umask, Pyxis, Oci, Requeue)
+FEATURES: tuple[type[Feature], ...] = (Metrics, NodeLabels, Umask, Pyxis, Oci, Requeue, Health, Conditions)
 
 
 def features_of(

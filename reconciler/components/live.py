@@ -12,7 +12,9 @@ from reconciler.cluster.controller import Controller
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Failure, Waiting, wait_for
 from reconciler.components.accounting.entries import Entries, sacctmgr_shell
+from reconciler.components.conditions import live as conditions
 from reconciler.components.containers import live as containers
+from reconciler.components.health import live as health
 from reconciler.components.login.sessions import await_sessions, holds_jobs
 from reconciler.components.node_labels import live as node_labels
 from reconciler.components.requeue import live as requeue
@@ -36,8 +38,14 @@ from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, repla
 _OPENED = "slurmcd.io/opened"
 # A new slurmdbd converts its database before it answers, and stopping it then may lose the database.
 CONVERSION_SECONDS = 24 * 3600
-# Each is called at every pass, whether its feature is on or not, and returns warnings.
-_TENDERS: tuple[Callable[[Visit], list[Finding]], ...] = (node_labels.tend, containers.tend, requeue.tend)
+# Each is called at every pass, whether its feature is on or not, and returns warnings. The last may stop it.
+_TENDERS: tuple[Callable[[Visit], list[Finding]], ...] = (
+    node_labels.tend,
+    containers.tend,
+    requeue.tend,
+    conditions.tend,
+    health.tend,
+)
 _COMPONENTS = (layout.DATABASE, layout.ACCOUNTING, layout.LOGIN, layout.REST)
 
 

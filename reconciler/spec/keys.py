@@ -96,6 +96,14 @@ clusterDomain: string @native,slinky
 backupBeforeUpgrade metrics: bool @native
 containers: map @native
   runtime: string
+health: map @native
+  timeout: int
+  maxDrained: scalar
+  disk: map
+    enabled: bool
+    full: scalar
+    paths: [string]
+podConditions: bool @native
 topology: map @native,slinky
 charts: list @helm
 slinky: string @slinky,managed
