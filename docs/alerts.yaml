@@ -47,6 +47,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: slurmdbd or its database does not answer in {{ $labels.name }}.
+      - alert: SlurmDirectoryIsStale
+        expr: max by (name) (slurmcd_cluster_directory_age_seconds) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Users who join or leave the directory do not reach {{ $labels.name }}.
       - alert: SlurmNodesAreUnwell
         expr: sum by (name) (slurmcd_cluster_nodes{state=~"invalid|down|unresponsive"}) > 0
         for: 15m

@@ -9,7 +9,7 @@ import typer
 from reconciler.cli.options import Context, Name
 from reconciler.cli.output import printable
 from reconciler.cli.run import clusters_folder
-from reconciler.findings import Trouble, errors_in
+from reconciler.findings import Trouble, counted, errors_in
 from reconciler.git.remote import Remote
 from reconciler.kube.client import Clients, Kube
 from reconciler.kube.errors import ApiError
@@ -82,6 +82,16 @@ def accept_loss(name: Name, context: Context = None) -> None:
     _ask(kube, known.status, {requests.GIVEN_UP: "\n".join(known.record.lost)})
     for key in known.record.lost:
         print(printable(f"{name}: going on without the old {key}"))
+
+
+def accept_removals(name: Name, context: Context = None) -> None:
+    """Take the much smaller list that `status` shows from the directory. Any other is doubted again."""
+    kube = Clients().get(context)
+    known = read_whole(kube, name)
+    if not ((directory := known.record.directory) and directory.doubted):
+        raise Trouble(f"{name} has no list from a directory that waits to be accepted.")
+    _ask(kube, known.status, {requests.REMOVALS: directory.doubted})
+    print(f"{name}: accepted the list in which {counted(directory.doubted_count, 'user')} would lose access")
 
 
 def handover(

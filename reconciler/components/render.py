@@ -1,10 +1,11 @@
 """All of the components, for one spec."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from reconciler.components.accounting import database, slurmdbd
+from reconciler.components.directory.feature import Directory
 from reconciler.components.feature import Feature
 from reconciler.components.features import features_of
 from reconciler.components.login import objects as login
@@ -48,8 +49,6 @@ class Components:
         self.files |= people_files(self.people) | _cleanup_file(spec)
         if spec.values.at("accounting.enabled").data is not False:
             self.defaults["AccountingStorageHost"] = layout.accounting_name(spec.name)
-        if self.people.users:
-            self.details["users"] = {user.name: user.uid for user in self.people.users}
         for path in [path for path in spec.files if path.partition("/")[0] == OURS][:1]:
             at = spec.files[path].origin(1) or spec.origin
             self.findings.append(error("reserved-file", at, f"slurmcd makes {OURS}/ itself.", "Rename it."))
@@ -57,6 +56,10 @@ class Components:
         for feature in self.features:
             self.defaults |= feature.defaults
             self.options += feature.options
+        has_directory = any(isinstance(each, Directory) for each in self.features)
+        self.people = replace(self.people, has_directory=has_directory)
+        if self.people.users or has_directory:
+            self.details["users"] = {user.name: user.uid for user in self.people.users}
 
     def add_objects(self, files: SlurmFiles) -> None:
         spec, view = self.spec, conf.effective(files)
@@ -71,7 +74,7 @@ class Components:
             self.findings += without_accounting(spec)
         for each, origin in login.objects(spec, view, self.people, self.findings):
             self._add([each], origin)
-        if self.people.users:
+        if "users" in self.details:
             self.findings += _pinning_findings(spec, view, self.sets)
         self._add(rest.objects(spec, view, self.findings), spec.given.get("rest").origin)
 
@@ -85,7 +88,7 @@ class Components:
     def unreached(self, objects: list[Object], origins: dict[tuple[str, str], Origin]) -> list[Finding]:
         """The workloads in which the declared users can't be written to /etc/passwd."""
         found = []
-        for each in objects if self.people.users else []:
+        for each in objects if "users" in self.details else []:
             if each["kind"] != "StatefulSet":
                 continue
             name, pod = each["metadata"]["name"], each["spec"]["template"]["spec"]

@@ -24,6 +24,7 @@ class _Collector(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._fleet()
         yield from self._health()
+        yield from self._directories()
         for what, plural in [("pass", "passes"), ("fetch", "fetches"), ("webhook", "webhooks")]:
             counts, seconds = self._status_cache.totals(what)
             total = CounterMetricFamily(f"slurmcd_{plural}", f"How many {plural}.", labels=["result"])
@@ -85,3 +86,16 @@ class _Collector(Collector):
                 for state, count in health.nodes.items():
                     nodes.add_metric([status.name, state], count)
         yield from (controller, database, nodes, lost)
+
+    def _directories(self) -> Iterator[Metric]:
+        age = GaugeMetricFamily(
+            "slurmcd_cluster_directory_age_seconds", "0 if the last fetch gave its users.", labels=["name"]
+        )
+        users = GaugeMetricFamily(
+            "slurmcd_cluster_directory_users", "Its directory's users.", labels=["name"]
+        )
+        for status in self._status_cache.overview().clusters:
+            if status.health and (directory := status.health.directory):
+                age.add_metric([status.name], directory.age)
+                users.add_metric([status.name], directory.users)
+        yield from (age, users)

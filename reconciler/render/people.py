@@ -13,10 +13,10 @@ from reconciler.spec.value import Value
 # The folder below /etc/slurm for what slurmcd's own scripts read.
 OURS = "slurmcd"
 
-_NAME = re.compile(r"[a-z_][a-z0-9_.-]{0,31}")
-_PATH = re.compile(r"/[\w./@+-]*", re.ASCII)
+NAME = re.compile(r"[a-z_][a-z0-9_.-]{0,31}")
+PATH = re.compile(r"/[\w./@+-]*", re.ASCII)
 _SSH_KEY = re.compile(r"((?:ssh|ecdsa|sk)-[\w@.-]+) +([A-Za-z0-9+/]+={0,2})( [^\n]*)?", re.ASCII)
-_SYSTEM = {"root", "slurm", "munge", "sshd", "mysql", "nobody", "nogroup", "daemon", "bin", "sudo", "shadow"}
+SYSTEM = {"root", "slurm", "munge", "sshd", "mysql", "nobody", "nogroup", "daemon", "bin", "sudo", "shadow"}
 _FIRST_ID, _LAST_ID = 1000, 2**31 - 1
 _NOBODY = (65534, 65535)
 
@@ -45,6 +45,8 @@ class Group:
 class People:
     users: list[User]
     groups: list[Group]
+    # Whether more come from a directory, which only the daemon reads.
+    has_directory: bool = False
 
     @cached_property
     def members(self) -> dict[str, list[str]]:
@@ -154,17 +156,17 @@ class _Reader:
         return user if len(self._findings) == before else None
 
     def _name(self, name: str, value: Value) -> None:
-        if name in _SYSTEM:
+        if name in SYSTEM:
             self._refuse("bad-name", value, f"{name} belongs to the image.", "Choose another name.")
-        elif not _NAME.fullmatch(name):
+        elif not NAME.fullmatch(name):
             fix = "Use up to 32 lower-case letters, digits, dots, dashes and underscores, a letter first."
             self._refuse("bad-name", value, f"{name[:40]!r} can't name a user or a group.", fix)
 
     def _id(self, name: str, owner: Value, key: str, *, unique: bool) -> int:
         value = owner.get(key)
         # By its text, since YAML reads 01001 as octal.
-        number = int(value.text) if re.fullmatch(r"[1-9][0-9]{0,9}", value.text) else 0
-        if not _FIRST_ID <= number <= _LAST_ID or number in _NOBODY:
+        number = id_in(value.text) or 0
+        if not number:
             message = f"{name[:40]} needs a {key} from {_FIRST_ID} to {_LAST_ID}, other than nobody's."
             self._refuse("bad-id", owner if value.is_null else value, message, f"Write `{key}: 1001`, say.")
         elif unique and (first := self._taken.setdefault((key, number), name)) != name:
@@ -172,15 +174,15 @@ class _Reader:
         return number
 
     def _path(self, value: Value, default: str) -> str:
-        if value.text and not _PATH.fullmatch(value.text):
+        if value.text and not PATH.fullmatch(value.text):
             message = f"{value.text[:80]!r} is not a plain, absolute path."
             self._refuse("unsafe-value", value, message, f"Write one like {default}.")
         return value.text or default
 
     def _key(self, name: str, value: Value) -> str:
         # The text is never quoted back, since it may be a private key.
-        if (found := _SSH_KEY.fullmatch(value.text.strip())) and _is_whole(found[1], found[2]):
-            return f"{found[1]} {found[2]}"
+        if key := public_key(value.text):
+            return key
         message = f"One of {name[:40]}'s sshKeys is not a whole public key."
         self._refuse("bad-ssh-key", value, message, "Paste the one line of a .pub file, with no options.")
         return ""
@@ -190,6 +192,18 @@ class _Reader:
 
     def _refuse(self, id: str, value: Value, message: str, fix: str) -> None:
         self._findings.append(error(id, self._at(value), message, fix))
+
+
+def id_in(text: str) -> int | None:
+    """A uid or gid that is neither the image's nor nobody's."""
+    number = int(text) if re.fullmatch(r"[1-9][0-9]{0,9}", text) else 0
+    return number if _FIRST_ID <= number <= _LAST_ID and number not in _NOBODY else None
+
+
+def public_key(line: str) -> str:
+    """Without its comment. Empty unless the line is a whole key with no options."""
+    found = _SSH_KEY.fullmatch(line.strip())
+    return f"{found[1]} {found[2]}" if found and _is_whole(found[1], found[2]) else ""
 
 
 def _is_whole(kind: str, encoded: str) -> bool:

@@ -9,6 +9,7 @@ from reconciler.findings import Finding
 from reconciler.kube.ref import Ref
 from reconciler.render.rendered import Rendered
 from reconciler.state import migrations
+from reconciler.state.directory import Directory
 from reconciler.state.rollout import Rollout
 from reconciler.state.status import Status, Wait
 from reconciler.state.stored import Model, Stored
@@ -110,6 +111,7 @@ class Record(Stored):
     watch: Watch | None = None
     excuse: Excuse | None = None
     rollout: Rollout = Field(default_factory=Rollout)
+    directory: Directory | None = None
     # By release: one for the commit, and one for the earlier release that is looked after meanwhile.
     progress: dict[str, Progress] = Field(default_factory=dict)
 

@@ -21,13 +21,15 @@ LET_BY = "slurmcd.io/let-by"
 RETRY = "slurmcd.io/retry"
 # The keys of the assets whose loss is accepted, a line each.
 GIVEN_UP = "slurmcd.io/given-up"
+# The digest of the users whose removal from the directory is meant.
+REMOVALS = "slurmcd.io/accepted-removals"
 # The source that may take the cluster over.
 NEXT_OWNER = "slurmcd.io/next-owner"
 # Only these two last. The daemon removes each of the others as it takes it up.
 SUSPENDED = "slurmcd.io/suspended"
 # It suspends the cluster too, until the restore that has set it is done.
 RESTORING = "slurmcd.io/restoring"
-_TAKEN_UP = (APPROVED, APPROVED_HOLDS, APPROVED_BY, LET_BY, RETRY, GIVEN_UP)
+_TAKEN_UP = (APPROVED, APPROVED_HOLDS, APPROVED_BY, LET_BY, RETRY, GIVEN_UP, REMOVALS)
 
 Requests = Mapping[str, str]
 
@@ -77,6 +79,8 @@ def take_up(record: Record, requests: Requests) -> list[str]:
         record.failed.revision = record.failed.inputs = ""
     if GIVEN_UP in requests:
         record.given_up = [key for key in record.lost if key in requests[GIVEN_UP].splitlines()]
+    if record.directory and requests.get(REMOVALS) == record.directory.doubted:
+        record.directory.accepted = record.directory.doubted
     is_handed_over = requests.get(NEXT_OWNER) == record.source
     return [key for key in (*_TAKEN_UP, *[NEXT_OWNER] * is_handed_over) if key in requests]
 

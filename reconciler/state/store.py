@@ -11,6 +11,7 @@ from reconciler.kube import pods
 from reconciler.kube.client import Kube
 from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Object, Ref
+from reconciler.state.directory import LIST_OF
 from reconciler.state.record import Record
 from reconciler.state.release import Release, unpack
 from reconciler.state.requests import Requests, requests_on, take_up
@@ -108,6 +109,10 @@ class Store:
             self.has_namespace = True
 
     def delete_record(self) -> None:
+        """And before it the directory's list, which nothing else would lead to."""
+        selector = f"{LIST_OF}={self._name}"
+        for each in self._kube.list("v1", "ConfigMap", self._namespace, labels=selector, metadata_only=True):
+            self._kube.delete(Ref.of(each))
         self._kube.delete(self.ref)
 
     def release(self, key: str) -> Release | None:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from reconciler import targets
 from reconciler.cluster.site import Site
+from reconciler.components.directory.following import Following
 from reconciler.findings import Finding, Origin
 from reconciler.git.secrets import Secrets
 from reconciler.guards.snapshot import Unknown
@@ -89,6 +90,20 @@ class Course:
 
 
 @dataclass
+class DirectoryMemory:
+    following: Following
+    # The release beside which the list was last made, and when to make it again though nothing is new.
+    revised_for: str = ""
+    again_at: float = math.inf
+    # Whether the database has the list, and what there is to say of that.
+    is_provided: bool = False
+    refused: list[Finding] = field(default_factory=list)
+    # The pods that did not take it, each with the time of the next try, on the monotonic clock.
+    failed: dict[str, float] = field(default_factory=dict)
+    warnings: list[Finding] = field(default_factory=list)
+
+
+@dataclass
 class Memory:
     """What one pass leaves for the next. Losing it costs only time."""
 
@@ -107,6 +122,7 @@ class Memory:
     images: dict[tuple[str, str, str], Image] = field(default_factory=dict)
     # No change of topology alone is made before this time, on the monotonic clock.
     topology_due: float = 0
+    directory: DirectoryMemory | None = None
     # The last look that has counted towards a soak, on the monotonic clock, and whether a write came since.
     well_at: float = -math.inf
     has_changed: bool = False

@@ -31,7 +31,8 @@ def with_health(context: Context, outcome: Outcome) -> Outcome:
         return outcome
     # Where Kubernetes does not answer, the pass has said so already.
     with suppress(ApiError):
-        health = _look(context)
+        if (health := _look(context)) and record.directory:
+            health = replace(health, directory=record.directory.health)
         record.status = replace(record.status, health=health)
         with suppress(Trouble):
             context.save()

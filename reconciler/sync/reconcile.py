@@ -18,6 +18,7 @@ from reconciler.state.status import State
 from reconciler.sync import outcome, pipeline
 from reconciler.sync.context import Attempt, Context
 from reconciler.sync.deadlines import within_deadline
+from reconciler.sync.directory import with_directory
 from reconciler.sync.gated import arrived, at_the_gate, at_the_window, until_the_window
 from reconciler.sync.health import with_health
 from reconciler.sync.outcome import Outcome
@@ -43,7 +44,7 @@ def reconcile(context: Context, admit: Callable[[], Admitted | None]) -> Outcome
         # A pass that has made a change is no measure of one that only looks.
         taken = time.monotonic() - start if was_steady else 0
         result = result.within(keep_watching(context, watch, taken))
-    result = with_soak(context, with_health(context, result))
+    result = with_soak(context, with_health(context, with_directory(context, result)))
     if context.topology_behind:
         return replace(result.within(1), settled=False)
     return result.within(until_the_window(result.status))

@@ -81,6 +81,7 @@ def report(
 ) -> Status:
     """Writes nothing if nothing is new. A commit that leaves a live cluster as it was is not new."""
     record, last, findings = context.record, context.record.status, [*findings, *context.notes]
+    findings += record.directory.warnings if record.directory else []
     if record.rollout.has_failed_smoke and context.course.soaks:
         findings.append(_smoke_failed(context))
     # Only what is shown can be approved. Any others come up once these have been.

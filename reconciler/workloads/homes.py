@@ -11,7 +11,7 @@ from reconciler.slurm.files import SlurmFile, SlurmFiles
 
 _MANY = 300
 # Only the missing ones are named, so no folder that is there is touched. files.sh makes any that are left.
-_MAKE = f"""cut -d: -f6 "$tree/{OURS}/passwd" |
+_MAKE = f"""{{lines}} | cut -d: -f6 |
     while read -r home; do [ -e "$home" ] || [ -L "$home" ] || echo "$home"; done >"$tree/..homes"
 [ ! -w /etc ] || [ "$(wc -l <"$tree/..homes")" -lt {_MANY} ] || printf %s {{archive}} | base64 -d | gzip -d |
     tar -xpP --numeric-owner --same-order --no-recursion -T "$tree/..homes" 2>/dev/null || :
@@ -20,8 +20,12 @@ rm "$tree/..homes\""""
 
 def make_homes(files: SlurmFiles) -> str:
     """Shell, for once these files are in "$tree"."""
-    passwd = files.get(f"{OURS}/passwd", SlurmFile("")).text
-    return _MAKE.format(archive=_archive(passwd)) if passwd.count("\n") >= _MANY else ""
+    return make_homes_of(files.get(f"{OURS}/passwd", SlurmFile("")).text, f'cat "$tree/{OURS}/passwd"')
+
+
+def make_homes_of(passwd: str, lines: str) -> str:
+    """`lines` is a command that prints `passwd` in the pod, where "$tree" is a folder to work in."""
+    return _MAKE.format(lines=lines, archive=_archive(passwd)) if passwd.count("\n") >= _MANY else ""
 
 
 @lru_cache(1)

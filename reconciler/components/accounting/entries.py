@@ -23,7 +23,6 @@ from reconciler.workloads.delivery import annotate
 _APART = "\n-- slurmcd --\n"
 _BATCHES_AT_ONCE = 50
 _BULK = 1000
-_LACKS_UIDS = "slurmcd.io/lacks-uids"
 # A batch that fails is halved to find whose fault that is, until this many have been found.
 _MOST_NAMED = 20
 
@@ -34,11 +33,15 @@ def sacctmgr_shell(site: Site, slurmdbd: Object) -> Shell:
 
 
 class Entries:
+    # The first word of their marks.
+    OWNER = "slurmcd"
+
     def __init__(self, site: Site, pod: Object, rendered: Rendered, shell: Shell | None = None) -> None:
         """`pod` is slurmdbd's, unless `shell` is given and is in another."""
         self._site, self._shell, self._rendered = site, shell or sacctmgr_shell(site, pod), rendered
         self._pod, self._entries = pod, entries_of(rendered)
         self._cluster = conf.effective(rendered.files).value("ClusterName").lower()
+        self._lacks_uids = f"slurmcd.io/lacks-uids{self.OWNER.removeprefix('slurmcd')}"
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -47,21 +50,25 @@ class Entries:
         result = self._shell.run("timeout 15 " + f" && printf {shlex.quote(_APART)} && ".join(commands), 75)
         if result.code:
             raise Waiting("slurmdbd to answer")
-        return Catalog(self._cluster, *result.out.split(_APART, 1))
+        qos, associations = result.out.split(_APART, 1)
+        return Catalog(self._cluster, qos, associations, self.OWNER)
 
     def open(self, install_users: Callable[[], None]) -> None:
         """Before the controller loads the files that may name the entries."""
         named = qos_to_be_found(self._rendered, self._site.origin)
         if missing := sorted(named.keys() - self.catalog.lasting_qos()):
             raise Failure(*(missing_qos(name, named[name]) for name in missing))
+        self.add(install_users)
+        # A limit on a resource that only the new slurm.conf tracks has to wait for `close`.
+        self._run(list(self.catalog.settings(self._entries)))
+
+    def add(self, install_users: Callable[[], None]) -> None:
         if len(self.catalog.additions(self._entries)) > _BULK:
-            annotate(self._site, self._pod, {_LACKS_UIDS: "true"})
-        if pods.annotation(self._pod, _LACKS_UIDS):
+            annotate(self._site, self._pod, {self._lacks_uids: "true"})
+        if pods.annotation(self._pod, self._lacks_uids):
             self._add_in_bulk(install_users)
         install_users()
         self._insist(Catalog.additions)
-        # A limit on a resource that only the new slurm.conf tracks has to wait for `close`.
-        self._run(list(self.catalog.settings(self._entries)))
 
     def _add_in_bulk(self, install_users: Callable[[], None]) -> None:
         """Each command has both daemons sort all associations, so the new users come in one, from a file.
@@ -78,7 +85,7 @@ class Entries:
         install_users()
         if self._shell.run("sacctmgr -i reconfigure", 120).code:
             raise Waiting("slurmdbd to look up the new users")
-        annotate(self._site, self._pod, {_LACKS_UIDS: ""})
+        annotate(self._site, self._pod, {self._lacks_uids: ""})
 
     def close(self) -> list[Finding]:
         """After the controller has loaded them. Returns warnings."""

@@ -2,6 +2,8 @@
 
 ETC=/etc/slurm
 BUNDLE=/etc/slurmcd/files
+# The users of a directory such as LDAP, in numbered parts. They change apart from the files.
+DIRECTORY=$ETC/..directory
 
 new_tree() {
     tree=$(mktemp -d "$ETC/..tree.XXXXXX") && chmod 755 "$tree" && echo "$tree"
@@ -45,12 +47,32 @@ unpack_once() {
         switch_to "$tree" || exit 1
 }
 
-# install_people FOLDER: the declared users and groups, beside the image's own.
+# lines_of FOLDER KIND: Git's lines for passwd, group or sudoers, and then the directory's.
+lines_of() {
+    [ ! -e "$1/$2" ] || cat "$1/$2" || return
+    [ ! -d "$DIRECTORY" ] || grep -hs "^$2 " "$DIRECTORY"/[0-9][0-9] | cut -d' ' -f2-
+}
+
+# A new pod starts from the stored list. From then on the daemon keeps it up.
+unpack_directory() {
+    [ ! -e "$DIRECTORY" ] && [ -d /etc/slurmcd/directory/..data ] || return 0
+    rm -rf "$DIRECTORY.new" && cp -R /etc/slurmcd/directory/..data/ "$DIRECTORY.new" &&
+        chmod -R a+rX,go-w "$DIRECTORY.new" && mv -T "$DIRECTORY.new" "$DIRECTORY"
+}
+
+# install_people FOLDER: the declared users and groups and the directory's, beside the image's own.
 install_people() {
-    { [ -e "$1/passwd" ] || [ -e /etc/passwd.slurmcd ]; } && [ -w /etc ] || return 0
-    merge_lines "$1/group" /etc/group && merge_lines "$1/passwd" /etc/passwd || return
-    if [ -s "$1/sudoers" ] && [ -d /etc/sudoers.d ]; then
-        install -m 440 "$1/sudoers" /etc/sudoers.d/slurmcd || return
+    unpack_directory || return
+    { [ -e "$1/passwd" ] || [ -e /etc/passwd.slurmcd ] || [ -d "$DIRECTORY" ]; } && [ -w /etc ] || return 0
+    for kind in group passwd; do
+        lines_of "$1" $kind >/etc/$kind.ours && merge_lines /etc/$kind.ours /etc/$kind || return
+    done
+    rm /etc/group.ours /etc/passwd.ours
+    sudoers=$(lines_of "$1" sudoers) || return
+    if [ -n "$sudoers" ] && [ -d /etc/sudoers.d ]; then
+        # sudo passes over a file with a dot in its name.
+        next=/etc/sudoers.d/slurmcd.next
+        rm -f $next && echo "$sudoers" >$next && chmod 440 $next && mv $next /etc/sudoers.d/slurmcd || return
     else
         rm -f /etc/sudoers.d/slurmcd
     fi
@@ -63,7 +85,6 @@ install_people() {
 # first, since an image may have a user of its own with uid 1000.
 merge_lines() {
     ours=$1
-    [ -e "$ours" ] || ours=/dev/null
     cat "$ours" >>"$2.slurmcd" && { cat "$ours" && grep -vxFf "$2.slurmcd" "$2"; } >"$2.next" &&
         chmod 644 "$2.next" && mv "$2.next" "$2" && cat "$ours" >"$2.next" && mv "$2.next" "$2.slurmcd"
 }

@@ -1,0 +1,1 @@
+"""Users who come from a directory, here a real OpenLDAP beside the daemon."""

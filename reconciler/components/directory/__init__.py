@@ -1,0 +1,1 @@
+"""Users, groups and ssh keys from LDAP or SCIM. sync/directory.py says how they reach a cluster."""
