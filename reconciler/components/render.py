@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from reconciler.components.accounting import database, slurmdbd
-from reconciler.components.directory.feature import Directory
+from reconciler.components.directory.feature import Directory, unnamed_directory
 from reconciler.components.feature import Feature
 from reconciler.components.features import features_of
 from reconciler.components.login import objects as login
@@ -56,6 +56,7 @@ class Components:
         for feature in self.features:
             self.defaults |= feature.defaults
             self.options += feature.options
+        self.findings += unnamed_directory(spec)
         has_directory = any(isinstance(each, Directory) for each in self.features)
         self.people = replace(self.people, has_directory=has_directory)
         if self.people.users or has_directory:

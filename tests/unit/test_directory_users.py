@@ -46,6 +46,9 @@ def config(**default):
 def test_it_is_off_unless_a_directory_is_named(nsscache):
     assert rendered_with(nsscache).objects == rendered_with(None).objects
     assert "directory" not in rendered_with(nsscache).details
+    assert any("names no directory" in each.message for each in rendered_with(nsscache).findings) == (
+        "sudoGroups" in nsscache
+    )
 
 
 def test_once_it_is_on_no_setting_replaces_a_pod_and_login_groups_may_be_the_directorys():

@@ -78,7 +78,7 @@ def _await_warning(cluster: Reconciled, id: str) -> DirectoryHealth:
 
 @check(
     "directory-user-comes-and-goes",
-    "A user added in LDAP MUST log in and run an accounted job with no restart, and MUST NOT once removed.",
+    "A user added in LDAP MUST log in and run an accounted job with no restart, until removed there.",
     on=DIRECTORY,
 )
 def user_comes_and_goes(cluster: Reconciled) -> None:

@@ -18,6 +18,17 @@ from reconciler.workloads.objects import with_mounts
 COMPONENTS = (layout.CONTROLLER, layout.ACCOUNTING, layout.LOGIN, layout.REST, layout.WORKER)
 
 
+def unnamed_directory(spec: ClusterSpec) -> list[Finding]:
+    """For values that say how to treat a directory's users, and not where it is."""
+    given = spec.given.get("nsscache")
+    if given.get("enabled").data is False or Directory.asked_by(spec):
+        return []
+    message = "nsscache names no directory, so its keys have no effect."
+    fix = "Set ldap_uri or scim_base_url under nsscacheConfig.default."
+    written = [each.origin for each in given.entries.values() if each.data and each.origin]
+    return [warning("no-effect", at, message, fix) for at in written[:1]]
+
+
 class Directory(Feature):
     name = "directory"
 

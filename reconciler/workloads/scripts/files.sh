@@ -85,6 +85,7 @@ install_people() {
 # first, since an image may have a user of its own with uid 1000.
 merge_lines() {
     ours=$1
+    [ -e "$ours" ] || ours=/dev/null
     cat "$ours" >>"$2.slurmcd" && { cat "$ours" && grep -vxFf "$2.slurmcd" "$2"; } >"$2.next" &&
         chmod 644 "$2.next" && mv "$2.next" "$2" && cat "$ours" >"$2.next" && mv "$2.next" "$2.slurmcd"
 }
