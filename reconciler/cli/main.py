@@ -28,6 +28,7 @@ COMMANDS = {
     "accept-loss": "reconciler.cli.operate:accept_loss",
     "backup": "reconciler.cli.backup:backup",
     "restore": "reconciler.cli.backup:restore",
+    "accept-removals": "reconciler.cli.operate:accept_removals",
     "handover": "reconciler.cli.operate:handover",
     "suspend": "reconciler.cli.operate:suspend",
     "resume": "reconciler.cli.operate:resume",

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from reconciler.components.conditions.feature import Conditions
 from reconciler.components.containers.oci import Oci
 from reconciler.components.containers.pyxis import Pyxis
+from reconciler.components.directory.feature import Directory
 from reconciler.components.feature import Feature
 from reconciler.components.health.feature import Health
 from reconciler.components.metrics.feature import Metrics
@@ -15,7 +16,17 @@ from reconciler.findings import Finding
 from reconciler.render.node_sets import NodeSet
 from reconciler.spec.cluster import ClusterSpec
 
-FEATURES: tuple[type[Feature], ...] = (Metrics, NodeLabels, Umask, Pyxis, Oci, Requeue, Health, Conditions)
+FEATURES: tuple[type[Feature], ...] = (
+    Metrics,
+    NodeLabels,
+    Umask,
+    Pyxis,
+    Oci,
+    Requeue,
+    Health,
+    Conditions,
+    Directory,
+)
 
 
 def features_of(

@@ -66,9 +66,9 @@ def queries(cluster: str) -> list[list[str]]:
 
 
 class Catalog:
-    def __init__(self, cluster: str, qos: str, associations: str) -> None:
-        """From the answers to `queries`."""
-        self._cluster, self._ours = cluster, f"slurmcd {cluster} "
+    def __init__(self, cluster: str, qos: str, associations: str, owner: str = "slurmcd") -> None:
+        """From the answers to `queries`. An entry is ours if its mark begins with `owner`."""
+        self._cluster, self._ours = cluster, f"{owner} {cluster} "
         self.rows: dict[Key, Row] = {}
         # A hand-written description may hold a line break, which leaves a line with too few fields.
         for name, preempts, mark in _records(qos, 3):

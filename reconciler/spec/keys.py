@@ -317,13 +317,13 @@ cleanupCompleting: job @helm
     affinity: map -> cleanupCompleting.*
     *: string
 nsscache: job @helm
-  enabled: bool
-  defaultShell existingSecret overrideHomeDirectory: string
-  fetchInterval: int
-  groups: list
-  sudoGroups: [string]
+  enabled: bool @native,helm
+  defaultShell existingSecret overrideHomeDirectory: string @native,helm
+  fetchInterval: int @native,helm
+  groups: list @native,helm
+  sudoGroups: [string] @native,helm
   image: image
-  nsscacheConfig: map
+  nsscacheConfig: map @native,helm
     passwd: map
       scim_default_shell: string -> nsscache.defaultShell
       scim_override_home_directory: string -> nsscache.overrideHomeDirectory
@@ -333,10 +333,10 @@ nsscache: job @helm
       ldap_rfc2307bis: int
       *: setting
   nsswitchConfig: {[string]} 7
-  slurmUserProvisioning: map
+  slurmUserProvisioning: map @native,helm
     enabled dryRun: bool
     defaultSlurmAccount: string
-    interval: int
+    interval: int @helm
   cronJobSchedule: string 7
 scheduler: component @helm
   enabled: bool

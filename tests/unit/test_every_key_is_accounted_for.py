@@ -17,6 +17,7 @@ BASE = {
     "partitions": {"x1": {"enabled": True, "feature": "x"}},
     "rest": {"enabled": True},
     "login": LOGIN,
+    "nsscache": {"nsscacheConfig": {"default": {"source": "ldap"}}},
 }
 REPORTS = ("no-effect", "node-selector-ignored")
 PEOPLE = "groups: {g: {gid: 2000}}\nusers: {u: {uid: 1001, groups: [g]}}"
@@ -107,6 +108,8 @@ def test_a_key_either_changes_what_is_rendered_or_is_reported_and_the_table_says
             changes |= after != before
             is_reported |= said != said_before
         acts &= name not in ALWAYS_ONE
+        if name.startswith("nsscache.nsscacheConfig."):
+            continue  # Only keys of known names act there, which test_reading_a_directory.py covers.
         if name not in NEEDS_A_CLUSTER and (changes != acts or not (changes or is_reported)):
             lies.append(f"{name}: the table says {acts}, changes {changes}, reported {is_reported}")
     assert not lies, "\n".join(lies)

@@ -14,6 +14,7 @@ from reconciler.kube.ref import Ref
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.windows import Window
 from reconciler.state.branch import Branch
+from reconciler.state.directory import Directory
 from reconciler.state.record import Approval, Downed, Failed, Hazard, Progress, Record
 from reconciler.state.release import pack, unpack
 from reconciler.state.rollout import Position, Rollout, Run
@@ -71,6 +72,7 @@ RECORD = Record(
         position=Position(revision="a", ahead=["c"]),
         runs=[Run(position=Position(revision="a"), spec="1", base="1", end=1.5)],
     ),
+    directory=Directory(digest="d", warnings=[FINDING], doubted="e", doubted_count=9),
     progress={"p": Progress(steps_left=3, left=2, at_least=5, wait=WAIT)},
 )
 BRANCH = Branch(

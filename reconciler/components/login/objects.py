@@ -94,7 +94,7 @@ def _login_sets(spec: ClusterSpec, people: People, findings: list[Finding]) -> l
             message = f"{name[:40]!r} can't name a login group."
             findings.append(error("bad-name", at, message, "Give the name of a group in cluster.yaml."))
             continue
-        if name not in declared:
+        if name not in declared and not people.has_directory:
             message = f"Group {name} is not declared, so nobody can log in by it."
             findings.append(warning("unknown-group", at, message, "Add it under groups in cluster.yaml."))
         if entry.get("groupPods").data is not False:
