@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from importlib import resources
 from typing import Any, ClassVar
 
@@ -17,6 +18,7 @@ from reconciler.spec.value import Value
 SETUP = "slurmcd/setup.d"
 
 
+@cache
 def script_of(package: str | None, name: str) -> SlurmFile:
     """A file in a feature's own folder."""
     return SlurmFile(resources.files(str(package)).joinpath(name).read_text(encoding="utf-8"))

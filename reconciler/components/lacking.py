@@ -38,6 +38,10 @@ def lacking_note(spec: ClusterSpec) -> list[Finding]:
         for name, (key, what, how) in _OFF_UNTIL_ASKED.items()
         if name not in asked and _is_on(spec.values.at(key))
     }
+    if spec.sunk_version.checks_disks and "health" not in asked:
+        off["the disk check"] = "health: {} in cluster.yaml"
+    if spec.settings.get("metrics").is_null:
+        off["metrics"] = "metrics: true in cluster.yaml"
     said = [f"lacks {_listed([what for what, _ in absent.values()])}"] if absent else []
     said += [f"leaves {_listed([*off])} off until you ask"] if off else []
     if not said:

@@ -25,6 +25,8 @@ class SunkVersion:
     whole_security_context: bool
     # A leaf switch is named after its fabric and itself alone.
     short_leaf_names: bool
+    # Its health checks drain a node whose disk is full.
+    checks_disks: bool
 
     @property
     def label(self) -> str:
@@ -47,6 +49,7 @@ _7 = SunkVersion(
     memory_from_limit=False,
     whole_security_context=False,
     short_leaf_names=True,
+    checks_disks=False,
 )
 _8_1 = replace(
     _7,
@@ -60,6 +63,7 @@ _8_1 = replace(
 _8_2 = replace(
     _8_1,
     name="8.2",
+    checks_disks=True,
     defaults="8.2",
     empty_removes_default=True,
     checks_component_config=True,

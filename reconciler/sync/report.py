@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from reconciler.candidate import in_order
 from reconciler.findings import Finding, errors_in, warning
 from reconciler.guards.hold import Hold
-from reconciler.kube.errors import ApiError
+from reconciler.kube.events import post_event
 from reconciler.redaction import redact
 from reconciler.state.record import OUTSIDE_WINDOW
 from reconciler.state.requests import token_of
@@ -165,27 +164,9 @@ def thinned(history: list[Status]) -> list[Status]:
 
 def _announce(context: Context, status: Status) -> None:
     ref = context.store.ref
-    event = {
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"generateName": f"{ref.name}.", "namespace": ref.namespace},
-        "involvedObject": {
-            "apiVersion": "v1",
-            "kind": ref.kind,
-            "namespace": ref.namespace,
-            "name": ref.name,
-        },
-        "type": "Normal" if status.state in (State.LIVE, State.WAITING, State.SUSPENDED) else "Warning",
-        "reason": status.state.value,
-        "message": f"{status.desired_revision[:12]}: {status.message or '; '.join(status.changes)}"[:1000],
-        "source": {"component": "slurmcd"},
-        "firstTimestamp": status.since,
-        "lastTimestamp": status.since,
-        "count": 1,
-    }
-    # The record has it already, so a lost Event must not fail the pass.
-    with suppress(ApiError):
-        context.site.kube.request("POST", context.site.kube.path("v1", "Event", ref.namespace), body=event)
+    message = f"{status.desired_revision[:12]}: {status.message or '; '.join(status.changes)}"
+    is_well = status.state in (State.LIVE, State.WAITING, State.SUSPENDED)
+    post_event(context.site.kube, ref, status.state.value, message, status.since, warns=not is_well)
 
 
 def _fit_to_show(commit: Commit | None) -> Commit | None:

@@ -12,6 +12,7 @@ nsscache: {enabled: false}
 slurmConfig:
   namespaceConfig: {enabled: false}
 """
+ANSWERED = "metrics: false\nhealth: {disk: {enabled: false}}\n"
 
 
 def test_what_is_on_by_default_is_listed_with_what_to_use_instead():
@@ -31,15 +32,18 @@ def test_what_is_on_by_default_is_listed_with_what_to_use_instead():
 def test_the_defaults_are_those_of_the_specs_release():
     [note] = lacking_note(spec_of("clusterName: a\n", settings='sunk: "7"'))
     assert "GPUSD" not in note.message
+    assert "disk check" not in note.message
     assert "private /tmp" not in note.message
 
 
 def test_values_that_turn_nothing_on_get_no_note():
-    assert lacking_note(spec_of(NOTHING)) == []
+    assert lacking_note(spec_of(NOTHING, settings=ANSWERED)) == []
 
 
 def test_it_stands_at_what_the_user_has_turned_on():
-    [note] = lacking_note(spec_of(f"{NOTHING}database:\n  mysqlCluster:\n    replicas: 3\n"))
+    [note] = lacking_note(
+        spec_of(f"{NOTHING}database:\n  mysqlCluster:\n    replicas: 3\n", settings=ANSWERED)
+    )
     assert note.line == 11
     assert note.message.endswith("lacks MOCO's replicas.")
     assert "backend: external" in note.fix

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from reconciler.components.containers.oci import Oci
 from reconciler.components.containers.pyxis import Pyxis
-from reconciler.components.containers.scripts import script
+from reconciler.components.feature import script_of
 from reconciler.components.tending import Visit
 from reconciler.digest import digest
 from reconciler.findings import Finding, Origin, Trouble, first_few, warning
@@ -21,12 +21,14 @@ def tend(visit: Visit) -> list[Finding]:
     if Pyxis.name in details:
         at = Origin(**details[Pyxis.name]["at"])
         fix = "Use an image with enroot and a Pyxis built for its Slurm, such as Slinky's slurmd-pyxis."
-        for fault in _faults(visit, Pyxis.name, script("try_pyxis.sh"), "plugstack.conf"):
+        for fault in _faults(
+            visit, Pyxis.name, script_of(__package__, "try_pyxis.sh").text, "plugstack.conf"
+        ):
             found.append(warning("pyxis-missing", at, f"--container-image can't work on {fault}.", fix))
     if Oci.name in details:
         at = Origin(**details[Oci.name]["at"])
         fix = "It needs crun, and seccomp and AppArmor profiles that allow user namespaces and mounts."
-        for fault in _faults(visit, Oci.name, script("try_crun.sh"), "oci.conf"):
+        for fault in _faults(visit, Oci.name, script_of(__package__, "try_crun.sh").text, "oci.conf"):
             found.append(
                 warning("container-runtime-unusable", at, f"--container can't work on {fault}.", fix)
             )

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from reconciler.components.containers.scripts import script
-from reconciler.components.feature import Feature
+from reconciler.components.feature import Feature, script_of
 from reconciler.findings import Finding, Origin, error, first_few, info, warning
 from reconciler.render.node_sets import NodeSet
 from reconciler.slurm.conf import CONF_DIR
@@ -51,7 +50,7 @@ class Oci(Feature):
             findings.append(info("container-proc-masked", at, message, fix))
         findings += dict.fromkeys(each for one in sets for each in _seccomp_findings(one, at))
         self.files["oci.conf"] = SlurmFile.from_lines((line, at) for line in _OCI_CONF)
-        self.files[_WRAPPER] = SlurmFile(script("crun.sh"))
+        self.files[_WRAPPER] = script_of(__package__, "crun.sh")
         self.details["at"] = asdict(at)
 
 

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from reconciler.components.containers.scripts import script
-from reconciler.components.feature import SETUP, Feature
+from reconciler.components.feature import SETUP, Feature, script_of
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render.node_sets import NodeSet
 from reconciler.render.pods import api_value
@@ -41,7 +40,7 @@ class Pyxis(Feature):
         self._apparmor = self._apparmor_profile()
         if lines := self._enroot_lines():
             self.files["slurmcd/enroot.conf"] = SlurmFile.from_lines(lines)
-            self.files[f"{SETUP}/enroot"] = SlurmFile(script("link_enroot_conf.sh"))
+            self.files[f"{SETUP}/enroot"] = script_of(__package__, "link_enroot_conf.sh")
 
     def finish(self, files: SlurmFiles, view: Effective) -> None:
         options = self._values.get("plugstackOptions")

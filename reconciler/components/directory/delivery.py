@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
-from importlib import resources
 
 from reconciler.cluster.site import Site
 from reconciler.components.directory.listing import lines_of
+from reconciler.components.feature import script_of
 from reconciler.digest import digest
 from reconciler.findings import Trouble
 from reconciler.kube import pods
@@ -61,7 +61,7 @@ class Parcel:
         return "\n".join(
             [
                 bundle.script("files.sh"),
-                resources.files(__package__).joinpath("sessions.sh").read_text(encoding="utf-8"),
+                script_of(__package__, "sessions.sh").text,
                 'set -e; umask 022; mkdir -p "$DIRECTORY"; cd "$DIRECTORY"; tree=$DIRECTORY',
                 *(f"printf %s {shlex.quote(text)} >.next; mv .next {part}" for part, text in new.items()),
                 *(f"rm -f {part}" for part in has.keys() - self.parts.keys()),

@@ -1,7 +1,7 @@
 """What a release has of the directory: how to read it, and a volume from which a new pod gets the list."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from reconciler.components.directory.listing import PARTS, part_name
 from reconciler.components.directory.settings import settings_of
@@ -47,9 +47,8 @@ class Directory(Feature):
         if spec.values.at("nsscache.enabled").data is False:
             return None
         config = spec.given.at("nsscache.nsscacheConfig.default")
-        return next(
-            (each for each in map(config.get, ("source", "ldap_uri", "scim_base_url")) if each.text), None
-        )
+        places = [each for each in map(config.get, ("source", "ldap_uri", "scim_base_url")) if each.text]
+        return replace(spec.given.get("nsscache"), origin=places[0].origin) if places else None
 
     def fit(self, component: str, pod: Object) -> None:
         """So a pod knows the users before it takes a job, even while no daemon runs."""

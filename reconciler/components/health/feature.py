@@ -6,10 +6,9 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib import resources
 
 from reconciler.checks.numbers import integer
-from reconciler.components.feature import SETUP, Feature
+from reconciler.components.feature import SETUP, Feature, script_of
 from reconciler.components.health.checks import DISK, FOLDER, NAME, RUNNER, SETTINGS, Checks
 from reconciler.components.health.settings import settings_in
 from reconciler.digest import digest
@@ -71,14 +70,14 @@ class Health(Feature):
         shared = digest({path: text for path, text in others.items() if path not in own})
         versions = {posixpath.basename(path): digest([file.text, shared]) for path, file in own.items()}
         if settings.disk_paths:
-            self.files[DISK] = _script("disk.sh")
+            self.files[DISK] = script_of(__package__, "disk.sh")
             own = {DISK: self.files[DISK], **own}
             versions["disk"] = digest([settings.disk_full, settings.disk_paths])
         self.files |= {
             SETTINGS: self._settings_file([*own], timeout, shared),
-            RUNNER: _script("run.sh"),
-            f"{posixpath.dirname(RUNNER)}/one": _script("one.sh"),
-            f"{SETUP}/{NAME}": _script("setup.sh"),
+            RUNNER: script_of(__package__, "run.sh"),
+            f"{posixpath.dirname(RUNNER)}/one": script_of(__package__, "one.sh"),
+            f"{SETUP}/{NAME}": script_of(__package__, "setup.sh"),
         }
         stamped = "".join(file.text for file in (self.files[SETTINGS], *own.values()))
         stamp = hashlib.sha256(stamped.encode()).hexdigest()[:8]
@@ -162,7 +161,3 @@ def _parts(spec: ClusterSpec) -> dict[str, SlurmFile]:
 
 def _own(spec: ClusterSpec, key: str) -> Setting | None:
     return find((each for each in [*slurm_config(spec, []), *user_settings(spec)] if each.origin), key)
-
-
-def _script(name: str) -> SlurmFile:
-    return SlurmFile(resources.files(__package__).joinpath(name).read_text(encoding="utf-8"))

@@ -3,7 +3,6 @@
 import logging
 import secrets
 import time
-from contextlib import suppress
 
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Waiting
@@ -15,8 +14,8 @@ from reconciler.components.tending import Visit
 from reconciler.digest import digest
 from reconciler.findings import Finding, Trouble, first_few
 from reconciler.kube import pods
-from reconciler.kube.errors import ApiError
-from reconciler.kube.ref import Object
+from reconciler.kube.events import post_event
+from reconciler.kube.ref import Object, Ref
 from reconciler.render.rendered import Rendered
 from reconciler.slurm.node import Node
 from reconciler.slurm.queue import squeue
@@ -131,19 +130,4 @@ def _named(records: list[Record], most: int = 5) -> str:
 def _announce(site: Site, pod: Object, message: str) -> None:
     for_programs = {"event": "requeued", "fields": {"cluster": site.name}}
     log.log(logging.INFO, "%s: %s", site.name, message, extra=for_programs)
-    name, now = pod["metadata"]["name"], timestamp(time.time())
-    event = {
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"generateName": f"{name}.", "namespace": site.namespace},
-        "involvedObject": {"apiVersion": "v1", "kind": "Pod", "namespace": site.namespace, "name": name},
-        "type": "Normal",
-        "reason": "JobsRequeued",
-        "message": message[:1000],
-        "source": {"component": "slurmcd"},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    }
-    with suppress(ApiError):
-        site.kube.request("POST", site.kube.path("v1", "Event", site.namespace), body=event)
+    post_event(site.kube, Ref.of(pod), "JobsRequeued", message, timestamp(time.time()))
