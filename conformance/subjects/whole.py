@@ -12,7 +12,7 @@ from conformance.suite.settings import Settings
 from reconciler.preflight.image import SEARCH_PATH
 
 _PROGRAMS = "sshd ssh sudo zsh curl sackd slurmdbd slurmrestd mariadbd"
-_SMALL = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}}
+SMALL = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}}
 S6 = {
     "first": {"type": "oneshot", "script": "echo $$ >>/tmp/first"},
     "then": {
@@ -32,16 +32,16 @@ def require_every_program(settings: Settings) -> None:
 
 def small_accounting(image: str) -> dict[str, object]:
     """Values that turn accounting on, with the database of a Slurm image that has one."""
-    database = {"image": {"repository": image}, "persistence": {"size": "1Gi"}, "resources": _SMALL}
-    return {"accounting": {"enabled": None, "resources": _SMALL}, "database": {"mysqlCluster": database}}
+    database = {"image": {"repository": image}, "persistence": {"size": "1Gi"}, "resources": SMALL}
+    return {"accounting": {"enabled": None, "resources": SMALL}, "database": {"mysqlCluster": database}}
 
 
 def turn_everything_on(cluster: Reconciled) -> None:
     """Only images, sizes and storage are set."""
     cluster.values(
         **small_accounting(cluster.settings.image),
-        login={"enabled": None, "common": {"pod": {"resources": _SMALL}}},
-        rest={"enabled": True, "resources": _SMALL},
+        login={"enabled": None, "common": {"pod": {"resources": SMALL}}},
+        rest={"enabled": True, "resources": SMALL},
     )
 
 

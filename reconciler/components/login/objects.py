@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reconciler.digest import digest
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render import labels
-from reconciler.render.people import People
+from reconciler.render.people import People, people_in
 from reconciler.render.pods import api_value
 from reconciler.render.rendered import Object
 from reconciler.render.settings import has_control_character
@@ -28,7 +28,7 @@ from reconciler.workloads.services import exposed
 
 # sshd takes the first value of a key. So these can't be overridden, and those below can.
 _OWNED = {"Port": "22", "PidFile": f"{layout.RUN}/sshd.pid", "HostKey": f"{layout.RUN}/host.key"}
-_DEFAULTS = {
+SSHD_DEFAULTS = {
     "AuthorizedKeysFile": "none",
     "AuthorizedKeysCommand": "/bin/sh /etc/slurmcd/scripts/keys_of.sh %u",
     "AuthorizedKeysCommandUser": "nobody",
@@ -66,7 +66,6 @@ def objects(
         add_env(
             pod, SLURMCD_SSHD_CONFIG="\n".join(filter(None, [login_set.rule, *lines])), SLURMCD_S6=services
         )
-        replicas = login.get("replicas").data if login_set.section == "groupPods" else 1
         stateful_set = slurm_stateful_set(
             spec,
             layout.LOGIN,
@@ -74,13 +73,27 @@ def objects(
             pod,
             name=login_set.name,
             service=login_set.name,
-            replicas=int(replicas) if isinstance(replicas, int | float) else 1,
+            replicas=_replicas(login, login_set),
             restart_keys=digest(view.value("AuthType")),
             own_labels={layout.LOGIN_SET: login_set.name},
         )
         service = exposed(spec, stateful_set, values.get("service"), "ssh", 22)
         made += [(each, login_set.origin) for each in [*service, stateful_set]]
     return made
+
+
+def pod_counts(spec: ClusterSpec) -> dict[str, int]:
+    """By the name of each StatefulSet, which is also that of its Service."""
+    login = spec.values.get("login")
+    if login.get("enabled").data is False:
+        return {}
+    people = people_in(spec, []) if login.get("groups").elements else People([], [])
+    return {each.name: _replicas(login, each) for each in _login_sets(spec, people, [])}
+
+
+def _replicas(login: Value, login_set: _LoginSet) -> int:
+    replicas = login.get("replicas").data if login_set.section == "groupPods" else 1
+    return int(replicas) if isinstance(replicas, int | float) else 1
 
 
 def _login_sets(spec: ClusterSpec, people: People, findings: list[Finding]) -> list[_LoginSet]:
@@ -161,5 +174,5 @@ def _sshd_lines(spec: ClusterSpec, findings: list[Finding]) -> list[str]:
     keys = [re.split(r"[\s=]", line.strip())[0].lower() for line in lines]
     # All that follows a Match line is under its condition.
     taken = keys[: keys.index("match")] if "match" in keys else keys
-    ours = _OWNED | {key: value for key, value in _DEFAULTS.items() if key.lower() not in taken}
+    ours = _OWNED | {key: value for key, value in SSHD_DEFAULTS.items() if key.lower() not in taken}
     return [*(f"{key} {value}" for key, value in ours.items()), *lines]

@@ -1,0 +1,1 @@
+"""ssh to a worker, for the owner of a job on it."""
