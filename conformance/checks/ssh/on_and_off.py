@@ -13,7 +13,7 @@ def _await_answer(cluster: Reconciled, node: str, words: str) -> None:
 
 @check(
     "ssh-on-and-off",
-    "Turning ssh on and off MUST restart no pod and cost no job, and an sshd that dies MUST come back.",
+    "Turning ssh on and off MUST restart no pod and cost no job, with an sshd that dies started again.",
     on=PEOPLE,
 )
 def on_and_off(cluster: Reconciled) -> None:

@@ -12,8 +12,8 @@ _WHO = "echo $(id -un) $(uname -n) $SLURM_JOB_ID"
 
 @check(
     "ssh-owner-only",
-    "The owner of a job MUST reach its worker, from a login pod with no key there or by their key, and "
-    "reach no other; and nobody else MUST, be they a sudoer or root.",
+    "A worker MUST let in the owner of a job on it, by their key or from a pod that has none, and nobody "
+    "else, not even a sudoer or root.",
     on=PEOPLE,
 )
 def owner_only(cluster: Reconciled) -> None:

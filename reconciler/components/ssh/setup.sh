@@ -25,6 +25,9 @@ obstacle() {
     fi
 }
 
+# replace FILE: with what it reads, in one step, since a delivery may run this while the pod's start does.
+replace() { cat >"$1.$$" && mv -f "$1.$$" "$1"; }
+
 # Every pod works the same key out from Slurm's own, so none is stored or sent, and none waits for the daemon.
 # It is a P-256 key as RFC 5915 encodes it. printf is built in, so no process shows it as an argument.
 make_key() (
@@ -36,12 +39,10 @@ make_key() (
         printf -- '-----BEGIN %s-----\n' "EC PRIVATE KEY"
         printf "$(printf '\\%o' $bytes)" | base64 -w 64
         printf -- '-----END %s-----\n' "EC PRIVATE KEY"
-    } >$OURS/host.key && ssh-keygen -y -f $OURS/host.key >$OURS/next.pub &&
-        chmod 644 $OURS/next.pub && mv $OURS/next.pub $OURS/host.key.pub
+    } | replace $OURS/host.key && public=$(ssh-keygen -y -f $OURS/host.key) || exit
+    umask 022
+    echo "$public" | replace $OURS/host.key.pub
 )
-
-# replace FILE: with what it reads, in one step.
-replace() { cat >"$1.next" && mv -f "$1.next" "$1"; }
 
 # ssh-keysign, by which ssh proves whose process it is, looks for the key in one place only.
 set_up_ssh() {
