@@ -28,6 +28,8 @@ def disarm(scratch: Scratch, image: Image, *, keep: Collection[str] = (), port: 
         overrides.as_controller(scratch, image, ())
     overrides.without_database(scratch)
     scratch.drop(*ACTS_ON_THE_WORLD - _STOOD_IN_FOR - {*keep})
+    # No scratch job gets a namespace, and Slurm won't start with these once PrologFlags is dropped.
+    scratch.drop("NamespaceType", "JobContainerType")
     scratch.empty("acct_gather.conf")
     # It would call its nodes as it starts, and give them all up at once.
     scratch.drop_items("SlurmctldParameters", lambda flag: flag.lower() == "reconfig_on_restart")

@@ -122,7 +122,6 @@ def _one_node(setup: Setup, image: Image, ports: tuple[int, int], memory: str) -
     scratch = _harmless(setup, image, port=ports[0])
     scratch.drop("NodeName", "NodeSet", "PartitionName", "TopologyPlugin", "SuspendTime", "PlugStackConfig")
     scratch.drop("SuspendExcNodes", "SuspendExcParts", "DisableRootJobs", "MaxMemPerCPU", "MaxMemPerNode")
-    scratch.drop("NamespaceType", "JobContainerType")
     # Binding another user's task takes SYS_NICE, which the scratch pod lacks.
     scratch.drop_items("TaskPlugin", lambda plugin: plugin.endswith("affinity"))
     for name in ("topology.conf", "topology.yaml", "plugstack.conf", "gres.conf"):

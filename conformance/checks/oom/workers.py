@@ -1,13 +1,10 @@
 """Two workers on cgroup v2, alike but for containment, which offer jobs more memory than they have."""
 
-from conformance.lab.cgroup_v2 import TOLERATION, cgroup_v2_node
-from conformance.lab.running import Lab
-from conformance.subjects.hosts import host_for
+from conformance.subjects.cgroup_v2 import on_cgroup_v2
 from conformance.subjects.reconciled import Reconciled
-from conformance.suite.check import Scenario, skip
+from conformance.suite.check import Scenario
 from conformance.suite.needs import Need
 from conformance.suite.profiles import Safeguard
-from reconciler.findings import Trouble
 
 CONTAINED, UNCONTAINED = "contained", "bare"
 _LIMIT = 160
@@ -25,7 +22,7 @@ def _prepare(cluster: Reconciled) -> None:
         "config": {"CPUs": 2, "RealMemory": 1024},
         # Each run of SUNK's probe loads Slurm's libraries, which prolongs the thrashing before a kill.
         "readinessProbe": {"exec": {"command": ["true"]}, "periodSeconds": 120, "timeoutSeconds": 60},
-        **_on_cgroup_v2(cluster),
+        **on_cgroup_v2(cluster),
     }
     nodes = {
         "cpu": None,
@@ -49,25 +46,6 @@ def _limit_memory(cluster: Reconciled) -> None:
     cluster.kube.store(
         {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": {"limits": [default]}}
     )
-
-
-def _on_cgroup_v2(cluster: Reconciled) -> dict[str, object]:
-    settings = cluster.settings
-    if not settings.in_lab:
-        with host_for(settings.image, settings.prefix, in_lab=False) as host:
-            if host.run("test -e /sys/fs/cgroup/cgroup.controllers").code:
-                skip("This cluster's nodes have no cgroup v2.")
-        return {}
-    try:
-        node = cluster.cleanup.enter_context(cgroup_v2_node(settings.image))
-    except Trouble as trouble:
-        # The private engine can always have such a node, so there this is an error.
-        if Lab.current().offline:
-            raise
-        skip(f"{trouble} {trouble.fix}")
-    term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
-    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
-    return {"affinity": {"nodeAffinity": required}, "tolerations": [TOLERATION]}
 
 
 ON_CGROUP_V2 = Scenario("oom", _prepare, needs=(Need.VALUES, Need.ENTRYPOINTS))

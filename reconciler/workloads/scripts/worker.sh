@@ -29,6 +29,20 @@ shelter_slurmd() {
     hand_down $slice && mkdir /sys/fs/cgroup/start && echo 0 >/sys/fs/cgroup/start/cgroup.procs
 }
 
+# Prints why jobs could not have their namespaces, if so. Slurm would find out only by failing someone's job.
+try_namespaces() {
+    [ -z "${SLURMCD_NAMESPACES:-}" ] || [ -e /sys/fs/cgroup/cgroup.controllers ] || echo "the node has no cgroup v2"
+    for need in ${SLURMCD_NAMESPACES:-}; do
+        what=$(echo "${need#*=}" | sed "s/%[nh]/$(uname -n)/g")
+        case $need in
+        make=*) mkdir -p "$what" && [ -w "$what" ] || echo "$what can't be made" ;;
+        folder=*) [ -d "$what" ] || echo "there is no folder $what" ;;
+        program=*) [ -x "$what" ] || echo "there is no program $what" ;;
+        mount) ! command -v unshare >/dev/null || unshare --mount true 2>&1 ;;
+        esac
+    done
+}
+
 prepare /var/spool/slurmd
 contain_oom >"$RUN/uncontained" 2>/dev/null
 leave_top_cgroup 2>/dev/null
@@ -36,6 +50,10 @@ leave_top_cgroup 2>/dev/null
 unpack_once everywhere
 start_munge "$BUNDLE/slurm.conf" || exit 1
 run_s6_scripts
+if why=$(try_namespaces | grep .); then
+    say "namespaceConfig can't work here: $why" 2>&1 | tee /dev/termination-log >&2
+    exit 1
+fi
 set -- -Z --conf-server "$SLURMCD_CONTROLLER" --conf "$SLURMCD_NODE"
 (shelter_slurmd; exec slurmd "$@") 2>>"$LOG" || give_up
 follow

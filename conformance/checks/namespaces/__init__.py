@@ -1,0 +1,1 @@
+"""Each job has a /tmp and process ids of its own."""

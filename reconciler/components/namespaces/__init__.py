@@ -1,0 +1,1 @@
+"""A private /tmp and private process ids for each job."""
