@@ -9,8 +9,10 @@ from reconciler.components.directory.feature import Directory
 from reconciler.components.feature import Feature
 from reconciler.components.health.feature import Health
 from reconciler.components.metrics.feature import Metrics
+from reconciler.components.namespaces.feature import Namespaces
 from reconciler.components.node_labels.feature import NodeLabels
 from reconciler.components.requeue.feature import Requeue
+from reconciler.components.ssh.feature import WorkerSsh
 from reconciler.components.umask.feature import Umask
 from reconciler.findings import Finding
 from reconciler.render.node_sets import NodeSet
@@ -26,6 +28,8 @@ FEATURES: tuple[type[Feature], ...] = (
     Health,
     Conditions,
     Directory,
+    WorkerSsh,
+    Namespaces,
 )
 
 

@@ -18,6 +18,7 @@ from reconciler.components.health import live as health
 from reconciler.components.login.sessions import await_sessions, holds_jobs
 from reconciler.components.node_labels import live as node_labels
 from reconciler.components.requeue import live as requeue
+from reconciler.components.ssh import live as ssh
 from reconciler.components.tending import Visit
 from reconciler.findings import Finding, Trouble, error
 from reconciler.guards.snapshot import Unknown
@@ -44,6 +45,7 @@ _TENDERS: tuple[Callable[[Visit], list[Finding]], ...] = (
     containers.tend,
     requeue.tend,
     conditions.tend,
+    ssh.tend,
     health.tend,
 )
 _COMPONENTS = (layout.DATABASE, layout.ACCOUNTING, layout.LOGIN, layout.REST)

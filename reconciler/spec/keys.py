@@ -130,7 +130,7 @@ VALUES = read_table(
 slurmConfig: map @native,slinky,managed,helm
   *: setting
   cgroupConfig: {setting} @native,slinky,helm
-  namespaceConfig: map @helm
+  namespaceConfig: map @native,helm
     enabled: bool
     *: any
 clusterName: string @native,slinky,helm
@@ -193,7 +193,7 @@ compute: map @native,slinky,helm
       seccompProfile: map
       *: any
     plugstackOptions: [string]
-  ssh: map @helm
+  ssh: map @native,helm
     enabled: bool
   partitions: {string} 7
   partitionBaseConfig: {setting} 7

@@ -13,6 +13,7 @@ from reconciler.guards.rules import (
     cluster,
     judged,
     limits,
+    namespaces,
     nodes,
     objects,
     operators,
@@ -121,6 +122,18 @@ def naming_a_script_of_the_new_pods():
         held_as="script-ahead-of-pods extra.conf:2",
         passes=(edit, running(release(), job(nodes=("lab-gpu-0",)), old_workers=old)),
         unknown_as="jobs-unknown extra.conf:2",
+    )
+
+
+@example_of(namespaces.changed_under_jobs)
+def giving_jobs_namespaces():
+    edit = change(release(), release(values="slurmConfig: {namespaceConfig: {enabled: true}}"))
+    return Example(
+        change=edit,
+        holds_on=running(release(), job(nodes=("lab-gpu-1",))),
+        held_as="namespaces-under-jobs values.yaml:5",
+        passes=(edit, running(release(), job(state="PENDING"))),
+        unknown_as="jobs-unknown values.yaml:5",
     )
 
 

@@ -10,8 +10,8 @@ from reconciler.findings import Finding, Trouble, first_few, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.kube.shells import run_once
-from reconciler.workloads import layout
 from reconciler.workloads.delivery import annotate, in_each
+from reconciler.workloads.objects import main_container
 
 # The restart count of the container that was given the list, and the list.
 _LOCKED_OUT = "slurmcd.io/locked-out"
@@ -31,19 +31,20 @@ done"""
 
 
 def lock_out(site: Site, users: Mapping[str, int], running: list[Object]) -> list[Finding]:
-    """Those users and no others, out of those login pods. Returns warnings."""
+    """Those users and no others, out of those pods. Returns warnings."""
     names, uids = "".join(f"{name}:!slurmcd:1:::::1:\n" for name in users), " ".join(map(str, users.values()))
     script = _SCRIPT.format(names=shlex.quote(names), uids=uids)
 
     def visit(pod: Object) -> str:
         """What is left to do there."""
-        restarts = pods.container_status(pod, layout.LOGIN).get("restartCount", 0)
+        container = main_container(pod["spec"])["name"]
+        restarts = pods.container_status(pod, container).get("restartCount", 0)
         done, name = f"{restarts} {digest(names)}" if users else "", pod["metadata"]["name"]
         if pods.annotation(pod, _LOCKED_OUT) == done:
             return ""
         with suppress(Trouble):
             annotate(site, pod, {_LOCKED_OUT: "begun"})
-            result = run_once(site.kube, pod, layout.LOGIN, script, 10)
+            result = run_once(site.kube, pod, container, script, 10)
             if staying := [user for user, uid in users.items() if str(uid) in result.out.split()]:
                 return (
                     f"the sessions of {first_few(staying, 5)} on {name} stay until their srun or salloc ends"

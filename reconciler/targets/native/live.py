@@ -164,7 +164,10 @@ class Native(Target):
         return replace(snapshot, lasting_qos=self._components.lasting_qos(rendered))
 
     def lock_out(self, running: Rendered, users: Mapping[str, int]) -> list[Finding]:
-        return lock_out(self.site, users, self.running(layout.LOGIN)) if "users" in running.details else []
+        if "users" not in running.details:
+            return []
+        workers = self.running(layout.WORKER) if "ssh" in running.details else []
+        return lock_out(self.site, users, self.running(layout.LOGIN) + workers)
 
     def apply(self, rendered: Rendered, plan: Plan) -> None:
         if any(write.verb == "created" or restarts(write) for write in plan.writes):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Waiting, wait_for
+from reconciler.components.namespaces.change import must_be_empty
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.render.rendered import Rendered
@@ -34,6 +35,7 @@ class WorkerFiles:
         self._site, self._files, self._workers = site, wanted.files, workers
         self._before = running.files if running else {}
         self._old = outdated(wanted, workers) if running else frozenset()
+        self._other_namespaces = must_be_empty(wanted, running, workers)
 
     def lacking(self) -> set[str]:
         return lacking(self._files, self._workers, self._old)
@@ -43,6 +45,7 @@ class WorkerFiles:
         running = [each for each in self._workers if pods.is_running(each, layout.WORKER)]
         deliver(self._site, self._files, running, keep_old=True, outdated=self._old)
         unfit = self._old if self._old and new_beyond_reach(self._before, self._files) else frozenset()
+        unfit |= self._other_namespaces
         if names := self.lacking() | unfit:
             _empty(pool(), names, unfit)
 

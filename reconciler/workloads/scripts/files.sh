@@ -1,4 +1,5 @@
 # /etc/slurm is a folder of links into ..data, so that one rename changes every file at once.
+# A delivery may run while the pod's start does, so scratch names end in $$.
 
 ETC=/etc/slurm
 BUNDLE=/etc/slurmcd/files
@@ -20,7 +21,7 @@ unpack_bundle() {
 }
 
 switch_to() {
-    ln -sfn "${1##*/}" "$ETC/..next" && mv -fT "$ETC/..next" "$ETC/..data" || return
+    ln -sfn "${1##*/}" "$ETC/..next$$" && mv -fT "$ETC/..next$$" "$ETC/..data" || return
     for path in "$1"/* "$1"/.[!.]*; do
         name=${path##*/}
         [ ! -e "$path" ] || [ -e "$ETC/$name" ] || [ -L "$ETC/$name" ] || ln -s "..data/$name" "$ETC/$name"
@@ -37,8 +38,8 @@ switch_to() {
 # nothing. Workers get this one from the controller, and only such a job reads it.
 refuse_containers() {
     why='this job asks for --container, and this cluster has no container runtime. It was not run.'
-    printf '%s\n' IgnoreFileConfigJson=true "RunTimeRun=\"echo 'slurmcd: $why' >&2; exit 1\"" >"$1/..oci" &&
-        chmod 644 "$1/..oci" && mv -f "$1/..oci" "$1/oci.conf"
+    printf '%s\n' IgnoreFileConfigJson=true "RunTimeRun=\"echo 'slurmcd: $why' >&2; exit 1\"" >"$1/..oci$$" &&
+        chmod 644 "$1/..oci$$" && mv -f "$1/..oci$$" "$1/oci.conf"
 }
 
 # unpack_once SCOPE. After a restart in the same pod, what is in place may be newer than kubelet's ConfigMap.
@@ -56,8 +57,9 @@ lines_of() {
 # A new pod starts from the stored list. From then on the daemon keeps it up.
 unpack_directory() {
     [ ! -e "$DIRECTORY" ] && [ -d /etc/slurmcd/directory/..data ] || return 0
-    rm -rf "$DIRECTORY.new" && cp -R /etc/slurmcd/directory/..data/ "$DIRECTORY.new" &&
-        chmod -R a+rX,go-w "$DIRECTORY.new" && mv -T "$DIRECTORY.new" "$DIRECTORY"
+    rm -rf "$DIRECTORY.$$" && cp -R /etc/slurmcd/directory/..data/ "$DIRECTORY.$$" &&
+        chmod -R a+rX,go-w "$DIRECTORY.$$" || return
+    mv -T "$DIRECTORY.$$" "$DIRECTORY" 2>/dev/null || { rm -rf "$DIRECTORY.$$" && [ -d "$DIRECTORY" ]; }
 }
 
 # install_people FOLDER: the declared users and groups and the directory's, beside the image's own.
@@ -65,13 +67,13 @@ install_people() {
     unpack_directory || return
     { [ -e "$1/passwd" ] || [ -e /etc/passwd.slurmcd ] || [ -d "$DIRECTORY" ]; } && [ -w /etc ] || return 0
     for kind in group passwd; do
-        lines_of "$1" $kind >/etc/$kind.ours && merge_lines /etc/$kind.ours /etc/$kind || return
+        lines_of "$1" $kind >/etc/$kind.ours$$ && merge_lines /etc/$kind.ours$$ /etc/$kind || return
     done
-    rm /etc/group.ours /etc/passwd.ours
+    rm /etc/group.ours$$ /etc/passwd.ours$$
     sudoers=$(lines_of "$1" sudoers) || return
     if [ -n "$sudoers" ] && [ -d /etc/sudoers.d ]; then
         # sudo passes over a file with a dot in its name.
-        next=/etc/sudoers.d/slurmcd.next
+        next=/etc/sudoers.d/slurmcd.$$
         rm -f $next && echo "$sudoers" >$next && chmod 440 $next && mv $next /etc/sudoers.d/slurmcd || return
     else
         rm -f /etc/sudoers.d/slurmcd
@@ -86,8 +88,8 @@ install_people() {
 merge_lines() {
     ours=$1
     [ -e "$ours" ] || ours=/dev/null
-    cat "$ours" >>"$2.slurmcd" && { cat "$ours" && grep -vxFf "$2.slurmcd" "$2"; } >"$2.next" &&
-        chmod 644 "$2.next" && mv "$2.next" "$2" && cat "$ours" >"$2.next" && mv "$2.next" "$2.slurmcd"
+    cat "$ours" >>"$2.slurmcd" && { cat "$ours" && grep -vxFf "$2.slurmcd" "$2"; } >"$2.$$" &&
+        chmod 644 "$2.$$" && mv "$2.$$" "$2" && cat "$ours" >"$2.$$" && mv "$2.$$" "$2.slurmcd"
 }
 
 remove_old_trees() {
