@@ -13,6 +13,7 @@ from conformance.subjects.whole import (
     turn_everything_on,
     worker,
 )
+from conformance.subjects.worker_ssh import NO_JOB, ssh_to_worker, ssh_with_key, start_job_of
 from conformance.suite.check import Scenario, check, control, must_fail, skip
 from conformance.suite.needs import Need
 from reconciler.state.health import DirectoryHealth
@@ -34,12 +35,13 @@ def _prepare(cluster: Reconciled) -> None:
     )
     cluster.values(
         rest={"enabled": False},
+        compute={"ssh": {"enabled": True}},
         login={"common": {"service": {"type": "ClusterIP"}}},
         nsscache={**ldap.values(), "fetchInterval": 2, "sudoGroups": ["admins"]},
     )
 
 
-DIRECTORY = Scenario("directory", _prepare, workers=1, needs=(Need.VALUES, Need.ENTRYPOINTS, Need.DATABASE))
+DIRECTORY = Scenario("directory", _prepare, workers=2, needs=(Need.VALUES, Need.ENTRYPOINTS, Need.DATABASE))
 
 
 def _accounts_of(cluster: Reconciled, name: str) -> list[str]:
@@ -96,6 +98,39 @@ def user_comes_and_goes(cluster: Reconciled) -> None:
     cluster.eventually(lambda: not _accounts_of(cluster, "ada"), "the association of ada to go")
     assert not cluster.sh("getent passwd ada", worker(cluster), check=False)
     assert (cluster.incarnations(), cluster.loads()) == (before, loads)
+
+
+@check(
+    "directory-user-reaches-their-worker",
+    "A user from LDAP MUST reach their job's worker and no other, also with LDAP stopped, until removed.",
+    on=DIRECTORY,
+)
+def user_reaches_their_worker(cluster: Reconciled) -> None:
+    ldap, (other, own) = _SERVERS[cluster], sorted(cluster.nodes())
+
+    def must_reach_only_their_own() -> None:
+        assert ssh_to_worker(cluster, "hal", own, "id -un; hostname").split() == ["hal", own]
+        assert ssh_with_key(cluster, "hal", own, "hostname") == own
+        assert NO_JOB in ssh_to_worker(cluster, "hal", other, "true")
+
+    _join(cluster, "hal", 5008)
+    job = start_job_of(cluster, "hal", own)
+    must_reach_only_their_own()
+    ldap.stop()
+    try:
+        _await_warning(cluster, "directory-unread")
+        must_reach_only_their_own()
+    finally:
+        ldap.start()
+
+    ldap.remove("hal")
+
+    _await_refusal(cluster, "hal")
+    cluster.eventually(
+        lambda: "Permission denied" in ssh_with_key(cluster, "hal", own, "true"), "the worker to refuse hal"
+    )
+    assert cluster.jobs()[job] == "RUNNING"
+    assert recorded(cluster, job, "user,account") == "hal|cw-sup"
 
 
 @check(
