@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from reconciler.cluster.placeholders import is_placeholder
 from reconciler.cluster.stops import Waiting
 from reconciler.findings import Origin
 from reconciler.kube.causes import Causes
@@ -38,9 +39,11 @@ class Site:
     def causes(self) -> Causes:
         return Causes(self.kube, self.namespace)
 
-    def pods(self, component: str) -> list[Object]:
+    def pods(self, component: str, *, placeholders: bool = False) -> list[Object]:
+        """Less those of sleeping workers, unless they are asked for."""
         selector = labels.selector(labels.of_component(self.name, component))
-        return self.kube.list("v1", "Pod", self.namespace, labels=selector)
+        found = self.kube.list("v1", "Pod", self.namespace, labels=selector)
+        return [pod for pod in found if placeholders or not is_placeholder(pod)]
 
     def shell(self, pod: Object, container: str) -> Shell:
         return self.shells.get(self.kube, pod, container)

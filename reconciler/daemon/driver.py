@@ -45,7 +45,7 @@ class Driver:
             wait_timeout=settings.wait_timeout,
             secrets=settings.remote.secrets,
         )
-        self._fleet = Fleet(self._clients, str(settings.remote), settings.path, options)
+        self._fleet = Fleet(self._clients, str(settings.remote), settings.path, options, self._ask_for_pass)
         self.queue = WorkQueue(self._pass, settings.concurrency, self._fleet.context_of)
         self._revision = ""
         self._visited: set[str] = set()
@@ -173,8 +173,11 @@ class Driver:
 
     def _notice(self, context: str | None, event_type: str, found: Object) -> None:
         for name in self._fleet.concerned(context, event_type, found):
-            if name in self._unsettled or not self._settings.once:
-                self.queue.add(name)
+            self._ask_for_pass(name)
+
+    def _ask_for_pass(self, name: str) -> None:
+        if name in self._unsettled or not self._settings.once:
+            self.queue.add(name)
 
     def _catch_up(self, context: str | None) -> None:
         """No event tells of an object deleted between a pass and the start of its watch."""

@@ -14,6 +14,7 @@ from reconciler.fleet.desired import Desired, History, desired_at
 from reconciler.fleet.owner import Claim
 from reconciler.fleet.publisher import Publisher
 from reconciler.fleet.rollouts import Rollouts
+from reconciler.fleet.scalers import Scalers
 from reconciler.fleet.watches import Wakes, Watch, cluster_of, is_known, watches_for
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Object
@@ -61,12 +62,20 @@ class _OwnedElsewhere(Exception):
 
 
 class Fleet:
-    def __init__(self, clients: Clients, remote: str, path: str, options: Options) -> None:
+    def __init__(
+        self,
+        clients: Clients,
+        remote: str,
+        path: str,
+        options: Options,
+        ask_for_pass: Callable[[str], None] = lambda name: None,
+    ) -> None:
         self._clients, self._path, self._options = clients, path, options
         self._source = source_of(remote, path)
         self._shells = Shells()
         self._publisher = Publisher(clients, self._source)
         self._wakes = Wakes()
+        self._scalers = Scalers(clients, ask_for_pass)
         self._rollouts = Rollouts(path)
         self._lock = threading.RLock()
         self._clusters: dict[str, _Cluster] = {}
@@ -166,6 +175,7 @@ class Fleet:
                 outcome = remove(context, "Its namespace or context has changed" if desired.folders else gone)
                 if outcome.status is not None:
                     return outcome
+            self._scalers.stop(name)
             if not desired.folders:
                 return Outcome(None)
             cluster.memory = Memory()
@@ -178,7 +188,10 @@ class Fleet:
             read.fingerprint(taken.folders[0])
             return lambda: taken.load(read), read
 
-        return reconcile(context, admit)
+        outcome = reconcile(context, admit)
+        with suppress(Trouble):
+            self._scalers.follow(context, place[1])
+        return outcome
 
     def _context(
         self, name: str, cluster: _Cluster, desired: Desired, at: Place, interrupted: Callable[[], bool]
@@ -194,6 +207,7 @@ class Fleet:
         # Only the owner removes a cluster: a source that lacks the folder has no claim at all.
         if claim is Claim.REFUSED or (record.source not in ("", self._source) and not desired.folders):
             cluster.record, cluster.recorded_at, cluster.memory = Record.empty(), None, Memory()
+            self._scalers.stop(name)
             raise _OwnedElsewhere(record.source)
         cluster.record, cluster.recorded_at = record, at
         record.source = self._source if claim is Claim.TAKEN else record.source
@@ -220,6 +234,8 @@ class Fleet:
             live_revision=branch.brought_up_to_date(record.status).live_revision if record.status else None,
             may_carry=self._publisher.works_in(at[1]),
         )
+        with suppress(Trouble):
+            self._scalers.follow(context, at[1])
         return context
 
     def _unrecorded(
@@ -305,6 +321,7 @@ class Fleet:
             if name not in self._clusters or self.context_of(name) != context:
                 return []
             cluster = self._clusters[name]
+            self._scalers.stir(name)
             if event_type == "DELETED" or found["kind"] == "Pod":
                 return [name]
             if cluster.heard is not None:
@@ -317,6 +334,7 @@ class Fleet:
         self._publisher.flush()
 
     def close(self) -> None:
+        self._scalers.close()
         self._publisher.stop()
         self._publisher.flush()
         self._shells.close()

@@ -17,7 +17,7 @@ from reconciler.judge.sandbox import Bench, WontStart
 from reconciler.judge.signs import Live, Sign, Signs
 from reconciler.judge.state_copy import StateCopy, copy_state, stamp
 from reconciler.shell import in_lane
-from reconciler.slurm import errors
+from reconciler.slurm import errors, power
 from reconciler.slurm.node import Node
 from reconciler.slurm.queue import Job
 
@@ -77,11 +77,11 @@ def replay(
 
 
 def _serving(nodes: Mapping[str, Node]) -> set[str]:
-    """One that does not respond is soon back, or else down."""
+    """One that does not respond is soon back, or else down. One that sleeps is woken for a job."""
     return {
         name
         for name, each in nodes.items()
-        if each.partitions and worlds.is_serving(each.states - {"NOT_RESPONDING"})
+        if each.partitions and worlds.is_serving(each.states - {"NOT_RESPONDING"} - power.STATES)
     }
 
 

@@ -9,7 +9,7 @@ from reconciler.findings import Trouble, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
 from reconciler.render.rendered import Rendered
-from reconciler.slurm import conf, hostlist
+from reconciler.slurm import conf, hostlist, power
 from reconciler.slurm.files import SlurmFile
 from reconciler.slurm.node import Node
 from reconciler.slurm.topology_conf import read_topology_conf
@@ -54,9 +54,14 @@ def survey(target: Target, plan: Plan, before: Places) -> Survey:
         return Survey({})
     try:
         controller = target.controller()
-        members = set(controller.nodes() if controller else before)
+        nodes = controller.nodes() if controller else None
     except Trouble:
-        members = set(before)
+        nodes = None
+    members = set(before if nodes is None else nodes)
+    # A reconfigure now would keep the job that is waking it waiting for up to 30 s more.
+    known |= {
+        name: before.get(name, NOWHERE) for name, node in (nodes or {}).items() if power.is_awaited(node)
+    }
     places = {name: known.get(name, NOWHERE) for name in sorted(members)}
     expects_more = any(name not in members and _is_young(pod) for name, pod in workers.items())
     return Survey({} if set(places.values()) <= {NOWHERE} else places, expects_more)

@@ -1,6 +1,7 @@
 """Worker pods beside their Slurm nodes, and the moves that can be made with them at no cost to a job."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from reconciler.cluster.stops import Waiting
 from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
-from reconciler.slurm import hostlist
+from reconciler.slurm import hostlist, power
 from reconciler.slurm.node import OURS, Node
 from reconciler.slurm.queue import Job, name_jobs
 from reconciler.workloads import layout
@@ -79,14 +80,21 @@ def our_reason(node: Node) -> str | None:
 
 
 class Pool:
-    def __init__(self, site: Site, controller: Controller, found: list[Object]) -> None:
-        self.site, self.controller, self._pods = site, controller, found
+    def __init__(
+        self, site: Site, controller: Controller, found: list[Object], placeholders: Sequence[Object] = ()
+    ) -> None:
+        self.site, self.controller, self._pods, self._placeholders = site, controller, found, placeholders
         self.nodes = controller.nodes()
         self._jobs: list[Job] | None = None
 
     @property
     def workers(self) -> list[Worker]:
         return [self.now(pod) for pod in self._pods]
+
+    @property
+    def sleepers(self) -> list[Worker]:
+        """Those of autoscaled sets whose pods are on no machine. They are not among `workers`."""
+        return [self.now(pod) for pod in self._placeholders]
 
     def now(self, pod: Object) -> Worker:
         return Worker(pod, self.nodes.get(node_name(pod)))
@@ -98,8 +106,9 @@ class Pool:
         return self._jobs
 
     def drain(self, workers: list[Worker], why: str) -> None:
-        """Someone else's drain stays as it is, with its reason."""
-        names = [each.name for each in workers if each.node and not each.is_closed]
+        """Someone else's drain stays as it is, with its reason. One that a job is waking must wake first."""
+        open_ones = (each for each in workers if each.node and not each.is_closed)
+        names = [each.name for each in open_ones if not power.is_awaited(each.node)]
         self.update(names, "State=DRAIN", f"Reason={OURS}{why}")
 
     def resume(self, workers: list[Worker]) -> None:
@@ -147,6 +156,6 @@ class Pool:
         return name not in self.nodes
 
     def forget_departed(self, wanted: set[str]) -> None:
-        here = wanted | {each.name for each in self.workers}
+        here = wanted | {each.name for each in (*self.workers, *self.sleepers)}
         for name in [name for name, node in self.nodes.items() if name not in here and our_reason(node)]:
             self.forget(name)

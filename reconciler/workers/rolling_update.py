@@ -8,6 +8,7 @@ from reconciler.cluster.stops import Failure, Waiting, drift
 from reconciler.findings import Finding, Origin, counted, error, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object, Ref
+from reconciler.slurm import power
 from reconciler.slurm.node import Node
 from reconciler.workers import registration, stragglers
 from reconciler.workers.pool import Pool, Worker, our_reason
@@ -36,6 +37,7 @@ class RollingUpdate:
     # False if workers that were added by hand are to be reported and left.
     may_shrink: bool
     at: Origin
+    is_autoscaled: bool = False
     waits: list[Waiting] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
 
@@ -53,8 +55,28 @@ class RollingUpdate:
             return True
         return int(name.rpartition("-")[2]) >= int(self.good["spec"]["replicas"])
 
+    @property
+    def awake(self) -> set[str]:
+        """The others are the scaler's, which starts each on the template that it then finds."""
+        if not self.is_autoscaled:
+            return self.names
+        nodes, with_pods = self.pool.nodes, {each.name for each in self.pool.workers}
+        return {
+            name
+            for name in self.names & (nodes.keys() | with_pods)
+            if not power.is_resting(node := nodes.get(name))
+            if not (node and {"POWER_DOWN", "IDLE"} <= node.states and name not in with_pods)
+        }
+
+    @property
+    def can_wake(self) -> bool:
+        """Whether a job could have a worker that is asleep."""
+        nodes = (self.pool.nodes.get(name) for name in self.names - self.awake)
+        return any(node is None or not power.is_given_up(node) for node in nodes)
+
     def members(self) -> list[Worker]:
-        return [each for each in self.pool.workers if each.name in self.names]
+        awake = self.awake
+        return [each for each in self.pool.workers if each.name in awake]
 
     def step(self) -> None:
         ref = Ref.of(self.wanted)
@@ -68,7 +90,7 @@ class RollingUpdate:
         for worker in current:
             self._tend(worker)
         self._replace([each for each in self.members() if is_outdated(each.pod, self.wanted)])
-        for name in sorted(self.names - {each.name for each in self.members()}):
+        for name in sorted(self.awake - {each.name for each in self.members()}):
             self._not_ready(self.pool.site.causes.of_absent_pod(name), name)
 
     def _replace(self, outdated: list[Worker]) -> None:
@@ -159,7 +181,8 @@ class RollingUpdate:
     def _await(self, worker: Worker) -> None:
         since = pods.started_at(worker.pod, layout.WORKER)
         waited = time.time() - since if since else 0
-        if worker.node is None and waited > _UNREGISTERED_SECONDS:
+        # Slurm asks nothing of a node that was asleep as autoscaling was turned off.
+        if (worker.node is None or "POWERED_DOWN" in worker.node.states) and waited > _UNREGISTERED_SECONDS:
             registration.register_again(self.pool.site, worker)
         if why := pods.breakdown(worker.pod):
             self._broken(worker, f"{worker.name} can't start: {why}")
@@ -211,7 +234,8 @@ def paused(workers: Ref, left: int) -> Waiting:
 
 
 def _surplus(pool: Pool, stateful_set: Ref, replicas: int) -> list[Worker]:
-    ours = [each for each in pool.workers if each.name.rpartition("-")[0] == stateful_set.name]
+    every = (*pool.workers, *pool.sleepers)
+    ours = [each for each in every if each.name.rpartition("-")[0] == stateful_set.name]
     return [each for each in ours if each.ordinal >= replicas]
 
 

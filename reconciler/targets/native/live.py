@@ -7,7 +7,11 @@ from functools import cached_property
 
 from reconciler.cluster.assets import Asset
 from reconciler.cluster.controller import Controller, Reconfigure
+from reconciler.cluster.placeholders import is_placeholder
 from reconciler.cluster.stops import Failure, Waiting, wait_for
+from reconciler.components.autoscale.policy import NAME as AUTOSCALE
+from reconciler.components.autoscale.templates import set_of, with_gates
+from reconciler.components.autoscale.tend import wake_the_rest
 from reconciler.components.live import LiveComponents, tend
 from reconciler.components.login.lockout import lock_out
 from reconciler.components.tending import Visit
@@ -67,12 +71,20 @@ class Native(Target):
         return next(iter(self.site.pods(layout.CONTROLLER)), None)
 
     @cached_property
+    def _pods_of_sets(self) -> list[Object]:
+        return self.site.pods(layout.WORKER, placeholders=True)
+
+    @cached_property
     def _worker_pods(self) -> list[Object]:
-        return self.site.pods(layout.WORKER)
+        return [pod for pod in self._pods_of_sets if not is_placeholder(pod)]
+
+    @cached_property
+    def _placeholders(self) -> list[Object]:
+        return [pod for pod in self._pods_of_sets if is_placeholder(pod)]
 
     @cached_property
     def _pool(self) -> Pool:
-        return Pool(self.site, self._running_controller(), self._worker_pods)
+        return Pool(self.site, self._running_controller(), self._worker_pods, self._placeholders)
 
     def controller(self) -> Controller | None:
         pod = self._controller_pod
@@ -94,7 +106,7 @@ class Native(Target):
 
     def plan(self, rendered: Rendered) -> Plan:
         self._controller_image = rendered.controller_image or ""
-        writes = super().plan(self._components.staged(rendered)).writes
+        writes = super().plan(with_gates(self._components.staged(rendered))).writes
         restarted = [each for each in writes if restarts(each)]
         for write in restarted:
             require_startable(self.site, rendered, write.wanted)
@@ -118,7 +130,7 @@ class Native(Target):
         if live is None or not is_node_set(wanted) or live["spec"]["replicas"] <= wanted["spec"]["replicas"]:
             return wanted
         prefix = f"{wanted['metadata']['name']}-"
-        ordinals = [pod["metadata"]["name"].removeprefix(prefix) for pod in self._worker_pods]
+        ordinals = [pod["metadata"]["name"].removeprefix(prefix) for pod in self._pods_of_sets]
         present = max((int(each) + 1 for each in ordinals if each.isdigit()), default=0)
         replicas = max(min(present, live["spec"]["replicas"]), wanted["spec"]["replicas"])
         return {**wanted, "spec": {**wanted["spec"], "replicas": replicas}}
@@ -178,6 +190,7 @@ class Native(Target):
     def prepare(self, rendered: Rendered, good: Rendered | None, running: Rendered | None) -> None:
         self._are_files_new = good is None or good.files != rendered.files
         self._files = WorkerFiles(self.site, rendered, running, self._worker_pods)
+        wake_the_rest(self.site, rendered, self._placeholders, lambda: self._pool)
         self._components.before_controller(rendered, good)
 
     def revive(self, rendered: Rendered) -> None:
@@ -268,6 +281,7 @@ class Native(Target):
                 good=before.get(Ref.of(wanted)),
                 may_shrink=may_shrink,
                 at=rendered.origins.get((wanted["kind"], wanted["metadata"]["name"]), site.origin),
+                is_autoscaled=set_of(wanted) in rendered.details.get(AUTOSCALE, {}),
             )
             for wanted in rendered.objects
             if is_node_set(wanted)
@@ -279,9 +293,8 @@ class Native(Target):
         warnings += tend(visit := Visit(site, rendered, good, pool))
         waits = visit.waits + [what for roll in rolls for what in roll.waits]
         wait_for(waits + self._components.settle(rendered, good))
-        if any(roll.replicas for roll in rolls) and not any(
-            each.is_usable and each.name not in lack_files for each in pool.workers
-        ):
+        is_served = any(each.is_usable and each.name not in lack_files for each in pool.workers)
+        if any(roll.replicas for roll in rolls) and not (is_served or any(roll.can_wake for roll in rolls)):
             fix = "Mend what the warnings and the nodes' reasons name. Commits are still applied."
             warnings.append(error("no-usable-worker", site.origin, "No worker can run a job.", fix))
         registered = [each for each in pool.workers if each.is_registered]

@@ -1,0 +1,89 @@
+"""What autoscaling adds to Slurm's files."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib import resources
+
+from reconciler.components.autoscale.policy import NAME, policies_in
+from reconciler.components.feature import Feature
+from reconciler.findings import Finding, Origin, error
+from reconciler.render.node_sets import NodeSet
+from reconciler.slurm.conf import Effective
+from reconciler.slurm.files import SlurmFile, SlurmFiles
+from reconciler.slurm.sections import START
+from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.value import Value
+
+_RING, _AWAIT_NODES = "slurmcd/autoscale/ring.sh", "slurmcd/autoscale/await_nodes.sh"
+# Slurm gives its scripts no PATH.
+_PATH = "/usr/local/bin:/usr/bin:/bin:/opt/slurm/bin"
+# Power saving is off without a SuspendTime. The daemon says when a worker sleeps, so that none does
+# while nobody could wake it.
+_TEN_YEARS = 10 * 365 * 24 * 3600
+_UNUSED = ("ResumeFailProgram", "SuspendExcNodes", "SuspendExcParts", "SuspendExcStates")
+_OPTIONS = ("SuspendTime", "SuspendTimeout", "ResumeTimeout", "PowerDownOnIdle")
+
+
+class Autoscale(Feature):
+    name = NAME
+
+    def __init__(self, spec: ClusterSpec, sets: Sequence[NodeSet], findings: list[Finding]) -> None:
+        super().__init__(spec, sets, findings)
+        written = spec.settings.get(NAME)
+        self._at = written.origin or spec.origin
+        policies = policies_in(written, sets, self._at, findings)
+        self.details = {name: asdict(policy) for name, policy in sorted(policies.items())}
+        # The daemon gives a pod up first, and knows why.
+        self._timeout = max((each.start_timeout for each in policies.values()), default=0) + 60
+        self._owned = {
+            "ResumeProgram": f"/etc/slurm/{_RING}",
+            "SuspendProgram": f"/etc/slurm/{_RING}",
+            "ResumeTimeout": str(self._timeout),
+            "SuspendTime": str(_TEN_YEARS),
+            # The daemon ends it as soon as the pod has gone.
+            "SuspendTimeout": "120",
+        }
+        self.defaults = self._owned | {"ResumeRate": "0", "SuspendRate": "0"}
+        self.options = [
+            ("SlurmctldParameters", "power_save_interval=0"),
+            ("SchedulerParameters", "requeue_on_resume_failure"),
+        ]
+
+    @staticmethod
+    def asked_by(spec: ClusterSpec) -> Value | None:
+        written = spec.settings.get(NAME)
+        return written if written.entries else None
+
+    def finish(self, files: SlurmFiles, view: Effective) -> None:
+        for key in (*self._owned, *_UNUSED):
+            if view.value(key) != self._owned.get(key, ""):
+                line = view.get(key)
+                self._clash(key, line.origin if line else None)
+        for line in (*view.partitions.values(), *view.nodes):
+            for key in filter(line.option, _OPTIONS):
+                self._clash(key, line.origin)
+        script = _script("await_nodes.sh").replace("@PATH@", _PATH)
+        lines = files["slurm.conf"].lines()
+        # As a line of its own it runs beside the user's, which a default would not.
+        lines.insert(
+            [text for text, _ in lines].index(START), (f"PrologSlurmctld=/etc/slurm/{_AWAIT_NODES}", None)
+        )
+        self.files = {
+            "slurm.conf": SlurmFile.from_lines(lines),
+            _RING: SlurmFile(_script("ring.sh")),
+            _AWAIT_NODES: SlurmFile(script.replace("@SECONDS@", str(self._longest_wait(view)))),
+        }
+
+    def _longest_wait(self, view: Effective) -> int:
+        """A prolog that outlasts its timeout has failed."""
+        limits = [view.value(key) for key in ("PrologTimeout", "PrologEpilogTimeout")]
+        return min([self._timeout, *(max(int(each) - 8, 0) for each in limits if each.isdecimal())])
+
+    def _clash(self, key: str, at: Origin | None) -> None:
+        message = f"{key} can't be set or removed here, since `autoscale` runs Slurm's power saving."
+        fix = "Remove it. Each set's min, idle and startTimeout are under `autoscale` in cluster.yaml."
+        self.findings.append(error("owned-key", at or self._at, message, fix))
+
+
+def _script(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")

@@ -1,0 +1,162 @@
+"""A pass's part: Slurm has a node of the right shape for each sleeping worker. scaler.py wakes them."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from reconciler.cluster import placeholders
+from reconciler.cluster.site import Site
+from reconciler.cluster.stops import Failure, Waiting
+from reconciler.components.autoscale.moves import RETRY_SECONDS
+from reconciler.components.autoscale.policy import NAME
+from reconciler.components.autoscale.templates import set_of
+from reconciler.components.tending import Visit
+from reconciler.findings import Finding, Origin, Trouble, error, first_few, warning
+from reconciler.kube.ref import Object
+from reconciler.render.rendered import Rendered
+from reconciler.slurm import hostlist, power
+from reconciler.slurm.node import OURS
+from reconciler.workers.pool import Pool, our_reason
+from reconciler.workers.registration import is_defined_otherwise
+from reconciler.workers.rolling_update import SCALE_DOWN, UPDATE
+from reconciler.workloads import layout
+from reconciler.workloads.stateful_sets import is_outdated, replace_pod
+
+_MOST_WARNINGS = 10
+_AT_ONCE = 500
+
+
+def tend(visit: Visit) -> list[Finding]:
+    rendered, has_defined = visit.rendered, False
+    warnings: list[Finding] = []
+    _close_departed(visit)
+    for wanted in rendered.objects if rendered.details.get(NAME) else ():
+        if set_of(wanted) in rendered.details[NAME]:
+            at = rendered.origins.get(("StatefulSet", wanted["metadata"]["name"]), visit.site.origin)
+            _renew_placeholders(visit.pool, wanted)
+            has_defined |= _define(visit, wanted, at, warnings)
+            warnings += _given_up(visit.pool, wanted, at)
+    if has_defined:
+        raise Waiting("a reconfigure for the sleeping workers")
+    return warnings
+
+
+def _names(stateful_set: Object) -> list[str]:
+    prefix = stateful_set["metadata"]["name"]
+    return [f"{prefix}-{number}" for number in range(stateful_set["spec"]["replicas"])]
+
+
+def _close_departed(visit: Visit) -> None:
+    """One that never had a pod, as under a quota, has not been drained with the others."""
+    good, pool = visit.good, visit.pool
+    if good and (policies := good.details.get(NAME)):
+        had = {name for each in good.objects if set_of(each) in policies for name in _names(each)}
+        kept = {name for each in visit.rendered.objects if set_of(each) for name in _names(each)}
+        gone = (pool.nodes[name] for name in sorted((had - kept) & pool.nodes.keys()))
+        names = [node.name for node in gone if not node.reason and not power.is_awaited(node)]
+        pool.update(names, "State=DRAIN", f"Reason={OURS}{SCALE_DOWN}")
+
+
+def _renew_placeholders(pool: Pool, wanted: Object) -> None:
+    """Also lifts our drains. A worker that was given up gets another chance with a new template."""
+    names, lifted = set(_names(wanted)), []
+    for each in (each for each in pool.sleepers if each.name in names and each.node):
+        if is_old := is_outdated(each.pod, wanted):
+            replace_pod(pool.site, each.pod, wanted)
+        assert each.node
+        if power.is_resting(each.node) and each.our_reason and (is_old or not power.is_given_up(each.node)):
+            lifted.append(each.name)
+    pool.update(lifted, "State=RESUME")
+
+
+def _define(visit: Visit, wanted: Object, at: Origin, warnings: list[Finding]) -> bool:
+    """Whether it has made any node. One with a pod that runs is defined by its own slurmd."""
+    pool, awake = visit.pool, {each.name for each in visit.pool.workers}
+    conf = next(each.conf for each in visit.rendered.workers if each.name == set_of(wanted))
+    names = [name for name in _names(wanted) if name not in awake]
+    nodes = [pool.nodes[name] for name in names if power.is_resting(pool.nodes.get(name))]
+    old = [node for node in nodes if not power.is_awaited(node) and is_defined_otherwise(node, conf)]
+    # Deleting a node would lose an admin's drain, or fail a queued job that names it.
+    kept = [node.name for node in old if (node.reason and not our_reason(node)) or pool.is_named(node.name)]
+    if kept:
+        message = (
+            f"The old definition stays on {first_few(kept, 5)} while a drain, job or reservation names it."
+        )
+        warnings.append(warning("node-definition-kept", at, message, "It is renewed afterwards."))
+    renewed = [node.name for node in old if node.name not in kept and "POWERING_UP" not in node.states]
+    missing = [name for name in names if name not in pool.nodes]
+    if not (renewed or missing):
+        return False
+    if why := _make_nodes(pool, conf, missing, renewed):
+        message = f"The sleeping workers of {set_of(wanted)} can't be defined: {why.rstrip('.')}."
+        raise Failure(error("worker-down", at, message, "Correct the node set, or raise MaxNodeCount."))
+    return True
+
+
+def _make_nodes(pool: Pool, conf: str, missing: list[str], renewed: list[str]) -> str:
+    """Returns why not, if Slurm won't have them."""
+    scripts = [_asleep(missing[at : at + _AT_ONCE], conf) for at in range(0, len(missing), _AT_ONCE)]
+    # One at a time, so that the set is never without nodes. Slurm deletes none that has a job.
+    scripts += [f"scontrol delete NodeName={name} && {_asleep([name], conf)}" for name in renewed]
+    said = pool.controller.ask("\n".join(["exec 2>&1", *scripts, "true"]), 60 + len(renewed))
+    pool.nodes = pool.controller.nodes()
+    for name in (*missing, *renewed):
+        if (node := pool.nodes.get(name)) is None:
+            return " ".join(said.split())[:300] or f"Slurm has not made {name}"
+        if is_defined_otherwise(node, conf) and not (said or power.is_allocated(node)):
+            return f"Slurm makes something else of {conf}"
+    return ""
+
+
+def _asleep(names: list[str], conf: str) -> str:
+    """Shell that makes nodes which are powered down.
+
+    State=CLOUD would do that at once, but Slurm refuses it where gres.conf has AutoDetect. A FUTURE node is
+    hidden, so one may be left from a pass that was cut short, and it is the updates that must succeed.
+    Slurm gives such a node no job until it has been reconfigured.
+    """
+    name = shlex.quote(f"NodeName={hostlist.compress(names)}")
+    # Until a slurmd gives its own. slurmctld would stall at every start on a name that does not resolve.
+    addresses = ",".join(["127.0.0.1"] * len(names))
+    create = f"scontrol create {name} NodeAddr={addresses} {shlex.join(shlex.split(conf))} State=FUTURE"
+    update = f"scontrol update {name} State="
+    return f"{{ {create}; {update}POWER_DOWN && rm -f {layout.RUN}/loaded && {update}RESUME; }}"
+
+
+def _given_up(pool: Pool, wanted: Object, at: Origin) -> list[Finding]:
+    by_cause: dict[str, list[str]] = {}
+    for name in _names(wanted):
+        if (node := pool.nodes.get(name)) and power.is_given_up(node):
+            cause = node.bare_reason.removeprefix(power.GIVEN_UP).removeprefix(f"pod {name}: ")
+            by_cause.setdefault(cause, []).append(name)
+    fix = (
+        f"Mend that. It may be woken again {RETRY_SECONDS // 60} minutes later, "
+        "or after `scontrol update NodeName=NAME State=RESUME`."
+    )
+    return [
+        warning("worker-given-up", at, f"{first_few(names, 5)} could not start: {cause.rstrip('.')}.", fix)
+        for cause, names in [*by_cause.items()][:_MOST_WARNINGS]
+    ]
+
+
+def wake_the_rest(
+    site: Site, rendered: Rendered, sleepers: Sequence[Object], pool: Callable[[], Pool]
+) -> None:
+    """Those of sets that are no longer autoscaled. Each is drained until its slurmd has registered."""
+    policies = rendered.details.get(NAME, {})
+    wanted = {
+        name for each in rendered.objects if set_of(each) not in ("", *policies) for name in _names(each)
+    }
+    if not (due := [pod for pod in sleepers if pod["metadata"]["name"] in wanted]):
+        return
+    # A fix for a broken controller must go through.
+    with suppress(Trouble, Waiting):
+        live = pool()
+        workers = [live.now(pod) for pod in due]
+        # Slurm ignores the slurmd of a node that is powering down.
+        nodes = [each.node for each in workers if each.node and (each.our_reason or not each.is_closed)]
+        names = [node.name for node in nodes if "POWERING_DOWN" in node.states or power.is_given_up(node)]
+        live.update(names, "State=RESUME")
+        live.drain([live.now(pod) for pod in due], UPDATE)
+    for pod in due:
+        placeholders.start(site.kube, pod, {})

@@ -1,0 +1,25 @@
+"""A node under Slurm's power saving."""
+
+from reconciler.slurm.node import OURS, Node
+
+# The states of a node that is on its way up or down, or is down.
+STATES = frozenset({"POWER_UP", "POWERING_UP", "POWER_DOWN", "POWERING_DOWN", "POWERED_DOWN"})
+GIVEN_UP = f"{OURS}could not start: "
+
+
+def is_resting(node: Node | None) -> bool:
+    """It has no slurmd that counts. One that has only been asked to power down may still run jobs."""
+    return node is not None and bool(node.states & {"POWERING_UP", "POWERING_DOWN", "POWERED_DOWN"})
+
+
+def is_allocated(node: Node) -> bool:
+    return bool(node.states & {"ALLOCATED", "MIXED"})
+
+
+def is_awaited(node: Node | None) -> bool:
+    """By a job. Slurm requeues that job if the node is drained now, or ends it if it is interactive."""
+    return node is not None and is_resting(node) and is_allocated(node)
+
+
+def is_given_up(node: Node) -> bool:
+    return node.reason.startswith(GIVEN_UP)
