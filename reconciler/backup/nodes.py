@@ -10,6 +10,7 @@ from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.kube.shells import run_once
+from reconciler.slurm import power
 from reconciler.slurm.node import OURS
 from reconciler.slurm.queue import id_lists
 from reconciler.workers.registration import RELOAD
@@ -51,6 +52,8 @@ def close_until_registered(subject: Subject) -> None:
         name
         for name, node in controller.nodes().items()
         if _is_worker(subject, name) and not node.states & {"DRAIN", "DOWN", "FAIL"}
+        # One that was asleep gets no job before it registers, and would then lose the drain's reason.
+        if not power.is_resting(node)
     ]
     if names:
         controller.scontrol(

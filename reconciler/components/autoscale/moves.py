@@ -106,11 +106,10 @@ def _while_waking(node: Node, pod: Pod, policy: Policy) -> Move | None:
         return _start(pod)
     if pod.is_outdated and pod.started is None:
         return Move.DELETE_POD
-    if pod.is_broken or pod.seconds_up > policy.start_timeout:
-        return Move.GIVE_UP
     # Slurm has heard this slurmd and still waits, as it does for one that is older than the request.
-    is_ignored = pod.started is not None and bool(node.started) and int(node.started) >= pod.started
-    return Move.DELETE_POD if is_ignored else None
+    if pod.started is not None and node.started and int(node.started) >= pod.started:
+        return Move.DELETE_POD
+    return Move.GIVE_UP if pod.is_broken or pod.seconds_up > policy.start_timeout else None
 
 
 def _while_going(node: Node, pod: Pod | None) -> Move | None:

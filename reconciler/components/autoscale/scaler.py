@@ -38,7 +38,6 @@ _AFTER_TROUBLE_SECONDS = 2
 # In case an event is lost.
 _RELIST_SECONDS = 60
 _MOST_CHARACTERS = 300
-_SETTINGS = {Move.POWER_UP: "POWER_UP", Move.POWER_DOWN: "POWER_DOWN", Move.RESUME: "RESUME"}
 
 
 @dataclass(frozen=True)
@@ -171,8 +170,10 @@ class Scaler:
         def update(state: str, *more: str) -> str:
             return shlex.join(["scontrol", "update", f"NodeName={node.name}", f"State={state}", *more])
 
-        if move in _SETTINGS:
-            command = update(_SETTINGS[move])
+        if move in (Move.POWER_UP, Move.POWER_DOWN):
+            command = update(move.name)
+        elif move is Move.RESUME:
+            command = update("RESUME", f"NodeAddr={power.NO_ADDRESS}")
         elif move is Move.DRAIN_AGAIN:
             command = update("DRAIN", f"Reason={node.bare_reason}")
         elif move is Move.DRAIN_AS_GIVEN_UP:

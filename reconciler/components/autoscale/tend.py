@@ -12,6 +12,7 @@ from reconciler.components.autoscale.policy import NAME
 from reconciler.components.autoscale.templates import set_of
 from reconciler.components.tending import Visit
 from reconciler.findings import Finding, Origin, Trouble, error, first_few, warning
+from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.render.rendered import Rendered
 from reconciler.slurm import hostlist, power
@@ -20,16 +21,20 @@ from reconciler.workers.pool import Pool, our_reason
 from reconciler.workers.registration import is_defined_otherwise
 from reconciler.workers.rolling_update import SCALE_DOWN, UPDATE
 from reconciler.workloads import layout
+from reconciler.workloads.delivery import annotate
 from reconciler.workloads.stateful_sets import is_outdated, replace_pod
 
 _MOST_WARNINGS = 10
 _AT_ONCE = 500
+# On a pod that was started while its node was drained: the reason, which Slurm drops as its slurmd registers.
+_DRAINED_FOR = "slurmcd.io/drained-for"
 
 
 def tend(visit: Visit) -> list[Finding]:
     rendered, has_defined = visit.rendered, False
     warnings: list[Finding] = []
     _close_departed(visit)
+    _give_reasons_back(visit.pool)
     for wanted in rendered.objects if rendered.details.get(NAME) else ():
         if set_of(wanted) in rendered.details[NAME]:
             at = rendered.origins.get(("StatefulSet", wanted["metadata"]["name"]), visit.site.origin)
@@ -55,6 +60,18 @@ def _close_departed(visit: Visit) -> None:
         gone = (pool.nodes[name] for name in sorted((had - kept) & pool.nodes.keys()))
         names = [node.name for node in gone if not node.reason and not power.is_awaited(node)]
         pool.update(names, "State=DRAIN", f"Reason={OURS}{SCALE_DOWN}")
+
+
+def _give_reasons_back(pool: Pool) -> None:
+    """A drain of ours has done its work by then."""
+    for each in pool.workers:
+        if (reason := pods.annotation(each.pod, _DRAINED_FOR)) and each.node and each.is_registered:
+            if "DRAIN" in each.node.states and not each.node.reason:
+                settings = (
+                    ["State=RESUME"] if reason.startswith(OURS) else ["State=DRAIN", f"Reason={reason}"]
+                )
+                pool.update([each.name], *settings)
+            annotate(pool.site, each.pod, {_DRAINED_FOR: ""})
 
 
 def _renew_placeholders(pool: Pool, wanted: Object) -> None:
@@ -116,8 +133,7 @@ def _asleep(names: list[str], conf: str) -> str:
     Slurm gives such a node no job until it has been reconfigured.
     """
     name = shlex.quote(f"NodeName={hostlist.compress(names)}")
-    # Until a slurmd gives its own. slurmctld would stall at every start on a name that does not resolve.
-    addresses = ",".join(["127.0.0.1"] * len(names))
+    addresses = ",".join([power.NO_ADDRESS] * len(names))
     create = f"scontrol create {name} NodeAddr={addresses} {shlex.join(shlex.split(conf))} State=FUTURE"
     update = f"scontrol update {name} State="
     return f"{{ {create}; {update}POWER_DOWN && rm -f {layout.RUN}/loaded && {update}RESUME; }}"
@@ -149,6 +165,7 @@ def wake_the_rest(
     }
     if not (due := [pod for pod in sleepers if pod["metadata"]["name"] in wanted]):
         return
+    reasons: dict[str, str] = {}
     # A fix for a broken controller must go through.
     with suppress(Trouble, Waiting):
         live = pool()
@@ -158,5 +175,6 @@ def wake_the_rest(
         names = [node.name for node in nodes if "POWERING_DOWN" in node.states or power.is_given_up(node)]
         live.update(names, "State=RESUME")
         live.drain([live.now(pod) for pod in due], UPDATE)
+        reasons = {name: node.bare_reason for name, node in live.nodes.items()}
     for pod in due:
-        placeholders.start(site.kube, pod, {})
+        placeholders.start(site.kube, pod, {_DRAINED_FOR: reasons.get(pod["metadata"]["name"], "")})
