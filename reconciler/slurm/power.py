@@ -5,9 +5,6 @@ from reconciler.slurm.node import OURS, Node
 # The states of a node that is on its way up or down, or is down.
 STATES = frozenset({"POWER_UP", "POWERING_UP", "POWER_DOWN", "POWERING_DOWN", "POWERED_DOWN"})
 GIVEN_UP = f"{OURS}could not start: "
-# A sleeping node's, until a slurmd gives its own. slurmctld stalls at every start on a name that does not
-# resolve, and sends each reconfigure to a pod's old address, which another pod may have by then.
-NO_ADDRESS = "127.0.0.1"
 
 
 def is_resting(node: Node | None) -> bool:
@@ -26,3 +23,8 @@ def is_awaited(node: Node | None) -> bool:
 
 def is_given_up(node: Node) -> bool:
     return node.reason.startswith(GIVEN_UP)
+
+
+def is_fit_to_sleep(node: Node) -> bool:
+    """A job on any other would keep the address that the node had before it woke, and its srun would fail."""
+    return "CLOUD" in node.states

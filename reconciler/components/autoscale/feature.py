@@ -1,5 +1,6 @@
 """What autoscaling adds to Slurm's files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib import resources
@@ -13,6 +14,7 @@ from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.slurm.sections import START
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
+from reconciler.workloads import layout
 
 _RING, _AWAIT_NODES = "slurmcd/autoscale/ring.sh", "slurmcd/autoscale/await_nodes.sh"
 # Slurm gives its scripts no PATH.
@@ -70,9 +72,23 @@ class Autoscale(Feature):
         )
         self.files = {
             "slurm.conf": SlurmFile.from_lines(lines),
+            "gres.conf": self._gres(files["gres.conf"]),
             _RING: SlurmFile(_script("ring.sh")),
             _AWAIT_NODES: SlurmFile(script.replace("@SECONDS@", str(self._longest_wait(view)))),
         }
+
+    def _gres(self, given: SlurmFile) -> SlurmFile:
+        """Slurm can't detect a sleeping worker's GPUs, and makes no such node while it is told to."""
+        detects = (at for text, at in given.lines() if re.match(r"(?i)\s*AutoDetect=(?!off)", text))
+        if "gres.conf" in self.spec.files:
+            for at in [] if "autodetect=off" in given.text.lower() else [*detects][:1]:
+                message = "Slurm can't use AutoDetect for the workers of an autoscaled set."
+                fix = "Give them lines such as: NodeName=NAMES AutoDetect=off Name=gpu File=/dev/nvidia[0-7]"
+                self.findings.append(error("bad-autoscale", at or self._at, message, fix))
+            return given
+        sets = [each for each in self.sets if each.name in self.details and each.replicas != 0]
+        lines = [(_gres_line(self.spec.name, each), each.origin) for each in sets]
+        return SlurmFile.from_lines([*given.lines(), *lines]) if [*detects] else given
 
     def _longest_wait(self, view: Effective) -> int:
         """A prolog that outlasts its timeout has failed."""
@@ -83,6 +99,15 @@ class Autoscale(Feature):
         message = f"{key} can't be set or removed here, since `autoscale` runs Slurm's power saving."
         fix = "Remove it. Each set's min, idle and startTimeout are under `autoscale` in cluster.yaml."
         self.findings.append(error("owned-key", at or self._at, message, fix))
+
+
+def _gres_line(cluster: str, node_set: NodeSet) -> str:
+    last = (node_set.replicas or 1) - 1
+    line = f"NodeName={layout.workers_name(cluster, node_set.name)}-[0-{last}] AutoDetect=off"
+    if gpus := re.search(r"(?:^|,)gpu:(?:([\w.-]+):)?(\d+)(?:,|$)", node_set.gres or ""):
+        line += " Name=gpu" + (f" Type={gpus[1]}" if gpus[1] else "")
+        line += f" File=/dev/nvidia[0-{int(gpus[2]) - 1}]"
+    return line
 
 
 def _script(name: str) -> str:

@@ -29,6 +29,8 @@ class Move(Enum):
     RESUME = auto()
     # Slurm lifts a drain as it powers a node down, and leaves the reason.
     DRAIN_AGAIN = auto()
+    # For a node that its own slurmd has made. A pass then makes one that is fit to sleep.
+    DRAIN_UNTIL_RENEWED = auto()
     GIVE_UP = auto()
     DRAIN_AS_GIVEN_UP = auto()
 
@@ -116,6 +118,8 @@ def _while_going(node: Node, pod: Pod | None) -> Move | None:
     is_closed = bool(node.states & {"DRAIN", "FAIL"}) or node.is_down_by_hand
     if node.reason and not is_closed and not _PASSING.match(node.reason):
         return Move.DRAIN_AGAIN
+    if not (is_closed or power.is_fit_to_sleep(node)):
+        return Move.DRAIN_UNTIL_RENEWED
     if pod and not pod.is_placeholder:
         return None if pod.is_leaving else Move.DELETE_POD
     return None if is_closed else Move.RESUME
@@ -131,5 +135,7 @@ def _while_asleep(node: Node, pod: Pod | None, now: int) -> Move | None:
     if pod and not pod.is_placeholder:
         # Its slurmd could yet register and be given a job, unless the node is drained or powering down.
         return None if pod.is_leaving else Move.DELETE_POD if "DRAIN" in states else Move.POWER_DOWN
+    if not (states & {"DRAIN", "DOWN", "FAIL"} or power.is_fit_to_sleep(node)):
+        return Move.DRAIN_UNTIL_RENEWED
     is_due = "DRAIN" in states and power.is_given_up(node) and now - node.closed_at >= RETRY_SECONDS
     return Move.RESUME if is_due else None

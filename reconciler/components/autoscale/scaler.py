@@ -23,7 +23,8 @@ from reconciler.kube.shells import PodShell
 from reconciler.redaction import redact
 from reconciler.render import labels
 from reconciler.slurm import hostlist, power
-from reconciler.slurm.node import Node
+from reconciler.slurm.node import OURS, Node
+from reconciler.workers.rolling_update import UPDATE
 from reconciler.workloads import layout
 from reconciler.workloads.stateful_sets import is_outdated, replace_pod
 
@@ -77,7 +78,13 @@ class Scaler:
             except Exception as cause:
                 if str(cause) != self._complaint:
                     is_bug = not isinstance(cause, Trouble)
-                    log.warning("Autoscaling of %s has to wait: %s", self._name, cause, exc_info=is_bug)
+                    log.log(
+                        logging.WARNING,
+                        "Autoscaling of %s has to wait: %s",
+                        self._name,
+                        cause,
+                        exc_info=is_bug,
+                    )
                 self._complaint, fifths = str(cause), 0
                 self._hang_up()
                 self._stopped.wait(_AFTER_TROUBLE_SECONDS)
@@ -170,10 +177,10 @@ class Scaler:
         def update(state: str, *more: str) -> str:
             return shlex.join(["scontrol", "update", f"NodeName={node.name}", f"State={state}", *more])
 
-        if move in (Move.POWER_UP, Move.POWER_DOWN):
+        if move in (Move.POWER_UP, Move.POWER_DOWN, Move.RESUME):
             command = update(move.name)
-        elif move is Move.RESUME:
-            command = update("RESUME", f"NodeAddr={power.NO_ADDRESS}")
+        elif move is Move.DRAIN_UNTIL_RENEWED:
+            command = update("DRAIN", f"Reason={OURS}{UPDATE}")
         elif move is Move.DRAIN_AGAIN:
             command = update("DRAIN", f"Reason={node.bare_reason}")
         elif move is Move.DRAIN_AS_GIVEN_UP:

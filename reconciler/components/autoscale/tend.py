@@ -20,18 +20,16 @@ from reconciler.slurm.node import OURS
 from reconciler.workers.pool import Pool, our_reason
 from reconciler.workers.registration import is_defined_otherwise
 from reconciler.workers.rolling_update import SCALE_DOWN, UPDATE
-from reconciler.workloads import layout
 from reconciler.workloads.delivery import annotate
 from reconciler.workloads.stateful_sets import is_outdated, replace_pod
 
 _MOST_WARNINGS = 10
-_AT_ONCE = 500
 # On a pod that was started while its node was drained: the reason, which Slurm drops as its slurmd registers.
 _DRAINED_FOR = "slurmcd.io/drained-for"
 
 
 def tend(visit: Visit) -> list[Finding]:
-    rendered, has_defined = visit.rendered, False
+    rendered = visit.rendered
     warnings: list[Finding] = []
     _close_departed(visit)
     _give_reasons_back(visit.pool)
@@ -39,10 +37,8 @@ def tend(visit: Visit) -> list[Finding]:
         if set_of(wanted) in rendered.details[NAME]:
             at = rendered.origins.get(("StatefulSet", wanted["metadata"]["name"]), visit.site.origin)
             _renew_placeholders(visit.pool, wanted)
-            has_defined |= _define(visit, wanted, at, warnings)
+            warnings += _define(visit, wanted, at)
             warnings += _given_up(visit.pool, wanted, at)
-    if has_defined:
-        raise Waiting("a reconfigure for the sleeping workers")
     return warnings
 
 
@@ -81,40 +77,47 @@ def _renew_placeholders(pool: Pool, wanted: Object) -> None:
         if is_old := is_outdated(each.pod, wanted):
             replace_pod(pool.site, each.pod, wanted)
         assert each.node
-        if power.is_resting(each.node) and each.our_reason and (is_old or not power.is_given_up(each.node)):
+        is_ready = power.is_resting(each.node) and power.is_fit_to_sleep(each.node)
+        if is_ready and each.our_reason and (is_old or not power.is_given_up(each.node)):
             lifted.append(each.name)
     pool.update(lifted, "State=RESUME")
 
 
-def _define(visit: Visit, wanted: Object, at: Origin, warnings: list[Finding]) -> bool:
-    """Whether it has made any node. One with a pod that runs is defined by its own slurmd."""
+def _define(visit: Visit, wanted: Object, at: Origin) -> list[Finding]:
+    """A worker whose pod runs is defined by its own slurmd."""
     pool, awake = visit.pool, {each.name for each in visit.pool.workers}
     conf = next(each.conf for each in visit.rendered.workers if each.name == set_of(wanted))
     names = [name for name in _names(wanted) if name not in awake]
-    nodes = [pool.nodes[name] for name in names if power.is_resting(pool.nodes.get(name))]
-    old = [node for node in nodes if not power.is_awaited(node) and is_defined_otherwise(node, conf)]
+    old = [
+        node
+        for node in map(pool.nodes.get, names)
+        if node and power.is_resting(node) and not power.is_allocated(node)
+        if not node.states & {"POWER_UP", "POWERING_UP"}
+        if not power.is_fit_to_sleep(node) or is_defined_otherwise(node, conf)
+    ]
     # Deleting a node would lose an admin's drain, or fail a queued job that names it.
-    kept = [node.name for node in old if (node.reason and not our_reason(node)) or pool.is_named(node.name)]
-    if kept:
-        message = (
-            f"The old definition stays on {first_few(kept, 5)} while a drain, job or reservation names it."
-        )
-        warnings.append(warning("node-definition-kept", at, message, "It is renewed afterwards."))
-    renewed = [node.name for node in old if node.name not in kept and "POWERING_UP" not in node.states]
+    kept = [node for node in old if (node.reason and not our_reason(node)) or pool.is_named(node.name)]
+    unfit = [node for node in kept if not power.is_fit_to_sleep(node) and our_reason(node) == UPDATE]
+    pool.update([node.name for node in unfit if "POWERED_DOWN" in node.states], "State=POWER_UP")
+    renewed = [node.name for node in old if node not in kept]
     missing = [name for name in names if name not in pool.nodes]
-    if not (renewed or missing):
-        return False
-    if why := _make_nodes(pool, conf, missing, renewed):
+    if (renewed or missing) and (why := _make_nodes(pool, conf, missing, renewed)):
         message = f"The sleeping workers of {set_of(wanted)} can't be defined: {why.rstrip('.')}."
         raise Failure(error("worker-down", at, message, "Correct the node set, or raise MaxNodeCount."))
-    return True
+    hosts = first_few([node.name for node in kept], 5)
+    message = f"The old definition stays on {hosts} for the sake of a drain, a queued job or a reservation."
+    return [warning("node-definition-kept", at, message, "It is renewed afterwards.")] if kept else []
 
 
 def _make_nodes(pool: Pool, conf: str, missing: list[str], renewed: list[str]) -> str:
     """Returns why not, if Slurm won't have them."""
-    scripts = [_asleep(missing[at : at + _AT_ONCE], conf) for at in range(0, len(missing), _AT_ONCE)]
+
+    def create(hosts: str) -> str:
+        return shlex.join(["scontrol", "create", f"NodeName={hosts}", *shlex.split(conf), "State=CLOUD"])
+
+    scripts = [create(hostlist.compress(missing))] if missing else []
     # One at a time, so that the set is never without nodes. Slurm deletes none that has a job.
-    scripts += [f"scontrol delete NodeName={name} && {_asleep([name], conf)}" for name in renewed]
+    scripts += [f"scontrol delete NodeName={name} && {create(name)}" for name in renewed]
     said = pool.controller.ask("\n".join(["exec 2>&1", *scripts, "true"]), 60 + len(renewed))
     pool.nodes = pool.controller.nodes()
     for name in (*missing, *renewed):
@@ -123,20 +126,6 @@ def _make_nodes(pool: Pool, conf: str, missing: list[str], renewed: list[str]) -
         if is_defined_otherwise(node, conf) and not (said or power.is_allocated(node)):
             return f"Slurm makes something else of {conf}"
     return ""
-
-
-def _asleep(names: list[str], conf: str) -> str:
-    """Shell that makes nodes which are powered down.
-
-    State=CLOUD would do that at once, but Slurm refuses it where gres.conf has AutoDetect. A FUTURE node is
-    hidden, so one may be left from a pass that was cut short, and it is the updates that must succeed.
-    Slurm gives such a node no job until it has been reconfigured.
-    """
-    name = shlex.quote(f"NodeName={hostlist.compress(names)}")
-    addresses = ",".join([power.NO_ADDRESS] * len(names))
-    create = f"scontrol create {name} NodeAddr={addresses} {shlex.join(shlex.split(conf))} State=FUTURE"
-    update = f"scontrol update {name} State="
-    return f"{{ {create}; {update}POWER_DOWN && rm -f {layout.RUN}/loaded && {update}RESUME; }}"
 
 
 def _given_up(pool: Pool, wanted: Object, at: Origin) -> list[Finding]:
