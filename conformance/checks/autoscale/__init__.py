@@ -1,0 +1,1 @@
+"""Workers that a job wakes, and that go when they are idle."""

@@ -1,0 +1,80 @@
+"""An autoscaled set through what the conformance checks leave out, on one cluster and in order."""
+
+import pytest
+
+from reconciler.cluster.placeholders import is_placeholder
+from reconciler.state.status import State
+from tests.support.clusters import new_cluster, node_set
+
+pytestmark = pytest.mark.long
+SIZE = {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"cpu": 1, "memory": "512Mi"}}
+# It has no devices, and is never woken.
+GPUS = {
+    "enabled": True,
+    "replicas": 3,
+    "gresGpu": "h100:2",
+    "resources": SIZE,
+    "config": {"Sockets": 1, "CoresPerSocket": 1, "ThreadsPerCore": 1},
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(lab, tmp_path_factory):
+    with new_cluster(lab, tmp_path_factory, "sleepy") as cluster:
+        policies = {"cpu": {"min": 1, "idle": "5s"}, "gpu": {}}
+        cluster.edit("cluster.yaml", {"autoscale": policies, "topology": {"labels": ["kubernetes.io/os"]}})
+        cluster.deploy(values={"compute": {"nodes": {"cpu": {"resources": SIZE}, "gpu": GPUS}}})
+        yield cluster
+
+
+def workers(cluster):
+    found = cluster.kube.list("v1", "Pod", cluster.namespace, labels="app.kubernetes.io/name=slurmd")
+    return {pod["metadata"]["name"].removeprefix(f"{cluster.name}-"): pod for pod in found}
+
+
+def await_only_the_minimum(cluster):
+    def is_so():
+        states = cluster.sh("sinfo -h -N -p cpu -o %t", check=False).split()
+        awake = [pod for pod in workers(cluster).values() if not is_placeholder(pod)]
+        return sorted(states) == ["idle", "idle~"] and len(awake) == 1
+
+    cluster.eventually(is_so, "one worker to be up and one asleep", 300)
+
+
+def test_slurm_knows_the_gpus_of_workers_that_have_never_been_up(cluster):
+    assert f"{cluster.name}-gpu-[0-2]" in cluster.sh("sbatch --test-only -N3 --gres=gpu:h100:2 --wrap : 2>&1")
+
+
+def test_a_set_that_is_removed_leaves_no_pod_and_no_node(cluster):
+    cluster.edit("cluster.yaml", {"autoscale": {"gpu": None}})
+    cluster.deploy(values={"compute": {"nodes": {"gpu": None}}})
+
+    cluster.eventually(lambda: len(workers(cluster)) == len(cluster.nodes()) == 2, "the set to go")
+
+
+def test_a_new_template_rolls_the_worker_that_is_awake_and_wakes_no_other(cluster):
+    await_only_the_minimum(cluster)
+
+    cluster.deploy(values=node_set(env=[{"name": "EDITION", "value": "second"}]))
+
+    assert cluster.sh("echo $EDITION", f"{cluster.name}-cpu-0") == "second"
+    assert cluster.nodes()[f"{cluster.name}-cpu-1"]["SlurmdStartTime"] == "None"
+
+
+def test_it_scales_while_a_commit_is_rejected_and_a_sleeper_stays_in_the_topology(cluster):
+    cluster.reaches(State.REJECTED, cluster.push({"extra.conf": "SuspendTime=5\n"}))
+
+    assert cluster.await_end(cluster.submit("--nodes=2", "srun true")) == "COMPLETED"
+
+    await_only_the_minimum(cluster)
+    cluster.deploy({"extra.conf": ""})
+    assert f"Nodes={cluster.name}-cpu-[0-1]" in cluster.sh("scontrol show topology tree")
+
+
+def test_after_a_restore_the_sleeper_sleeps_on_and_can_be_woken(cluster, tmp_path):
+    for command in (["backup"], ["restore", "--overwrite"]):
+        done = cluster.slurmcd(command[0], cluster.name, str(tmp_path / "backup.tar"), *command[1:])
+        assert done.returncode == 0, done.stderr
+
+    await_only_the_minimum(cluster)
+    assert cluster.await_end(cluster.submit("--nodes=2", "srun true")) == "COMPLETED"
