@@ -47,10 +47,8 @@ def suspended_cluster_wakes_nobody(cluster: Reconciled) -> None:
         cluster.reaches(State.SUSPENDED, cluster.git("rev-parse", "HEAD"))
         job = cluster.submit(command="true")
         cluster.eventually(lambda: "POWERING_UP" in str(cluster.nodes()), "Slurm to ask for a worker")
-        # A scaler would have taken the bell away.
-        cluster.eventually(
-            lambda: cluster.sh("sleep 2; ls /run/slurmcd/bell", check=False), "an unheard bell"
-        )
+        # The daemon looks every 3 s, and would have started the pod by then.
+        cluster.sh("sleep 5")
         assert (cluster.jobs()[job], awake(cluster)) == ("CONFIGURING", set())
     finally:
         cluster.slurmcd("resume", cluster.name).check_returncode()
