@@ -42,7 +42,9 @@ def await_only_the_minimum(cluster):
 
 
 def test_slurm_knows_the_gpus_of_workers_that_have_never_been_up(cluster):
-    assert f"{cluster.name}-gpu-[0-2]" in cluster.sh("sbatch --test-only -N3 --gres=gpu:h100:2 --wrap : 2>&1")
+    said = cluster.sh("sbatch --test-only --nodes=3 --gres=gpu:h100:2 --wrap true 2>&1")
+
+    assert f"{cluster.name}-gpu-[0-2]" in said
 
 
 def test_a_set_that_is_removed_leaves_no_pod_and_no_node(cluster):
