@@ -80,3 +80,26 @@ def test_after_a_restore_the_sleeper_sleeps_on_and_can_be_woken(cluster, tmp_pat
 
     await_only_the_minimum(cluster)
     assert cluster.await_end(cluster.submit("--nodes=2", "srun true")) == "COMPLETED"
+
+
+def test_a_worker_from_before_autoscaling_is_reached_at_its_new_address(cluster):
+    cluster.edit("cluster.yaml", {"autoscale": {"cpu": None}})
+    cluster.deploy(values=node_set(replicas=3))
+    name = f"{cluster.name}-cpu-2"
+    assert "CLOUD" not in cluster.nodes()[name]["State"]
+
+    cluster.edit("cluster.yaml", {"autoscale": {"cpu": {"idle": "5s"}}})
+    cluster.deploy()
+    cluster.eventually(lambda: "CLOUD" in cluster.nodes().get(name, {}).get("State", ""), "it to sleep")
+
+    assert cluster.await_end(cluster.submit("--partition=cpu --nodes=3", "srun true")) == "COMPLETED"
+
+
+def test_a_cluster_that_is_removed_leaves_no_pod(cluster):
+    cluster.git("rm", "-r", "clusters")
+    revision = cluster.push()
+    cluster.reaches(State.HELD, revision)
+
+    cluster.slurmcd("approve", cluster.name, "--revision", revision).check_returncode()
+
+    cluster.eventually(lambda: not workers(cluster), "the workers' pods to go")
