@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from reconciler.components.autoscale.feature import Autoscale
 from reconciler.components.conditions.feature import Conditions
 from reconciler.components.containers.oci import Oci
 from reconciler.components.containers.pyxis import Pyxis
@@ -30,6 +31,7 @@ FEATURES: tuple[type[Feature], ...] = (
     Directory,
     WorkerSsh,
     Namespaces,
+    Autoscale,
 )
 
 

@@ -12,6 +12,7 @@ from reconciler.cluster.controller import Controller
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Failure, Waiting, wait_for
 from reconciler.components.accounting.entries import Entries, sacctmgr_shell
+from reconciler.components.autoscale import tend as autoscale
 from reconciler.components.conditions import live as conditions
 from reconciler.components.containers import live as containers
 from reconciler.components.health import live as health
@@ -46,6 +47,7 @@ _TENDERS: tuple[Callable[[Visit], list[Finding]], ...] = (
     requeue.tend,
     conditions.tend,
     ssh.tend,
+    autoscale.tend,
     health.tend,
 )
 _COMPONENTS = (layout.DATABASE, layout.ACCOUNTING, layout.LOGIN, layout.REST)

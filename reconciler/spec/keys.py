@@ -104,6 +104,9 @@ health: map @native
     full: scalar
     paths: [string]
 podConditions: bool @native
+autoscale: {map} @native
+  min: int
+  idle startTimeout: string
 topology: map @native,slinky
 charts: list @helm
 slinky: string @slinky,managed

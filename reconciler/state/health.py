@@ -8,11 +8,14 @@ from typing import Any
 
 from reconciler.findings import counted
 from reconciler.redaction import redact
+from reconciler.slurm import power
 from reconciler.slurm.node import Node
 from reconciler.spec.policy import duration
 
 # A node counts for the first that fits. Busy and idle ones are both "up", so jobs cause no write.
 NODE_STATES = ("invalid", "down", "unresponsive", "drained", "up")
+# Powered down, or on its way up or down. It is counted only where there is one.
+ASLEEP = "asleep"
 _FLAGS = {
     "invalid": {"INVALID_REG"},
     "down": {"DOWN"},
@@ -82,6 +85,7 @@ class Health:
             (_state_of(each, each.name in stopped), each) for each in nodes if "FUTURE" not in each.states
         ]
         counts = Counter(state for state, _ in found)
+        found = [pair for pair in found if pair[0] != ASLEEP]
         found.sort(key=lambda pair: (NODE_STATES.index(pair[0]), pair[1].name))
         unavailable = [
             Unavailable(node.name, state, redact(node.bare_reason)[:_MOST_CHARACTERS])
@@ -89,12 +93,14 @@ class Health:
             if state != "up"
         ]
         by_state = {state: counts[state] for state in NODE_STATES}
+        by_state |= {ASLEEP: counts[ASLEEP]} if counts[ASLEEP] else {}
         return cls(controller="up", database=database, nodes=by_state, unavailable=tuple(unavailable))
 
     def __str__(self) -> str:
         parts = [f"controller {self.controller}", *[f"database {self.database}"] * (self.database != "none")]
         if self.nodes:
-            counts = [f"{self.nodes[each]} {each}" for each in reversed(NODE_STATES) if self.nodes.get(each)]
+            order = (*reversed(NODE_STATES), ASLEEP)
+            counts = [f"{self.nodes[each]} {each}" for each in order if self.nodes.get(each)]
             parts.append(f"nodes: {', '.join(counts) or 'none'}")
         return "; ".join(parts + [f"directory: {self.directory}"] * bool(self.directory))
 
@@ -106,4 +112,6 @@ class Health:
 
 def _state_of(node: Node, is_stopped: bool) -> str:
     states = node.states | ({"NOT_RESPONDING"} if is_stopped else set())
-    return next((state for state, flags in _FLAGS.items() if flags & states), "up")
+    is_resting = power.is_resting(node)
+    states -= {"NOT_RESPONDING"} if is_resting else set()
+    return next((state for state, flags in _FLAGS.items() if flags & states), ASLEEP if is_resting else "up")

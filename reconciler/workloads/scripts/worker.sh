@@ -54,7 +54,8 @@ if why=$(try_namespaces | grep .); then
     say "namespaceConfig can't work here: $why" 2>&1 | tee /dev/termination-log >&2
     exit 1
 fi
-set -- -Z --conf-server "$SLURMCD_CONTROLLER" --conf "$SLURMCD_NODE"
+# Slurm takes a worker that it has woken only if that has booted since, and a pod has its machine's uptime.
+set -- -Z ${SLURMCD_WOKEN:+-b} --conf-server "$SLURMCD_CONTROLLER" --conf "$SLURMCD_NODE"
 (shelter_slurmd; exec slurmd "$@") 2>>"$LOG" || give_up
 follow
 # As a daemon, it says nothing about a failure before it has opened its log.
