@@ -31,6 +31,8 @@ benchmarks: .venv/.dev
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.push_to_live
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.deep_queue
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.users
+	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.directory
+	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.waking
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.side_by_side
 
 .venv/pyvenv.cfg:

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib import resources
 
 from reconciler.components.autoscale.policy import NAME, policies_in
-from reconciler.components.feature import Feature
+from reconciler.components.feature import Feature, script_of
 from reconciler.findings import Finding, Origin, error
 from reconciler.render.node_sets import NodeSet
 from reconciler.slurm.conf import Effective
@@ -64,7 +63,7 @@ class Autoscale(Feature):
         for line in (*view.partitions.values(), *view.nodes):
             for key in filter(line.option, _OPTIONS):
                 self._clash(key, line.origin)
-        script = _script("await_nodes.sh").replace("@PATH@", _PATH)
+        script = script_of(__package__, "await_nodes.sh").text.replace("@PATH@", _PATH)
         lines = files["slurm.conf"].lines()
         # As a line of its own it runs beside the user's, which a default would not.
         lines.insert(
@@ -73,7 +72,7 @@ class Autoscale(Feature):
         self.files = {
             "slurm.conf": SlurmFile.from_lines(lines),
             "gres.conf": self._gres(files["gres.conf"]),
-            _RING: SlurmFile(_script("ring.sh")),
+            _RING: script_of(__package__, "ring.sh"),
             _AWAIT_NODES: SlurmFile(script.replace("@SECONDS@", str(self._longest_wait(view)))),
         }
 
@@ -108,7 +107,3 @@ def _gres_line(cluster: str, node_set: NodeSet) -> str:
         line += " Name=gpu" + (f" Type={gpus[1]}" if gpus[1] else "")
         line += f" File=/dev/nvidia[0-{int(gpus[2]) - 1}]"
     return line
-
-
-def _script(name: str) -> str:
-    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
