@@ -44,7 +44,8 @@ def lacking_note(spec: ClusterSpec) -> list[Finding]:
         off["metrics"] = "metrics: true in cluster.yaml"
     said = [f"lacks {_listed([what for what, _ in absent.values()])}"] if absent else []
     said += [f"leaves {_listed([*off])} off until you ask"] if off else []
-    if not said:
+    files = [Origin(each.origin.file) for each in spec.given.entries.values() if each.origin]
+    if not (said and files):
         return []
     fixes = [f"For {what}, {instead}." for what, instead in absent.values()]
     fixes += [f"For {what}, write {how}." for what, how in off.items()]
@@ -52,8 +53,7 @@ def lacking_note(spec: ClusterSpec) -> list[Finding]:
         f"Of what these values turn on in SUNK, by default too, the native target {', and '.join(said)}."
     )
     written = [at for key in absent if (at := spec.values.at(key).origin)]
-    written += [Origin(each.origin.file) for each in spec.given.entries.values() if each.origin]
-    return [info("not-provided", next(iter(written), spec.origin), message, " ".join(fixes))]
+    return [info("not-provided", [*written, *files][0], message, " ".join(fixes))]
 
 
 def folded(notes: list[Finding]) -> list[Finding]:

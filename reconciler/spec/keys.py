@@ -164,7 +164,6 @@ compute: map @native,slinky,helm
     labels annotations: {string}
     dynamicFeatures: {map} @native,helm
       prefix: string
-      *: any @helm
     podNameLabel: string @helm
     nodeSelector: map @none
   labels annotations: {string}

@@ -38,8 +38,8 @@ def repository(tmp_path, monkeypatch):
     add_cluster("prod")
 
 
-def test_check_finds_nothing_in_the_starter():
-    assert slurmcd.check() == []
+def test_check_finds_no_fault_in_the_starter():
+    assert [(each.id, each.severity) for each in slurmcd.check()] == [("not-provided", "info")]
 
 
 @pytest.mark.parametrize("kind", [str, Path])

@@ -41,8 +41,8 @@ def _await_features(cluster: Reconciled, *wanted: str) -> None:
 
 @check(
     "features-follow-a-label",
-    "A worker's features MUST follow its Node's label with no commit, and a job that asks for one MUST "
-    "outlast a reconfigure, a new pod and a label that goes away for a time.",
+    "A worker's features MUST follow its Node's label with no commit, and cost no queued job at a "
+    "reconfigure, with a new pod or while the label is gone.",
     on=ONE_WORKER,
     disruptive=True,
 )
