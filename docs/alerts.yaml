@@ -61,7 +61,7 @@ groups:
           summary: "{{ $value }} nodes of {{ $labels.name }} are down, unresponsive or refused."
       - alert: SlurmHasNoNodeInService
         expr: >-
-          sum by (name) (slurmcd_cluster_nodes{state="up"}) == 0
+          sum by (name) (slurmcd_cluster_nodes{state=~"up|asleep"}) == 0
           and sum by (name) (slurmcd_cluster_nodes) > 0
         for: 5m
         labels: {severity: critical}

@@ -1,6 +1,6 @@
 """The optional parts of a cluster. Each has a folder here, and live.py lists those that act on a live one."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from reconciler.components.autoscale.feature import Autoscale
 from reconciler.components.conditions.feature import Conditions
@@ -19,6 +19,8 @@ from reconciler.findings import Finding
 from reconciler.render.node_sets import NodeSet
 from reconciler.spec.cluster import ClusterSpec
 
+# In a release's details: its spec's `dormant`.
+DORMANT = "dormant"
 FEATURES: tuple[type[Feature], ...] = (
     Metrics,
     NodeLabels,
@@ -35,8 +37,6 @@ FEATURES: tuple[type[Feature], ...] = (
 )
 
 
-def features_of(
-    spec: ClusterSpec, sets: Sequence[NodeSet], findings: list[Finding], without: Collection[str]
-) -> list[Feature]:
-    wanted = (each for each in FEATURES if each.name not in without and each.asked_by(spec) is not None)
+def features_of(spec: ClusterSpec, sets: Sequence[NodeSet], findings: list[Finding]) -> list[Feature]:
+    wanted = (each for each in FEATURES if each.name not in spec.dormant and each.asked_by(spec) is not None)
     return [each(spec, sets, findings) for each in wanted]

@@ -40,7 +40,8 @@ from reconciler.workloads.stateful_sets import START_SECONDS, is_outdated, repla
 _OPENED = "slurmcd.io/opened"
 # A new slurmdbd converts its database before it answers, and stopping it then may lose the database.
 CONVERSION_SECONDS = 24 * 3600
-# Each is called at every pass, whether its feature is on or not, and returns warnings. The last may stop it.
+# Each is called at every pass, whether its feature is on or not, and returns warnings.
+# One that raises stops the rest, so the two that can come last.
 _TENDERS: tuple[Callable[[Visit], list[Finding]], ...] = (
     node_labels.tend,
     containers.tend,

@@ -1,13 +1,12 @@
 """All of the components, for one spec."""
 
-from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from reconciler.components.accounting import database, slurmdbd
 from reconciler.components.directory.feature import Directory, unnamed_directory
 from reconciler.components.feature import Feature
-from reconciler.components.features import features_of
+from reconciler.components.features import DORMANT, features_of
 from reconciler.components.login import objects as login
 from reconciler.components.rest import objects as rest
 from reconciler.findings import Finding, Origin, error, warning
@@ -31,8 +30,6 @@ class Components:
     spec: ClusterSpec
     sets: list[NodeSet]
     findings: list[Finding]
-    # The features to leave off, whatever the spec says.
-    without: Collection[str] = ()
     features: list[Feature] = field(init=False)
     people: People = field(init=False)
     files: dict[str, SlurmFile] = field(init=False)
@@ -52,7 +49,8 @@ class Components:
         for path in [path for path in spec.files if path.partition("/")[0] == OURS][:1]:
             at = spec.files[path].origin(1) or spec.origin
             self.findings.append(error("reserved-file", at, f"slurmcd makes {OURS}/ itself.", "Rename it."))
-        self.features = features_of(spec, self.sets, self.findings, self.without)
+        self.features = features_of(spec, self.sets, self.findings)
+        self.details[DORMANT] = spec.dormant
         for feature in self.features:
             self.defaults |= feature.defaults
             self.options += feature.options

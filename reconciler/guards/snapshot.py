@@ -48,6 +48,8 @@ class Snapshot:
     lasting_qos: frozenset[str] | Unknown = _UNREAD
     # The workers whose pods the change replaces, each once it has drained.
     old_workers: frozenset[str] = frozenset()
+    # The uids of the directory's users whose name or number the change gives to someone in Git.
+    displaced: Mapping[str, int] = field(default_factory=dict)
     # Lines of slurm.conf that an operator adds, and that the change does not hold.
     operators_lines: Sequence[str] = ()
     # Our part of an extraConf that others write too, as it is now.

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 # Only a drain with this reason is ours to lift.
 OURS = "slurmcd: "
+# A worker lifts a drain with this reason by itself, once its health checks pass.
+HEALTH = "slurmcd-health"
 # How slurmctld begins its reason when a node registers with less than its definition has.
 _AT_ODDS = re.compile(
     r"CoreSpec differ|Low (CPUs|RealMemory|TmpDisk|socket\*)|gres/\S+ (count|type) |Failed to set topology"
@@ -48,6 +50,10 @@ class Node:
     def bare_reason(self) -> str:
         signed = _SIGNED.fullmatch(self.reason)
         return signed[1] if signed else self.reason
+
+    @property
+    def may_undrain_itself(self) -> bool:
+        return "DRAIN" in self.states and self.reason.startswith(f"{HEALTH}: ")
 
     @property
     def closed_at(self) -> int:

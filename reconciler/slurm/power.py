@@ -1,5 +1,7 @@
 """A node under Slurm's power saving."""
 
+import shlex
+
 from reconciler.slurm.node import OURS, Node
 
 # The states of a node that is on its way up or down, or is down.
@@ -19,6 +21,13 @@ def is_allocated(node: Node) -> bool:
 def is_awaited(node: Node | None) -> bool:
     """By a job. Slurm requeues that job if the node is drained now, or ends it if it is interactive."""
     return node is not None and is_resting(node) and is_allocated(node)
+
+
+def update_unless_moved(node: Node, *settings: str) -> str:
+    """Shell. Since the look, a node may have come up, or been given a job or a drain."""
+    as_seen = shlex.quote(f" State={node.fields['State']} ")
+    update = shlex.join(["scontrol", "update", f"NodeName={node.name}", *settings])
+    return f"! scontrol -o show node {shlex.quote(node.name)} | grep -qF {as_seen} || {update}"
 
 
 def is_given_up(node: Node) -> bool:

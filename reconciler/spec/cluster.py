@@ -49,6 +49,8 @@ class ClusterSpec:
     smoke: str = ""
     # From its own secrets/ and its bases', in the order of their names.
     secrets: tuple[EncryptedSecret, ...] = ()
+    # The features to leave off whatever it says, each with a digest of its values. sync/dormant.py sets it.
+    dormant: dict[str, str] = field(default_factory=dict)
 
     @property
     def slinky(self) -> str:

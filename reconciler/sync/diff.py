@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from reconciler.candidate import Candidate, candidates_at
 from reconciler.cluster.site import Site
 from reconciler.cluster.stops import Waiting
+from reconciler.components.features import FEATURES
 from reconciler.findings import Finding, Origin, Refusal, Trouble, counted, errors_in, warning
 from reconciler.git.history import descends_from
 from reconciler.git.process import GitRunner
@@ -99,7 +100,8 @@ def diff_of(
     clients: Clients, shells: Shells, candidate: Candidate, tree: Tree, *, preflight: bool = True
 ) -> Diff:
     try:
-        spec, _ = candidate.accepted()
+        # `check` refuses the rest, once it knows which features are dormant.
+        spec = candidate.spec if candidate.spec and _may_be_dormant(candidate) else candidate.accepted()[0]
         kube = clients.get(spec.context)
         site = Site(kube=kube, shells=shells, name=spec.name, namespace=spec.namespace, origin=spec.origin)
         try:
@@ -110,6 +112,11 @@ def diff_of(
             return Diff(spec.name, trouble=trouble.finding(spec.origin))
     except Refusal as refusal:
         return Diff(candidate.name, errors=errors_in(refusal.findings))
+
+
+def _may_be_dormant(candidate: Candidate) -> bool:
+    spec = candidate.spec
+    return bool(spec and any(each.asked_by(spec) is not None for each in FEATURES))
 
 
 def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff:

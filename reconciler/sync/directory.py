@@ -14,14 +14,12 @@ from reconciler.cluster.stops import Waiting
 from reconciler.components.directory.associations import Associations
 from reconciler.components.directory.feature import COMPONENTS
 from reconciler.components.directory.following import Following
-from reconciler.components.directory.listing import Listing, from_lines
+from reconciler.components.directory.listing import listing_of_git
 from reconciler.components.directory.settings import Settings
 from reconciler.findings import Finding, Trouble, first_few, info, warning
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.render import labels
-from reconciler.render.people import OURS
-from reconciler.slurm.files import SlurmFile
 from reconciler.slurm.sacctmgr import Key
 from reconciler.state.directory import Directory
 from reconciler.state.release import Release
@@ -76,7 +74,7 @@ class _Visit:
     def run(self, patience: float) -> float:
         """Returns the seconds until the next is due."""
         site, settings, state, memory = self._site, self._settings, self._state, self._memory
-        following, git = self.following, self._in_git()
+        following, git = self.following, listing_of_git(self._release.rendered.files)
         if settings is None:
             following.turn_off()
         elif following.read(site, settings, patience) or (state.is_accepted and following.has_tried):
@@ -102,11 +100,6 @@ class _Visit:
             memory.again_at = min(memory.again_at, time.monotonic() + _AGAIN_SECONDS)
         due_in = following.due_in(settings) if settings else _AGAIN_SECONDS
         return 0 if is_new else max(min(due_in, memory.again_at - time.monotonic()), 0.1)
-
-    def _in_git(self) -> Listing:
-        files = self._release.rendered.files
-        passwd, group = (files.get(f"{OURS}/{name}", SlurmFile("")).text for name in ("passwd", "group"))
-        return from_lines(passwd.splitlines(), group.splitlines())
 
     def _spread(self) -> None:
         """To the pods, and then to the database: slurmctld looks a user up as it hears of the association."""

@@ -12,12 +12,13 @@ from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.slurm import hostlist, power
-from reconciler.slurm.node import OURS, Node
+from reconciler.slurm.node import HEALTH, OURS, Node
 from reconciler.slurm.queue import Job, name_jobs
 from reconciler.workloads import layout
 
 # A pod younger than this may be about to register, and then take a job.
 _REGISTER_SECONDS = 30
+_AND = "; "
 _SLINKYS_MODE = "nodeset.slinky.slurm.net/scaling-mode"
 
 
@@ -106,13 +107,26 @@ class Pool:
         return self._jobs
 
     def drain(self, workers: list[Worker], why: str) -> None:
-        """Someone else's drain stays as it is, with its reason. One that a job is waking must wake first."""
-        open_ones = (each for each in workers if each.node and not each.is_closed)
-        names = [each.name for each in open_ones if not power.is_awaited(each.node)]
-        self.update(names, "State=DRAIN", f"Reason={OURS}{why}")
+        """Someone else's drain stays as it is, with its reason. A health check's is kept from lifting."""
+        self.drain_nodes([each.node for each in workers if each.node and not each.is_closed], why)
+        for node in (each.node for each in workers if each.node and each.node.may_undrain_itself):
+            self.update([node.name], "State=DRAIN", f"Reason={OURS}{why}{_AND}{node.bare_reason}")
+
+    def drain_nodes(self, nodes: list[Node], why: str) -> None:
+        """One that a job is waking must wake first."""
+        settings = "State=DRAIN", f"Reason={OURS}{why}"
+        if asleep := [node for node in nodes if power.is_resting(node) and not power.is_allocated(node)]:
+            self.controller.ask("\n".join(power.update_unless_moved(each, *settings) for each in asleep), 60)
+            self.nodes = self.controller.nodes()
+        self.update([node.name for node in nodes if not power.is_resting(node)], *settings)
 
     def resume(self, workers: list[Worker]) -> None:
-        self.update([each.name for each in workers if each.our_reason], "State=RESUME")
+        """A health check gets its drain back."""
+        ours = {each.name: each.node.bare_reason for each in workers if each.node and each.our_reason}
+        sick = {name: reason.partition(_AND)[2] for name, reason in ours.items() if _AND + HEALTH in reason}
+        for name, reason in sick.items():
+            self.update([name], "State=DRAIN", f"Reason={reason}")
+        self.update([name for name in ours if name not in sick], "State=RESUME")
 
     def update(self, names: list[str], *settings: str) -> None:
         if names:
@@ -124,6 +138,8 @@ class Pool:
         worker = self.now(worker.pod)
         if worker.node is None:
             return not worker.is_running or pods.age(worker.pod) > _REGISTER_SECONDS
+        if worker.node.may_undrain_itself:
+            return False
         # A suspended job leaves its node looking idle.
         return worker.is_closed and not worker.is_working and not self._jobs_on(worker)
 

@@ -89,8 +89,8 @@ def take_in(site: Site, rendered: Rendered, workers: list[Worker]) -> bool:
             notes[_FOREIGN_GPUS] = ", ".join(foreign.split()) if detects and "gpu:" in conf else ""
             # Once a node has been seen as it should be, whatever differs was set with scontrol, and stays.
             definition = notes[_DEFINITION] or conf
-            if worker.node and worker.node_set in rendered.details.get(DYNAMIC_FEATURES, ()):
-                definition = _with_more_features(definition, worker.node)
+            if worker.node:
+                definition = as_labelled(rendered, worker.node_set, definition, worker.node)
             if not has_old_definition(worker, definition):
                 notes[_REDEFINED] = "true"
             annotate(site, pod, notes)
@@ -100,8 +100,10 @@ def take_in(site: Site, rendered: Rendered, workers: list[Worker]) -> bool:
     return bool(stale)
 
 
-def _with_more_features(conf: str, node: Node) -> str:
-    """Those that labels gave the node under its last pod are no sign of an old definition."""
+def as_labelled(rendered: Rendered, node_set: str, conf: str, node: Node) -> str:
+    """The features that labels gave the node under its last pod are no sign of an old definition."""
+    if node_set not in rendered.details.get(DYNAMIC_FEATURES, ()):
+        return conf
     return re.sub(r"\bFeatures=\S+", lambda own: ",".join([own[0], *sorted(node.features)]), conf)
 
 

@@ -105,8 +105,11 @@ class RollingUpdate:
         serving.sort(key=lambda each: (each.is_working, -each.ordinal))
         may_roll = self.pool.site.may_roll()
         next_up = serving[: max(max(budget, 1) - len(out), 0)] if may_roll else []
-        # A pod that is not running serves nobody, so it costs nothing from the budget.
-        self.pool.drain([*next_up, *(each for each in outdated if not each.is_running)], UPDATE)
+        # A pod that is sick or not running serves nobody, so it need not wait for room in the budget.
+        idle = [
+            each for each in outdated if not each.is_running or (each.node and each.node.may_undrain_itself)
+        ]
+        self.pool.drain([*next_up, *idle], UPDATE)
         for worker in outdated:
             if worker.name in gone:
                 self._unwell(f"{worker.name} can't be replaced until its Kubernetes node answers")

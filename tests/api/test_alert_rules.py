@@ -1,6 +1,7 @@
 """The shipped rules, in a real Prometheus that scrapes the daemon's own /metrics."""
 
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +15,7 @@ from reconciler.daemon.web import serve
 from reconciler.findings import Origin, error
 from reconciler.git.secrets import Secrets
 from reconciler.slurm.node import Node
-from reconciler.state.health import Health
+from reconciler.state.health import DirectoryHealth, Health
 from reconciler.state.status import Gate, State, Status
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
@@ -24,6 +25,10 @@ RULES = Path(__file__).parents[2] / "docs/alerts.yaml"
 
 def health(*states, database="up"):
     return Health.of([Node({"NodeName": f"n{n}", "State": each}) for n, each in enumerate(states)], database)
+
+
+def with_directory(**fields):
+    return replace(health("IDLE"), directory=DirectoryHealth(**fields))
 
 
 def lost(what):
@@ -53,6 +58,12 @@ CASES = {
     "the database is down": ({"health": health("IDLE", database="down")}, {"SlurmDatabaseIsDown"}),
     "a node hangs": ({"health": health("IDLE", "MIXED+NOT_RESPONDING")}, {"SlurmNodesAreUnwell"}),
     "every node is drained": ({"health": health("IDLE+DRAIN")}, {"SlurmHasNoNodeInService"}),
+    "every node sleeps": ({"health": health("IDLE+CLOUD+POWERED_DOWN")}, set()),
+    "the directory is read": ({"health": with_directory(is_current=True)}, set()),
+    "the directory is away": (
+        {"health": with_directory(read_at="2020-01-01T00:00:00+00:00")},
+        {"SlurmDirectoryIsStale"},
+    ),
     "the repository is away": ({"problem": "No route."}, {"SlurmcdCannotFollowItsBranch"}),
     "no replica leads": ({"leading": False}, {"SlurmcdHasNoLeader"}),
 }

@@ -170,7 +170,10 @@ def test_diff_finds_just_the_change_that_was_made_since(stored, applied, tmp_pat
     repository = stored.check_out(tmp_path / "repository")
     unchanged = TODAY.slurmcd("diff", repository)
     # 33c38b6 left what follows a "#" out of the digest of x.conf, so that file is delivered once more.
-    redelivered = r"old-native:\n  Objects\n    ConfigMap/old-native-config .*\n"
+    # The pods' scripts are today's.
+    redelivered = (
+        r"old-native:\n  Objects\n    ConfigMap/old-native-scripts .*\n    ConfigMap/old-native-config .*\n"
+    )
     assert unchanged.returncode == 0, unchanged
     assert re.fullmatch(redelivered if stored.target == "native" else "", unchanged.stdout)
 

@@ -9,9 +9,18 @@ from reconciler.components.directory.answer import Answer, Person, Team
 from reconciler.components.directory.associations import staying, wanted
 from reconciler.components.directory.changes import doubtful_losses, next_list
 from reconciler.components.directory.delivery import Parcel
-from reconciler.components.directory.listing import Group, Listing, User, lines_of, listing_in, parts_of
+from reconciler.components.directory.listing import (
+    Group,
+    Listing,
+    User,
+    lines_of,
+    listing_in,
+    listing_of_git,
+    parts_of,
+)
 from reconciler.components.directory.settings import Settings
-from reconciler.components.directory.vetting import beside, vetted
+from reconciler.components.directory.vetting import beside, displaced, vetted
+from reconciler.guards.decide import decide
 from reconciler.render.rendered import MAX_CONFIG_MAP_BYTES
 from reconciler.slurm.sacctmgr import Catalog
 from reconciler.state.directory import Directory
@@ -19,6 +28,7 @@ from reconciler.state.health import DirectoryHealth
 from reconciler.state.record import Record
 from reconciler.state.requests import REMOVALS, take_up
 from tests.support.directory import rendered_with
+from tests.support.guards import change, job, release, running
 
 KEY = made_up_key()
 SETTINGS = Settings(source="ldap", url="ldaps://ldap")
@@ -93,13 +103,16 @@ def test_what_could_do_harm_is_skipped_and_the_rest_is_kept():
         person("colon", 2005, shell="/bin/sh:x"),
         person("climber", 2006, home="/home/../etc/x"),
         person("set", 2007),
+        person("debians", 64030),
+        person("squatter", 2008, home="/etc/slurm/slurmcd/setup.d"),
+        person("linker", 2009, home="/home/linker/link/setup.d"),
     ]
     teams = [Team("wheel", "3000"), Team("low", "27"), Team("ok", "3001", frozenset({"ada", "root"}))]
 
     found, skipped = vetted(Answer(people, teams), SETTINGS, Listing())
 
     assert found == listing(Group("ok", 3001, frozenset({"ada"})), ada=2001)
-    assert len(skipped) == 10 and "user x?root (its name)" in skipped
+    assert len(skipped) == 13 and "user x?root (its name)" in skipped
 
 
 def test_a_second_entry_with_a_users_name_or_uid_neither_gets_in_nor_locks_that_user_out():
@@ -125,10 +138,31 @@ def test_only_members_of_the_named_groups_get_in():
 
 
 def test_git_wins_a_name_a_uid_and_a_gid():
-    git = listing(Group("admins", 3000), ada=2001)
+    git = replace(listing(Group("admins", 3000), ada=2001), sudo=frozenset({3000}))
     theirs = listing(Group("admins", 3001), Group("x", 3000), ada=2005, eve=2001, sneak=3000, bob=2002)
 
     assert beside(git, theirs)[0] == listing(bob=2002)
+
+
+def test_a_commit_displaces_only_those_whose_name_or_uid_it_takes_or_to_whom_it_would_give_sudo():
+    theirs = listing(ada=2001, bob=2002, cy=2003, dee=5000)
+
+    def displaced_by(settings):
+        return displaced(Listing(), listing_of_git(release(settings=settings).rendered.files), theirs)
+
+    assert displaced_by("users: {ada: {uid: 2001}, breakglass: {uid: 4000, gid: 5000}}") == {}
+    assert displaced_by("users: {bob: {uid: 4000}, other: {uid: 2003}}") == {"bob": 2002, "cy": 2003}
+    assert displaced_by("groups: {admins: {gid: 5000, sudo: true}}") == {"dee": 5000}
+
+
+def test_a_commit_that_displaces_a_user_with_a_job_is_held():
+    before, after = release(), release(settings="users: {other: {uid: 2003}}")
+
+    def holds(user):
+        snapshot = running(before, job(user=user), displaced={"cy": 2003})
+        return [each.finding.id for each in decide(change(before, after), snapshot)]
+
+    assert (holds("cy"), holds("dee")) == (["user-in-use"], [])
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -1,9 +1,13 @@
 """A feature that an earlier slurmcd passed over must not replace pods when slurmcd is upgraded."""
 
+from dataclasses import replace
+
 import pytest
 
+from reconciler.candidate import candidate_of
 from reconciler.components.features import FEATURES
-from reconciler.targets.native.dormant import without_dormant
+from reconciler.findings import Refusal
+from reconciler.sync.dormant import without_dormant
 from reconciler.targets.native.render import render
 from tests.support.rendering import spec_of
 
@@ -22,11 +26,14 @@ each_costly = pytest.mark.parametrize("name", COSTLY)
 
 
 def of_an_earlier_slurmcd(values):
-    return render(spec_of(values), [each.name for each in FEATURES])
+    rendered = render(replace(spec_of(values), dormant={each.name: "" for each in FEATURES}))
+    del rendered.details["dormant"]
+    return rendered
 
 
 def resolved(values, running):
-    return without_dormant(spec_of(values), render(spec_of(values)), running)
+    candidate = without_dormant(candidate_of(spec_of(values)), running)
+    return replace(candidate.accepted()[1], findings=candidate.findings)
 
 
 def templates(rendered):
@@ -83,3 +90,24 @@ def test_one_that_replaces_no_pod_is_on_beside_one_that_is_dormant():
     upgraded = resolved(values, of_an_earlier_slurmcd(values))
     assert "slurmcd/umask.sh" in upgraded.files
     assert [*upgraded.details["dormant"]] == ["directory"]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "nsscache: {nsscacheConfig: {default: {source: scim}}}\n",
+        "slurmConfig: {namespaceConfig: {enabled: true}, cgroupConfig: {CgroupPlugin: disabled}}\n",
+        "  umask: u=rwx\n",
+    ],
+)
+def test_a_section_with_a_fault_is_passed_over_as_before_and_refused_where_it_is_new(section):
+    upgraded = resolved(SET + section, of_an_earlier_slurmcd(SET + section))
+    assert ["it has a fault" in each.message for each in dormant(upgraded)] == [True]
+    assert resolved(SET + section, upgraded) == upgraded
+    with pytest.raises(Refusal):
+        resolved(SET + section, resolved(SET, None))
+
+
+def test_a_fault_elsewhere_is_refused_all_the_same():
+    with pytest.raises(Refusal, match="replicas"):
+        resolved(SET.replace("1", "-1") + LDAP, of_an_earlier_slurmcd(SET + LDAP))

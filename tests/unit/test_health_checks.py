@@ -1,6 +1,7 @@
 """Rendering health checks, and what the daemon makes of the workers' reports."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -151,6 +152,14 @@ def test_a_commit_is_blamed_only_for_its_own_check_on_too_many_nodes(sets, is_ba
     before, after = rendered(files=OLD), rendered(files=OLD | {"health.d/new": PASSES})
 
     assert blamed(before, after, **sets) == ("files/health.d/new:1" if is_bad else None)
+
+
+def test_a_check_that_fails_on_the_only_node_awake_is_blamed():
+    before, after = rendered(files=OLD), rendered(files=OLD | {"health.d/new": PASSES})
+    now = round_of(after, cpu=[NEW])
+    asleep = {f"cpu-{number}": node(f"cpu-{number}", "IDLE+CLOUD+POWERED_DOWN") for number in (1, 2, 3)}
+
+    assert verdict.bad_check(replace(now, nodes={**now.nodes, **asleep}), Checks.of(before), before.files)
 
 
 def test_the_edited_line_is_blamed_unless_the_check_failed_before():

@@ -175,7 +175,7 @@ class Scaler:
 
     def _command(self, site: Site, node: Node, move: Move) -> str:
         def update(state: str, *more: str) -> str:
-            return shlex.join(["scontrol", "update", f"NodeName={node.name}", f"State={state}", *more])
+            return power.update_unless_moved(node, f"State={state}", *more)
 
         if move in (Move.POWER_UP, Move.POWER_DOWN, Move.RESUME):
             command = update(move.name)
@@ -188,9 +188,7 @@ class Scaler:
         else:
             reason = node.bare_reason if "DRAIN" in node.states else self._cause(site, node.name)
             command = update("POWER_DOWN_FORCE", f"Reason={reason}")
-        # Since the look, it may have come up, or been given a job or a drain.
-        as_seen = shlex.quote(f" State={node.fields['State']} ")
-        return f"! scontrol -o show node {shlex.quote(node.name)} | grep -qF {as_seen} || {command}"
+        return command
 
     def _cause(self, site: Site, name: str) -> str:
         pod = self._pods.get(name)

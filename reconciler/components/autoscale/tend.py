@@ -18,7 +18,7 @@ from reconciler.render.rendered import Rendered
 from reconciler.slurm import hostlist, power
 from reconciler.slurm.node import OURS
 from reconciler.workers.pool import Pool, our_reason
-from reconciler.workers.registration import is_defined_otherwise
+from reconciler.workers.registration import as_labelled, is_defined_otherwise
 from reconciler.workers.rolling_update import SCALE_DOWN, UPDATE
 from reconciler.workloads.delivery import annotate
 from reconciler.workloads.stateful_sets import is_outdated, replace_pod
@@ -54,8 +54,7 @@ def _close_departed(visit: Visit) -> None:
         had = {name for each in good.objects if set_of(each) in policies for name in _names(each)}
         kept = {name for each in visit.rendered.objects if set_of(each) for name in _names(each)}
         gone = (pool.nodes[name] for name in sorted((had - kept) & pool.nodes.keys()))
-        names = [node.name for node in gone if not node.reason and not power.is_awaited(node)]
-        pool.update(names, "State=DRAIN", f"Reason={OURS}{SCALE_DOWN}")
+        pool.drain_nodes([node for node in gone if not node.reason], SCALE_DOWN)
 
 
 def _give_reasons_back(pool: Pool) -> None:
@@ -93,7 +92,8 @@ def _define(visit: Visit, wanted: Object, at: Origin) -> list[Finding]:
         for node in map(pool.nodes.get, names)
         if node and power.is_resting(node) and not power.is_allocated(node)
         if not node.states & {"POWER_UP", "POWERING_UP"}
-        if not power.is_fit_to_sleep(node) or is_defined_otherwise(node, conf)
+        if not power.is_fit_to_sleep(node)
+        or is_defined_otherwise(node, as_labelled(visit.rendered, set_of(wanted), conf, node))
     ]
     # Deleting a node would lose an admin's drain, or fail a queued job that names it.
     kept = [node for node in old if (node.reason and not our_reason(node)) or pool.is_named(node.name)]

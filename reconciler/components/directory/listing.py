@@ -4,9 +4,13 @@ Ten thousand RSA keys fill several ConfigMaps. So each name belongs to one of a 
 a change to one user writes and delivers one part. A line is a kind, and then a line of that kind of file.
 """
 
+import re
 import zlib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from reconciler.render.people import OURS
+from reconciler.slurm.files import SlurmFile, SlurmFiles
 
 PARTS = tuple(f"{number:02}" for number in range(16))
 # The shell of a user who has left and still has jobs. sshd refuses a user whose shell is not there.
@@ -38,6 +42,8 @@ class Group:
 class Listing:
     users: dict[str, User] = field(default_factory=dict)
     groups: dict[str, Group] = field(default_factory=dict)
+    # Only for Git's list: the gids that have sudo.
+    sudo: frozenset[int] = frozenset()
 
     @property
     def locked(self) -> list[str]:
@@ -81,6 +87,14 @@ def lines_of(kind: str, parts: Mapping[str, str]) -> list[str]:
 def listing_in(parts: Mapping[str, str]) -> Listing:
     """The reverse of `parts_of`. Raises ValueError for text that was edited."""
     return from_lines(*(lines_of(kind, parts) for kind in ("passwd", "group", "key")))
+
+
+def listing_of_git(files: SlurmFiles) -> Listing:
+    passwd, group, sudoers = (
+        files.get(f"{OURS}/{name}", SlurmFile("")).text for name in ("passwd", "group", "sudoers")
+    )
+    sudo = frozenset(map(int, re.findall(r"(?m)^%#(\d+) ", sudoers)))
+    return replace(from_lines(passwd.splitlines(), group.splitlines()), sudo=sudo)
 
 
 def from_lines(passwd: Iterable[str], group: Iterable[str], keys: Iterable[str] = ()) -> Listing:

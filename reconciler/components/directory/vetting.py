@@ -16,6 +16,8 @@ T = TypeVar("T", bound=User | Group)
 PRIVILEGED = frozenset({"admin", "wheel"})
 # sacctmgr would take these for its own words.
 _WORDS = frozenset({"all", "set", "where"})
+# Whoever had this uid would own Slurm's key.
+_SLURM_IN_DEBIAN = 64030
 _MOST_KEYS, _MOST_KEY, _MOST_PATH = 50, 4096, 200
 
 
@@ -35,7 +37,7 @@ def vetted(answer: Answer, settings: Settings, known: Listing) -> tuple[Listing,
             continue
         if not _is_name(team.name) or team.name in PRIVILEGED:
             skipped.append(f"group {_shown(team.name)} (its name)")
-        elif (gid := id_in(team.gid)) is None:
+        elif (gid := _number(team.gid)) is None:
             skipped.append(f"group {team.name} (its gid)")
         else:
             groups.append(Group(team.name, gid, team.members & names))
@@ -46,12 +48,15 @@ def vetted(answer: Answer, settings: Settings, known: Listing) -> tuple[Listing,
 
 
 def beside(git: Listing, listing: Listing) -> tuple[Listing, list[str]]:
-    """Without whatever has a name or a number that is in Git, and what that is."""
+    """Without whatever has a name or a number that is in Git, and what that is.
+
+    A user's own gid may be that of a group in Git, unless that would give them sudo.
+    """
     uids, gids = {each.uid for each in git.users.values()}, {each.gid for each in git.groups.values()}
     users = {
         name: user
         for name, user in listing.users.items()
-        if name not in git.users and user.uid not in uids and user.gid not in gids
+        if name not in git.users and user.uid not in uids and user.gid not in git.sudo
     }
     names = frozenset(users)
     groups = {
@@ -64,15 +69,24 @@ def beside(git: Listing, listing: Listing) -> tuple[Listing, list[str]]:
     return Listing(users, groups), sorted(f"{each} (clashes with Git)" for each in gone)
 
 
+def displaced(before: Listing, after: Listing, listing: Listing) -> dict[str, int]:
+    """The uids of the users who go if Git's list changes so. One whom Git takes over stays."""
+    had, kept = beside(before, listing)[0].users, beside(after, listing)[0].users | after.users
+    return {name: user.uid for name, user in had.items() if name not in kept or kept[name].uid != user.uid}
+
+
 def _user(person: Person, settings: Settings, skipped: list[str]) -> User | None:
-    name, uid, gid = person.name, id_in(person.uid), id_in(person.gid or person.uid)
+    name, uid, gid = person.name, _number(person.uid), _number(person.gid or person.uid)
     home = settings.home.replace("%u", name) or person.home or f"/home/{name}"
     shell = person.shell or settings.shell
     if not _is_name(name) or name in _WORDS:
         skipped.append(f"user {_shown(name)} (its name)")
     elif uid is None or gid is None:
         skipped.append(f"user {name} (its {'gid' if uid else 'uid'})")
-    elif not (_is_path(home) and _is_path(shell)) or shell == LOCKED:
+    elif (
+        not (_is_path(home) and _is_path(shell) and (settings.home or _is_home(home, name)))
+        or shell == LOCKED
+    ):
         skipped.append(f"user {name} (its home or shell)")
     else:
         given = person.keys if settings.has_keys else ()
@@ -100,6 +114,16 @@ def _unique(
             continue
         skipped.append(f"{kind} {name} (shares its name or number)")
     return kept
+
+
+def _number(text: str) -> int | None:
+    return None if (number := id_in(text)) == _SLURM_IN_DEBIAN else number
+
+
+def _is_home(path: str, name: str) -> bool:
+    """Root makes a missing home and gives it away, so its owner must not be free to choose any folder."""
+    parent, _, last = path.rstrip("/").rpartition("/")
+    return parent in ("/home", "/mnt/home") or (last == name and path.lstrip("/").partition("/")[0] != "etc")
 
 
 def _is_name(name: str) -> bool:

@@ -3,14 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from reconciler.slurm.node import Node
+from reconciler.slurm.node import HEALTH, Node
 
-# Not the prefix of slurmcd's other drains, which a roll lifts.
-MARK = "slurmcd-health"
 _BEFORE_AN_ADMINS = " || "
-_HEAD = re.compile(rf"{MARK} ([0-9a-f]{{8}})( draining)?")
+_HEAD = re.compile(rf"{HEALTH} ([0-9a-f]{{8}})( draining)?")
 _COMPLAINT = re.compile(r"(\S+) (fails|warns)(?: as in (\w+))?: (.*)")
-_REASON = re.compile(rf"{MARK}: ([^\s:]+)")
+_REASON = re.compile(rf"{HEALTH}: ([^\s:]+)")
 
 
 @dataclass(frozen=True)

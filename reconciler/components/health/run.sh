@@ -39,7 +39,9 @@ look() {
     known=$(lines "$ours" | tr '|' '\n' | sed '1d; s/^ //; s/ $//')
 }
 
-is_closed() { case $state in *DRAIN* | *DOWN* | *FAIL*) ;; *) return 1 ;; esac; }
+# To drain a node that a job is waking would cost that job its place.
+is_closed() { case $state in *DRAIN* | *DOWN* | *FAIL* | *POWERING_UP*) ;; *) return 1 ;; esac; }
+has_registered() { look && case $state in *POWERING_UP* | *POWERED_DOWN*) return 1 ;; esac; }
 
 run_checks() {
     for check in $CHECKS; do
@@ -128,7 +130,7 @@ fi
 
 # Slurm runs this before slurmd has registered, too. That run finds the lock taken, and so delays nothing.
 tries=0
-while [ "$why" = started ] && [ $((tries += 1)) -le 600 ] && [ -e "$0" ] && ! look; do sleep 1; done
+while [ "$why" = started ] && [ $((tries += 1)) -le 600 ] && [ -e "$0" ] && ! has_registered; do sleep 1; done
 
 settings=$(cat "$here/settings") || exit
 eval "$settings"

@@ -8,6 +8,7 @@ from functools import cached_property
 from reconciler.components.health.checks import FOLDER, SETTINGS, Checks
 from reconciler.components.health.reports import Complaint, Report, drained_by, report_of
 from reconciler.findings import Finding, Origin, counted, error, first_few, warning
+from reconciler.slurm import power
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.slurm.node import OURS, Node
 
@@ -57,6 +58,7 @@ class Round:
 
 def bad_check(now: Round, before: Checks, files_before: SlurmFiles) -> Finding | None:
     """A new or changed check that fails on more nodes than may be drained, or leaves a set with none."""
+    awake = sum(not power.is_resting(node) for node in now.nodes.values())
     for check in now.checks.changed_since(before):
         judged = {name for name in now.reports if not _is_known_to_be_sick(now.nodes[name], check)}
         sizes = Counter(now.set_of[name] for name in judged)
@@ -71,7 +73,7 @@ def bad_check(now: Round, before: Checks, files_before: SlurmFiles) -> Finding |
         by_set = Counter(now.set_of[name] for name in failing)
         # One sick node is not a bad check, unless there is no other.
         takes_a_set = any(count == sizes[name] > 1 for name, count in by_set.items())
-        if len(failing) > now.cap or takes_a_set or len(failing) == len(now.nodes) > 0:
+        if len(failing) > now.cap or takes_a_set or len(failing) == awake > 0:
             message = (
                 f"Since this change, the health check {check} fails on {len(failing)} of "
                 f"{counted(len(now.nodes), 'node')}. On {min(failing)} it says: {failing[min(failing)]}"

@@ -1,4 +1,4 @@
-"""Keeping a removed user out of the login pods, which need not wait for that user's jobs."""
+"""Keeping a removed user out of ssh, which need not wait for that user's jobs."""
 
 import shlex
 from collections.abc import Mapping
@@ -16,7 +16,9 @@ from reconciler.workloads.objects import main_container
 # The restart count of the container that was given the list, and the list.
 _LOCKED_OUT = "slurmcd.io/locked-out"
 # sshd refuses an account that has expired. A job of srun's or salloc's would end with its session.
+# On a worker every session is part of a job, as under mpirun, and ends with it.
 _SCRIPT = """sed -i '/^[^:]*:!slurmcd:/d' /etc/shadow && printf %s {names} >>/etc/shadow || exit
+[ -z "${{SLURMCD_NODE:-}}" ] || exit 0
 for uid in {uids}; do
     sessions=
     for status in $(grep -ls "^Uid:.$uid[[:space:]]" /proc/[0-9]*/status); do

@@ -1,10 +1,9 @@
 """`compute.ssh` as files, so that turning it on or off restarts no pod. setup.sh puts them to work."""
 
 from collections.abc import Iterable, Sequence
-from importlib import resources
 
 from reconciler.checks.numbers import integer
-from reconciler.components.feature import SETUP, Feature
+from reconciler.components.feature import SETUP, Feature, script_of
 from reconciler.components.login import objects as login
 from reconciler.findings import Finding
 from reconciler.render.node_sets import MAX_REPLICAS, NodeSet
@@ -99,4 +98,4 @@ def _pam(view: Effective) -> list[str]:
 
 
 def _script(name: str) -> list[str]:
-    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8").splitlines()
+    return script_of(__package__, name).text.splitlines()

@@ -15,6 +15,7 @@ _FIX = "It goes ahead once those jobs have ended, or on `slurmcd approve`."
 
 def user_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     had = change.known_before.rendered.details.get("users", {}) if change.known_before else {}
+    had = {**had, **snapshot.displaced}
     uids = change.after.rendered.details.get("users", {})
     if not (gone := [name for name, uid in had.items() if uids.get(name) != uid]):
         return
@@ -25,6 +26,7 @@ def user_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     for name in gone:
         if jobs := using.get(("user", name, "")) or using.get(("user", str(had[name]), "")):
             what = "get another uid" if name in uids else "be removed"
+            what += ", since this clashes with their entry in the directory" * (name in snapshot.displaced)
             message = f"User {name} would {what}, and has {name_jobs(jobs)}."
             yield Hold(error("user-in-use", change.at, message, _FIX), name, jobs)
 

@@ -12,6 +12,7 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.inputs import Inputs
 from reconciler.state.release import Release
 from reconciler.sync.context import Attempt, Context
+from reconciler.sync.dormant import without_dormant
 from reconciler.sync.topology import followed
 from reconciler.targets.secret_checks import secret_errors
 from reconciler.topology.plan import CONF, YAML
@@ -20,6 +21,8 @@ from reconciler.upgrade.rehearsal import upgrade_errors
 
 def check(context: Context, candidate: Candidate, inputs: Inputs) -> tuple[Attempt, list[Finding]]:
     """Also returns the warnings about the files."""
+    active = context.release(context.record.active)
+    candidate = without_dormant(candidate, active.rendered if active else None)
     spec, checked = candidate.accepted()
     # A target may render anew, and only now are a chart's objects known.
     rendered = with_secrets(spec, context.target(spec.target).resolve(spec, checked, inputs))
@@ -39,7 +42,7 @@ def check(context: Context, candidate: Candidate, inputs: Inputs) -> tuple[Attem
     release = Release(
         revision=context.revision, target=spec.target, sunk=spec.sunk, slurm=spec.slurm, rendered=rendered
     )
-    release, active = followed(context, release), context.release(context.record.active)
+    release = followed(context, release)
     if active and release.digest == context.record.active:
         return Attempt(context, active), notes
     attempt = Attempt(context, release, target_at=spec.settings.get("target").origin)

@@ -12,6 +12,7 @@ from reconciler.cluster.stops import Failure, Waiting, wait_for
 from reconciler.components.autoscale.policy import NAME as AUTOSCALE
 from reconciler.components.autoscale.templates import set_of, with_gates
 from reconciler.components.autoscale.tend import wake_the_rest
+from reconciler.components.directory.clashes import displaced_by
 from reconciler.components.live import LiveComponents, tend
 from reconciler.components.login.lockout import lock_out
 from reconciler.components.tending import Visit
@@ -33,7 +34,6 @@ from reconciler.targets.native.additions import with_additions
 from reconciler.targets.native.admission import require_startable
 from reconciler.targets.native.assets import assets_of
 from reconciler.targets.native.config_maps import with_config_maps
-from reconciler.targets.native.dormant import without_dormant
 from reconciler.targets.native.effects import effects_of, is_node_set, restarts
 from reconciler.targets.native.reconfigure import (
     Marks,
@@ -93,7 +93,6 @@ class Native(Target):
         return Controller(self.site.shell(pod, layout.CONTROLLER), f"{layout.RUN}/client.conf")
 
     def resolve(self, spec: ClusterSpec, rendered: Rendered, tree: Tree) -> Rendered:
-        rendered = without_dormant(spec, rendered, self.stored())
         return with_config_maps(self, spec, topology.with_etc_config_maps(self, spec, rendered))
 
     def with_files(self, rendered: Rendered) -> Rendered:
@@ -170,7 +169,11 @@ class Native(Target):
 
     def observe(self, change: Change, snapshot: Snapshot) -> Snapshot:
         rendered = change.after.rendered
-        snapshot = replace(snapshot, old_workers=outdated(rendered, self._worker_pods))
+        snapshot = replace(
+            snapshot,
+            old_workers=outdated(rendered, self._worker_pods),
+            displaced=displaced_by(self.site, change),
+        )
         if not qos_to_be_found(rendered, change.at):
             return snapshot
         return replace(snapshot, lasting_qos=self._components.lasting_qos(rendered))

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
 
 from reconciler.components.render import Components
 from reconciler.digest import digest
@@ -42,10 +41,9 @@ def owned_keys(cluster: str) -> dict[str, str | None]:
     }
 
 
-def render(spec: ClusterSpec, without: Collection[str] = ()) -> Rendered:
-    """`without` names features to leave off."""
+def render(spec: ClusterSpec) -> Rendered:
     sets, findings = node_sets(spec)
-    components = Components(spec, sets, findings, without)
+    components = Components(spec, sets, findings)
     files, found = slurm_files(spec, sets, owned_keys(spec.name), components.defaults, components.options)
     files, topology, found_in_topology = first_topology(spec, files)
     components.add_objects(files)

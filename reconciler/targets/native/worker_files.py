@@ -8,6 +8,7 @@ from reconciler.components.namespaces.change import must_be_empty
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.render.rendered import Rendered
+from reconciler.slurm import power
 from reconciler.slurm.programs import new_beyond_reach
 from reconciler.workers.pool import Pool
 from reconciler.workers.rolling_update import FILES
@@ -46,11 +47,20 @@ class WorkerFiles:
         deliver(self._site, self._files, running, keep_old=True, outdated=self._old)
         unfit = self._old if self._old and new_beyond_reach(self._before, self._files) else frozenset()
         unfit |= self._other_namespaces
+        if self._other_namespaces:
+            _keep_asleep(pool())
         if names := self.lacking() | unfit:
             _empty(pool(), names, unfit)
 
     def deliver_last(self, reachable: Sequence[Object]) -> None:
         deliver(self._site, self._files, reachable, keep_old=False, outdated=self._old)
+
+
+def _keep_asleep(pool: Pool) -> None:
+    """Or else each queued job would wake another worker, which starts on the old files."""
+    pool.drain(pool.sleepers, FILES)
+    waking = sorted(name for name, node in pool.nodes.items() if power.is_awaited(node))
+    wait_for([Waiting(f"{name} to wake for its job", for_jobs=True) for name in waking])
 
 
 def _empty(pool: Pool, names: set[str], unfit: frozenset[str]) -> None:
