@@ -73,6 +73,20 @@ def test_it_scales_while_a_commit_is_rejected_and_a_sleeper_stays_in_the_topolog
     assert f"Nodes={cluster.name}-cpu-[0-1]" in cluster.sh("scontrol show topology tree")
 
 
+def test_a_job_wakes_a_worker_by_the_feature_that_a_label_gave_it(cluster):
+    def both_have_it():
+        return all("linux" in each["ActiveFeatures"] for each in cluster.nodes().values())
+
+    cluster.deploy(values=node_set(dynamicFeatures={"kubernetes.io/os": {}}))
+    job = cluster.start_job("--nodes=2")
+    cluster.eventually(both_have_it, "the feature")
+    cluster.sh(f"scancel {job}")
+    await_only_the_minimum(cluster)
+    cluster.deploy({"extra.conf": "KillWait=41\n"})
+
+    assert cluster.await_end(cluster.submit("--nodes=2 --constraint=linux", "srun true")) == "COMPLETED"
+
+
 def test_after_a_restore_the_sleeper_sleeps_on_and_can_be_woken(cluster, tmp_path):
     for command in (["backup"], ["restore", "--overwrite"]):
         done = cluster.slurmcd(command[0], cluster.name, str(tmp_path / "backup.tar"), *command[1:])
