@@ -10,7 +10,7 @@ from reconciler.spec.value import Value
 
 # The key that turns it on in SUNK, and what it is with what to use instead.
 _NOT_PROVIDED = {
-    "compute.gpusd.enabled": ("GPUSD", "run a profiler of your own, by compute.env and compute.ports"),
+    "compute.gpusd.enabled": ("GPUSD", "run a profiler of your own, by a node set's env and ports"),
     "compute.cacheDropper.enabled": ("the cache dropper", "drop caches in files/epilog.d"),
     "compute.externalClusterName": ("workers for another controller", "declare them in that cluster"),
     "scheduler.enabled": ("the Pod scheduler", "use Slinky's slurm-bridge"),
@@ -38,7 +38,7 @@ def lacking_note(spec: ClusterSpec) -> list[Finding]:
         for name, (key, what, how) in _OFF_UNTIL_ASKED.items()
         if name not in asked and _is_on(spec.values.at(key))
     }
-    if spec.sunk_version.checks_disks and "health" not in asked:
+    if spec.sunk_version.checks_disks and "health" not in asked and spec.settings.get("health").is_null:
         off["the disk check"] = "health: {} in cluster.yaml"
     if spec.settings.get("metrics").is_null:
         off["metrics"] = "metrics: true in cluster.yaml"

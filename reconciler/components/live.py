@@ -41,14 +41,14 @@ _OPENED = "slurmcd.io/opened"
 # A new slurmdbd converts its database before it answers, and stopping it then may lose the database.
 CONVERSION_SECONDS = 24 * 3600
 # Each is called at every pass, whether its feature is on or not, and returns warnings.
-# One that raises stops the rest, so the two that can come last.
+# One that raises stops the rest. Requeueing must see whom autoscaling has woken.
 _TENDERS: tuple[Callable[[Visit], list[Finding]], ...] = (
     node_labels.tend,
     containers.tend,
-    requeue.tend,
     conditions.tend,
     ssh.tend,
     autoscale.tend,
+    requeue.tend,
     health.tend,
 )
 _COMPONENTS = (layout.DATABASE, layout.ACCOUNTING, layout.LOGIN, layout.REST)

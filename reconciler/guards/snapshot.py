@@ -48,7 +48,7 @@ class Snapshot:
     lasting_qos: frozenset[str] | Unknown = _UNREAD
     # The workers whose pods the change replaces, each once it has drained.
     old_workers: frozenset[str] = frozenset()
-    # The uids of the directory's users whose name or number the change gives to someone in Git.
+    # The uids of the directory's users who go: it is turned off, or Git takes their name or number.
     displaced: Mapping[str, int] = field(default_factory=dict)
     # Lines of slurm.conf that an operator adds, and that the change does not hold.
     operators_lines: Sequence[str] = ()

@@ -8,8 +8,9 @@ from reconciler.findings import counted
 from reconciler.plan.people import PEOPLES_FILES
 from reconciler.plan.slurm import BY_KEY
 from reconciler.redaction import redact
+from reconciler.render.people import OURS
 from reconciler.slurm.comments import meanings
-from reconciler.slurm.files import SlurmFiles
+from reconciler.slurm.files import SlurmFile, SlurmFiles
 
 MOST_LINES = 60
 MOST_COLUMNS = 200
@@ -34,6 +35,10 @@ def file_diffs(old: SlurmFiles, new: SlurmFiles, changed: list[str]) -> dict[str
         for name in _told_as_files(changed)
         # Of a new cluster's, only those that the user has had a hand in.
         if old or any(new[name].origins)
+        # A feature's own scripts would bury the rest.
+        if not (
+            name.startswith(f"{OURS}/") and new.get(name, old.get(name, SlurmFile(""))).text.startswith("#!")
+        )
     }
 
 

@@ -14,6 +14,10 @@ def is_resting(node: Node | None) -> bool:
     return node is not None and bool(node.states & {"POWERING_UP", "POWERING_DOWN", "POWERED_DOWN"})
 
 
+def is_waking(node: Node) -> bool:
+    return bool(node.states & {"POWER_UP", "POWERING_UP"})
+
+
 def is_allocated(node: Node) -> bool:
     return bool(node.states & {"ALLOCATED", "MIXED"})
 

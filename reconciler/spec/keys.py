@@ -97,6 +97,7 @@ backupBeforeUpgrade metrics: bool @native
 containers: map @native
   runtime: string
 health: map @native
+  enabled: bool
   timeout: int
   maxDrained: scalar
   disk: map

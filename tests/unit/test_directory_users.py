@@ -79,6 +79,7 @@ def test_once_it_is_on_no_setting_replaces_a_pod_and_login_groups_may_be_the_dir
         {"ldap_uri": "ldap://[:x"},
         {"ldap_bind_password": "hunter22"},
         {"ldap_scope": "deep"},
+        {"ldap_tls_starttls": "maybe"},
         {"ldap_filter": "(a=b"},
         {"ldap_default_shell": "/bin/sh:0"},
         {"ldap_override_home_dir": "home/%%u"},
@@ -91,6 +92,23 @@ def test_a_wrong_setting_is_refused_at_its_line_and_no_password_is_quoted(wrong)
 
     assert (found[0].severity, found[0].line) == ("error", 4)
     assert "hunter22" not in str(found)
+
+
+@pytest.mark.parametrize(
+    ("sections", "id", "words"),
+    [
+        ({"default": LDAP | {"ldap_tls_startls": 1}}, "no-effect", "ldap_tls_starttls"),
+        ({"default": LDAP, "passwd": {"ldap_fliter": "(a=b)"}}, "no-effect", "ldap_filter"),
+        ({"default": LDAP, "pasword": {"ldap_filter": "(a=b)"}}, "unknown-key", "passwd"),
+        ({"default": LDAP | {"ldap_filter": "(a=b)"}}, "directory-filter-shared", "under passwd"),
+    ],
+)
+def test_a_key_that_would_not_do_what_is_meant_is_warned_of(sections, id, words):
+    def said(nsscache):
+        return [each for each in rendered_with(nsscache).findings if each.severity == "warning"]
+
+    assert [(each.id, words in each.fix) for each in said({"nsscacheConfig": sections})] == [(id, True)]
+    assert said(config(**LDAP | {"source": "LDAP", "ldap_rfc2307bis": 1})) == []
 
 
 def test_what_could_do_harm_is_skipped_and_the_rest_is_kept():
@@ -153,6 +171,7 @@ def test_a_commit_displaces_only_those_whose_name_or_uid_it_takes_or_to_whom_it_
     assert displaced_by("users: {ada: {uid: 2001}, breakglass: {uid: 4000, gid: 5000}}") == {}
     assert displaced_by("users: {bob: {uid: 4000}, other: {uid: 2003}}") == {"bob": 2002, "cy": 2003}
     assert displaced_by("groups: {admins: {gid: 5000, sudo: true}}") == {"dee": 5000}
+    assert displaced(Listing(), listing(ada=2001), theirs, stays=False).keys() == {"bob", "cy", "dee"}
 
 
 def test_a_commit_that_displaces_a_user_with_a_job_is_held():

@@ -102,6 +102,11 @@ def test_files_and_states_that_would_not_work_are_named():
     ]
 
 
+def test_they_can_be_turned_off_with_the_files_kept_and_a_nested_one_is_warned_of():
+    assert "health" not in rendered(settings="health: {enabled: false}", files=OLD).details
+    assert "part-not-run" in [each.id for each in rendered(files=OLD | {"health.d/a/b": PASSES}).findings]
+
+
 def test_checks_are_cut_off_before_slurm_kills_the_runner():
     assert "TIMEOUT=15\n" in rendered(files=OLD, extra="HealthCheckTimeout=20\n").files[SETTINGS].text
 

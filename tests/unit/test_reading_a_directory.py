@@ -65,7 +65,7 @@ def test_each_fault_is_named_and_a_referral_is_not_followed(tmp_path):
             "noSuchObject": {"ldap_base": f"ou=none,{BASE}"},
             "with referral": {"ldap_base": referral[0]},
             "malformed": {"ldap_filter": "(a=b)(c=d)"},
-            "does not": {"ldap_tls_starttls": True},
+            "does not start TLS": {"ldap_tls_starttls": True},
         }.items():
             with pytest.raises(Unread, match=words):
                 read(server, **given)

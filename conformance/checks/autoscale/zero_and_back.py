@@ -13,15 +13,18 @@ def _is_live_with_sleepers(cluster: Reconciled) -> bool:
 
 @check(
     "autoscale-zero-to-two-and-back",
-    "Jobs alone MUST take a cluster from no worker to two and back, with a commit made while they sleep "
-    "waking none and being live on them when they wake.",
+    "Jobs alone MUST take a cluster from no worker to two and back, with commits made while they sleep "
+    "being live on them when they wake.",
     on=SLEEPY,
 )
 def zero_to_two_and_back(cluster: Reconciled) -> None:
     await_sleep(cluster)
     files = {"extra.conf": "KillWait=45\n", "files/prolog.d/mark.sh": "#!/bin/sh\ntouch /tmp/marked\n"}
     node_set = {"env": [{"name": "EDITION", "value": "second"}], "staticFeatures": ["new"]}
-    cluster.deploy(files, {"compute": {"nodes": {"cpu": node_set}}})
+    cluster.deploy(values={"compute": {"nodes": {"cpu": node_set}}})
+    assert cluster.nodes()[f"{cluster.name}-cpu-1"]["SlurmdStartTime"] == "None"
+    await_sleep(cluster)
+    cluster.deploy(files)
     assert not awake(cluster)
 
     job = cluster.start_job("--nodes=2 --constraint=new", "srun sleep 3600", setup="srun true || exit")

@@ -15,13 +15,17 @@ _CONFIG = {
     "mounts": [
         {"destination": "/usr", "source": "/usr", "options": ["rbind", "ro"]},
         {"destination": "/proc", "source": "/proc", "options": ["rbind"]},
-        {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
+        *(
+            {"destination": each, "type": "tmpfs", "source": "tmpfs"}
+            for each in ("/dev", "/tmp", "/var/spool")
+        ),
     ],
     "linux": {"namespaces": [{"type": "user"}, {"type": "mount"}]},
 }
 _MAKE_BUNDLE = f"""rm -rf /tmp/bundle /tmp/out && mkdir -p /tmp/bundle/rootfs && cd /tmp/bundle &&
 ln -s usr/bin usr/lib usr/lib64 rootfs/ && touch rootfs/marker &&
-printf %s {shlex.quote(json.dumps(_CONFIG))} >config.json && chown -R 2001:2001 ."""
+mkdir -p rootfs/usr rootfs/proc rootfs/dev rootfs/tmp rootfs/var/spool &&
+printf %s {shlex.quote(json.dumps(_CONFIG))} >config.json"""
 _WHERE = "'test -e /marker && echo inside || echo outside'"
 _WAYS = {
     "srun": f"srun --container=/tmp/bundle sh -c {_WHERE}",

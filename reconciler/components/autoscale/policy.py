@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reconciler.findings import Finding, Origin, did_you_mean, error
+from reconciler.findings import Finding, Origin, did_you_mean, error, warning
 from reconciler.render.node_sets import NodeSet
 from reconciler.spec.policy import seconds_in
 from reconciler.spec.value import Value
@@ -38,6 +38,12 @@ def policies_in(
             findings.append(error("bad-autoscale", at, f"There is no node set {name[:60]!r}.", fix))
             continue
         findings += _unfit(by_name[name], at)
+        if (labels := by_name[name].values.get("dynamicFeatures")).entries:
+            message = (
+                f"A worker of {name} gets these features only once it has been up, so no job wakes it by one."
+            )
+            fix = "Put those that jobs ask for in staticFeatures."
+            findings.append(warning("features-while-asleep", labels.origin or at, message, fix))
         policies[name] = Policy(
             _least(value.get("min"), by_name[name], at, findings),
             _seconds(value, "idle", Policy.idle, 7 * 24 * 3600, findings),
@@ -64,7 +70,8 @@ def _seconds(policy: Value, key: str, default: int, most: int, findings: list[Fi
         return default
     seconds = seconds_in(value.text)
     if seconds is None or not _LEAST_SECONDS <= seconds <= most:
-        message = f"{key} is {value.text[:40]!r}, and must be from {_LEAST_SECONDS}s to {most // 3600}h."
+        span = f"from {_LEAST_SECONDS}s to {most // 3600}h"
+        message = f"{key} is {value.text[:40]!r}, and must be a time with its unit, {span}."
         findings.append(error("bad-autoscale", value.origin, message, "Write a time such as 90s, 10m or 1h."))
         return default
     return seconds

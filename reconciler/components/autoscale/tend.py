@@ -10,6 +10,7 @@ from reconciler.cluster.stops import Failure, Waiting
 from reconciler.components.autoscale.moves import RETRY_SECONDS
 from reconciler.components.autoscale.policy import NAME
 from reconciler.components.autoscale.templates import set_of
+from reconciler.components.autoscale.tryout import try_on_one
 from reconciler.components.tending import Visit
 from reconciler.findings import Finding, Origin, Trouble, error, first_few, warning
 from reconciler.kube import pods
@@ -38,6 +39,7 @@ def tend(visit: Visit) -> list[Finding]:
             at = rendered.origins.get(("StatefulSet", wanted["metadata"]["name"]), visit.site.origin)
             _renew_placeholders(visit.pool, wanted)
             warnings += _define(visit, wanted, at)
+            try_on_one(visit, wanted, _names(wanted), at)
             warnings += _given_up(visit.pool, wanted, at)
     return warnings
 
@@ -87,13 +89,15 @@ def _define(visit: Visit, wanted: Object, at: Origin) -> list[Finding]:
     pool, awake = visit.pool, {each.name for each in visit.pool.workers}
     conf = next(each.conf for each in visit.rendered.workers if each.name == set_of(wanted))
     names = [name for name in _names(wanted) if name not in awake]
+    # A feature that the commit takes away stays for as long as the commit waits for a job that asks for it.
+    labelled = visit.good if visit.good and visit.waits else visit.rendered
     old = [
         node
         for node in map(pool.nodes.get, names)
         if node and power.is_resting(node) and not power.is_allocated(node)
-        if not node.states & {"POWER_UP", "POWERING_UP"}
+        if not power.is_waking(node)
         if not power.is_fit_to_sleep(node)
-        or is_defined_otherwise(node, as_labelled(visit.rendered, set_of(wanted), conf, node))
+        or is_defined_otherwise(node, as_labelled(labelled, set_of(wanted), conf, node))
     ]
     # Deleting a node would lose an admin's drain, or fail a queued job that names it.
     kept = [node for node in old if (node.reason and not our_reason(node)) or pool.is_named(node.name)]

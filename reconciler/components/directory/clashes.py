@@ -13,7 +13,10 @@ def displaced_by(site: Site, change: Change) -> dict[str, int]:
     if (before := change.known_before) is None or Directory.name not in before.rendered.details:
         return {}
     was, now = listing_of_git(before.rendered.files), listing_of_git(change.after.rendered.files)
+    stays = Directory.name in change.after.rendered.details
     try:
-        return displaced(was, now, listing_in(Storage(site).parts)) if was != now else {}
+        return (
+            {} if stays and was == now else displaced(was, now, listing_in(Storage(site).parts), stays=stays)
+        )
     except ValueError:
         raise Trouble("The stored list of the directory's users has been edited.") from None

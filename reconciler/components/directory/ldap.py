@@ -72,6 +72,8 @@ def read(settings: Settings, password: str, authority: str) -> Answer:
     except LDAPInvalidFilterError:
         raise Unread("can't be searched, since an ldap_filter is malformed") from None
     except (LDAPException, OSError) as cause:
+        if "startTLS failed" in str(cause):
+            raise Unread("does not start TLS") from None
         is_distrusted = re.search("certificate|hostname", str(cause), re.IGNORECASE)
         raise Unread(
             "has a certificate that is not trusted" if is_distrusted else "does not answer"

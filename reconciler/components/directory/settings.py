@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
 
-from reconciler.findings import Finding, error, warning
+from reconciler.findings import Finding, did_you_mean, error, warning
 from reconciler.redaction import is_secret_key
 from reconciler.render.people import PATH
 from reconciler.spec.cluster import ClusterSpec
@@ -28,6 +28,7 @@ _SCIM_PATHS = {
     "members": ("group", "username", "members/sunkPosixUsername"),
 }
 _SCOPES = {"base": "BASE", "one": "LEVEL", "onelevel": "LEVEL", "sub": "SUBTREE", "subtree": "SUBTREE"}
+_MAPS = ("default", "passwd", "group", "shadow", "sshkey")
 _MOST_SECONDS = 24 * 3600
 
 
@@ -73,21 +74,24 @@ class _Reader:
     def __init__(self, spec: ClusterSpec, asked: Value, findings: list[Finding]) -> None:
         self._values, self._findings = spec.values.get("nsscache"), findings
         self._at = asked.origin or spec.origin
+        self._read = {"ldap_rfc2307bis"}
 
     def settings(self) -> Settings:
         values, source = self._values, self._option("source")
         self._refuse_secrets()
-        if source.text not in ("", "ldap", "scim"):
+        kind = source.text.lower()
+        if kind not in ("", "ldap", "scim"):
             self._refuse(source, f"{source.text[:40]!r} is no kind of directory.", "Write ldap or scim.")
-        own = self._ldap() if source.text == "ldap" else self._scim()
+        own = self._ldap() if kind == "ldap" else self._scim()
         shell = self._first(self._option("ldap_default_shell", "passwd"), values.get("defaultShell"))
         home = self._first(
             self._option("ldap_override_home_dir", "passwd"), values.get("overrideHomeDirectory")
         )
         maps, provisioning = self._option("maps"), values.get("slurmUserProvisioning")
         is_provisioned = provisioning.get("enabled").data is not False
+        self._warn_of_unread(own["source"])
         return Settings(
-            secret=self._secret(is_needed=source.text != "ldap" or bool(own["bind_dn"])),
+            secret=self._secret(is_needed=kind != "ldap" or bool(own["bind_dn"])),
             interval=self._interval(values.get("fetchInterval")),
             sudo_groups=[each.text for each in values.get("sudoGroups").elements],
             shell=self._path(shell) or "/bin/bash",
@@ -99,7 +103,15 @@ class _Reader:
         )
 
     def _ldap(self) -> dict[str, Any]:
-        starts_tls = self._option("ldap_tls_starttls").text.lower() in ("1", "true", "yes", "on")
+        switch = self._option("ldap_tls_starttls")
+        starts_tls = switch.text.lower() in ("1", "true", "yes", "on")
+        if not starts_tls and switch.text.lower() not in ("", "0", "false", "no", "off"):
+            self._refuse(switch, f"ldap_tls_starttls is {switch.text[:20]!r}.", "Write 1 or 0.")
+        shared = self._option("ldap_filter")
+        if shared.origin and self._option("ldap_filter", "group") == shared:
+            message = "A filter under default is also that of the search for groups."
+            fix = "Move it under passwd, or give group a filter of its own."
+            self._findings.append(warning("directory-filter-shared", shared.origin, message, fix))
         url, bind_dn = self._url("ldap_uri", "ldap", is_wrapped=starts_tls), self._option("ldap_bind_dn").text
         users = self._search("passwd", "(objectClass=posixAccount)")
         return {
@@ -192,6 +204,21 @@ class _Reader:
                     fix = "Move it to the Secret that nsscache.existingSecret names, and change it."
                     self._refuse(value, f"{key[:40]} is not read from Git.", fix)
 
+    def _warn_of_unread(self, source: str) -> None:
+        """A misspelt filter or TLS setting would let the wrong people in."""
+        for name, section in self._values.get("nsscacheConfig").entries.items():
+            if name not in _MAPS:
+                message, fix = (
+                    f"nsscacheConfig has no map {name[:40]!r}.",
+                    did_you_mean(name, _MAPS, "Remove it."),
+                )
+                self._findings.append(warning("unknown-key", section.origin or self._at, message, fix))
+            for key, value in section.entries.items() if name in _MAPS and name != "shadow" else ():
+                if key.startswith(f"{source}_") and key not in self._read and not is_secret_key(key):
+                    fix = did_you_mean(key, sorted(self._read), "Remove it. docs/directory.md has the keys.")
+                    at = value.origin or self._at
+                    self._findings.append(warning("no-effect", at, f"slurmcd does not read {key[:60]}.", fix))
+
     def _interval(self, given: Value) -> int:
         if re.fullmatch(r"[1-9][0-9]{0,5}", given.text) and int(given.text) <= _MOST_SECONDS:
             return int(given.text)
@@ -213,6 +240,7 @@ class _Reader:
         return given.text
 
     def _option(self, key: str, map: str = "default") -> Value:
+        self._read.add(key)
         config = self._values.get("nsscacheConfig")
         return self._first(config.get(map, key), config.get("default", key))
 

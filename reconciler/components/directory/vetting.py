@@ -69,9 +69,10 @@ def beside(git: Listing, listing: Listing) -> tuple[Listing, list[str]]:
     return Listing(users, groups), sorted(f"{each} (clashes with Git)" for each in gone)
 
 
-def displaced(before: Listing, after: Listing, listing: Listing) -> dict[str, int]:
-    """The uids of the users who go if Git's list changes so. One whom Git takes over stays."""
-    had, kept = beside(before, listing)[0].users, beside(after, listing)[0].users | after.users
+def displaced(before: Listing, after: Listing, listing: Listing, *, stays: bool = True) -> dict[str, int]:
+    """The uids of those who go if Git's list changes so, and the directory `stays` or not."""
+    had = beside(before, listing)[0].users
+    kept = (beside(after, listing)[0].users if stays else {}) | after.users
     return {name: user.uid for name, user in had.items() if name not in kept or kept[name].uid != user.uid}
 
 

@@ -49,7 +49,7 @@ class Health(Feature):
     @staticmethod
     def asked_by(spec: ClusterSpec) -> Value | None:
         if not (section := spec.settings.get(NAME)).is_null:
-            return section
+            return None if section.get("enabled").data is False else section
         if parts := _parts(spec):
             return Value.of(FOLDER, parts[min(parts)].origin(1) or spec.origin)
         interval = _own(spec, "HealthCheckInterval")
@@ -62,6 +62,13 @@ class Health(Feature):
             return
         settings, parts = self._settings, _parts(self.spec)
         self.findings += idle_parts(parts, self._at)
+        nested = (path for path in self.spec.files if path.startswith(f"{FOLDER}/") and path not in parts)
+        for path in (path for path in nested if self.spec.files[path].text.startswith("#!")):
+            at, fix = (
+                self.spec.files[path].origin(1) or self._at,
+                f"Move it to {FOLDER}/, unless a check calls it.",
+            )
+            self.findings.append(warning("part-not-run", at, f"{path} is in a folder, so it won't run.", fix))
         own = self._checks_among(parts)
         limit = integer(view.value("HealthCheckTimeout") or "60") or 60
         timeout = max(min(settings.timeout, limit * 3 // 4), 1)

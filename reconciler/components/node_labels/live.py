@@ -21,6 +21,10 @@ def tend(visit: Visit) -> list[Finding]:
     pool, site = visit.pool, visit.site
     now = visit.rendered.details.get(NodeLabels.name, {})
     before = visit.good.details.get(NodeLabels.name, {}) if visit.good else {}
+    for each in pool.sleepers:
+        # It is on no Node, so nothing tells which label gave it which feature.
+        if each.node and before.get(each.node_set, {}).items() - now.get(each.node_set, {}).items():
+            _still_asked_for(visit, each.node.features - {*_static_features(each.pod)})
     workers = [each for each in pool.workers if each.node_set in {*now, *before} and each.is_registered]
     if not workers:
         return []

@@ -17,6 +17,7 @@ from reconciler.kube import pods
 from reconciler.kube.events import post_event
 from reconciler.kube.ref import Object, Ref
 from reconciler.render.rendered import Rendered
+from reconciler.slurm import power
 from reconciler.slurm.node import Node
 from reconciler.slurm.queue import squeue
 from reconciler.state.status import timestamp
@@ -84,10 +85,11 @@ def workers_of(
             renewed.append(Renewed(name=each.name, node_set=each.node_set, since=since))
         elif each.node and each.our_reason == UPDATE and not pods.is_overdue(each.pod):
             drained.append(Drained(name=each.name, node_set=each.node_set, since=each.node.closed_at))
-    # These are between their old pod and their new one.
+    # These are between their old pod and their new one, or are waking.
     sets = {layout.workers_name(cluster, name): name for name in rolling}
     for name in nodes.keys() - {each.name for each in workers}:
-        if our_reason(nodes[name]) == UPDATE and (node_set := sets.get(name.rpartition("-")[0])):
+        is_coming = our_reason(nodes[name]) == UPDATE or power.is_waking(nodes[name])
+        if is_coming and (node_set := sets.get(name.rpartition("-")[0])):
             renewed.append(Renewed(name=name, node_set=node_set))
     return drained, renewed
 

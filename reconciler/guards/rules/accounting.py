@@ -26,8 +26,8 @@ def user_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     for name in gone:
         if jobs := using.get(("user", name, "")) or using.get(("user", str(had[name]), "")):
             what = "get another uid" if name in uids else "be removed"
-            what += ", since this clashes with their entry in the directory" * (name in snapshot.displaced)
-            message = f"User {name} would {what}, and has {name_jobs(jobs)}."
+            who = f"{name}, from the directory," if name in snapshot.displaced else name
+            message = f"User {who} would {what}, and has {name_jobs(jobs)}."
             yield Hold(error("user-in-use", change.at, message, _FIX), name, jobs)
 
 
