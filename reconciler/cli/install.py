@@ -36,6 +36,14 @@ def install(
         typer.Option(metavar="NAMESPACE", help="Let it write there only. Repeatable.", show_default="all"),
     ] = None,
     replicas: Annotated[int, typer.Option(min=1, help="One leads, and the rest stand by.")] = 2,
+    schedule_pods: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAMESPACE",
+            help="Let its Pod scheduler bind Pods there, or with '*' anywhere. Repeatable.",
+            show_default="nowhere",
+        ),
+    ] = None,
 ) -> None:
     """Print the manifests that run the daemon in a cluster, for `kubectl apply -f -`."""
     import json
@@ -45,7 +53,8 @@ def install(
     from reconciler.daemon.manifests import Installation
     from reconciler.git.remote import Remote
 
-    for name in [namespace, *(manage or [])]:
+    scheduled = list(dict.fromkeys(schedule_pods or []))
+    for name in [namespace, *(manage or []), *(each for each in scheduled if each != "*")]:
         if not _NAMESPACE.fullmatch(name):
             raise typer.BadParameter(f"{name!r} is not a namespace's name: use a-z, 0-9 and -.")
     remote = Remote.parse(repo or ".", branch)
@@ -68,6 +77,7 @@ def install(
         managed=list(dict.fromkeys(manage or [])),
         arguments=arguments,
         repo_from_secret=not repo,
+        scheduled=scheduled,
     )
     # Through JSON, so that shared parts don't come out as YAML anchors.
     print(yaml.safe_dump_all(json.loads(json.dumps(installation.objects())), sort_keys=False), end="")

@@ -24,6 +24,12 @@ def script_of(package: str | None, name: str) -> SlurmFile:
     return SlurmFile(resources.files(str(package)).joinpath(name).read_text(encoding="utf-8"))
 
 
+def seconds_allowed(view: Effective, hook: str, wanted: int) -> int:
+    """How long a Prolog or an Epilog may wait. One that outlasts its timeout has failed."""
+    limits = [view.value(key) for key in (f"{hook}Timeout", "PrologEpilogTimeout")]
+    return min([wanted, *(max(int(each) - 8, 0) for each in limits if each.isdecimal())])
+
+
 class Feature(ABC):
     """Made only if the spec turns it on. Its constructor fills in the attributes."""
 
@@ -36,6 +42,8 @@ class Feature(ABC):
         # For slurm.conf: keys that the user can replace, and options that a list must have whoever writes it.
         self.defaults: dict[str, str] = {}
         self.options: list[tuple[str, str]] = []
+        # By a key that may be repeated, such as Epilog: one of `files`, to run ahead of the user's.
+        self.hooks: dict[str, str] = {}
         # Stored with the release under `name`, as JSON, for the half that acts on the live cluster.
         self.details: dict[str, Any] = {}
 

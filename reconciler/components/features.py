@@ -13,6 +13,7 @@ from reconciler.components.metrics.feature import Metrics
 from reconciler.components.namespaces.feature import Namespaces
 from reconciler.components.node_labels.feature import NodeLabels
 from reconciler.components.requeue.feature import Requeue
+from reconciler.components.scheduler.feature import Scheduler
 from reconciler.components.ssh.feature import WorkerSsh
 from reconciler.components.umask.feature import Umask
 from reconciler.findings import Finding
@@ -34,6 +35,7 @@ FEATURES: tuple[type[Feature], ...] = (
     WorkerSsh,
     Namespaces,
     Autoscale,
+    Scheduler,
 )
 
 

@@ -13,7 +13,6 @@ _NOT_PROVIDED = {
     "compute.gpusd.enabled": ("GPUSD", "run a profiler of your own, by a node set's env and ports"),
     "compute.cacheDropper.enabled": ("the cache dropper", "drop caches in files/epilog.d"),
     "compute.externalClusterName": ("workers for another controller", "declare them in that cluster"),
-    "scheduler.enabled": ("the Pod scheduler", "use Slinky's slurm-bridge"),
     "directoryService.directories": ("SSSD", "set nsscache"),
     "database.mysqlCluster.replicas": ("MOCO's replicas", "set accounting.database.backend: external"),
 }

@@ -19,6 +19,7 @@ from reconciler.components.health import live as health
 from reconciler.components.login.sessions import await_sessions, holds_jobs
 from reconciler.components.node_labels import live as node_labels
 from reconciler.components.requeue import live as requeue
+from reconciler.components.scheduler import live as scheduler
 from reconciler.components.ssh import live as ssh
 from reconciler.components.tending import Visit
 from reconciler.findings import Finding, Trouble, error
@@ -47,6 +48,7 @@ _TENDERS: tuple[Callable[[Visit], list[Finding]], ...] = (
     containers.tend,
     conditions.tend,
     ssh.tend,
+    scheduler.tend,
     autoscale.tend,
     requeue.tend,
     health.tend,

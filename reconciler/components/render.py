@@ -9,6 +9,7 @@ from reconciler.components.feature import Feature
 from reconciler.components.features import DORMANT, features_of
 from reconciler.components.login import objects as login
 from reconciler.components.rest import objects as rest
+from reconciler.components.scheduler.feature import idle_owners
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render import labels
 from reconciler.render.accounts import declared_in, origin_key, undeclared_qos
@@ -18,6 +19,7 @@ from reconciler.render.people import OURS, People, people_files, people_in
 from reconciler.render.rendered import Object
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile, SlurmFiles
+from reconciler.slurm.sections import START
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.workloads import layout
 from reconciler.workloads.objects import main_container, stamp
@@ -54,7 +56,7 @@ class Components:
         for feature in self.features:
             self.defaults |= feature.defaults
             self.options += feature.options
-        self.findings += unnamed_directory(spec)
+        self.findings += unnamed_directory(spec) + idle_owners(spec)
         has_directory = any(isinstance(each, Directory) for each in self.features)
         self.people = replace(self.people, has_directory=has_directory)
         if self.people.users or has_directory:
@@ -66,6 +68,8 @@ class Components:
             feature.finish(files, view)
             self.files |= feature.files
             self.details[feature.name] = feature.details
+        if hooks := [hook for feature in self.features for hook in feature.hooks.items()]:
+            self.files["slurm.conf"] = _with_hooks(files["slurm.conf"], hooks)
         has_storage = "slurmdbd" in view.value("AccountingStorageType")
         if has_storage and view.value("AccountingStorageHost") == layout.accounting_name(spec.name):
             self._add_accounting(files, view)
@@ -112,6 +116,19 @@ class Components:
         self._add(slurmdbd.objects(spec, view, storage, file), spec.given.get("accounting").origin)
         self.details["ledger"], origins = ledger_of(spec, files, self.people, findings)
         self.origins |= origins
+
+
+def _with_hooks(file: SlurmFile, hooks: list[tuple[str, str]]) -> SlurmFile:
+    """On a line of its own each runs ahead of the user's, where a default would give way to those."""
+    lines = file.lines()
+    for key, path in hooks:
+        first = (
+            at
+            for at, (text, _) in enumerate(lines)
+            if text == START or text.lower().startswith(f"{key.lower()}=")
+        )
+        lines.insert(next(first), (f"{key}=/etc/slurm/{path}", None))
+    return SlurmFile.from_lines(lines)
 
 
 def ledger_of(

@@ -1,5 +1,6 @@
 """Everything that the daemon may do in Kubernetes. A target that writes a new kind adds it here."""
 
+from reconciler.components.scheduler.kube import RIGHTS
 from reconciler.kube.ref import Object
 
 # Server-side apply is a patch, and needs create too for an object that is new.
@@ -43,6 +44,9 @@ MANAGE = [
     # An operator's pods say in their logs why a reconfigure failed.
     _rule("", "pods/log", "get"),
 ]
+
+# Only where `slurmcd install --schedule-pods` says.
+SCHEDULE = [_rule(*each) for each in RIGHTS]
 
 
 def at_home(lease: str) -> list[Object]:

@@ -24,6 +24,8 @@ class Installation:
     # For `slurmcd run`.
     arguments: Sequence[str]
     repo_from_secret: bool
+    # Where it may bind Pods. "*" is everywhere.
+    scheduled: Sequence[str] = ()
 
     def objects(self) -> list[Object]:
         home = self.namespace
@@ -31,7 +33,11 @@ class Installation:
         watch, manage = (f"{NAME}:{home}:{role}" for role in ("watch", "manage"))
         service = {"selector": _LABELS, "ports": [{"name": "http", "port": 80, "targetPort": "http"}]}
         return [
-            *(_object("v1", "Namespace", name) for name in dict.fromkeys([home, *self.managed])),
+            *(
+                _object("v1", "Namespace", name)
+                for name in dict.fromkeys([home, *self.managed, *self.scheduled])
+                if name != "*"
+            ),
             _object("v1", "ServiceAccount", NAME, home),
             _object(f"{_RBAC}/v1", "Role", NAME, home, rules=access.at_home(NAME)),
             self._binding("Role", NAME, home),
@@ -39,8 +45,19 @@ class Installation:
             self._binding("ClusterRole", watch),
             _object(f"{_RBAC}/v1", "ClusterRole", manage, rules=access.MANAGE),
             *(self._binding("ClusterRole", manage, namespace) for namespace in self.managed or [""]),
+            *self._scheduling(),
             _object("v1", "Service", NAME, home, spec=service),
             _object("apps/v1", "Deployment", NAME, home, spec=self._deployment()),
+        ]
+
+    def _scheduling(self) -> list[Object]:
+        if not self.scheduled:
+            return []
+        role = f"{NAME}:{self.namespace}:schedule"
+        namespaces = [""] if "*" in self.scheduled else self.scheduled
+        return [
+            _object(f"{_RBAC}/v1", "ClusterRole", role, rules=access.SCHEDULE),
+            *(self._binding("ClusterRole", role, namespace) for namespace in namespaces),
         ]
 
     def _binding(self, kind: str, role: str, namespace: str = "") -> Object:

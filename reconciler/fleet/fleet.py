@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from reconciler.cluster.site import Site
 from reconciler.findings import Origin, Trouble
 from reconciler.fleet import owner
+from reconciler.fleet.companions import Companions
 from reconciler.fleet.desired import Desired, History, desired_at
 from reconciler.fleet.owner import Claim
 from reconciler.fleet.publisher import Publisher
 from reconciler.fleet.rollouts import Rollouts
-from reconciler.fleet.scalers import Scalers
 from reconciler.fleet.watches import Wakes, Watch, cluster_of, is_known, watches_for
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Object
@@ -75,7 +75,7 @@ class Fleet:
         self._shells = Shells()
         self._publisher = Publisher(clients, self._source)
         self._wakes = Wakes()
-        self._scalers = Scalers(clients, ask_for_pass)
+        self._companions = Companions(clients, ask_for_pass)
         self._rollouts = Rollouts(path)
         self._lock = threading.RLock()
         self._clusters: dict[str, _Cluster] = {}
@@ -175,7 +175,7 @@ class Fleet:
                 outcome = remove(context, "Its namespace or context has changed" if desired.folders else gone)
                 if outcome.status is not None:
                     return outcome
-            self._scalers.stop(name)
+            self._companions.stop(name)
             if not desired.folders:
                 return Outcome(None)
             cluster.memory = Memory()
@@ -190,7 +190,7 @@ class Fleet:
 
         outcome = reconcile(context, admit)
         with suppress(Trouble):
-            self._scalers.follow(context, place[1])
+            self._companions.follow(context, place[1])
         return outcome
 
     def _context(
@@ -207,7 +207,7 @@ class Fleet:
         # Only the owner removes a cluster: a source that lacks the folder has no claim at all.
         if claim is Claim.REFUSED or (record.source not in ("", self._source) and not desired.folders):
             cluster.record, cluster.recorded_at, cluster.memory = Record.empty(), None, Memory()
-            self._scalers.stop(name)
+            self._companions.stop(name)
             raise _OwnedElsewhere(record.source)
         cluster.record, cluster.recorded_at = record, at
         record.source = self._source if claim is Claim.TAKEN else record.source
@@ -235,7 +235,7 @@ class Fleet:
             may_carry=self._publisher.works_in(at[1]),
         )
         with suppress(Trouble):
-            self._scalers.follow(context, at[1])
+            self._companions.follow(context, at[1])
         return context
 
     def _unrecorded(
@@ -321,7 +321,7 @@ class Fleet:
             if name not in self._clusters or self.context_of(name) != context:
                 return []
             cluster = self._clusters[name]
-            self._scalers.stir(name)
+            self._companions.stir(name)
             if event_type == "DELETED" or found["kind"] == "Pod":
                 return [name]
             if cluster.heard is not None:
@@ -334,7 +334,7 @@ class Fleet:
         self._publisher.flush()
 
     def close(self) -> None:
-        self._scalers.close()
+        self._companions.close()
         self._publisher.stop()
         self._publisher.flush()
         self._shells.close()

@@ -7,8 +7,13 @@ from reconciler.kube.errors import ApiError
 from reconciler.kube.ref import Ref
 
 
-def post_event(kube: Kube, about: Ref, reason: str, message: str, at: str, *, warns: bool = False) -> None:
-    """An Event only repeats what is said elsewhere, so a lost one fails nothing."""
+def post_event(
+    kube: Kube, about: Ref, reason: str, message: str, at: str, *, warns: bool = False, uid: str = ""
+) -> None:
+    """An Event only repeats what is said elsewhere, so a lost one fails nothing.
+
+    `kubectl describe` shows only those that have the uid.
+    """
     event = {
         "apiVersion": "v1",
         "kind": "Event",
@@ -18,6 +23,7 @@ def post_event(kube: Kube, about: Ref, reason: str, message: str, at: str, *, wa
             "kind": about.kind,
             "namespace": about.namespace,
             "name": about.name,
+            "uid": uid,
         },
         "type": "Warning" if warns else "Normal",
         "reason": reason,

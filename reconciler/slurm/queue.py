@@ -11,7 +11,7 @@ from reconciler.slurm import hostlist
 PROBE, SMOKE = "slurmcd-probe", "slurmcd-smoke"
 # The limit of a job that names none, under MaxTime=0. It is started, and is over its time at once.
 NO_TIME = "0:00"
-_ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY"} | {
+ENDED = {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY"} | {
     "PREEMPTED",
     "REVOKED",
     "TIMEOUT",
@@ -85,7 +85,7 @@ class Job:
     @property
     def ended(self) -> bool:
         """Slurm keeps such a job's record for MinJobAge."""
-        return self.state in _ENDED
+        return self.state in ENDED
 
     @property
     def number(self) -> int:

@@ -108,6 +108,8 @@ podConditions: bool @native
 autoscale: {map} @native
   min: int
   idle startTimeout: string
+podOwners: {map} @native
+  users accounts: [string]
 topology: map @native,slinky
 charts: list @helm
 slinky: string @slinky,managed
@@ -342,21 +344,23 @@ nsscache: job @helm
     interval: int @helm
   cronJobSchedule: string 7
 scheduler: component @helm
-  enabled: bool
-  scope: map
+  enabled: bool @native,helm
+  scope: map @native,helm
     type: string
-    namespaces: [string]
+    namespaces: names
   config: map
     slurm: slurmClient
     hooksAPI: hooks
     scheduler: map
-      name logLevel pollInterval terminationOffset: string
+      name pollInterval terminationOffset: string @native,helm
+      logLevel: string
       maxConcurrentReconciles: int
-      gpuTypes: {string}
-      orphanJobSweep: map
+      gpuTypes: {string} @native,helm
+      orphanJobSweep: map @native,helm
         dryRun: bool
         interval: string
-  name logLevel: string -> scheduler.config.scheduler.*
+  name: string @native,helm -> scheduler.config.scheduler.*
+  logLevel: string -> scheduler.config.scheduler.*
   maxConcurrentReconciles: int -> scheduler.config.scheduler.*
   hooksAPI: hooks -> scheduler.config.*
   controllerAddress: string 7

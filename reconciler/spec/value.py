@@ -68,3 +68,9 @@ class Value:
 
 
 NULL = Value()
+
+
+def names_between_commas(value: Value) -> list[tuple[str, Value]]:
+    """Of a key that takes a list, or one text with commas. Each comes with the value that it is in."""
+    pairs = ((name.strip(), each) for each in value.elements or [value] for name in each.text.split(","))
+    return [pair for pair in pairs if pair[0]]

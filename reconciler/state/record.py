@@ -112,6 +112,8 @@ class Record(Stored):
     excuse: Excuse | None = None
     rollout: Rollout = Field(default_factory=Rollout)
     directory: Directory | None = None
+    # The Pod scheduler's name, and its former ones while Pods that have those may have jobs.
+    pod_schedulers: list[str] = Field(default_factory=list)
     # By release: one for the commit, and one for the earlier release that is looked after meanwhile.
     progress: dict[str, Progress] = Field(default_factory=dict)
 

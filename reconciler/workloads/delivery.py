@@ -14,12 +14,13 @@ from reconciler.render.people import OURS
 from reconciler.slurm.files import SlurmFiles
 from reconciler.workloads import bundle, layout
 
+S = TypeVar("S")
 T = TypeVar("T")
 _HAS = "slurmcd.io/files"
 _AT_ONCE = 16
 
 
-def in_each(visit: Callable[[Object], T], found: Iterable[Object]) -> list[T]:
+def in_each(visit: Callable[[S], T], found: Iterable[S]) -> list[T]:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         return list(pool.map(visit, found))
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from reconciler.components.autoscale.policy import NAME, policies_in
-from reconciler.components.feature import Feature, script_of
+from reconciler.components.feature import Feature, script_of, seconds_allowed
 from reconciler.findings import Finding, Origin, error
 from reconciler.render.node_sets import NodeSet
 from reconciler.slurm.conf import Effective
 from reconciler.slurm.files import SlurmFile, SlurmFiles
-from reconciler.slurm.sections import START
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 from reconciler.workloads import layout
@@ -45,6 +44,7 @@ class Autoscale(Feature):
             "SuspendTimeout": "120",
         }
         self.defaults = self._owned | {"ResumeRate": "0", "SuspendRate": "0"}
+        self.hooks = {"PrologSlurmctld": _AWAIT_NODES}
         self.options = [
             ("SlurmctldParameters", "power_save_interval=0"),
             ("SchedulerParameters", "requeue_on_resume_failure"),
@@ -64,16 +64,11 @@ class Autoscale(Feature):
             for key in filter(line.option, _OPTIONS):
                 self._clash(key, line.origin)
         script = script_of(__package__, "await_nodes.sh").text.replace("@PATH@", _PATH)
-        lines = files["slurm.conf"].lines()
-        # As a line of its own it runs beside the user's, which a default would not.
-        lines.insert(
-            [text for text, _ in lines].index(START), (f"PrologSlurmctld=/etc/slurm/{_AWAIT_NODES}", None)
-        )
+        seconds = seconds_allowed(view, "Prolog", self._timeout)
         self.files = {
-            "slurm.conf": SlurmFile.from_lines(lines),
             "gres.conf": self._gres(files["gres.conf"]),
             _RING: script_of(__package__, "ring.sh"),
-            _AWAIT_NODES: SlurmFile(script.replace("@SECONDS@", str(self._longest_wait(view)))),
+            _AWAIT_NODES: SlurmFile(script.replace("@SECONDS@", str(seconds))),
         }
 
     def _gres(self, given: SlurmFile) -> SlurmFile:
@@ -88,11 +83,6 @@ class Autoscale(Feature):
         sets = [each for each in self.sets if each.name in self.details and each.replicas != 0]
         lines = [(_gres_line(self.spec.name, each), each.origin) for each in sets]
         return SlurmFile.from_lines([*given.lines(), *lines]) if [*detects] else given
-
-    def _longest_wait(self, view: Effective) -> int:
-        """A prolog that outlasts its timeout has failed."""
-        limits = [view.value(key) for key in ("PrologTimeout", "PrologEpilogTimeout")]
-        return min([self._timeout, *(max(int(each) - 8, 0) for each in limits if each.isdecimal())])
 
     def _clash(self, key: str, at: Origin | None) -> None:
         message = f"{key} can't be set or removed here, since `autoscale` runs Slurm's power saving."

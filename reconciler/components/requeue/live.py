@@ -132,4 +132,6 @@ def _named(records: list[Record], most: int = 5) -> str:
 def _announce(site: Site, pod: Object, message: str) -> None:
     for_programs = {"event": "requeued", "fields": {"cluster": site.name}}
     log.log(logging.INFO, "%s: %s", site.name, message, extra=for_programs)
-    post_event(site.kube, Ref.of(pod), "JobsRequeued", message, timestamp(time.time()))
+    post_event(
+        site.kube, Ref.of(pod), "JobsRequeued", message, timestamp(time.time()), uid=pod["metadata"]["uid"]
+    )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reconciler.findings import Finding, error, warning
 from reconciler.render.settings import find, text_of
 from reconciler.render.user_section import user_settings
-from reconciler.spec.value import Value
+from reconciler.spec.value import Value, names_between_commas
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.results import Difference, Result
 from reconciler.upgrade.v8_2.durations import seconds_in
@@ -73,5 +73,5 @@ def _is_ours(crossing: Crossing, name: Value) -> bool:
 
 def _is_in_scope(crossing: Crossing, namespace: str) -> bool:
     scope = crossing.after.values.at("scheduler.scope")
-    listed = [each.text for each in scope.get("namespaces").elements]
+    listed = [name for name, _ in names_between_commas(scope.get("namespaces"))]
     return scope.get("type").text != "namespace" or not listed or not namespace or namespace in listed

@@ -1,0 +1,1 @@
+"""The Pod scheduler: Kubernetes Pods that wait in Slurm's queue."""
