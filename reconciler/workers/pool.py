@@ -1,9 +1,11 @@
 """Worker pods beside their Slurm nodes, and the moves that can be made with them at no cost to a job."""
 
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from reconciler.cluster.controller import Controller
 from reconciler.cluster.site import Site
@@ -155,6 +157,16 @@ class Pool:
         return Waiting(
             f"{worker.name} to register" if worker.is_running else self.site.causes.of_pod(worker.pod)
         )
+
+    def is_arriving(self, name: str) -> bool:
+        """Its slurmd has just registered, which Slurm can know before Kubernetes says that the pod runs."""
+        node = self.nodes.get(name)
+        is_recent = node and node.responds and time.time() - int(node.started or 0) < _REGISTER_SECONDS
+        return bool(is_recent) and name not in self._running
+
+    @cached_property
+    def _running(self) -> set[str]:
+        return {each.name for each in self.workers if each.is_running}
 
     def is_named(self, name: str) -> bool:
         """By a queued job or a reservation, either of which keeps a node from being deleted."""

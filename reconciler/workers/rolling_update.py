@@ -64,7 +64,7 @@ class RollingUpdate:
         return {
             name
             for name in self.names & (nodes.keys() | with_pods)
-            if not power.is_resting(node := nodes.get(name))
+            if not (power.is_resting(node := nodes.get(name)) or self.pool.is_arriving(name))
             if not (node and {"POWER_DOWN", "IDLE"} <= node.states and name not in with_pods)
         }
 

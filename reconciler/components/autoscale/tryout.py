@@ -10,6 +10,8 @@ from reconciler.components.tending import Visit
 from reconciler.findings import Origin, error
 from reconciler.kube.ref import Object
 from reconciler.slurm import power
+from reconciler.slurm.node import OURS
+from reconciler.workers.rolling_update import UPDATE
 from reconciler.workloads.stateful_sets import is_outdated, template_of
 
 # For the daemon to give the pod up, and say why, before the wait runs out.
@@ -26,14 +28,17 @@ def try_on_one(visit: Visit, wanted: Object, names: Sequence[str], at: Origin) -
     nodes = [pool.nodes[name] for name in names if name in pool.nodes]
     # An old worker with no job is replaced at once, and so tries the pod too.
     occupied = {each.name for each in pool.workers if each.is_working and is_outdated(each.pod, wanted)}
-    if any(not power.is_resting(node) and node.name not in occupied for node in nodes):
+    arriving = {name for name in names if pool.is_arriving(name)}
+    if any(not power.is_resting(node) and node.name not in occupied | arriving for node in nodes):
         return
     # Those that were given up with the old pods have been resumed by now.
     if has_new_pods and (failed := next(filter(power.is_given_up, nodes), None)):
         cause = failed.bare_reason.removeprefix(power.GIVEN_UP).rstrip(".")
         message = f"{failed.name} was woken to try the new pods, and could not start: {cause}."
+        # It is not at fault, so the rollback gives it back at once.
+        pool.update([failed.name], "State=DRAIN", f"Reason={OURS}{UPDATE}")
         raise Failure(error("worker-down", at, message, "Correct the node set, and push again."))
-    waking = [node for node in nodes if power.is_waking(node)]
+    waking = [node for node in nodes if power.is_waking(node) or node.name in arriving]
     free = [node for node in nodes if power.is_resting(node) and not node.states & {"DRAIN", "DOWN", "FAIL"}]
     if not waking:
         pool.update([node.name for node in free if "POWERED_DOWN" in node.states][:1], "State=POWER_UP")
