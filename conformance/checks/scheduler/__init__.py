@@ -1,0 +1,1 @@
+"""Kubernetes Pods that wait in Slurm's queue. The workers spread over the Nodes that there are."""
