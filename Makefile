@@ -12,9 +12,11 @@ test: .venv/.dev
 
 test-long: .venv/.dev
 	PATH="$(CURDIR)/.venv/bin:$$PATH" slurmcd lab run -- sh -c 'pytest -m long tests/kind && slurmcd conformance --strict'
+	.venv/bin/slurmcd lab run --workers 2 -- .venv/bin/pytest -m long tests/kind/test_scheduling_pods.py -k labels
 
 chaos: .venv/.dev
 	SLURMCD_CHAOS_ROUNDS=200 .venv/bin/slurmcd lab run -- .venv/bin/pytest -s tests/kind/test_chaos.py
+	SLURMCD_CHAOS_ROUNDS=100 .venv/bin/slurmcd lab run --workers 3 -- .venv/bin/pytest -s -m long tests/kind/test_pods_under_chaos.py
 
 # Seeds that search.jsonl has already are skipped, so a long run can be made in pieces.
 FIRST ?= 6000000
@@ -33,6 +35,7 @@ benchmarks: .venv/.dev
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.users
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.directory
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.waking
+	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.pods
 	.venv/bin/slurmcd lab run -- .venv/bin/python -m benchmarks.side_by_side
 
 .venv/pyvenv.cfg:

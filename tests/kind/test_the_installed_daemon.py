@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from conformance.driver import SLURMCD, run
+from conformance.subjects.sharing import guests_of
 from reconciler.findings import Trouble
 from reconciler.kube.client import Clients
 from reconciler.kube.ref import Ref
@@ -49,7 +50,16 @@ class Installed:
 
     def install(self, image):
         self.kubectl("create", "secret", "generic", "slurmcd", "--from-literal=webhook-secret=s3cret")
-        options = f"--image={image}", f"--namespace={self.home}", f"--manage={self.cluster.namespace}"
+        self.image = image
+        self.apply()
+
+    def apply(self, *more):
+        options = (
+            f"--image={self.image}",
+            f"--namespace={self.home}",
+            f"--manage={self.cluster.namespace}",
+            *more,
+        )
         manifests = run(*SLURMCD, "install", "--repo=git://git/fleet.git", *options, "--", "--poll=3600")
         self.lab.kubectl("apply", "--filename=-", stdin=manifests)
         self.kubectl("rollout", "status", "deployment/slurmcd", "--timeout=300s")
@@ -58,7 +68,7 @@ class Installed:
         with suppress(Trouble):  # For pytest to show after a failure.
             print(self.kubectl("logs", "--selector=app.kubernetes.io/name=slurmcd", "--prefix", "--tail=30"))
         self.kubectl("delete", "namespace", self.home, "--wait=false", "--ignore-not-found")
-        roles = f"slurmcd:{self.home}:watch", f"slurmcd:{self.home}:manage"
+        roles = (f"slurmcd:{self.home}:{role}" for role in ("watch", "manage", "schedule"))
         self.kubectl("delete", "clusterrole,clusterrolebinding", *roles, "--ignore-not-found")
 
     def replicas(self):
@@ -108,6 +118,25 @@ def test_a_webhook_to_either_replica_takes_a_push_to_live(installed):
         installed.hook(pod)
         assert cluster.settled(revision).state is State.LIVE
         assert cluster.config()["MaxJobCount"] == count
+    assert "forbidden" not in installed.log(installed.replicas()[0])
+
+
+def test_it_binds_pods_only_once_it_is_given_the_rights(lab, installed):
+    cluster = installed.cluster
+    cluster.edit("cluster.yaml", {"podOwners": {cluster.namespace: {"users": ["root"]}}})
+    revision = cluster.push(values={"scheduler": {"enabled": True}})
+    installed.hook(installed.replicas()[0])
+    assert "scheduler-lacks-rights" in [each.id for each in cluster.settled(revision).findings]
+    with guests_of(cluster, lab.image()) as guests:
+        assert "--schedule-pods" in guests.await_event(guests.pod("guest"), "SlurmPodRefused")
+
+        installed.apply(f"--schedule-pods={cluster.namespace}")
+
+        guests.await_running("guest")
+        cluster.sh(f"scancel {guests.job_of('guest')}")
+        guests.await_gone("guest")
+        [member] = cluster.eventually(lambda: guests.members(guests.gang("gang", 1)), "the Job's Pod")
+        guests.await_running(name_of(member))
     assert "forbidden" not in installed.log(installed.replicas()[0])
 
 

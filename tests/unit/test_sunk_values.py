@@ -140,10 +140,10 @@ def test_text_that_helm_keeps_gets_no_finding():
 
 def test_keys_without_effect_get_one_finding_a_section():
     text = "compute:\n  maxUnavailable: 1\n  gpusd: {enabled: true, version: x}\n  pyxis: {enabled: true}\n"
-    compute, scheduler = load(text + "scheduler: {enabled: false}\n").findings
+    compute, syncer = load(text + "syncer: {config: {syncer: {slurmNodeCleanUp: false}}}\n").findings
     assert (compute.line, compute.severity) == (3, "warning")
     assert compute.message == "compute.gpusd has no effect on the native target."
-    assert (scheduler.id, scheduler.severity) == ("no-effect", "info")
+    assert (syncer.id, syncer.severity) == ("no-effect", "info")
     assert load(text, settings=HELM).findings == ()
 
 
