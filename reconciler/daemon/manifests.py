@@ -33,11 +33,7 @@ class Installation:
         watch, manage = (f"{NAME}:{home}:{role}" for role in ("watch", "manage"))
         service = {"selector": _LABELS, "ports": [{"name": "http", "port": 80, "targetPort": "http"}]}
         return [
-            *(
-                _object("v1", "Namespace", name)
-                for name in dict.fromkeys([home, *self.managed, *self.scheduled])
-                if name != "*"
-            ),
+            *(_object("v1", "Namespace", name) for name in dict.fromkeys([home, *self.managed])),
             _object("v1", "ServiceAccount", NAME, home),
             _object(f"{_RBAC}/v1", "Role", NAME, home, rules=access.at_home(NAME)),
             self._binding("Role", NAME, home),

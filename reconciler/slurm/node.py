@@ -7,6 +7,9 @@ from dataclasses import dataclass
 OURS = "slurmcd: "
 # A worker lifts a drain with this reason by itself, once its health checks pass.
 HEALTH = "slurmcd-health"
+# An epilog drains with this one, and the Pod scheduler lifts that when the Pod has gone.
+LINGERING_POD = "slurmcd-pod"
+SELF_LIFTING = (f"{HEALTH}: ", f"{LINGERING_POD}: ")
 # How slurmctld begins its reason when a node registers with less than its definition has.
 _AT_ODDS = re.compile(
     r"CoreSpec differ|Low (CPUs|RealMemory|TmpDisk|socket\*)|gres/\S+ (count|type) |Failed to set topology"
@@ -53,7 +56,7 @@ class Node:
 
     @property
     def may_undrain_itself(self) -> bool:
-        return "DRAIN" in self.states and self.reason.startswith(f"{HEALTH}: ")
+        return "DRAIN" in self.states and self.reason.startswith(SELF_LIFTING)
 
     @property
     def closed_at(self) -> int:

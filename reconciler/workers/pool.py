@@ -14,7 +14,7 @@ from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
 from reconciler.slurm import hostlist, power
-from reconciler.slurm.node import HEALTH, OURS, Node
+from reconciler.slurm.node import OURS, SELF_LIFTING, Node
 from reconciler.slurm.queue import Job, name_jobs
 from reconciler.workloads import layout
 
@@ -109,7 +109,7 @@ class Pool:
         return self._jobs
 
     def drain(self, workers: list[Worker], why: str) -> None:
-        """Someone else's drain stays as it is, with its reason. A health check's is kept from lifting."""
+        """Someone else's drain stays as it is, with its reason. One that would lift itself is taken over."""
         self.drain_nodes([each.node for each in workers if each.node and not each.is_closed], why)
         for node in (each.node for each in workers if each.node and each.node.may_undrain_itself):
             self.update([node.name], "State=DRAIN", f"Reason={OURS}{why}{_AND}{node.bare_reason}")
@@ -123,9 +123,13 @@ class Pool:
         self.update([node.name for node in nodes if not power.is_resting(node)], *settings)
 
     def resume(self, workers: list[Worker]) -> None:
-        """A health check gets its drain back."""
+        """A drain that was taken over is given back."""
         ours = {each.name: each.node.bare_reason for each in workers if each.node and each.our_reason}
-        sick = {name: reason.partition(_AND)[2] for name, reason in ours.items() if _AND + HEALTH in reason}
+        sick = {
+            name: theirs
+            for name, reason in ours.items()
+            if (theirs := reason.partition(_AND)[2]).startswith(SELF_LIFTING)
+        }
         for name, reason in sick.items():
             self.update([name], "State=DRAIN", f"Reason={reason}")
         self.update([name for name in ours if name not in sick], "State=RESUME")

@@ -114,6 +114,23 @@ def labelled(cluster, machine):
         cluster.kubectl("label", "node", machine, f"{key}-")
 
 
+def test_a_queued_job_keeps_its_place_while_no_node_suits_it(cluster, guests):
+    batch = cluster.start_job("--nodes=2")
+    machine = machine_of(cluster, f"{cluster.name}-cpu-0")
+    with labelled(cluster, machine) as selector:
+        job = guests.job_of(guests.pod("patient", nodeSelector=selector))
+    guests.await_event("patient", "SlurmNodeUnsuitable")
+    cluster.sh(f"scancel {batch}")
+    cluster.await_end(batch)
+    cluster.sh("sleep 5")
+    assert cluster.jobs()[job] == "PENDING"
+
+    with labelled(cluster, machine):
+        guests.await_running("patient")
+
+    assert guests.job_of("patient") == job
+
+
 def test_a_queued_job_follows_the_labels_that_its_pod_selects(cluster, guests):
     first, second = (f"{cluster.name}-cpu-{number}" for number in (0, 1))
     if machine_of(cluster, first) == machine_of(cluster, second):
@@ -129,7 +146,7 @@ def test_a_queued_job_follows_the_labels_that_its_pod_selects(cluster, guests):
     assert (guests.node_of("choosy"), guests.job_of("choosy")) == (machine_of(cluster, second), job)
 
 
-def test_a_node_that_others_have_filled_is_given_back_and_the_pod_is_not_failed(cluster, guests):
+def test_a_node_that_others_have_filled_costs_one_job_and_no_pod(cluster, guests):
     worker, kind = f"{cluster.name}-cpu-0", f"test.slurmcd.io/{cluster.name}"
     node = Ref("v1", "Node", "", machine_of(cluster, worker))
 
@@ -138,21 +155,38 @@ def test_a_node_that_others_have_filled_is_given_back_and_the_pod_is_not_failed(
         pod["spec"]["containers"][0]["resources"]["limits"] = {kind: "1"}
         return guests.create("v1", "Pod", name, pod)
 
+    def is_kept_out(name):
+        return "No worker can take it" in guests.get(name)["status"].get("message", "")
+
     cluster.kube.patch_status(node, {"status": {"capacity": {kind: "1"}}})
     try:
         guests.await_running(needing_it("squatter", schedulerName="default-scheduler"))
-        needing_it("late")
-        cluster.eventually(
-            lambda: "No worker can take it" in guests.get("late")["status"].get("message", ""), "it"
-        )
-        assert "is given back" in cluster.kubectl("describe", "pod", "late")
-        assert not guests.node_of("late")
+        needing_it("later")
+        cluster.eventually(lambda: is_kept_out("later"), "the Node to be found full")
+        assert "is given back" in cluster.kubectl("describe", "pod", "later")
+        needing_it("last")
+        cluster.eventually(lambda: is_kept_out("last"), "the next Pod to be spared the try")
+        assert "is given back" not in cluster.kubectl("describe", "pod", "last")
 
         guests.delete("squatter")
 
-        guests.await_running("late")
+        [first] = cluster.eventually(lambda: [*filter(guests.node_of, ("later", "last"))], "one to be bound")
+        [second] = {"later", "last"} - {first}
+        guests.await_running(first)
+        cluster.eventually(lambda: is_kept_out(second), "the other to wait")
+        guests.delete(first)
+        guests.await_running(second)
     finally:
         cluster.kube.patch_status(node, {"status": {"capacity": {kind: None}}})
+
+
+def test_a_pod_that_is_deleted_with_a_days_grace_goes_with_its_job(cluster, guests):
+    job = running(guests, "stubborn", is_slow=True)
+    cluster.kubectl("delete", "pod", "stubborn", "--grace-period=86400", "--wait=false")
+
+    cluster.sh(f"scancel {job}")
+
+    guests.await_gone("stubborn")
 
 
 def test_a_job_of_five_pods_runs_two_at_a_time(cluster, guests):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from reconciler.components.scheduler.decide import Evict, Finish, Place, Queued, Release, Submit, Wait, decide
+from reconciler.components.scheduler.gangs import gangs_of
 from reconciler.components.scheduler.jobs import End, Placeholder
 from reconciler.components.scheduler.pods import Claim, Needs, Pod
 
@@ -58,11 +59,11 @@ def test_ranks_follow_the_order_of_slurms_nodes():
 
 def test_a_job_from_before_a_crash_is_taken_up_unless_a_stranger_owns_it():
     assert kinds([pod("a")], [job()]) == [Place]
-    assert moves([pod("a")], [stranger := job(user="eve")]) == [Finish([], stranger)]
+    assert moves([pod("a")], [stranger := job(user="eve")]) == [Finish([pod("a")], stranger)]
 
 
 def test_of_two_jobs_the_one_that_the_pod_names_stays():
-    assert moves([pod("a", "2")], [job("1"), job("2", "PENDING")]) == [Finish([], job("1"))]
+    assert moves([pod("a", "2")], [job("1"), job("2", "PENDING")]) == [Finish([pod("a", "2")], job("1"))]
 
 
 def test_a_waiting_pod_goes_with_a_cancelled_job_and_outlives_a_forgotten_one():
@@ -85,6 +86,27 @@ def test_a_waiting_pod_goes_with_a_cancelled_job_and_outlives_a_forgotten_one():
 )
 def test_a_bound_pod_stays_only_in_the_run_that_placed_it(jobs, expected):
     assert kinds([pod("a", "1", "w0")], jobs) == expected
+
+
+def test_a_pod_that_was_deleted_with_a_days_grace_is_deleted_again():
+    def evictions(grace):
+        leaving = pod("a", "1", "w0", is_leaving=True, leaving_grace=grace)
+        return [type(each) for each in decide([leaving], [job(state="TIMEOUT")], [], lambda: 1, 24)]
+
+    assert (evictions(86400), evictions(24)) == ([Evict], [])
+
+
+def test_a_job_ends_only_after_a_write_to_each_pod_that_seems_to_wait():
+    done, maybe_bound = pod("a", "1", "w0", phase="Succeeded"), pod("b")
+
+    assert moves([done, maybe_bound], [job()]) == [Finish([maybe_bound], job(), End.COMPLETED)]
+
+
+def test_another_clusters_pod_is_left_out_unless_our_job_holds_it():
+    waiting, bound = pod("a", "1"), pod("b", "1", "w0")
+
+    assert gangs_of([waiting, bound], [job()], "other")["n", "g"].pods == [bound]
+    assert gangs_of([waiting, bound], [], "other") == {}
 
 
 def test_a_worker_is_released_only_when_every_pod_has_stopped():

@@ -11,6 +11,8 @@ from reconciler.components.scheduler.machines import obstacle, read_machine
 from reconciler.components.scheduler.pods import SUNK, Claim, gang_size, read_pod, requests_of
 from reconciler.components.scheduler.policy import Policy
 from reconciler.components.scheduler.request import Refused, User, request_for
+from reconciler.components.scheduler.rooms import Rooms
+from reconciler.components.scheduler.workers import SlurmPod, Workers
 
 POLICY = Policy(
     name="s",
@@ -266,6 +268,33 @@ def test_a_worker_that_holds_the_gpus_leaves_the_pod_none():
 
     assert why == "lacks nvidia.com/gpu: its workers leave 0, and the Pod requests 1"
     assert "lacks pods" in obstacle(needs, machine(), {"pods": 2})
+
+
+def workers(rooms, node="m"):
+    worker = SlurmPod(name="w", component="slurmd", node=node, is_running=bool(node), taken={}, outline={})
+    made = Workers([worker], [machine()], rooms)
+    made.note_machines()
+    return made
+
+
+def test_a_full_node_is_closed_to_all_that_do_not_fit_until_it_is_counted_again():
+    rooms = Rooms()
+    rooms.note_full("m", {"cpu": 3})
+
+    assert "lacks cpu" in workers(rooms).unsuitable([pod()])["w"]
+    assert not workers(rooms).unsuitable([pod(requests={"cpu": "1"})])
+    rooms.recount("m", lambda node: {"cpu": 2})
+    assert not workers(rooms).unsuitable([pod()])
+    rooms.note_bound("m", pod().needs.room)
+    assert workers(rooms).unsuitable([pod()])
+
+
+def test_a_sleeping_worker_is_judged_by_its_last_node():
+    rooms, choosy = Rooms(), [pod(nodeSelector={"zone": "b"})]
+
+    assert not workers(rooms, node="").unsuitable(choosy)
+    workers(rooms)
+    assert workers(rooms, node="").unsuitable(choosy)
 
 
 def test_only_a_whole_line_with_the_scripts_path_is_a_placeholder():

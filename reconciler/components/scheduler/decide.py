@@ -45,7 +45,7 @@ class Evict:
 
 @dataclass(frozen=True)
 class Finish:
-    """The Pods still wait for the job. They are freed of it first, and so get another."""
+    """The Pods are those that wait. Any that names the job is freed of it first, and so gets another."""
 
     pods: list[Pod]
     job: Placeholder
@@ -63,7 +63,11 @@ Move = Submit | Queued | Wait | Place | Evict | Finish | Release
 
 
 def decide(
-    pods: Sequence[Pod], jobs: Sequence[Placeholder], owners: Collection[str], size: Callable[[], int]
+    pods: Sequence[Pod],
+    jobs: Sequence[Placeholder],
+    owners: Collection[str],
+    size: Callable[[], int],
+    most_grace: int | None = None,
 ) -> list[Move]:
     """The Pods must have been read before the jobs, or one that is bound could be ahead of its job.
 
@@ -74,7 +78,11 @@ def decide(
     stranded = stranded_among(bound, jobs)
     dropped = [pod for pod in pods if pod.is_waiting and (job := by_id.get(_claimed(pod))) and job.has_ended]
     waiting = sorted((pod for pod in pods if pod.is_waiting and pod not in dropped), key=_in_order)
-    doomed = [pod for pod in (*stranded, *dropped) if not pod.is_leaving]
+    doomed = [
+        pod
+        for pod in (*stranded, *dropped)
+        if not pod.is_leaving or (most_grace is not None and pod.leaving_grace > most_grace)
+    ]
 
     moves: list[Move] = []
     for id in dict.fromkeys(map(_claimed, doomed)):
@@ -83,7 +91,7 @@ def decide(
     for job in (job for job in jobs if job is not current and not job.has_ended):
         # One that is completing may be on its way back to the queue, where it would have no Pods.
         if not job.is_completing or job.id in map(_claimed, doomed):
-            moves.append(Finish(_claiming(waiting, job), job))
+            moves.append(Finish(waiting, job))
         elif not any(_claimed(pod) in ("", job.id) for pod in bound):
             moves.append(Release(job))
     if moves or any(job.is_completing and _claiming(waiting, job) for job in jobs):
@@ -148,14 +156,14 @@ def _with_none_placed(
 ) -> list[Move]:
     ran = [pod for pod in _claiming(pods, job) if pod.node]
     if ran or not waiting:
-        return [Finish(_claiming(waiting, job), job, _end_of(ran))]
+        return [Finish(waiting, job, _end_of(ran))]
     members, others = waiting[: job.size], waiting[job.size :]
     is_whole = len(members) == job.size
     is_resized = any(pod.needs.shape != job.shape for pod in members)
     is_rescaled = len(waiting) != job.size and job.size != size() <= len(waiting)
     # A gang that is short of a Pod keeps its turn, but holds no nodes.
     if is_resized or is_rescaled or (job.has_started and not is_whole):
-        return [Finish(_claiming(waiting, job), job)]
+        return [Finish(waiting, job)]
     move = Place(members, job, [*job.workers]) if job.has_started else Queued(members, job)
     return [move, *_left_over(others, job)]
 

@@ -17,11 +17,12 @@ from reconciler.components.scheduler.request import Refused, Request, User
 from reconciler.findings import Trouble
 from reconciler.redaction import redact
 from reconciler.slurm import hostlist
+from reconciler.slurm.node import LINGERING_POD
 from reconciler.slurm.queue import ENDED, squeue
 from reconciler.workloads import layout
 
 _SCRIPTS = f"{layout.RUN}/placeholders"
-_SCRIPT = re.compile(rf"{_SCRIPTS}/([a-z0-9-]+)\.([0-9a-f]{{16}})\.([0-9]{{1,9}})\.([0-9a-f]{{16}})")
+_SCRIPT = re.compile(rf"{_SCRIPTS}/([a-z0-9-]+)\.([0-9a-f]{{16}})\.([1-9][0-9]{{0,8}})\.([0-9a-f]{{16}})")
 _FIELDS = (
     "JobId",
     "Command",
@@ -33,8 +34,7 @@ _FIELDS = (
     "ExcNodes",
     "Reason",
 )
-# As epilog.sh begins the reason of its drain.
-_LINGERS = "slurmcd-pod: "
+_LINGERS = f"{LINGERING_POD}: "
 # These are not Slurm's answer to the job.
 _UNANSWERED = re.compile(r"(?i)unable to contact|timed out|zero bytes|connect|temporarily unable|authenticat")
 

@@ -69,7 +69,7 @@ def announce(kube: Kube, pod: Pod, reason: str, message: str, *, warns: bool = F
 
 
 def hush(kube: Kube, pod: Pod) -> Pod:
-    """kubelet would keep the message until the containers run."""
+    """Takes the message off, which kubelet would keep. It fails if the Pod has changed since it was read."""
     return _write(kube, pod, {"message": None})
 
 
@@ -95,18 +95,18 @@ def binding_refused(kube: Kube, pod: Pod, node: str, claim: Claim) -> str:
     return ""
 
 
-def evict(kube: Kube, pod: Pod, message: str) -> None:
+def evict(kube: Kube, pod: Pod, message: str, most_grace: int | None) -> None:
     """The condition is the one by which a Job's podFailurePolicy tells a disruption from a failure."""
     condition = {"type": "DisruptionTarget", "status": "True", "reason": "SlurmJobEnded", "message": message}
     # The claim of one that is bound can't have changed, and kubelet writes to it all the time.
     _write(kube, replace(pod, version="") if pod.node else pod, {"conditions": [condition]})
-    kube.delete(pod.ref, uid=pod.uid)
+    is_too_long = most_grace is not None and (pod.leaving_grace or pod.needs.grace) > most_grace
+    kube.delete(pod.ref, uid=pod.uid, grace=most_grace if is_too_long else None)
     announce(kube, pod, "SlurmJobEnded", message, warns=True)
 
 
-def taken_on(kube: Kube, node: str, but: Collection[str]) -> Amounts:
-    there = kube.list("v1", "Pod", fields=f"spec.nodeName={node}")
-    return added(*(taken_by(each) for each in there if each["metadata"]["uid"] not in but))
+def taken_on(kube: Kube, node: str) -> Amounts:
+    return added(*map(taken_by, kube.list("v1", "Pod", fields=f"spec.nodeName={node}")))
 
 
 def size_of(kube: Kube, pod: Pod) -> int:

@@ -1,4 +1,4 @@
-"""What the scheduler remembers. It only saves requests, and all of it soon runs out."""
+"""What the scheduler remembers. It only keeps work from being repeated, and all of it runs out."""
 
 import threading
 import time
@@ -47,11 +47,12 @@ class Memory:
         # By namespace: its owners, and whether the daemon lacks its rights there.
         self.users = Recent[str, dict[str, User]](5)
         self.barred = Recent[str, bool](30)
-        # By gang: the workers that have turned out unable to take it, each with the reason.
-        self.shunned = Recent[tuple[str, str], dict[str, str]](60)
+        # By gang: the workers that have turned out to be closed to it alone, each with the reason.
+        self.forbidden = Recent[tuple[str, str], dict[str, str]](600)
+        # By a Pod's uid and a message.
+        self.told = Recent[tuple[str, str], bool](30)
         # By the uids of a Job's waiting Pods: how many it is to have, if it has them all and if it has not.
         self.whole = Recent[frozenset[str], int](3600)
         self.short = Recent[frozenset[str], int](5)
         self.signalled = Recent[str, float](60)
         self.released = Recent[Placeholder, bool](5)
-        self.placing = threading.Lock()

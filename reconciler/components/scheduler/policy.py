@@ -36,6 +36,11 @@ class Policy:
     sweep: int = 30
     is_sweep_dry: bool = False
 
+    @property
+    def most_grace(self) -> int | None:
+        """The longest grace period that a Pod may have. Once it is off, Slurm waits for none."""
+        return max(self.kill_wait - self.offset - 1, 1) if self.name else None
+
     def takes(self, scheduler: str, namespace: str) -> bool:
         return scheduler == self.name and (self.scope is None or namespace in self.scope)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import lru_cache
 
 from reconciler.components.scheduler.machines import GPU, gpu_class
 from reconciler.components.scheduler.pods import SUNK, Needs, Pod
@@ -68,7 +69,7 @@ def request_for(
     """`known` has the namespace's owners that the controller knows. `unsuitable` is by worker."""
     first = pods[0]
     _require_alike(pods)
-    given = _annotations(first.needs)
+    given = {**_annotations(first.needs)}
     for each in pods:
         _require_runnable(each.needs, policy)
     user = _owner(first.namespace, given.get("user-id"), policy, known)
@@ -90,10 +91,7 @@ def request_for(
 def exclusions(needs: Needs, unsuitable: Mapping[str, str]) -> set[str]:
     """Never the suitable ones as required: Slurm ends a queued job when one of those is deleted."""
     try:
-        return {
-            *unsuitable,
-            *hostlist.expand(dict(needs.annotations).get("excluded-nodes", ""), _MOST_EXCLUDED),
-        }
+        return {*unsuitable, *hostlist.expand(_annotations(needs).get("excluded-nodes", ""), _MOST_EXCLUDED)}
     except hostlist.HostlistError as why:
         raise Refused(f"{SUNK}excluded-nodes can't be used, since {why}. Correct it.") from None
 
@@ -112,7 +110,8 @@ def _require_alike(pods: Sequence[Pod]) -> None:
                 raise Refused(f"{message} {fix}", "SunkGangValidationFailed")
 
 
-def _annotations(needs: Needs) -> dict[str, str]:
+@lru_cache(256)
+def _annotations(needs: Needs) -> Mapping[str, str]:
     given = {}
     for name, text in needs.annotations:
         if name not in _ANNOTATIONS:

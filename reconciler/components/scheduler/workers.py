@@ -1,12 +1,13 @@
 """The Slurm cluster's own pods: where each worker is, and a shell in it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from reconciler.components.scheduler.machines import Machine, obstacle, taken_by
 from reconciler.components.scheduler.pods import Amounts, Needs, Pod, added
+from reconciler.components.scheduler.rooms import Rooms
 from reconciler.findings import Trouble
 from reconciler.kube import pods
 from reconciler.kube.ref import Object
@@ -44,10 +45,16 @@ def read_slurm_pod(pod: Object) -> SlurmPod:
 
 
 class Workers:
-    def __init__(self, slurm_pods: Sequence[SlurmPod], machines: Sequence[Machine]) -> None:
+    def __init__(self, slurm_pods: Sequence[SlurmPod], machines: Sequence[Machine], rooms: Rooms) -> None:
         self._slurm_pods, self._machines = slurm_pods, {each.name: each for each in machines}
         self._by_name = {each.name: each for each in slurm_pods if each.component == layout.WORKER}
+        self.rooms, self._full = rooms, rooms.full
         self._unsuitable: dict[Needs, dict[str, str]] = {}
+
+    def note_machines(self) -> None:
+        for name, each in self._by_name.items():
+            if machine := self._machines.get(each.node):
+                self.rooms.last[name] = machine
 
     @property
     def controller(self) -> Object:
@@ -64,19 +71,28 @@ class Workers:
             raise Trouble(f"There is no Node {node}, which {worker} is on.")
         return machine
 
-    def unsuitable(self, members: Sequence[Pod]) -> Mapping[str, str]:
-        """Those whose Node could not take one of these even when idle, each with a clause that says why."""
+    def unsuitable(self, members: Sequence[Pod]) -> dict[str, str]:
+        """Those whose Node could not take one of these, each with a clause that says why."""
         found: dict[str, str] = {}
         for needs in dict.fromkeys(pod.needs for pod in members):
             if needs not in self._unsuitable:
-                self._unsuitable[needs] = {
-                    name: f"Node {machine.name} {why}"
-                    for name, each in self._by_name.items()
-                    if (machine := self._machines.get(each.node))
-                    and (why := obstacle(needs, machine, self._taken[each.node], for_good=True))
-                }
+                whys = ((name, self._why_not(each, needs)) for name, each in self._by_name.items())
+                self._unsuitable[needs] = {name: why for name, why in whys if why}
             found |= self._unsuitable[needs]
         return found
+
+    def _why_not(self, worker: SlurmPod, needs: Needs) -> str:
+        """One that sleeps is judged by its last Node, or a Pod that fits none would wake each in turn."""
+        if (last := self.rooms.last.get(worker.name)) is None:
+            return ""
+        machine = self._machines.get(last.name, last)
+        if worker.node in self._full:
+            why = obstacle(needs, machine, self._full[worker.node])
+        else:
+            why = obstacle(
+                needs, machine, self._taken[worker.node] if worker.node else worker.taken, for_good=True
+            )
+        return why and f"Node {machine.name} {why}"
 
     @cached_property
     def _taken(self) -> dict[str, Amounts]:
