@@ -19,12 +19,13 @@ print(*p["build-system"]["requires"], *p["project"]["dependencies"], sep="\n")' 
  && python3 -m compileall -q -x 'kubernetes/(aio|client/api|client/models)/' /opt/slurmcd/lib
 
 # Debian has no sops, so it comes from conda-forge, trusting the certificates that pip does.
+# rattler's threads can crash a Python that shuts down straight after it, so this one does not.
 FROM dependencies AS sops
 RUN /opt/slurmcd/bin/pip install --no-cache-dir -c constraints.txt py-rattler \
  && SSL_CERT_FILE="${PIP_CERT:-/etc/ssl/certs/ca-certificates.crt}" /opt/slurmcd/bin/python -c \
-      'import asyncio, rattler; \
+      'import asyncio, os, rattler; \
 found = asyncio.run(rattler.solve(["conda-forge"], ["go-sops=3.13.1"], virtual_packages=rattler.VirtualPackage.detect())); \
-asyncio.run(rattler.install(found, "/opt/sops", show_progress=False))' \
+asyncio.run(rattler.install(found, "/opt/sops", show_progress=False)); os._exit(0)' \
  && /opt/sops/bin/sops --version --disable-version-check
 
 FROM dependencies
