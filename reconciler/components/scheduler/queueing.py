@@ -13,7 +13,7 @@ from reconciler.findings import counted
 from reconciler.slurm import hostlist
 
 # These come and go as other jobs do, and each change would cost a write to every Pod that waits.
-_IN_LINE = ("None", "Priority", "Resources", "Prolog")
+_IN_LINE = ("None", "Priority", "Resources", "Prolog", "Nodes required")
 
 
 def size_of(now: Round, pods: Sequence[Pod]) -> int:
@@ -106,6 +106,6 @@ def _too_few(now: Round, size: int, unsuitable: Mapping[str, str]) -> str:
 
 
 def _why_queued(job: str, reason: str = "None") -> str:
-    if reason in _IN_LINE:
+    if reason.startswith(_IN_LINE):
         return f"Slurm job {job} waits for its turn and for free resources."
     return f"Slurm job {job} waits, for the reason: {reason[:300]}."
