@@ -4,6 +4,7 @@ import os
 import random
 import time
 from collections import Counter, defaultdict
+from functools import partial
 
 import pytest
 
@@ -111,9 +112,19 @@ def disorder(cluster):
     return ""
 
 
-def await_order(cluster):
+def resume_after_a_second_launch(cluster, done):
+    """Slurm's own answer to any job whose start a killed slurmctld has forgotten."""
+    for name in cluster.sh(
+        "timeout 5 sinfo -h -N -p all -o '%N %E' | sed -n 's/ Duplicate jobid$//p'", check=False
+    ).split():
+        cluster.sh(f"scontrol update NodeName={name} State=RESUME", check=False)
+        done["Duplicate jobid"] += 1
+
+
+def await_order(cluster, mend=lambda: None):
     end = time.monotonic() + 240
     while why := disorder(cluster):
+        mend()
         assert time.monotonic() < end, f"{why}\n{cluster.diagnostics()}"
         time.sleep(0.5)
 
@@ -148,9 +159,10 @@ def test_each_pod_has_one_job_and_each_job_its_pods(lab, tmp_path_factory):
                     done[fault.__name__] += 1
                 if cluster.daemon.poll() is not None:
                     cluster.start_daemon()
-                await_order(cluster)
+                has_forgotten = kill_slurmctld in faults
+                await_order(cluster, *[partial(resume_after_a_second_launch, cluster, done)] * has_forgotten)
                 # A slurmctld that is killed forgets its last seconds, and may give a worker away twice.
-                assert kill_slurmctld in faults or not witness.crowded
+                assert has_forgotten or not witness.crowded
                 witness.crowded.clear()
                 assert all(len(each) == 1 for each in witness.places.values()), witness.places
 

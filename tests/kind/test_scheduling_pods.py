@@ -180,13 +180,17 @@ def test_a_node_that_others_have_filled_costs_one_job_and_no_pod(cluster, guests
         cluster.kube.patch_status(node, {"status": {"capacity": {kind: None}}})
 
 
-def test_a_pod_that_is_deleted_with_a_days_grace_goes_with_its_job(cluster, guests):
+def test_a_pod_that_is_deleted_with_a_days_grace_keeps_its_worker_drained(cluster, guests):
     job = running(guests, "stubborn", is_slow=True)
     cluster.kubectl("delete", "pod", "stubborn", "--grace-period=86400", "--wait=false")
-
     cluster.sh(f"scancel {job}")
+    cluster.await_end(job)
+    cluster.sh("sleep 3")
+    assert f"a Pod of job {job}" in cluster.sh("sinfo -h -t drain -o %E")
 
-    guests.await_gone("stubborn")
+    guests.end("stubborn")
+
+    cluster.eventually(lambda: not cluster.sh("sinfo -h -t drain -o %N"), "the drain to be lifted")
 
 
 def test_a_job_of_five_pods_runs_two_at_a_time(cluster, guests):

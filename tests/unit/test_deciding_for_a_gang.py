@@ -88,14 +88,6 @@ def test_a_bound_pod_stays_only_in_the_run_that_placed_it(jobs, expected):
     assert kinds([pod("a", "1", "w0")], jobs) == expected
 
 
-def test_a_pod_that_was_deleted_with_a_days_grace_is_deleted_again():
-    def evictions(grace):
-        leaving = pod("a", "1", "w0", is_leaving=True, leaving_grace=grace)
-        return [type(each) for each in decide([leaving], [job(state="TIMEOUT")], [], lambda: 1, 24)]
-
-    assert (evictions(86400), evictions(24)) == ([Evict], [])
-
-
 def test_a_job_ends_only_after_a_write_to_each_pod_that_seems_to_wait():
     done, maybe_bound = pod("a", "1", "w0", phase="Succeeded"), pod("b")
 

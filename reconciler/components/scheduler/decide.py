@@ -63,11 +63,7 @@ Move = Submit | Queued | Wait | Place | Evict | Finish | Release
 
 
 def decide(
-    pods: Sequence[Pod],
-    jobs: Sequence[Placeholder],
-    owners: Collection[str],
-    size: Callable[[], int],
-    most_grace: int | None = None,
+    pods: Sequence[Pod], jobs: Sequence[Placeholder], owners: Collection[str], size: Callable[[], int]
 ) -> list[Move]:
     """The Pods must have been read before the jobs, or one that is bound could be ahead of its job.
 
@@ -78,11 +74,7 @@ def decide(
     stranded = stranded_among(bound, jobs)
     dropped = [pod for pod in pods if pod.is_waiting and (job := by_id.get(_claimed(pod))) and job.has_ended]
     waiting = sorted((pod for pod in pods if pod.is_waiting and pod not in dropped), key=_in_order)
-    doomed = [
-        pod
-        for pod in (*stranded, *dropped)
-        if not pod.is_leaving or (most_grace is not None and pod.leaving_grace > most_grace)
-    ]
+    doomed = [pod for pod in (*stranded, *dropped) if not pod.is_leaving]
 
     moves: list[Move] = []
     for id in dict.fromkeys(map(_claimed, doomed)):

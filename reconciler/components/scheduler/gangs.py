@@ -63,7 +63,7 @@ def work_for(now: Round, namespace: str, gang: Gang) -> tuple[Lane, list[Action]
     if not (is_welcome or gang.has_a_job or any(pod.claim for pod in gang.pods)):
         return Lane.TELLING, []
     size = partial(queueing.size_of, now, gang.pods)
-    moves = decide(gang.pods, gang.jobs, policy.users_of(namespace), size, policy.most_grace)
+    moves = decide(gang.pods, gang.jobs, policy.users_of(namespace), size)
     moves = [each for each in moves if is_welcome or not isinstance(each, Submit | Wait)]
     lane = _LANES.get(type(moves[0]), Lane.ENDING) if moves else Lane.TELLING
     return lane, [action for move in moves for action in _actions(now, move)]

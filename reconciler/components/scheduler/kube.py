@@ -100,7 +100,7 @@ def evict(kube: Kube, pod: Pod, message: str, most_grace: int | None) -> None:
     condition = {"type": "DisruptionTarget", "status": "True", "reason": "SlurmJobEnded", "message": message}
     # The claim of one that is bound can't have changed, and kubelet writes to it all the time.
     _write(kube, replace(pod, version="") if pod.node else pod, {"conditions": [condition]})
-    is_too_long = most_grace is not None and (pod.leaving_grace or pod.needs.grace) > most_grace
+    is_too_long = most_grace is not None and pod.needs.grace > most_grace
     kube.delete(pod.ref, uid=pod.uid, grace=most_grace if is_too_long else None)
     announce(kube, pod, "SlurmJobEnded", message, warns=True)
 

@@ -79,8 +79,6 @@ class Pod:
     node: str = ""
     phase: str = "Pending"
     is_leaving: bool = False
-    # The grace period that it was deleted with, which may be any.
-    leaving_grace: int = 0
     is_gated: bool = False
     # Why it waits, as last written on it.
     said: str = ""
@@ -126,7 +124,6 @@ def read_pod(found: Object) -> Pod:
         node=spec.get("nodeName", ""),
         phase=status.get("phase", "Pending"),
         is_leaving=is_leaving(found),
-        leaving_grace=metadata.get("deletionGracePeriodSeconds", 0),
         is_gated=bool(spec.get("schedulingGates")),
         said=status.get("message", ""),
         version=metadata.get("resourceVersion", ""),
