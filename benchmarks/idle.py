@@ -3,9 +3,10 @@
 import os
 import time
 
-from benchmarks.fleet import await_passes, fleet_of, mebibytes, passes, versions, written_namespaces
+from benchmarks.fleet import await_passes, fleet_of, mebibytes, passes, versions
 from benchmarks.plan import write_fleet
 from conformance.lab.tools import fetch_tools
+from reconciler.findings import first_few
 from tests.support.servers import free_port
 
 CLUSTERS = 1000
@@ -25,12 +26,15 @@ def main() -> None:
                 cluster.start_daemon("--listen", f"127.0.0.1:{port}", "--no-probe")
             while cluster.slurmcd("status", "--wait", revision, "--timeout", "0").returncode:
                 time.sleep(20)
+            # A cluster is not idle until it has had a pass after the one that made it Live.
+            await_passes(port, passes(port) + CLUSTERS)
             before = versions(cluster.kube)
-            await_passes(port, passes(port) + 2 * CLUSTERS)
+            await_passes(port, passes(port) + CLUSTERS)
+            written = sorted({ref for ref, _ in before.items() ^ versions(cluster.kube).items()})
             assert cluster.daemon
             print(
                 f"Idle with {CLUSTERS} clusters, after {what}: {mebibytes(cluster.daemon):.0f} MiB; "
-                f"namespaces written to: {written_namespaces(before, versions(cluster.kube))[:5]}",
+                f"{len(written)} objects were written to: {first_few(written, 5)}",
                 flush=True,
             )
 
