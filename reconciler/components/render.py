@@ -9,7 +9,7 @@ from reconciler.components.feature import Feature
 from reconciler.components.features import DORMANT, features_of
 from reconciler.components.login import objects as login
 from reconciler.components.rest import objects as rest
-from reconciler.components.scheduler.feature import idle_owners
+from reconciler.components.scheduler.feature import owner_findings
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render import labels
 from reconciler.render.accounts import declared_in, origin_key, undeclared_qos
@@ -56,9 +56,10 @@ class Components:
         for feature in self.features:
             self.defaults |= feature.defaults
             self.options += feature.options
-        self.findings += unnamed_directory(spec) + idle_owners(spec)
+        self.findings += unnamed_directory(spec)
         has_directory = any(isinstance(each, Directory) for each in self.features)
         self.people = replace(self.people, has_directory=has_directory)
+        self.findings += owner_findings(spec, self.people)
         if self.people.users or has_directory:
             self.details["users"] = {user.name: user.uid for user in self.people.users}
 

@@ -228,13 +228,9 @@ class Kube:
         kind = "application/strategic-merge-patch+json"
         return self.request("PATCH", f"{self.path(*ref)}/status", body=changes, content_type=kind)
 
-    def delete(self, ref: Ref, *, uid: str | None = None, grace: int | None = None) -> None:
+    def delete(self, ref: Ref, *, uid: str | None = None) -> None:
         """With `uid`, an object that has been replaced since it was read is left alone."""
-        options = {
-            "propagationPolicy": "Background",
-            "preconditions": {"uid": uid},
-            "gracePeriodSeconds": grace,
-        }
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
         try:
             self.request("DELETE", self.path(*ref), body=options)
         except ApiError as error:

@@ -9,6 +9,7 @@ from reconciler.plan.model import Diff
 from reconciler.plan.nodes import node_changes
 from reconciler.plan.objects import object_changes
 from reconciler.plan.people import people_changes
+from reconciler.plan.pods import pod_effects
 from reconciler.plan.secrets import secret_changes
 from reconciler.plan.slurm import entry_changes, key_changes
 from reconciler.redaction import redact
@@ -44,6 +45,6 @@ def diff_between(
         secrets=[*secret_changes(old, new)],
         files=file_diffs(files, new.files, changed),
         objects=[*map(redact, object_changes(writes, doomed))],
-        effects=[*[RECONFIGURES] * reloads, *effects],
+        effects=[*[RECONFIGURES] * reloads, *effects, *pod_effects(old, new)],
         restarts=[*restarts],
     )

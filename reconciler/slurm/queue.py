@@ -25,6 +25,8 @@ _OF_REQUEST = """NumNodes NumCPUs MaxNodes MaxCPUs MinCPUs MinTmpDisk MinTime cp
     SCT NTPerNode NTPerSocket NTPerCore Contiguous CoreSpec Prefer tres-per-job
     tres-per-node tres-per-socket tres-per-task cpus-per-tres mem-per-tres HetJobOffset"""
 FIELDS, _REQUEST = _NAMED.split(), _OF_REQUEST.split()
+# As the Pod scheduler names its jobs.
+_FOR_PODS = re.compile(r"k8s/([a-z0-9-]{1,63}/[a-z0-9.-]{1,200})")
 _ID = re.compile(r"(\d+)(?:[_+]\d+|_\[([\d,:-]+)(?:%\d+)?\])?")
 
 
@@ -100,7 +102,8 @@ class Job:
 
     def __str__(self) -> str:
         id = self.id if len(self.id) <= 40 else f"{self.id[:36]}...]"
-        return f"{id} ({self.user}, {self.state.lower()})"
+        pod = _FOR_PODS.fullmatch(self.name)
+        return f"{id} ({self.user}, {self.state.lower()}{f', for the Pods of {pod[1]}' if pod else ''})"
 
 
 def is_contended(reason: str) -> bool:

@@ -65,7 +65,9 @@ def kill_slurmctld(cluster, guests, chance):
 
 def kill_a_pod(cluster, guests, chance):
     if found := live_pods(cluster):
-        name = chance.choice(found)["metadata"]["name"]
+        # Mostly one that is bound, so that the queue keeps moving.
+        [victim] = chance.choices(found, [10 if pod["spec"].get("nodeName") else 1 for pod in found])
+        name = victim["metadata"]["name"]
         how = chance.choice(["--grace-period=5", "--force", "0", "1"])
         if how.isdecimal():
             guests.end(name, int(how))

@@ -94,6 +94,20 @@ def test_a_pod_is_not_bound_before_the_prolog_is_over(cluster, guests):
     guests.await_running("early")
 
 
+def test_a_refusal_that_is_tried_again_leaves_no_more_failed_jobs(cluster, guests):
+    said = guests.await_event(
+        guests.pod("vast", requests={"cpu": "10m", "memory": "2Gi"}), "SlurmJobSubmitFailed"
+    )
+    assert "--mem=2048M" in said
+    before = cluster.jobs()
+
+    # After a commit it is tried at once.
+    cluster.deploy(values={"slurmConfig": {"MaxJobCount": 9999}})
+    cluster.sh("sleep 3")
+
+    assert cluster.jobs().keys() <= before.keys()
+
+
 def test_a_commit_mends_a_refusal(cluster, guests):
     guests.await_event(guests.pod("hopeful", {"partition": "later"}), "SlurmJobSubmitFailed")
 
@@ -213,7 +227,10 @@ def test_a_roll_waits_for_a_pod_unless_it_may_requeue_it(cluster, guests):
     )
 
     revision = cluster.push(values=node_set(env=[{"name": "EDITION", "value": "2"}]))
-    cluster.eventually(lambda: f"job {job} " in cluster.status().message, "the roll to wait for the job")
+    cluster.eventually(
+        lambda: f"job {job} (serving, running, for the Pods of" in cluster.status().message,
+        "the roll to wait for the job",
+    )
     assert cluster.status().desired_revision == revision
     policy = {"nodesetUpdateJobPreemption": {"enabled": True, "method": "partition", "partitions": "all"}}
 

@@ -4,6 +4,7 @@ import pytest
 
 from reconciler.components.scheduler.policy import Policy
 from reconciler.daemon.manifests import Installation
+from reconciler.plan.pods import pod_effects
 from reconciler.slurm import conf
 from reconciler.targets.native.render import render
 from tests.support.specs import load
@@ -16,7 +17,7 @@ VALUES = """compute:
       resources: {requests: {cpu: 1, memory: 1Gi}, limits: {cpu: 2, memory: 8Gi}}
 """
 ON = "scheduler:\n  enabled: true\n"
-OWNERS = "podOwners:\n  team: {users: [ada]}\n"
+OWNERS = "podOwners:\n  team: {users: [root]}\n"
 
 
 def rendered(values=ON, settings=OWNERS, **files):
@@ -82,9 +83,15 @@ def config(text):
         (config("name: My,Scheduler"), OWNERS, "bad-scheduler", 5, "schedulerName"),
         (config("pollInterval: 0s"), OWNERS, "bad-scheduler", 5, "from 1s to 1h"),
         (config("gpuTypes: {H100: 'h100:8,x'}"), OWNERS, "bad-scheduler", 5, "not a name"),
-        (f"{ON}  scope: {{type: global}}", OWNERS, "bad-scheduler", 3, "not a scope"),
+        (f"{ON}  scope: {{type: Namespace, namespaces: [team]}}", OWNERS, "bad-scheduler", 3, "not a scope"),
         (f"{ON}  scope: {{namespaces: [team]}}", OWNERS, "no-effect", 3, "every namespace"),
-        (f"{ON}  scope: {{type: namespace}}", OWNERS, "no-effect", 2, "outside scheduler.scope"),
+        (
+            f"{ON}  scope: {{type: namespace}}",
+            OWNERS + "  '*': {users: [root]}",
+            "no-effect",
+            2,
+            "outside scheduler.scope",
+        ),
         (f"{ON}slurmConfig: {{KillWait: 5}}", OWNERS, "bad-scheduler", 3, "no grace period"),
         (f"{ON}controller: {{securityContext: {{runAsUser: 401}}}}", OWNERS, "bad-scheduler", 3, "only root"),
         (
@@ -94,10 +101,13 @@ def config(text):
             3,
             "cpu",
         ),
-        (ON, "", "no-pod-owners", 2, "every Pod will be refused"),
+        (ON, "", "no-pod-owners", 2, "any namespace"),
+        (f"{ON}  scope: {{type: namespace, namespaces: [team, b]}}", OWNERS, "no-pod-owners", 2, "from b,"),
+        (ON, "podOwners:\n  team: {users: [roto]}", "unknown-pod-owner", 2, "'roto'"),
+        (f"{ON}slurmConfig: {{PreemptMode: 'SUSPEND,GANG'}}", OWNERS, "pods-suspended", 3, "be suspended"),
         (ON, "podOwners:\n  team: {accounts: [ml]}", "bad-scheduler", 2, "has no users"),
-        (ON, "podOwners:\n  Team: {users: [ada]}", "bad-scheduler", 2, "not a namespace"),
-        (ON, "podOwners:\n  team: {users: ['-x y']}", "bad-scheduler", 2, "not a name"),
+        (ON, "podOwners:\n  Team: {users: [root]}", "bad-scheduler", 2, "not a namespace"),
+        (ON, "podOwners:\n  team: {users: [root], accounts: ['-x y']}", "bad-scheduler", 2, "not a name"),
         ("{}", OWNERS, "no-effect", 1, "scheduler is off"),
     ],
 )
@@ -106,6 +116,23 @@ def test_a_fault_has_its_line(values, settings, id, line, words):
 
     assert (found.id, found.line) == (id, line)
     assert words in found.message
+
+
+@pytest.mark.parametrize(
+    ("values", "settings", "words"),
+    [
+        ("{}", "", "-scheduler are no longer scheduled"),
+        (config("name: other"), OWNERS, "-scheduler are no longer scheduled"),
+        (f"{ON}  scope: {{type: namespace}}", OWNERS, "in team are no longer scheduled"),
+        (ON, "podOwners: {b: {users: [root]}}", "in team are no longer scheduled"),
+        (f"{ON}slurmConfig: {{KillWait: 20}}", OWNERS, "of 15 s or more are refused"),
+    ],
+)
+def test_a_plan_says_which_new_pods_a_commit_turns_away(values, settings, words):
+    [effect] = pod_effects(rendered(), rendered(values, settings))
+
+    assert words in effect
+    assert not [*pod_effects(rendered(), rendered())]
 
 
 def bindings(*scheduled):

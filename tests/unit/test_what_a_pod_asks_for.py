@@ -10,7 +10,7 @@ from reconciler.components.scheduler.jobs import parse_jobs
 from reconciler.components.scheduler.machines import obstacle, read_machine
 from reconciler.components.scheduler.pods import SUNK, Claim, gang_size, read_pod, requests_of
 from reconciler.components.scheduler.policy import Policy
-from reconciler.components.scheduler.request import Refused, User, request_for
+from reconciler.components.scheduler.request import Refused, User, request_for, require_known
 from reconciler.components.scheduler.rooms import Rooms
 from reconciler.components.scheduler.workers import SlurmPod, Workers
 
@@ -117,6 +117,16 @@ def test_a_refusal_says_why(made, words):
         request(made)
 
     assert words in str(refused.value)
+
+
+def test_an_owner_may_be_named():
+    assert request(pod({"user-id": "bob"})).uid == 2002
+
+
+def test_a_worker_that_slurm_lacks_is_named_with_its_annotation():
+    require_known(pod({"required-nodes": "w-[0-1]"}).needs, {"w-0", "w-1"})
+    with pytest.raises(Refused, match="excluded-nodes has w-2, and Slurm has no such node"):
+        require_known(pod({"excluded-nodes": "w-[1-2]"}).needs, {"w-0", "w-1"})
 
 
 def test_a_namespaces_own_entry_replaces_the_star():

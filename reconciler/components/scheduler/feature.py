@@ -5,8 +5,9 @@ from dataclasses import asdict
 
 from reconciler.components.feature import Feature, script_of, seconds_allowed
 from reconciler.components.scheduler.policy import NAME, OWNERS, Policy, policy_in
-from reconciler.findings import Finding, error, warning
+from reconciler.findings import Finding, did_you_mean, error, warning
 from reconciler.render.node_sets import NodeSet
+from reconciler.render.people import People
 from reconciler.render.quantity import amount_of
 from reconciler.slurm.conf import Effective
 from reconciler.slurm.files import SlurmFile, SlurmFiles
@@ -45,9 +46,18 @@ class Scheduler(Feature):
             message = f"KillWait={kill_wait} leaves Pods no grace period, so every Pod would be refused."
             fix = f"Make it longer than the scheduler's terminationOffset, which is {policy.offset} s."
             self.findings.append(error("bad-scheduler", (line and line.origin) or self._at, message, fix))
+        self._check_preemption(view)
         seconds = seconds_allowed(view, "Epilog", kill_wait + _SPARE_SECONDS)
         epilog = script_of(__package__, "epilog.sh").text.replace("@SECONDS@", str(seconds))
         self.files = {_RING: script_of(__package__, "ring.sh"), _EPILOG: SlurmFile(epilog)}
+
+    def _check_preemption(self, view: Effective) -> None:
+        modes = [(line, line.value) for line in filter(None, [view.get("PreemptMode")])]
+        modes += [(line, line.option("PreemptMode") or "") for line in view.partitions.values()]
+        for line in [line for line, mode in modes if "suspend" in mode.lower()][:1]:
+            message = "A Pod can't be suspended. It is deleted, and its preemptor starts before it has gone."
+            fix = "Keep Pods in partitions that are preempted by REQUEUE or CANCEL."
+            self.findings.append(warning("pods-suspended", line.origin or self._at, message, fix))
 
     def _check_controller(self) -> None:
         for context in ("securityContext", "podSecurityContext"):
@@ -74,9 +84,22 @@ class Scheduler(Feature):
                 return
 
 
-def idle_owners(spec: ClusterSpec) -> list[Finding]:
+def owner_findings(spec: ClusterSpec, people: People) -> list[Finding]:
     owners = spec.settings.get(OWNERS)
-    if not (owners.entries and owners.origin) or Scheduler.asked_by(spec):
+    if not (owners.entries and owners.origin):
         return []
-    message = "podOwners has no effect, since the Pod scheduler is off."
-    return [warning("no-effect", owners.origin, message, "Set scheduler.enabled: true in the values.")]
+    if not Scheduler.asked_by(spec):
+        message = "podOwners has no effect, since the Pod scheduler is off."
+        return [warning("no-effect", owners.origin, message, "Set scheduler.enabled: true in the values.")]
+    known = {"root", *(user.name for user in people.users)}
+    return [
+        warning(
+            "unknown-pod-owner",
+            user.origin or owners.origin,
+            f"No user {user.text[:64]!r} is declared, so unless the image has one, its Pods will be refused.",
+            did_you_mean(user.text, known, "Add it under users."),
+        )
+        for each in (() if people.has_directory else owners.entries.values())
+        for user in each.get("users").elements
+        if user.text not in known
+    ]

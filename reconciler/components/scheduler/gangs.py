@@ -80,7 +80,7 @@ def _actions(now: Round, move: Move) -> list[Action]:
         case Place(pods, job, workers):
             return [partial(placing.place, now, pods, job, workers)]
         case Evict(pods, message):
-            return [partial(kube.evict, now.site.kube, pod, message, now.policy.most_grace) for pod in pods]
+            return [partial(kube.evict, now.site.kube, pod, message) for pod in pods]
         case Finish(pods, job, end):
             return [partial(placing.finish, now, pods, job, end)]
         case Release(job):

@@ -35,6 +35,7 @@ _FIELDS = (
     "Reason",
 )
 _LINGERS = f"{LINGERING_POD}: "
+REFUSES = "Slurm refuses the job: "
 # These are not Slurm's answer to the job.
 _UNANSWERED = re.compile(r"(?i)unable to contact|timed out|zero bytes|connect|temporarily unable|authenticat")
 
@@ -152,27 +153,34 @@ class Slurm:
             if len(ids := [*map(int, line.split())]) > 1
         }
 
-    def submit(self, pods: Sequence[Pod], request: Request) -> str:
-        """Returns the job's id."""
+    def submit(self, pods: Sequence[Pod], request: Request, *, only_test: bool = False) -> str:
+        """Returns the job's id, if there is to be one."""
         first = pods[0]
         path = f"{_SCRIPTS}/{first.namespace}.{first.gang}.{len(pods)}.{first.needs.shape}"
         # As the owner, so that Slurm allows no more than it would allow them. A failed prolog of a job that
         # may not be requeued can leave slurmd unable to reload.
         owner = ["setpriv", f"--reuid={request.uid}", f"--regid={request.gid}", "--init-groups"]
-        sbatch = ["sbatch", "--parsable", "--requeue", "--output=/dev/null", *request.options, path]
+        sbatch = ["sbatch", "--parsable", "--requeue", "--output=/dev/null", *request.options]
+        sbatch += [*["--test-only"] * only_test, path]
         result = self._controller.shell.run(
             f"cd / && umask 022 && mkdir -p {_SCRIPTS} &&\n"
             f"printf %s {shlex.quote(script_of(__package__, 'placeholder.sh').text)} >{path} || exit 125\n"
             f'timeout 15 {shlex.join(owner)} env -i PATH="$PATH" {shlex.join(sbatch)}\n'
             f"code=$?; rm -f {path}; exit $code"
         )
-        if not result.code and (id := result.out.strip().partition(";")[0]).isdecimal():
+        id = result.out.strip().partition(";")[0]
+        if not result.code and (only_test or id.isdecimal()):
             return id
-        lines = (re.sub(r"^(sbatch: )?(error: )?", "", line).strip(" .") for line in result.err.splitlines())
+        lines = (
+            re.sub(
+                r"^(sbatch: )?(error: )?(Batch job submission failed: |allocation failure: )?", "", line
+            ).strip(" .")
+            for line in result.err.splitlines()
+        )
         said = redact("; ".join(dict.fromkeys(filter(None, lines))))[:500]
         if result.code == 124 or _UNANSWERED.search(result.err.strip().rpartition("\n")[2]):
             raise Trouble(f"Slurm has not answered sbatch: {said or 'it ran out of time'}.")
-        raise Refused(f"Slurm refuses the job: {said}.", "SlurmJobSubmitFailed")
+        raise Refused(f"{REFUSES}{said}.", "SlurmJobSubmitFailed")
 
     def still_runs(self, job: Placeholder) -> bool:
         shown = self._controller.ask(f"squeue -a -h -t all -j {job.id} -O State,RestartCnt")

@@ -95,13 +95,12 @@ def binding_refused(kube: Kube, pod: Pod, node: str, claim: Claim) -> str:
     return ""
 
 
-def evict(kube: Kube, pod: Pod, message: str, most_grace: int | None) -> None:
+def evict(kube: Kube, pod: Pod, message: str) -> None:
     """The condition is the one by which a Job's podFailurePolicy tells a disruption from a failure."""
     condition = {"type": "DisruptionTarget", "status": "True", "reason": "SlurmJobEnded", "message": message}
     # The claim of one that is bound can't have changed, and kubelet writes to it all the time.
     _write(kube, replace(pod, version="") if pod.node else pod, {"conditions": [condition]})
-    is_too_long = most_grace is not None and pod.needs.grace > most_grace
-    kube.delete(pod.ref, uid=pod.uid, grace=most_grace if is_too_long else None)
+    kube.delete(pod.ref, uid=pod.uid)
     announce(kube, pod, "SlurmJobEnded", message, warns=True)
 
 

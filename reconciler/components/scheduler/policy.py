@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from reconciler.findings import Finding, Origin, error, warning
+from reconciler.findings import Finding, Origin, error, first_few, warning
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.policy import seconds_in
 from reconciler.spec.settings import DNS_LABEL
@@ -37,9 +37,9 @@ class Policy:
     is_sweep_dry: bool = False
 
     @property
-    def most_grace(self) -> int | None:
-        """The longest grace period that a Pod may have. Once it is off, Slurm waits for none."""
-        return max(self.kill_wait - self.offset - 1, 1) if self.name else None
+    def grace_limit(self) -> int:
+        """A Pod's grace period must be below this."""
+        return self.kill_wait - self.offset
 
     def takes(self, scheduler: str, namespace: str) -> bool:
         return scheduler == self.name and (self.scope is None or namespace in self.scope)
@@ -72,8 +72,9 @@ def policy_in(spec: ClusterSpec, kill_wait: int, at: Origin, findings: list[Find
         sweep=reader.seconds(config.at("orphanJobSweep.interval"), Policy.sweep, 1),
         is_sweep_dry=config.at("orphanJobSweep.dryRun").data is True,
     )
-    if not owners:
-        message = "No namespace has an owner for its Pods' jobs, so every Pod will be refused."
+    if unowned := [each for each in scope or [""] * (not owners) if not policy.users_of(each)]:
+        where = first_few(unowned, 5) or "any namespace"
+        message = f"Nobody may own a job from {where}, so every Pod there will be refused."
         fix = "In cluster.yaml, write `podOwners: {NAMESPACE: {users: [NAME]}}`."
         findings.append(warning("no-pod-owners", at, message, fix))
     return policy
@@ -102,7 +103,7 @@ class _Reader:
             self._check_namespace(name, each)
         if kind.text == "namespace":
             return sorted({name for name, _ in names}) or [spec.namespace]
-        if names and listed.origin:
+        if names and listed.origin and kind.text == "cluster":
             message = "The scope's type is cluster, so Pods are taken from every namespace."
             self._findings.append(warning("no-effect", listed.origin, message, "Write type: namespace."))
         return None

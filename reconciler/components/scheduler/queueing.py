@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import partial
 
 from reconciler.components.scheduler import kube
-from reconciler.components.scheduler.jobs import Placeholder
+from reconciler.components.scheduler.jobs import REFUSES, Placeholder
 from reconciler.components.scheduler.pods import Pod
-from reconciler.components.scheduler.request import Refused, exclusions, request_for
+from reconciler.components.scheduler.request import Refused, exclusions, request_for, require_known
 from reconciler.components.scheduler.round import QUEUED, UNSUITABLE, Action, Round
 from reconciler.findings import counted
 from reconciler.slurm import hostlist
@@ -75,14 +75,23 @@ def _submit(now: Round, pods: list[Pod], unsuitable: Mapping[str, str]) -> str:
         raise Refused(f"slurmcd may not bind Pods in {namespace}. {kube.how_to_grant(namespace)}")
     known = now.memory.users.recall(namespace, lambda: now.slurm.users(now.policy.users_of(namespace)))
     request = request_for(pods, now.policy, known, unsuitable)
+    require_known(pods[0].needs, now.nodes)
     if why := _too_few(now, len(pods), unsuitable):
         raise Refused(why, UNSUITABLE)
     try:
+        # Some refusals leave a failed job in sacct, which must not happen at every try.
+        if pods[0].said.startswith(REFUSES):
+            now.slurm.submit(pods, request, only_test=True)
         return now.slurm.submit(pods, request)
     except Refused as refused:
-        if not unsuitable or "node" not in str(refused).lower():
+        if "node" not in str(refused).lower():
             raise
-        note = f"{counted(len(unsuitable), 'worker')} had to be left out: {unsuitable[min(unsuitable)]}."
+        size = (each for each in request.options if each.startswith(("--nodes", "--cpus", "--mem", "--gres")))
+        note = f"It asks for {' '.join(size)}; `sinfo -N -o '%N %c %m %G'` shows what the workers have."
+        if unsuitable:
+            note += (
+                f" {counted(len(unsuitable), 'worker')} had to be left out: {unsuitable[min(unsuitable)]}."
+            )
         raise Refused(f"{refused} {note}", refused.reason) from None
 
 
@@ -108,4 +117,9 @@ def _too_few(now: Round, size: int, unsuitable: Mapping[str, str]) -> str:
 def _why_queued(job: str, reason: str = "None") -> str:
     if reason.startswith(_IN_LINE):
         return f"Slurm job {job} waits for its turn and for free resources."
+    if reason == "PartitionNodeLimit":
+        return (
+            f"Slurm job {job} waits, since it needs a worker for each Pod of its gang, and its partition has "
+            "or allows fewer (PartitionNodeLimit). Make the gang smaller."
+        )
     return f"Slurm job {job} waits, for the reason: {reason[:300]}."

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
@@ -33,10 +33,10 @@ _ANNOTATIONS = {
     "required-nodes": ("nodelist", _HOSTS),
     "excluded-nodes": ("", _HOSTS),
     "exclusive": ("", _SHARING),
-    "user-id": ("", _NUMBER),
+    "user-id": ("", _TEXT),
     "group-id": ("", _NUMBER),
 }
-_MOST_EXCLUDED = 10_000
+_MOST_HOSTS = 10_000
 
 
 class Refused(Exception):
@@ -88,12 +88,24 @@ def request_for(
     return Request(user.uid, gid, tuple(words))
 
 
+def require_known(needs: Needs, workers: Collection[str]) -> None:
+    """Slurm would not say which name it does not know."""
+    for key in ("required-nodes", "excluded-nodes"):
+        if unknown := [name for name in _hosts(needs, key) if name not in workers]:
+            fix = "Name workers as sinfo does, and not Kubernetes' Nodes."
+            raise Refused(f"{SUNK}{key} has {first_few(unknown, 3)}, and Slurm has no such node. {fix}")
+
+
 def exclusions(needs: Needs, unsuitable: Mapping[str, str]) -> set[str]:
     """Never the suitable ones as required: Slurm ends a queued job when one of those is deleted."""
+    return {*unsuitable, *_hosts(needs, "excluded-nodes")}
+
+
+def _hosts(needs: Needs, key: str) -> list[str]:
     try:
-        return {*unsuitable, *hostlist.expand(_annotations(needs).get("excluded-nodes", ""), _MOST_EXCLUDED)}
+        return hostlist.expand(_annotations(needs).get(key, ""), _MOST_HOSTS)
     except hostlist.HostlistError as why:
-        raise Refused(f"{SUNK}excluded-nodes can't be used, since {why}. Correct it.") from None
+        raise Refused(f"{SUNK}{key} can't be used, since {why}. Correct it.") from None
 
 
 def _require_alike(pods: Sequence[Pod]) -> None:
@@ -130,7 +142,7 @@ def _require_runnable(needs: Needs, policy: Policy) -> None:
     if missing := [name for name in ("cpu", "memory") if name not in dict(needs.requests)]:
         what = " and no ".join(missing)
         raise Refused(f"The Pod requests no {what}, so Slurm can't make room for it. Set resources.requests.")
-    if needs.grace >= (limit := policy.kill_wait - policy.offset):
+    if needs.grace >= (limit := policy.grace_limit):
         raise Refused(
             f"terminationGracePeriodSeconds is {needs.grace}, and must be below {limit}, which is KillWait "
             f"less the terminationOffset of {policy.offset} s. Lower it, or have KillWait raised."
@@ -149,11 +161,11 @@ def _owner(namespace: str, uid: str | None, policy: Policy, known: Mapping[str, 
         return known[names[0]]
     allowed = [known[name] for name in names if name in known]
     for user in allowed:
-        if user.uid == int(uid):
+        if uid in (str(user.uid), user.name):
             return user
     listed = first_few([f"{each.uid} ({each.name})" for each in allowed], 5) or "nobody"
     raise Refused(
-        f"Pods in {namespace} can't run jobs as uid {uid}. podOwners in cluster.yaml allows {listed}."
+        f"Pods in {namespace} can't run jobs as uid {uid[:40]}. podOwners in cluster.yaml allows {listed}."
     )
 
 
