@@ -17,6 +17,7 @@ BASE = {
     "partitions": {"x1": {"enabled": True, "feature": "x"}},
     "rest": {"enabled": True},
     "login": LOGIN,
+    "scheduler": {"enabled": True},
     "nsscache": {"nsscacheConfig": {"default": {"source": "ldap"}}},
 }
 REPORTS = ("no-effect", "node-selector-ignored")
@@ -62,6 +63,9 @@ SPECIAL = {
     "nodesetUpdateJobPreemption.partitions": (None, {"enabled": True, "method": "partition"}),
     "nodesetUpdateJobPreemption.qos": (None, {"enabled": True, "method": "qos"}),
     "nodesetUpdateJobPreemption.timeLimit": ("7", {"enabled": True, "method": "time"}),
+    "scope.type": ("namespace", {}),
+    "scope.namespaces": (None, {"type": "namespace"}),
+    **{key: ("7s", {}) for key in ("scheduler.pollInterval", "terminationOffset", "orphanJobSweep.interval")},
     "managedPrologConfig": ({"10-a.sh": "#!/bin/sh"}, {}),
     "managedEpilogConfig": ({"10-a.sh": "#!/bin/sh"}, {}),
 }

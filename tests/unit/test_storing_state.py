@@ -72,6 +72,7 @@ RECORD = Record(
         position=Position(revision="a", ahead=["c"]),
         runs=[Run(position=Position(revision="a"), spec="1", base="1", end=1.5)],
     ),
+    pod_schedulers=["prod-scheduler"],
     directory=Directory(digest="d", warnings=[FINDING], doubted="e", doubted_count=9),
     progress={"p": Progress(steps_left=3, left=2, at_least=5, wait=WAIT)},
 )

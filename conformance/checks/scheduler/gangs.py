@@ -91,7 +91,7 @@ def two_gangs_take_turns(cluster: Reconciled) -> None:
 
 @check(
     "scheduler-gang-mends-and-falls-as-one",
-    "A Pod that replaces a failed one MUST get its place. When the job is cancelled, all its Pods MUST go.",
+    "A gang MUST give a failed Pod's place to its successor, and lose all its Pods with its job.",
     on=SHARED,
 )
 def gang_mends_and_falls_as_one(cluster: Reconciled) -> None:

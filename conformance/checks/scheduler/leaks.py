@@ -55,8 +55,8 @@ def dry_sweep_only_logs(cluster: Reconciled) -> None:
 
 @check(
     "scheduler-commits-cost-no-pod",
-    "A commit MUST leave Pods and their jobs as they are, also one that turns the scheduler off. That MUST "
-    "take no new Pod, and still end the jobs of the old ones.",
+    "A commit MUST leave Pods and their jobs to end as they would have, also one that turns the scheduler "
+    "off for new Pods.",
     on=SHARED,
 )
 def commits_cost_no_pod(cluster: Reconciled) -> None:

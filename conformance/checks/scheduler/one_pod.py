@@ -14,8 +14,8 @@ def _must_wait(cluster: Reconciled, guests: Guests, name: str) -> None:
 
 @check(
     "scheduler-pod-waits-and-runs-where-slurm-says",
-    "A Pod MUST wait behind Slurm's jobs and say so, then run on the Node of the worker that Slurm gives it, "
-    "and sacct MUST show its use.",
+    "A Pod MUST wait behind Slurm's jobs and say so, then run on the Node of the worker that Slurm gives "
+    "it, and have its use in sacct.",
     on=ACCOUNTED,
 )
 def pod_waits_and_runs_where_slurm_says(cluster: Reconciled) -> None:
@@ -91,7 +91,7 @@ def slurm_alone_does_not_wait(cluster: Reconciled) -> None:
 
 @check(
     "scheduler-pod-and-job-end-together",
-    "A Pod that fails or is deleted MUST end its job, and a cancelled job MUST delete its Pod, bound or not.",
+    "A Pod and its job MUST end together, whether the Pod fails or is deleted or the job is cancelled.",
     on=ACCOUNTED,
 )
 def pod_and_job_end_together(cluster: Reconciled) -> None:

@@ -57,8 +57,13 @@ class Crew:
             self._complaints[str(cause)] = True
             bug = None if isinstance(cause, Trouble) else cause
             extra = {"event": "scheduler-failed", "fields": {"cluster": self._cluster}}
-            log.warning(
-                "The Pod scheduler of %s has to wait: %s", self._cluster, cause, exc_info=bug, extra=extra
+            log.log(
+                logging.WARNING,
+                "The Pod scheduler of %s has to wait: %s",
+                self._cluster,
+                cause,
+                exc_info=bug,
+                extra=extra,
             )
 
     def _work(self, work: Mapping[Hashable, Sequence[Action]]) -> None:

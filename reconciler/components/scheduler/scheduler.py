@@ -196,8 +196,13 @@ class PodScheduler:
                 self._logged[key] = True
                 what = "would be cancelled, but for dryRun" if is_dry else "is cancelled"
                 extra = {"event": "orphan-job", "fields": {"cluster": site.name}}
-                log.info(
-                    "%s: job %s has no Pod, and %s.", site.name, gangs[key].jobs[-1].id, what, extra=extra
+                log.log(
+                    logging.INFO,
+                    "%s: job %s has no Pod, and %s.",
+                    site.name,
+                    gangs[key].jobs[-1].id,
+                    what,
+                    extra=extra,
                 )
         return unseen - self._seen
 
