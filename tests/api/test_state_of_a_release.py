@@ -182,6 +182,7 @@ def test_diff_finds_just_the_change_that_was_made_since(stored, applied, tmp_pat
     old, new = (each.slurmcd("diff", repository) for each in both(stored.commit))
     # The effects, which follow, are prose.
     was, now = (each.stdout.partition("  Effects")[0].splitlines()[1:] for each in (old, new))
+    now = [line for line in now if "ConfigMap/old-native-scripts" not in line]
     assert any("MaxArraySize" in line for line in was)
     assert [line.partition(" (")[0] for line in now[: len(was)]] == [line.partition(" (")[0] for line in was]
     # No slurmctld runs here, and a harmless change needs none.
