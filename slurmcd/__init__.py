@@ -1,4 +1,4 @@
-"""slurmcd from Python. docs/python.md has examples.
+"""slurmcd from Python. docs/reference/python.md has examples.
 
 These names keep working in every later release. Those in `reconciler` are slurmcd's own, and may move.
 """

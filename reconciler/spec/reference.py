@@ -1,4 +1,4 @@
-"""Writes docs/values.md from the key table and the defaults."""
+"""Writes docs/reference/values.md from the key table and the defaults."""
 
 import json
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from reconciler.spec.value import Value
 _INTRODUCTION = """\
 # Values
 
-<!-- Generated from reconciler/spec/keys.py by `python -m reconciler.spec.reference > docs/values.md`. -->
+<!-- Generated from reconciler/spec/keys.py by `python -m reconciler.spec.reference > docs/reference/values.md`. -->
 
 Every SUNK value that slurmcd knows, with its type and the targets on which it has effect. Setting a key that
 has none on your target gives the finding `no-effect`. [spec.md](spec.md) says how files are read and merged.

@@ -10,7 +10,7 @@ from reconciler.cli.init import starter_files
 from reconciler.state.store import record_ref
 from tests.support.fleet import Branch, config_map, plain_cluster, record_writes, use_plain_objects
 
-PAGE = Path(__file__).parents[2] / "docs/python.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/python.md"
 CLAIM = {
     "apiVersion": "v1",
     "kind": "PersistentVolumeClaim",

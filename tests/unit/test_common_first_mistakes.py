@@ -78,6 +78,6 @@ def test_an_accounts_option_is_sent_under_config(run):
 
 
 def test_the_manuals_example_of_users_passes_as_pasted(run):
-    page = (Path(__file__).parents[2] / "docs/components.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/components.md").read_text()
     example = re.search(r"## Users and groups\s+```yaml\n(.*?)```", page, re.DOTALL)[1]
     assert run(check, example).stderr == "0 errors, 0 warnings\n"

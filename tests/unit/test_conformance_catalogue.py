@@ -43,7 +43,7 @@ def test_scenarios_have_names_of_their_own():
 
 
 def test_the_docs_list_every_check():
-    page = (ROOT / "docs/conformance.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/conformance.md").read_text(encoding="utf-8")
     listed = page[page.index("\n### ", page.index("\n## Checks\n")) + 1 :]
     assert listed == as_markdown(CHECKS), "End the page with `slurmcd conformance list --format markdown`."
 

@@ -73,7 +73,7 @@ def in_the_source():
 
 
 def in_the_manual():
-    page = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/findings.md").read_text(encoding="utf-8")
     rows = re.findall(r"(?m)^\| `([^`]+)` \| ([^|]*) \|", page)
     return [(id, set(re.split("[,;] ", severities))) for id, severities in rows]
 

@@ -10,7 +10,7 @@ import pytest
 import slurmcd
 from reconciler.cli.init import starter_files
 
-PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/python.md").read_text(encoding="utf-8")
 EXAMPLES = re.findall(r"(?ms)^```python\n(.*?)^```", PAGE)
 # tests/api runs the others.
 OFFLINE = [each for each in EXAMPLES if not re.search(r"slurmcd\.(diff|status)\(", each)]

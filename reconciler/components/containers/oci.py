@@ -46,7 +46,7 @@ class Oci(Feature):
                 f"Kubernetes hides parts of /proc in the pods of {first_few(masked, 3)}, "
                 "so a container there can't mount a /proc of its own."
             )
-            fix = "Have each bundle bind the pod's /proc, as docs/containers.md shows."
+            fix = "Have each bundle bind the pod's /proc, as docs/how-to/containers.md shows."
             findings.append(info("container-proc-masked", at, message, fix))
         findings += dict.fromkeys(each for one in sets for each in _seccomp_findings(one, at))
         self.files["oci.conf"] = SlurmFile.from_lines((line, at) for line in _OCI_CONF)
