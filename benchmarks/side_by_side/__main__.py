@@ -1,4 +1,7 @@
-"""Run it as `slurmcd lab run -- python -m benchmarks.side_by_side`. See docs/reference/figures.md for what it needs."""
+"""Run it as `slurmcd lab run -- python -m benchmarks.side_by_side`.
+
+docs/reference/figures.md says what it needs.
+"""
 
 import random
 import statistics

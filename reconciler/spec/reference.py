@@ -15,7 +15,7 @@ from reconciler.spec.value import Value
 _INTRODUCTION = """\
 # Values
 
-<!-- Generated from reconciler/spec/keys.py by `python -m reconciler.spec.reference > docs/reference/values.md`. -->
+<!-- Generated from reconciler/spec/keys.py by `python -m reconciler.spec.reference`. -->
 
 Every SUNK value that slurmcd knows, with its type and the targets on which it has effect. Setting a key that
 has none on your target gives the finding `no-effect`. [spec.md](spec.md) says how files are read and merged.

@@ -21,6 +21,7 @@ from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
 RULES = Path(__file__).parents[2] / "docs/alerts.yaml"
+RUNBOOK = RULES.parent / "how-to/runbook.md"
 
 
 def health(*states, database="up"):
@@ -122,6 +123,6 @@ def test_just_the_right_alerts_are_raised(scene, case):
 
 def test_every_alert_has_a_case_and_a_place_in_the_runbook():
     [group] = yaml.safe_load(RULES.read_text())["groups"]
-    alerts, runbook = {each["alert"] for each in group["rules"]}, RULES.with_name("runbook.md").read_text()
+    alerts, runbook = {each["alert"] for each in group["rules"]}, RUNBOOK.read_text()
     assert alerts == {name for _, expected in CASES.values() for name in expected}
     assert [name for name in [*alerts, *State] if f"`{name}`" not in runbook] == []

@@ -120,9 +120,9 @@ def test_conformance_still_takes_each_release_of_slurm(commit, tmp_path):
 @every_release
 def test_every_finding_id_is_kept(commit):
     """test_the_manual.py holds this page to the source."""
-    old, new = (
-        set(re.findall(r"(?m)^\| `([^`]+)` \|", each.read("docs/findings.md"))) for each in both(commit)
-    )
+    pages = ([*each.folder.glob("docs/**/findings.md")] for each in both(commit))
+    texts = ("".join(page.read_text(encoding="utf-8") for page in each) for each in pages)
+    old, new = (set(re.findall(r"(?m)^\| `([^`]+)` \|", each)) for each in texts)
     assert old
     assert old - new == set()
 

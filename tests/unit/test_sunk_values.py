@@ -288,7 +288,9 @@ def test_any_values_at_known_keys_load_or_are_refused_at_a_line():
 
 def test_the_reference_page_is_current():
     page = Path(__file__).parents[2] / "docs/reference/values.md"
-    assert page.read_text() == reference(), "run: python -m reconciler.spec.reference > docs/reference/values.md"
+    assert page.read_text() == reference(), (
+        "run: python -m reconciler.spec.reference > docs/reference/values.md"
+    )
 
 
 def test_a_no_break_space_is_named_as_the_cause():

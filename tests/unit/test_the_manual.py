@@ -7,13 +7,14 @@ from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
 
+from reconciler.catalogue.page import page as findings_page
 from reconciler.cli.main import COMMANDS
 from reconciler.state.record import Record
 from reconciler.state.status import State, Status
 from reconciler.sync import pipeline
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SEVERITIES = {"error", "warning", "info"}
 MAKERS = SEVERITIES | {"Finding", "Problem"}
 
@@ -73,8 +74,7 @@ def in_the_source():
 
 
 def in_the_manual():
-    page = (ROOT / "docs/reference/findings.md").read_text(encoding="utf-8")
-    rows = re.findall(r"(?m)^\| `([^`]+)` \| ([^|]*) \|", page)
+    rows = re.findall(r"(?m)^\| `([^`]+)` \| ([^|]*) \|", findings_page())
     return [(id, set(re.split("[,;] ", severities))) for id, severities in rows]
 
 
@@ -118,6 +118,11 @@ def test_the_findings_page_has_each_severity_that_the_source_names():
     assert [id for id, listed in in_the_manual() if not given.get(id, set()) <= listed <= SEVERITIES] == []
 
 
+def test_the_findings_page_is_made_from_the_catalogue():
+    written = (ROOT / "docs/reference/findings.md").read_text(encoding="utf-8")
+    assert written == findings_page(), "run: python -m reconciler.catalogue.page > docs/reference/findings.md"
+
+
 def test_every_relative_link_and_anchor_resolves():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!\w+:)([^)\s]+)", prose(page))]
     assert links
@@ -137,8 +142,8 @@ def test_every_module_that_a_page_names_exists():
 
 def test_the_commands_page_has_every_command_and_each_field_of_a_cluster():
     status = Status(name="a", namespace="a", state=State.LIVE, desired_revision="")
-    assert COMMANDS.keys() - first_column(section("commands.md", "Commands")) == set()
-    assert status.to_json().keys() - first_column(section("commands.md", "JSON")) == set()
+    assert COMMANDS.keys() - first_column(section("reference/commands.md", "Commands")) == set()
+    assert status.to_json().keys() - first_column(section("reference/commands.md", "JSON")) == set()
 
 
 def test_the_architecture_page_has_each_route_with_its_steps_in_order():
@@ -148,12 +153,14 @@ def test_the_architecture_page_has_each_route_with_its_steps_in_order():
         if name.isupper() and isinstance(route, tuple)
     }
     make_live = routes.pop("MAKE_LIVE")
-    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| (.*) \|$", section("architecture.md", "Routes"))
+    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| (.*) \|$", section("explanation/architecture.md", "Routes"))
     listed = {
         name: re.findall(r"\w+", steps.replace("MAKE_LIVE", " ".join(make_live))) for name, steps in rows
     }
     assert listed == routes
-    steps = [each for each in first_column(section("architecture.md", "One pass")) if each.islower()]
+    steps = [
+        each for each in first_column(section("explanation/architecture.md", "One pass")) if each.islower()
+    ]
     assert steps == ["check", *routes["NEW_COMMIT"]]
 
 
@@ -161,10 +168,10 @@ def test_the_architecture_page_has_the_layers_in_order():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     [layers] = [each["layers"] for each in project["tool"]["importlinter"]["contracts"] if "layers" in each]
     names = re.findall(r"\w+", " ".join(layers).replace("reconciler.", ""))
-    assert first_column(section("architecture.md", "Layers")) == names
+    assert first_column(section("explanation/architecture.md", "Layers")) == names
 
 
 def test_the_architecture_page_has_the_records_format_and_fields():
-    assert f"`state/record.py` | {Record.FORMAT} |" in section("architecture.md", "Stored state")
+    assert f"`state/record.py` | {Record.FORMAT} |" in section("explanation/architecture.md", "Stored state")
     stored = Record.empty().model_dump(by_alias=True)
-    assert sorted(first_column(section("architecture.md", "The record"))) == sorted(stored)
+    assert sorted(first_column(section("explanation/architecture.md", "The record"))) == sorted(stored)

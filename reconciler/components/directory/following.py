@@ -138,7 +138,7 @@ class Following:
             found.append(warning("directory-shrunk", at, message, fix))
         if skipped := self._skipped + beside(git, self._believed or Listing())[1]:
             message = f"Left out of the directory's list: {first_few(skipped, 10)}."
-            fix = "Correct them in the directory, or leave them out with a filter. See docs/how-to/directory.md."
+            fix = "Correct them in the directory, or filter them out. See docs/how-to/directory.md."
             found.append(warning("directory-entries-skipped", at, message, fix))
         return found
 

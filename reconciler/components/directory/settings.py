@@ -215,7 +215,9 @@ class _Reader:
                 self._findings.append(warning("unknown-key", section.origin or self._at, message, fix))
             for key, value in section.entries.items() if name in _MAPS and name != "shadow" else ():
                 if key.startswith(f"{source}_") and key not in self._read and not is_secret_key(key):
-                    fix = did_you_mean(key, sorted(self._read), "Remove it. docs/how-to/directory.md has the keys.")
+                    fix = did_you_mean(
+                        key, sorted(self._read), "Remove it. docs/how-to/directory.md has the keys."
+                    )
                     at = value.origin or self._at
                     self._findings.append(warning("no-effect", at, f"slurmcd does not read {key[:60]}.", fix))
 

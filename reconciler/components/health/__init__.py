@@ -1,1 +1,1 @@
-"""Health checks, which drain a sick worker and resume it. docs/how-to/health.md has them as a user meets them."""
+"""Health checks, which drain a sick worker and resume it. docs/how-to/health.md describes them."""
