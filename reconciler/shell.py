@@ -1,5 +1,6 @@
 """A POSIX shell beside a Slurm daemon, whether in a pod, in a container or on this machine."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,7 +12,7 @@ class Result:
     err: str
 
 
-class Shell(Protocol):
+class Shell(Hashable, Protocol):
     def run(self, script: str, timeout: float = 30) -> Result:
         """Run `script` with `sh`, with no input. Raise `Trouble` if it can't be run or outlasts `timeout`."""
         ...

@@ -2,6 +2,7 @@
 
 import secrets
 import shlex
+import time
 from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -14,7 +15,11 @@ from reconciler.slurm.queue import Job, parse_queue, squeue, with_owners
 from reconciler.slurm.scontrol import parse_config, parse_records
 from reconciler.slurm.sstat import Peak, parse_peaks, sstat
 
+_SHOW_CONFIG = "scontrol show config"
 _SHOW_PARTITIONS = "scontrol -a -o show partitions"
+_SHOW_NODES = "scontrol -a -o show nodes"
+# About what asking again would take on a busy machine, by when that answer would be as old.
+_RECENT_SECONDS = 0.1
 
 
 def set_state(partition: str, state: str) -> list[str]:
@@ -35,10 +40,20 @@ class Reconfigure:
         return "".join(f"{shlex.join(['scontrol', *set_state(*each)])} || true\n" for each in states)
 
 
+@dataclass(frozen=True)
+class Overview:
+    config: dict[str, str]
+    partitions: dict[str, dict[str, str]]
+    nodes: dict[str, Node]
+    # When Slurm answered, on the monotonic clock.
+    at: float
+
+
 class Controller:
     def __init__(self, shell: Shell, client_conf: str | None = None) -> None:
         """`client_conf` is a minimal slurm.conf, with which reads work even while the real one is broken."""
         self.shell = shell
+        self._overview: Overview | None = None
         self._prelude = "export SLURM_TIME_FORMAT=%s\n"
         if client_conf:
             self._prelude += f"export SLURM_CONF={shlex.quote(client_conf)}\n"
@@ -51,15 +66,45 @@ class Controller:
     def ask(self, script: str, timeout: float = 20) -> str:
         result = self.shell.run(self._prelude + script, timeout)
         if result.code:
-            raise Trouble(f"Slurm says: {' '.join((result.err or result.out).split())[-400:]}")
+            raise _trouble(result.err or result.out)
         return result.out
 
     def scontrol(self, *commands: list[str]) -> None:
         if commands:
+            self._overview = None
             self.ask(" &&\n".join(shlex.join(["scontrol", *words]) for words in commands), 60)
 
+    def overview(self) -> Overview:
+        """The three questions run side by side, and their answers come in turn."""
+        mark = secrets.token_hex(8)
+        config, partitions, nodes = (
+            f"{{ {each} && echo {mark}; }}" for each in (_SHOW_CONFIG, _SHOW_PARTITIONS, _SHOW_NODES)
+        )
+        result = self.shell.run(
+            f"{self._prelude}{nodes} | {{ {partitions} | {{ {config}; cat; }}; cat; }}", 20
+        )
+        *answers, _ = result.out.split(f"{mark}\n")
+        if len(answers) < 3:
+            raise _trouble("\n".join(dict.fromkeys((result.err or result.out).splitlines())))
+        at = time.monotonic()
+        self._overview = Overview(
+            parse_config(answers[0]), _by_partition(answers[1]), _by_node(answers[2]), at
+        )
+        return self._overview
+
+    def recent_partitions(self) -> dict[str, dict[str, str]]:
+        return recent.partitions if (recent := self._recent()) else self.partitions()
+
+    def recent_nodes(self) -> dict[str, Node]:
+        """For the steps between the guards and a reconfigure, which would each ask again at once."""
+        return recent.nodes if (recent := self._recent()) else self.nodes()
+
+    def _recent(self) -> Overview | None:
+        last = self._overview
+        return last if last and time.monotonic() < last.at + _RECENT_SECONDS else None
+
     def config(self) -> dict[str, str]:
-        return parse_config(self.ask("scontrol show config"))
+        return parse_config(self.ask(_SHOW_CONFIG))
 
     def partitions(self) -> dict[str, dict[str, str]]:
         return _by_partition(self.ask(_SHOW_PARTITIONS))
@@ -74,8 +119,7 @@ class Controller:
         return _by_partition(self.ask(f"{real} || {_SHOW_PARTITIONS}", 30))
 
     def nodes(self) -> dict[str, Node]:
-        records = parse_records(self.ask("scontrol -a -o show nodes"))
-        return {record["NodeName"]: Node(record) for record in records if "NodeName" in record}
+        return _by_node(self.ask(_SHOW_NODES))
 
     def reservations(self) -> dict[str, dict[str, str]]:
         records = parse_records(self.ask("scontrol -o show reservations"))
@@ -111,6 +155,14 @@ class Controller:
         if any(job.user.isdigit() for job in jobs):
             return with_owners(jobs, self.ask("scontrol -o show assoc_mgr flags=users", 60))
         return jobs
+
+
+def _trouble(said: str) -> Trouble:
+    return Trouble(f"Slurm says: {' '.join(said.split())[-400:]}")
+
+
+def _by_node(shown: str) -> dict[str, Node]:
+    return {record["NodeName"]: Node(record) for record in parse_records(shown) if "NodeName" in record}
 
 
 def _by_partition(shown: str) -> dict[str, dict[str, str]]:

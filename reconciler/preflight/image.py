@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from reconciler.findings import Trouble
 from reconciler.shell import Shell
@@ -50,6 +51,16 @@ class Image:
 
 
 def inspect(shell: Shell, daemon: str, plugin_dirs: Sequence[str] = ()) -> Image:
+    """An image never changes under a shell, but a PluginDir may lie on a volume that does."""
+    return _ask(shell, daemon, plugin_dirs) if plugin_dirs else _ask_once(shell, daemon)
+
+
+@lru_cache(maxsize=64)
+def _ask_once(shell: Shell, daemon: str) -> Image:
+    return _ask(shell, daemon, ())
+
+
+def _ask(shell: Shell, daemon: str, plugin_dirs: Sequence[str]) -> Image:
     dirs = " ".join([*map(shlex.quote, plugin_dirs), _USUAL_PLUGIN_DIRS])
     out = shell.run(_PROBE.format(search_path=SEARCH_PATH, daemon=daemon, plugin_dirs=dirs)).out
     facts = dict(re.findall(r"^(program|munged|user|uid|ipv6) (.+)$", out, re.MULTILINE))

@@ -65,8 +65,9 @@ done <pipe
 
 # If the daemon dies now, scontrol would retry for all of MessageTimeout; the loop above ends the boot first.
 _ASK_CONTROLLER = """[ "$token" ] && export SLURM_JWT=$token
+scontrol show config >config.answer & asked=$!
 {nodes}
-scontrol -a -o show partition >partitions.answer && scontrol show config >config.answer || echo @mute"""
+scontrol -a -o show partition >partitions.answer && wait $asked || echo @mute"""
 
 Outcome = Literal["up", "exited", "crashed", "hung"]
 

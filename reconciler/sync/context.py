@@ -16,7 +16,6 @@ from reconciler.guards.snapshot import Unknown
 from reconciler.guards.verdict import Fault, Harm
 from reconciler.judge.edits import Edit
 from reconciler.kube.changes import Agreed
-from reconciler.preflight.image import Image
 from reconciler.render.rendered import Rendered
 from reconciler.state.record import Record
 from reconciler.state.release import Release
@@ -118,8 +117,6 @@ class Memory:
     backed_up: BackedUp | None = None
     # The last release that this daemon has let past the guards.
     judged: str = ""
-    # What each scratch container has to offer, by its pod's uid, its name and the folders of plugins.
-    images: dict[tuple[str, str, str], Image] = field(default_factory=dict)
     # No change of topology alone is made before this time, on the monotonic clock.
     topology_due: float = 0
     directory: DirectoryMemory | None = None

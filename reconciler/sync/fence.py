@@ -40,7 +40,7 @@ def lift(context: Context, controller: Controller | None, loaded: Rendered | Non
 def closed_by_hand(context: Context, controller: Controller, new: Rendered) -> dict[str, str]:
     """Where the files close a partition, before this change or after it, they decide its state."""
     record = context.record
-    live = {name: fields["State"] for name, fields in controller.partitions().items()} | record.fenced
+    live = {name: fields["State"] for name, fields in controller.recent_partitions().items()} | record.fenced
     closed = {name: state for name, state in live.items() if state != "UP"}
     if not closed:
         return {}

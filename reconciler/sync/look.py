@@ -75,9 +75,8 @@ def snapshot_of(attempt: Attempt, change: Change, observed: Target) -> Snapshot:
     try:
         if (controller := observed.controller()) is None:
             raise Trouble("slurmctld is not running.")
-        snapshot = Snapshot(
-            config=controller.config(), partitions=controller.partitions(), nodes=controller.nodes()
-        )
+        seen = controller.overview()
+        snapshot = Snapshot(config=seen.config, partitions=seen.partitions, nodes=seen.nodes)
     except (Trouble, Refusal, Waiting) as why:
         unknown = Unknown(str(why))
         snapshot = Snapshot(config=unknown, partitions=unknown, nodes=unknown, jobs=unknown)

@@ -65,17 +65,13 @@ def _pull_secrets(site: Site, scratch: Scratch) -> list[Object]:
 
 
 def bench_for(context: Context, rendered: Rendered) -> Bench:
-    site, memory = context.site, context.memory
+    site = context.site
     scratch = scratch_for(site.name, site.namespace, rendered)
     pod, folders = running_scratch_pod(site, scratch), conf.effective(rendered.files).value("PluginDir")
-    uid = pod["metadata"]["uid"]
-    known = memory.images = {key: each for key, each in memory.images.items() if key[0] == uid}
 
     def container(name: str, daemon: str) -> Container:
-        shell, key = site.shell(pod, name), (uid, name, folders)
-        if key not in known:
-            known[key] = inspect(shell, daemon, list(filter(None, folders.split(":"))))
-        return Container(shell, known[key], scratch.unseen)
+        shell = site.shell(pod, name)
+        return Container(shell, inspect(shell, daemon, [*filter(None, folders.split(":"))]), scratch.unseen)
 
     workers = [(container(name, "slurmd"), sets) for name, sets in scratch.workers.items()]
     return Bench(container(CONTROLLER, "slurmctld"), workers)

@@ -110,7 +110,7 @@ def with_etc_config_maps(target: Target, spec: ClusterSpec, rendered: Rendered) 
 
 def release_claims(controller: Controller, rendered: Rendered) -> None:
     """Before a reconfigure: have no node name a unit, as one may after `scontrol update` or under SUNK."""
-    if labels_decide(rendered) and (claims := claims_of(controller.nodes())):
+    if labels_decide(rendered) and (claims := claims_of(controller.recent_nodes())):
         names = hostlist.compress(name for some in claims.values() for name in some)
         controller.scontrol(["update", f"NodeName={names}", "Topology="])
 

@@ -26,7 +26,7 @@ def keep_down(attempt: Attempt) -> None:
 
 def drain_downed(attempt: Attempt, controller: Controller) -> None:
     if not attempt.has_kept_down:
-        nodes = [each for each in controller.nodes().values() if each.is_down_by_hand]
+        nodes = [each for each in controller.recent_nodes().values() if each.is_down_by_hand]
         _set(
             attempt.context,
             controller,

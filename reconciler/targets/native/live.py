@@ -87,6 +87,10 @@ class Native(Target):
         return Pool(self.site, self._running_controller(), self._worker_pods, self._placeholders)
 
     def controller(self) -> Controller | None:
+        return self._controller
+
+    @cached_property
+    def _controller(self) -> Controller | None:
         pod = self._controller_pod
         if pod is None or not pods.is_running(pod, layout.CONTROLLER):
             return None

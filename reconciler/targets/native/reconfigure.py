@@ -85,7 +85,7 @@ def load(
     listeners: dict[str, Object],
 ) -> Marks:
     """`listeners` are the workers that must reload."""
-    nodes = controller.nodes()
+    nodes = controller.recent_nodes()
     # Any other is new, and will fetch the files as it starts.
     before = {
         name: nodes[name].started
