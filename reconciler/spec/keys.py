@@ -7,7 +7,7 @@ A row is `names: type [@targets] [7 | -> path]`, and indented rows are the keys 
 - @targets: where the key has effect. Without it, the key has effect wherever its parent has.
 - 7: only SUNK 7.x has the key. `-> path` says the same, and loading moves it there (`*` is its own name).
 
-The manual's page is made from these tables: run `python -m reconciler.spec.reference > docs/reference/values.md`.
+The manual's page is made from these tables: `python -m reconciler.spec.reference > docs/reference/values.md`.
 """
 
 from reconciler.spec.shapes import read_table, read_types
