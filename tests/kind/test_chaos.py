@@ -24,7 +24,7 @@ from tests.support.observer import Observer
 ROUNDS = int(os.environ.get("SLURMCD_CHAOS_ROUNDS", "10"))
 SEED = int(os.environ.get("SLURMCD_CHAOS_SEED", "1"))
 RESYNC = 5
-# Seconds, as docs/how-to/operating.md states them.
+# Seconds, as docs/how-to/monitoring.md states them.
 MOST_UNTRUE = RESYNC + 60
 
 # It restarts the API server under every other test.
