@@ -1,7 +1,8 @@
 """Load, render and check: the pure start of a pass, which `check`, `render` and `diff` share."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -14,8 +15,10 @@ from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.load import load_cluster, load_values, policy_in
 from reconciler.spec.locate import locate
 from reconciler.spec.policy import Policy, order_errors
-from reconciler.spec.settings import cluster_name
+from reconciler.spec.settings import cluster_name, read_settings
+from reconciler.spec.silence import CommentedFiles, Silence
 from reconciler.spec.tree import Tree
+from reconciler.spec.value import NULL
 from reconciler.targets import render
 from reconciler.targets.secret_checks import secret_errors
 
@@ -28,6 +31,8 @@ class Candidate:
     findings: list[Finding]
     spec: ClusterSpec | None = None
     rendered: Rendered | None = None
+    # `findings` has those that it silences too: sift them where they are shown.
+    silence: Silence = field(default_factory=Silence)
 
     def accepted(self) -> tuple[ClusterSpec, Rendered]:
         if self.spec is None or self.rendered is None or errors_in(self.findings):
@@ -52,14 +57,14 @@ def gres_errors(rendered: Rendered) -> list[Finding]:
 
 
 def candidate_in(tree: Tree, folder: str) -> Candidate:
-    return _loaded(cluster_name(folder), partial(load_cluster, tree, folder))
+    return _loaded(cluster_name(folder), tree, partial(load_cluster, folder=folder), folder)
 
 
 def candidates_at(path: Path) -> Iterator[Candidate]:
     """One for each cluster that a PATH on the command line means."""
     place = locate(path)
     if place.file is not None:
-        yield _loaded(path.stem, partial(load_values, place.tree, [place.file]))
+        yield _loaded(path.stem, place.tree, partial(load_values, paths=[place.file]))
     first_folders: dict[str, str] = {}
     in_the_fleet = fleet_findings(place.tree, place.neighbours)
     for folder in place.folders:
@@ -116,8 +121,16 @@ def in_order(findings: list[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda each: (rank[each.severity], each.file, each.line))
 
 
-def _loaded(name: str, load: Callable[[], ClusterSpec]) -> Candidate:
+def _loaded(
+    name: str, tree: Tree, load: Callable[[Tree], ClusterSpec], folder: str | None = None
+) -> Candidate:
+    files, settings = CommentedFiles(tree), NULL
     try:
-        return candidate_of(load())
+        spec = load(files)
+        candidate, settings = candidate_of(spec), spec.settings
     except Refusal as refusal:
-        return Candidate(name, in_order(refusal.findings))
+        candidate = Candidate(name, refusal.findings)
+        with suppress(Refusal):
+            settings = NULL if folder is None else read_settings(tree, folder).merged
+    silence = files.silence(settings)
+    return replace(candidate, findings=in_order([*candidate.findings, *silence.mistakes]), silence=silence)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from reconciler.checks.plain import check_plain, is_plain
 from reconciler.findings import Finding, Refusal, errors_in
 from reconciler.redaction import HIDDEN
+from reconciler.spec.silence import Sifted, sift_plain
 
 if TYPE_CHECKING:
     from reconciler.candidate import Candidate
@@ -30,31 +31,37 @@ class RenderedCluster:
 
 
 def findings_at(path: Path, release: str, preflight: bool) -> Iterator[Finding]:
+    yield from sifted_at(path, release, preflight).shown
+
+
+def sifted_at(path: Path, release: str, preflight: bool) -> Sifted:
     if is_plain(path):
-        yield from check_plain(path, release)
-        return
+        return sift_plain([path], check_plain(path, release))
     from reconciler.candidate import candidates_at
     from reconciler.components.lacking import folded, lacking_note
     from reconciler.spec.locate import locate
 
+    parts: list[Sifted] = []
     # For `check` alone, since they would stand in every status for ever.
-    notes: list[Finding] = []
+    notes: list[Sifted] = []
     try:
-        yield from locate(path).misnamed()
+        parts.append(Sifted([*locate(path).misnamed()]))
         for candidate in candidates_at(path):
-            yield from candidate.findings
+            sift = candidate.silence.sift
+            parts.append(sift(candidate.findings))
             if candidate.spec and candidate.spec.target == "native" and not errors_in(candidate.findings):
-                notes += lacking_note(candidate.spec)
+                notes.append(sift(lacking_note(candidate.spec)))
             if preflight and not errors_in(candidate.findings):
                 from reconciler.preflight.local import preflight_rendered
 
                 spec, rendered = candidate.accepted()
-                yield from preflight_rendered(rendered, spec.origin)
+                parts.append(sift(preflight_rendered(rendered, spec.origin)))
             else:
-                yield from _missing_scripts(candidate)
+                parts.append(sift(_missing_scripts(candidate)))
     except Refusal as refusal:
-        yield from refusal.findings
-    yield from folded(notes)
+        parts.append(Sifted(refusal.findings))
+    lacking = Sifted.joined(notes)
+    return Sifted.joined([*parts, replace(lacking, shown=[*folded(lacking.shown)])])
 
 
 def rendered_at(path: Path) -> Iterator[RenderedCluster]:
@@ -75,7 +82,11 @@ def rendered_at(path: Path) -> Iterator[RenderedCluster]:
                 *map(_without_secret, rendered.objects),
             ],
             files={name: file.text for name, file in rendered.files.items()},
-            warnings=[each for each in candidate.findings if each.severity == "warning"],
+            warnings=[
+                each
+                for each in candidate.silence.sift(candidate.findings).shown
+                if each.severity == "warning"
+            ],
         )
 
 

@@ -62,6 +62,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def silenced_note(count: int) -> str:
+    """The end of a summary such as "0 errors, 1 warning"."""
+    return f", {count} silenced" if count else ""
+
+
 def first_few(items: Sequence[object], most: int) -> str:
     """Such as "a, b and 3 more"."""
     more = f" and {len(items) - most} more" if len(items) > most else ""

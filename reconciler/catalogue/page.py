@@ -1,7 +1,5 @@
 """Writes the manual's page: `python -m reconciler.catalogue.page > docs/reference/findings.md`."""
 
-from importlib.resources import files
-
 PARTS = (
     "introduction",
     "several_steps",
@@ -23,9 +21,15 @@ PARTS = (
 _GENERATED = "<!-- Generated from reconciler/catalogue/*.md by `python -m reconciler.catalogue.page`. -->\n"
 
 
+def parts() -> list[str]:
+    # It is slow to import, and most runs of `check` need no catalogue.
+    from importlib.resources import files
+
+    return [files(__package__).joinpath(f"{name}.md").read_text(encoding="utf-8") for name in PARTS]
+
+
 def page() -> str:
-    parts = (files(__package__).joinpath(f"{name}.md").read_text(encoding="utf-8") for name in PARTS)
-    return "\n".join([_GENERATED, *parts])
+    return "\n".join([_GENERATED, *parts()])
 
 
 if __name__ == "__main__":

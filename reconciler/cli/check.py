@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
-from reconciler.checkout import findings_at
+from reconciler.checkout import sifted_at
 from reconciler.checks.plain import is_plain
-from reconciler.cli.output import findings_as_text, printable
-from reconciler.findings import Finding, counted, errors_in
+from reconciler.cli.output import findings_as_text, point_to_explain, printable
+from reconciler.findings import Finding, counted, errors_in, silenced_note
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
+from reconciler.spec.silence import Sifted
 
 _EACH_ALONE = "Each values file is checked alone. To layer them, list them in a cluster.yaml's `values`."
 
@@ -50,21 +51,28 @@ def check(
         raise typer.BadParameter("it needs a cluster, not a plain Slurm file", param_hint="--preflight")
     if sum(map(_is_values_file, paths)) > 1:
         print(_EACH_ALONE, file=sys.stderr)
-    findings = list(
-        dict.fromkeys(finding for path in paths for finding in findings_at(path, slurm, preflight))
-    )
+    sifted = Sifted.joined(sifted_at(path, slurm, preflight) for path in paths)
+    findings, silenced = sifted.shown, len(sifted.silenced)
     # It explains all the others.
     findings.sort(key=lambda finding: finding.id != "slinky-values")
     errors = len(errors_in(findings))
     if format is Format.JSON:
-        print(json.dumps({"findings": [finding.to_json() for finding in findings]}, indent=2))
+        print(
+            json.dumps(
+                {"findings": [finding.to_json() for finding in findings], "silenced": silenced}, indent=2
+            )
+        )
     else:
         if findings:
             print(
                 findings_as_text(findings) if format is Format.TEXT else "\n".join(map(_annotation, findings))
             )
+        point_to_explain(findings if format is Format.TEXT else ())
         warnings = sum(finding.severity == "warning" for finding in findings)
-        print(f"{counted(errors, 'error')}, {counted(warnings, 'warning')}", file=sys.stderr)
+        print(
+            f"{counted(errors, 'error')}, {counted(warnings, 'warning')}{silenced_note(silenced)}",
+            file=sys.stderr,
+        )
     raise typer.Exit(1 if errors else 0)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from reconciler.cli.output import point_to_explain
 from reconciler.plan.fold import alone, headline
 from reconciler.plan.markdown import as_markdown
 from reconciler.plan.model import FleetPlan
@@ -44,6 +45,8 @@ def diff(
         print(rollout_as_text(plan.rollout), end="")
     else:
         print(_WRITERS[format](plan), end="", flush=True)
+    if format == "text":
+        point_to_explain(finding for each in plan.clusters for finding in each.findings)
     if base is not None and format == "text":
         typer.echo(headline(plan), err=True)
     if plan.has_errors:

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from reconciler.candidate import candidate_in
-from reconciler.cli.options import Format, Name
+from reconciler.cli.explain_finding import explain_finding
+from reconciler.cli.options import Format, check_name
 from reconciler.cli.output import printable
 from reconciler.findings import Trouble, did_you_mean
 from reconciler.spec import explain as explaining
@@ -15,16 +16,25 @@ from reconciler.spec.explain import REMOVED, Explanation, Source
 from reconciler.spec.locate import locate
 from reconciler.spec.settings import cluster_name
 
+_NAME = "Alone, a finding's id, such as two-directives. With KEY, a cluster."
 _KEY = "A Slurm key, PartitionName=NAME, a dotted key of the values or of cluster.yaml, or files/PATH."
 
 
 def explain(
-    name: Name,
-    key: Annotated[str, typer.Argument(help=_KEY)],
+    name: Annotated[str, typer.Argument(metavar="ID|NAME", help=_NAME)],
+    key: Annotated[str | None, typer.Argument(help=_KEY)] = None,
     path: Annotated[Path, typer.Option(help="The repository, or a folder of clusters.")] = Path(),
     format: Format = "text",
 ) -> None:
-    """Show a key's value in a cluster, the file and line that set it, and those that it overrides."""
+    """Say what a finding means and what to do, or which file and line set a key of a cluster.
+
+    `explain ID` takes the id in brackets at the end of a message. `explain NAME KEY` also shows the lines
+    that are overridden.
+    """
+    if key is None:
+        explain_finding(name, format)
+        return
+    check_name(name)
     place = locate(path)
     folders = {cluster_name(each): each for each in place.neighbours()} if place.folders else {}
     if name not in folders:

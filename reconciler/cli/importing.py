@@ -15,7 +15,7 @@ import typer
 from reconciler.candidate import candidate_in
 from reconciler.cli.manifests import as_yaml
 from reconciler.cli.options import Context, Name
-from reconciler.cli.output import findings_as_text
+from reconciler.cli.output import findings_as_text, point_to_explain
 from reconciler.findings import Origin, Refusal, Trouble, errors_in
 from reconciler.importing.controller import from_controller
 from reconciler.importing.result import Imported
@@ -27,6 +27,7 @@ from reconciler.spec.folder import FolderTree
 from reconciler.spec.locate import locate
 from reconciler.spec.memory import MemoryTree
 from reconciler.spec.settings import CHOICES, MAX_NAMESPACE, is_dns_label
+from reconciler.spec.silence import sift_plain
 from reconciler.spec.text import read_text
 
 _VALUES = (".yaml", ".yml", ".json")
@@ -74,14 +75,16 @@ def import_(
     else:
         imported = _slurm_conf(name, files, slurm)
     texts = {file: each if isinstance(each, str) else _yaml(each) for file, each in imported.files.items()}
-    checked = candidate_in(
-        MemoryTree({f"{name}/{file}": text for file, text in texts.items()}), name
-    ).findings
+    candidate = candidate_in(MemoryTree({f"{name}/{file}": text for file, text in texts.items()}), name)
+    checked = candidate.silence.sift(candidate.findings).shown
     _write(folder, texts)
     print(folder)
-    remarks = sorted(dict.fromkeys(imported.findings), key=lambda each: (each.severity, each.file, each.line))
+    remarks = sorted(
+        sift_plain((), [*imported.findings]).shown, key=lambda each: (each.severity, each.file, each.line)
+    )
     if found := [*remarks, *(replace(each, file=str(path / each.file)) for each in checked)]:
         print(findings_as_text(found), file=sys.stderr)
+        point_to_explain(found)
     step = "Correct the errors above" if errors_in(checked) else "Read it through"
     print(f"{step}, run `slurmcd diff {folder}`, then commit and push.", file=sys.stderr)
 

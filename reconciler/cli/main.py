@@ -106,9 +106,10 @@ def main() -> None:
     try:
         app()
     except Refusal as refusal:
-        from reconciler.cli.output import findings_as_text
+        from reconciler.cli.output import findings_as_text, point_to_explain
 
         print(findings_as_text(refusal.findings), file=sys.stderr)
+        point_to_explain(refusal.findings)
         sys.exit(1)
     except Trouble as trouble:
         print(f"slurmcd: {trouble} {trouble.fix}".rstrip(), file=sys.stderr)

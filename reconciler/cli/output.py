@@ -1,5 +1,6 @@
 """Findings and changes as text for a terminal."""
 
+import sys
 from collections.abc import Iterable, Sequence
 
 from reconciler.findings import Finding
@@ -17,3 +18,10 @@ def last_change(changes: Sequence[str]) -> list[str]:
 
 def findings_as_text(findings: Iterable[Finding]) -> str:
     return "\n".join(map(printable, finding_lines(findings)))
+
+
+def point_to_explain(findings: Iterable[Finding]) -> None:
+    """Once for a command's whole output, and on stderr, so that a program reads only findings."""
+    if first := next(iter(findings), None):
+        sys.stdout.flush()
+        print(f"To learn more about a finding: slurmcd explain {first.id}", file=sys.stderr)

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from reconciler.cli.output import point_to_explain
 from reconciler.cli.rehearsal_files import diff_between, subjects_at, write_all
 from reconciler.cli.rehearsal_pages import as_markdown, as_text, refusal_as_markdown, refusal_as_text
 from reconciler.findings import Finding, Refusal, Trouble, first_few
@@ -111,6 +112,8 @@ def rehearse(
             print(f"{report.rehearsal.after.name} was not run live, since errors remain.", file=sys.stderr)
     go = not refused and all(report.go for report in reports)
     print(_page(reports, refused, go, format))
+    if format is Format.TEXT:
+        point_to_explain([*refused, *(each for report in reports for each in report.rehearsal.findings)])
     raise typer.Exit(0 if go else 1)
 
 

@@ -8,7 +8,7 @@ import typer
 
 from reconciler.checkout import rendered_at
 from reconciler.cli.manifests import as_yaml
-from reconciler.cli.output import findings_as_text
+from reconciler.cli.output import findings_as_text, point_to_explain
 from reconciler.findings import Trouble
 
 
@@ -22,6 +22,7 @@ def render(
     clusters = list(rendered_at(path))
     if warnings := [each for cluster in clusters for each in cluster.warnings]:
         print(findings_as_text(warnings), file=sys.stderr)
+        point_to_explain(warnings)
     if file is None:
         for name in (each.name for each in clusters if each.target == "managed"):
             print(f"{name} has no objects on the managed target. Use `--file slurm.conf`.", file=sys.stderr)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from reconciler.cli.output import findings_as_text, last_change, printable
+from reconciler.cli.output import findings_as_text, last_change, point_to_explain, printable
 from reconciler.daemon.logs import Formatter, JsonFormatter, log_to_stderr
 from reconciler.findings import Finding, Trouble
 from reconciler.state.status import State, Status
@@ -154,6 +154,7 @@ def run(
         )
     for status in statuses:
         print(_report(status))
+    point_to_explain(finding for status in statuses for finding in status.findings)
     if daemon.interrupted or any(status.state is not State.LIVE or status.gate for status in statuses):
         raise typer.Exit(1)
 

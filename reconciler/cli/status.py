@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from reconciler.cli.options import Context, Format, Name, check_name
-from reconciler.cli.output import findings_as_text, last_change, printable
-from reconciler.findings import Trouble
+from reconciler.cli.output import findings_as_text, last_change, point_to_explain, printable
+from reconciler.findings import Trouble, counted
 from reconciler.kube.client import Clients
 from reconciler.state.gate_text import gate_lines
 from reconciler.state.health import Health
@@ -47,6 +47,7 @@ def status(
         print(json.dumps({"clusters": [each.to_json() for each in statuses]}, indent=2))
     else:
         print("\n".join(map(_as_text, statuses)) or "No clusters yet. `slurmcd run --repo URL` applies them.")
+        point_to_explain(finding for each in statuses for finding in each.findings)
     if not finished:
         is_seen = any(each.desired_revision.startswith(str(wait).lower()) for each in statuses)
         fix = "" if is_seen else "Is the daemon running, and was the commit pushed?"
@@ -100,6 +101,8 @@ def _as_text(status: Status) -> str:
         lines += map(printable, _health_lines(status, status.health))
     if status.findings:
         lines += [f"  {line}" for line in findings_as_text(status.findings).split("\n")]
+    if status.silenced:
+        lines.append(f"  {counted(status.silenced, 'finding')} silenced")
     if status.next_step:
         lines.append(f"  {': '.join(status.next_step)}")
     return "\n".join(lines)

@@ -137,6 +137,8 @@ class _Comparison:
         was_at = self._left.get(candidate.name, folder)
         existed = self._old.fingerprint(posixpath.join(was_at, CLUSTER_FILE)) is not None
         diff, rolls_out = _diff(self._before(was_at) if existed else None, existed, self._new, candidate)
+        if not diff.is_empty:
+            diff = replace(diff, notes=[*diff.notes, *candidate.silence.mistakes])
         if rolls_out:
             self._turns[diff.name] = turn_of(diff, candidate.spec)
         return diff

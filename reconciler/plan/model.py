@@ -22,7 +22,7 @@ class Diff:
     holds: list[Finding] = field(default_factory=list)
     errors: list[Finding] = field(default_factory=list)
     trouble: Finding | None = None
-    # What the scratch Slurm warns of.
+    # What the scratch Slurm warns of, and ids that the files try in vain to silence.
     notes: list[Finding] = field(default_factory=list)
     # What befalls the cluster as a whole, and the same in words.
     event: Event = ""
@@ -37,6 +37,8 @@ class Diff:
     # Between two commits only: keys of cluster.yaml and of the values, and what takes a cluster to know.
     settings: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
+    # How many notes the cluster's files silence.
+    silenced: int = 0
 
     @property
     def is_stopped(self) -> bool:

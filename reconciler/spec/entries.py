@@ -16,8 +16,8 @@ from reconciler.spec.value import Value
 # By a name such as "killwait" or "files/prolog.d/10-x.sh": a digest of that name and its value.
 Entries = dict[str, str]
 
-# These say where a spec's parts are and when it is applied, and not what runs.
-_NOT_RUN = {*OWN_KEYS, "after", "soak", "smoke", "windows", "trial"}
+# These say where a spec's parts are, when it is applied and what is said of it, and not what runs.
+_NOT_RUN = {*OWN_KEYS, "after", "soak", "smoke", "windows", "trial", "ignore"}
 
 
 def entries_of(tree: Tree, spec: ClusterSpec) -> Entries:

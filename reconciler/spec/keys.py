@@ -89,7 +89,7 @@ SETTINGS = read_table(
 namespace context target sunk slurm: string
 extends values removeFiles: names
 extraConf trial: string
-after: names
+after ignore: names
 soak smoke: string
 windows: [map]
 clusterDomain: string @native,slinky

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from reconciler.catalogue.entries import entries
 from reconciler.spec.keys import SETTINGS, VALUES
 from reconciler.spec.settings import CHOICES, DEFAULTS, DNS_LABEL, MAX_NAMESPACE
 from reconciler.spec.shapes import Shape
+from reconciler.spec.silence import can_be_silenced
 from reconciler.spec.typecheck import QUANTITY
 
 Schema = dict[str, Any]
@@ -38,6 +40,7 @@ _DESCRIPTIONS = {
     "soak": "How long a change must have been Live and healthy on those, such as 30m.",
     "smoke": "A batch script that must succeed here before the clusters after this one follow.",
     "windows": "When pods may be restarted or rolled: each has days, from, to and zone.",
+    "ignore": "The ids of warnings that are accepted for this cluster, and so are not shown.",
     "values": "Values files, merged from left to right. Default: values.yaml, if there is one.",
     "extraConf": "A file of plain slurm.conf lines. Default: extra.conf, if there is one.",
     "slinky": "The release of Slinky's operator.",
@@ -53,6 +56,8 @@ def cluster_schema() -> Schema:
     for key, choices in CHOICES.items():
         keys[key] = {"enum": [*choices, *(float(each) for each in choices if each[0].isdigit()), None]}
     keys["namespace"] |= {"pattern": f"^{DNS_LABEL}$", "maxLength": MAX_NAMESPACE}
+    ids = [id for id in sorted(entries()) if can_be_silenced(id)]
+    keys["ignore"]["items"] = {"enum": ids}
     for key, default in DEFAULTS.items():
         keys[key]["default"] = default
     for key, description in _DESCRIPTIONS.items():

@@ -79,6 +79,8 @@ class Status:
     live_revision: str | None = None
     message: str = ""
     findings: tuple[Finding, ...] = ()
+    # How many more there are, which the cluster's files silence.
+    silenced: int = 0
     # The last change, one line for each Slurm key, file or object: "MaxJobCount: 10000 -> 20000".
     changes: tuple[str, ...] = ()
     # The commit that brought this state or that change, and who approved its holds.
@@ -146,6 +148,7 @@ class Status:
             "liveRevision": self.live_revision,
             "message": self.message,
             "findings": [finding.to_json() for finding in self.findings],
+            "silenced": self.silenced,
             "changes": list(self.changes),
             "commit": self.commit and asdict(self.commit),
             "approvedBy": self.approved_by,

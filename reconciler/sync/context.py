@@ -17,6 +17,7 @@ from reconciler.guards.verdict import Fault, Harm
 from reconciler.judge.edits import Edit
 from reconciler.kube.changes import Agreed
 from reconciler.render.rendered import Rendered
+from reconciler.spec.silence import Silence
 from reconciler.state.record import Record
 from reconciler.state.release import Release
 from reconciler.state.rollout import Run
@@ -125,6 +126,8 @@ class Memory:
     has_changed: bool = False
     # The last good and bad specs whose entries were compared.
     failures_seen: tuple[str | None, str | None] = (None, None)
+    # That of the last files to be loaded, which also serves a pass that loads none.
+    silence: Silence = field(default_factory=Silence)
     # The change under way, for its status.
     changes: tuple[str, ...] = ()
     steps: dict[str, float] = field(default_factory=dict)

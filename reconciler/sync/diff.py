@@ -150,7 +150,8 @@ def _diff(site: Site, candidate: Candidate, tree: Tree, preflight: bool) -> Diff
     held, errors = ([each.finding for each in holds if each.rejects == rejects] for rejects in (False, True))
     if holds:
         diff = replace(diff, effects=[], restarts=[])
-    return replace(diff, holds=held, errors=errors, notes=notes)
+    sifted = candidate.silence.sift([*notes, *candidate.silence.mistakes])
+    return replace(diff, holds=held, errors=errors, notes=sifted.shown, silenced=len(sifted.silenced))
 
 
 def _rehearse(attempt: Attempt) -> list[Finding]:

@@ -23,7 +23,7 @@ _MOST_OF_A_NAME = 200
 
 
 def status_of(context: Context, state: State, findings: Sequence[Finding] = (), message: str = "") -> Status:
-    errors = errors_in(findings)
+    errors, sifted = errors_in(findings), context.memory.silence.sift(findings)
     if errors and not message:
         message = f"{errors[0].file}:{errors[0].line}: {errors[0].message}"
     last, gate = context.record.status, _gate(context)
@@ -43,8 +43,9 @@ def status_of(context: Context, state: State, findings: Sequence[Finding] = (), 
         message=_cut(message),
         findings=tuple(
             replace(each, message=_cut(each.message), fix=_cut(each.fix), text=_cut(each.text))
-            for each in in_order(list(findings))[:_MOST_FINDINGS]
+            for each in in_order(sifted.shown)[:_MOST_FINDINGS]
         ),
+        silenced=len(sifted.silenced),
         changes=tuple(map(_cut, context.memory.changes[:_MOST_CHANGES]))
         if changed or not last
         else last.changes,
@@ -120,7 +121,7 @@ def report(
 
 
 def _shown(status: Status) -> object:
-    return status.findings, status.message, status.holds, status.gate, status.after
+    return status.findings, status.silenced, status.message, status.holds, status.gate, status.after
 
 
 def _smoke_failed(context: Context) -> Finding:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from reconciler.findings import Finding, errors_in, warning
 from reconciler.spec.cluster import ClusterSpec
+from reconciler.spec.silence import CommentedFiles
 from reconciler.spec.tree import Tree
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.products import SUNK, Product, product_of
@@ -31,6 +32,7 @@ class Rehearsal:
     conversions: list[Conversion]
     steps: list[Step]
     product: Product = SUNK
+    silenced: int = 0
 
     @property
     def go(self) -> bool:
@@ -41,7 +43,10 @@ def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
     """Raises `Refusal` if the files can't be read. They need not pass `check`, nor for SUNK render."""
     product = product_of(new)
     tree, unreadable = readable(tree, subject.load) if product is SUNK else (tree, [])
+    tree = commented = CommentedFiles(tree)
     specs = [subject.load(tree, release) for release in path_between(old, new)]
+    # Before the search, which reads other clusters' files too.
+    mistakes = commented.silence(specs[0].settings).mistakes
     repository = Repository(tree, specs[0].folder)
     results: list[Result] = [*slurm_differences(specs[0], specs[-1])] if product is SUNK else []
     findings: list[Finding] = []
@@ -57,17 +62,19 @@ def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
             "searched for scripts, dashboards and manifests."
         )
         findings.append(warning("search-cut-short", specs[0].origin, message, "Search the rest yourself."))
+    sifted = commented.silence(specs[0].settings).sift(findings + unreadable + mistakes)
     return Rehearsal(
         specs[0],
         specs[-1],
-        list(dict.fromkeys(findings + unreadable)),
-        [each for each in results if isinstance(each, Advice)],
+        sifted.shown,
+        [each for each in results if isinstance(each, Advice) and each.finding not in sifted.silenced],
         [each for each in results if isinstance(each, Difference) and each.before != each.after],
         list(dict.fromkeys(each for each in results if isinstance(each, Conversion))),
         sorted(
             dict.fromkeys(each for each in results if isinstance(each, Step)), key=lambda step: step.stage
         ),
         product,
+        silenced=len(sifted.silenced),
     )
 
 

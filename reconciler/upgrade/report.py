@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, get_args
 
-from reconciler.findings import Finding, counted, errors_in
+from reconciler.findings import Finding, counted, errors_in, silenced_note
 from reconciler.redaction import redact_all
 from reconciler.upgrade.live import CAVEAT, LiveRun
 from reconciler.upgrade.products import SUNK
@@ -51,7 +51,7 @@ class Report:
         word = "GO" if self.go else "NO-GO"
         if self.go and any(each.id == "release-between" for each in self.rehearsal.findings):
             word += " only after CoreWeave's migration to 8.0, since a plain upgrade deletes data"
-        return f"{word}: {errors}, {warnings}{failed}."
+        return f"{word}: {errors}, {warnings}{silenced_note(self.rehearsal.silenced)}{failed}."
 
     @property
     def differences(self) -> list[Difference]:
@@ -97,6 +97,7 @@ class Report:
             "from": rehearsal.product.release_in(rehearsal.before),
             "to": rehearsal.product.release_in(rehearsal.after),
             "go": self.go,
+            "silenced": rehearsal.silenced,
             "differences": [asdict(each) for each in self.differences],
             "conversions": [asdict(each) for each in rehearsal.conversions],
             "plan": self.plan(),

@@ -157,7 +157,7 @@ def test_several_values_files_are_said_to_be_checked_alone(check):
 def test_what_slurm_accepts_and_changes_is_a_warning(check, lines, words):
     result = check({"slurm.conf": f"{lines}\n"}, "slurm.conf")
     assert words in result.stdout
-    assert result.stderr == "0 errors, 1 warning\n"
+    assert result.stderr.endswith("\n0 errors, 1 warning\n")
 
 
 @pytest.mark.parametrize(

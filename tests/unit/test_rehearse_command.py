@@ -158,7 +158,7 @@ def test_7x_values_get_no_plain_go_and_a_word_about_from(rehearse):
     assert result.exit_code == 0
     assert result.stdout.splitlines()[-1].startswith("GO only after CoreWeave's migration to 8.0")
     assert "--from 8.1 is set aside" in result.stderr
-    assert rehearse({}, "v.yaml", "--from", "7.5").stderr == ""
+    assert "--from" not in rehearse({}, "v.yaml", "--from", "7.5").stderr
 
 
 def test_from_8_0_says_what_to_use(rehearse):

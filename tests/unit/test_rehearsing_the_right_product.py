@@ -99,7 +99,8 @@ def test_a_wrong_call_says_why(rehearse, arguments, said):
 def test_a_repository_passes_over_clusters_that_the_product_does_not_run(rehearse):
     files = {"clusters/a/cluster.yaml": "", "clusters/b/cluster.yaml": "target: slinky"}
     result = rehearse(files, ". --to slinky-1.2")
-    assert (result.exit_code, result.stderr) == (0, "Passed over, since Slinky does not run them: a.\n")
+    assert result.exit_code == 0
+    assert result.stderr.startswith("Passed over, since Slinky does not run them: a.\n")
     assert rehearse({}, "clusters/a clusters/b --to slinky-1.2").exit_code == 1
 
 

@@ -21,6 +21,7 @@ from reconciler.upgrade.rehearsal import upgrade_errors
 
 def check(context: Context, candidate: Candidate, inputs: Inputs) -> tuple[Attempt, list[Finding]]:
     """Also returns the warnings about the files."""
+    context.memory.silence = candidate.silence
     active = context.release(context.record.active)
     candidate = without_dormant(candidate, active.rendered if active else None)
     spec, checked = candidate.accepted()
