@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -116,6 +117,8 @@ class Memory:
     upgrade_errors: tuple[str, list[Finding]] | None = None
     verdict: Verdict | None = None
     backed_up: BackedUp | None = None
+    # By revision and digest: the boot that `start_preflight` has begun, until `preflight` takes it.
+    booting: dict[str, Future[Release | None]] = field(default_factory=dict)
     # The last release that this daemon has let past the guards.
     judged: str = ""
     # No change of topology alone is made before this time, on the monotonic clock.

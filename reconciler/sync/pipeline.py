@@ -37,7 +37,7 @@ from reconciler.sync.steps.leave_drift import leave_drift
 from reconciler.sync.steps.lock_out import lock_out
 from reconciler.sync.steps.mark_good import mark_good
 from reconciler.sync.steps.plan import plan
-from reconciler.sync.steps.preflight import preflight
+from reconciler.sync.steps.preflight import preflight, start_preflight
 from reconciler.sync.steps.probe import probe
 from reconciler.sync.steps.probe_rolled import probe_rolled
 from reconciler.sync.steps.prune import prune
@@ -58,6 +58,7 @@ MAKE_LIVE: Route = (
 
 # The guards come last, so that nobody approves what can't boot and their look is fresh at the write.
 NEW_COMMIT: Route = (
+    start_preflight,
     plan,
     take_stock,
     pull_secrets,

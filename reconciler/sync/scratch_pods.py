@@ -35,7 +35,7 @@ def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
             if answer.is_refusal:
                 raise Refusal(refused_object(ref, site.origin, answer)) from None
             raise
-    if all(pods.is_running(pod, container["name"]) for container in wanted["spec"]["containers"]):
+    if _is_running(pod, scratch):
         return pod
     unpulled = pods.failed_pull(pod)
     has = pod["spec"].get("imagePullSecrets", [])
@@ -48,6 +48,16 @@ def running_scratch_pod(site: Site, scratch: Scratch) -> Object:
         fix = "Check its name, tag and pull secret. The commit goes on by itself if a pull succeeds."
         raise Unusable(error("image-unusable", at or site.origin, message, fix))
     raise Waiting(f"preflight's {site.causes.of_pod(pod)}")
+
+
+def warm_scratch_pod(site: Site, scratch: Scratch) -> Object | None:
+    """Makes none."""
+    pod = site.kube.get(Ref.of(scratch.pod))
+    return pod if pod and _is_running(pod, scratch) else None
+
+
+def _is_running(pod: Object, scratch: Scratch) -> bool:
+    return all(pods.is_running(pod, each["name"]) for each in scratch.pod["spec"]["containers"])
 
 
 def _pull_secrets(site: Site, scratch: Scratch) -> list[Object]:

@@ -1,5 +1,6 @@
 """Boot the files in a scratch pod of the candidate's images, which is kept warm."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from reconciler.cluster.site import Site
@@ -13,40 +14,64 @@ from reconciler.render.rendered import Rendered
 from reconciler.slurm.programs import scripts_in
 from reconciler.state.release import Release
 from reconciler.sync.context import Attempt, Context
-from reconciler.sync.scratch_pods import Unusable, discard_scratch_pods, running_scratch_pod
+from reconciler.sync.scratch_pods import Unusable, discard_scratch_pods, running_scratch_pod, warm_scratch_pod
 from reconciler.targets.base import Target
+
+
+def start_preflight(attempt: Attempt) -> None:
+    """The boot takes longest and writes nothing, so in a warm pod it runs beside the steps before its own."""
+    context, release = attempt.context, attempt.release
+    is_due = context.record.active and _is_wanted(attempt) and not (_booted(attempt) or _refused(attempt))
+    if is_due and _this_try(attempt) not in context.memory.booting:
+        pool = ThreadPoolExecutor(1, "preflight")
+        context.memory.booting = {_this_try(attempt): pool.submit(_boot_if_warm, context.site, release)}
+        pool.shutdown(wait=False)
 
 
 def preflight(attempt: Attempt) -> None:
     """Leaves the release with what Slurm made of it."""
     context, release = attempt.context, attempt.release
     record, memory = context.record, context.memory
-    known = (
-        context.release(release.digest) if release.digest in (record.pending, record.good) else memory.booted
-    )
-    if known and known.digest == release.digest:
+    begun = memory.booting.pop(_this_try(attempt), None)
+    if known := _booted(attempt):
         attempt.release = replace(known, revision=release.revision)
         return
-    if (
-        not context.options.preflight
-        or release.rendered.controller_image is None
-        or _has_nowhere_to_run(context)
-    ):
+    if not _is_wanted(attempt) or _has_nowhere_to_run(context):
         return
-    this_try = f"{context.revision} {release.digest}"
-    if memory.refused and memory.refused[0] == this_try:
-        raise Refusal(*memory.refused[1])
+    if refused := _refused(attempt):
+        raise Refusal(*refused)
     # Only by its record is a cluster found again, and its scratch pod removed.
     context.save()
     try:
-        attempt.release = memory.booted = boot_in_scratch_pod(context.site, attempt.target, release)
+        booted = begun.result() if begun else None
+        attempt.release = memory.booted = boot_in_scratch_pod(context.site, attempt.target, release, booted)
     except Unusable:
         raise
     except Refusal as refusal:
-        memory.refused = this_try, refusal.findings
+        memory.refused = _this_try(attempt), refusal.findings
         if active := context.release(record.active):
             discard_scratch_pods(context.site, but_for=active.rendered)
         raise
+
+
+def _is_wanted(attempt: Attempt) -> bool:
+    return attempt.context.options.preflight and attempt.rendered.controller_image is not None
+
+
+def _booted(attempt: Attempt) -> Release | None:
+    context, digest = attempt.context, attempt.release.digest
+    is_stored = digest in (context.record.pending, context.record.good)
+    known = context.release(digest) if is_stored else context.memory.booted
+    return known if known and known.digest == digest else None
+
+
+def _this_try(attempt: Attempt) -> str:
+    return f"{attempt.context.revision} {attempt.release.digest}"
+
+
+def _refused(attempt: Attempt) -> list[Finding]:
+    refused = attempt.context.memory.refused
+    return refused[1] if refused and refused[0] == _this_try(attempt) else []
 
 
 def _has_nowhere_to_run(context: Context) -> bool:
@@ -56,10 +81,27 @@ def _has_nowhere_to_run(context: Context) -> bool:
     return not context.site.kube.request("GET", "/api/v1/nodes", query=[("limit", "1")])["items"]
 
 
-def boot_in_scratch_pod(site: Site, target: Target, release: Release) -> Release:
+def boot_in_scratch_pod(
+    site: Site, target: Target, release: Release, booted: Release | None = None
+) -> Release:
+    """`booted` is the release after its boot, if that has been done already."""
+    scratch = scratch_for(site.name, site.namespace, release.rendered)
+    booted = booted or _boot(site, release, scratch, running_scratch_pod(site, scratch))
+    findings = [*booted.warnings, *_scripts_on_volumes(target, release.rendered, scratch.unseen)]
+    if errors_in(findings):
+        raise Refusal(*findings)
+    return replace(booted, warnings=findings)
+
+
+def _boot_if_warm(site: Site, release: Release) -> Release | None:
+    scratch = scratch_for(site.name, site.namespace, release.rendered)
+    pod = warm_scratch_pod(site, scratch)
+    return _boot(site, release, scratch, pod) if pod else None
+
+
+def _boot(site: Site, release: Release, scratch: Scratch, pod: Object) -> Release:
+    """Its `warnings` may hold errors."""
     rendered = release.rendered
-    scratch = scratch_for(site.name, site.namespace, rendered)
-    pod = running_scratch_pod(site, scratch)
     workers = [
         boot.Worker(
             site.shell(pod, name), {each.name: (each.conf, each.origin or site.origin) for each in sets}
@@ -73,12 +115,13 @@ def boot_in_scratch_pod(site: Site, target: Target, release: Release) -> Release
         fallback=site.origin,
         unseen=scratch.unseen,
     )
-    findings = verdict.findings + _scripts_on_volumes(target, rendered, scratch.unseen)
-    if errors_in(findings):
-        raise Refusal(*findings)
-    versions = _versions(site, pod, scratch, rendered)
+    versions = {} if errors_in(verdict.findings) else _versions(site, pod, scratch, rendered)
     return replace(
-        release, shown=verdict.shown, partitions=verdict.partitions, warnings=findings, versions=versions
+        release,
+        shown=verdict.shown,
+        partitions=verdict.partitions,
+        warnings=verdict.findings,
+        versions=versions,
     )
 
 
