@@ -15,11 +15,11 @@ import typer
 from reconciler.candidate import candidate_in
 from reconciler.cli.manifests import as_yaml
 from reconciler.cli.options import Context, Name
-from reconciler.cli.output import findings_as_text, point_to_explain
+from reconciler.cli.output import findings_as_text, point_to_explain, printable
 from reconciler.findings import Origin, Refusal, Trouble, errors_in
 from reconciler.importing.controller import from_controller
+from reconciler.importing.folder import Folder
 from reconciler.importing.result import Imported
-from reconciler.importing.siblings import Folder
 from reconciler.importing.slurm_conf import from_slurm_conf
 from reconciler.importing.values import from_values
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
@@ -74,7 +74,10 @@ def import_(
         imported = _values(files, slurm, chosen)
     else:
         imported = _slurm_conf(name, files, slurm)
-    texts = {file: each if isinstance(each, str) else _yaml(each) for file, each in imported.files.items()}
+    texts = {
+        file: each if isinstance(each, str) else _yaml(each, imported.comments.get(file, []))
+        for file, each in imported.files.items()
+    }
     candidate = candidate_in(MemoryTree({f"{name}/{file}": text for file, text in texts.items()}), name)
     checked = candidate.silence.sift(candidate.findings).shown
     _write(folder, texts)
@@ -101,7 +104,8 @@ def _slurm_conf(name: str, files: list[Path], slurm: str | None) -> Imported:
     if len(files) > 1:
         raise typer.BadParameter("give slurm.conf alone: the files beside it are found.")
     with _folder_of(files[0]) as (tree, inside):
-        folder = Folder(tree, lambda each: str(files[0].parent / each))
+        suffix = inside.partition("slurm.conf")[2]
+        folder = Folder(tree, lambda each: str(files[0].parent / each), suffix)
         return from_slurm_conf(folder, inside, name, slurm or DEFAULT_RELEASE)
 
 
@@ -127,8 +131,10 @@ def _live(namespace: str, name: str | None, context: str | None, slurm: str | No
     return from_controller(found, context, slurm)
 
 
-def _yaml(data: dict[str, Any]) -> str:
-    return as_yaml([_with_numbers(data)]).removeprefix("---\n")
+def _yaml(data: dict[str, Any], comment: list[str]) -> str:
+    return "".join(f"# {printable(line)}\n" for line in comment) + as_yaml(
+        [_with_numbers(data)]
+    ).removeprefix("---\n")
 
 
 def _with_numbers(data: Any) -> Any:

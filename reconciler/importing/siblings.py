@@ -1,107 +1,148 @@
-"""The files beside a slurm.conf."""
+"""The files beside a slurm.conf, and the programs that it names."""
 
-from collections.abc import Callable
-from fnmatch import fnmatchcase
+import posixpath
+import re
+from dataclasses import replace
 
-from reconciler.findings import Origin, Refusal, error
-from reconciler.importing.result import Imported
-from reconciler.render.settings import Setting, conf_line
+from reconciler.findings import Origin, Refusal
+from reconciler.importing.editing import take
+from reconciler.importing.folder import Folder as Folder
+from reconciler.importing.old_machines import leave_topology
+from reconciler.importing.result import Imported, first_of, listed, origin_of
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile
 from reconciler.slurm.keys import keys_of
-from reconciler.spec.text import list_files, read_text
-from reconciler.spec.tree import Tree
-from reconciler.spec.yamlfile import NO_BREAK_SPACE
 
 _COPIED = (
     *("acct_gather.conf", "burst_buffer.conf", "helpers.conf", "job_container.conf", "mpi.conf", "oci.conf"),
-    *("plugstack.conf", "namespace.yaml", "burst_buffer.lua", "cli_filter.lua", "job_submit.lua"),
+    *("namespace.yaml", "burst_buffer.lua", "cli_filter.lua", "job_submit.lua"),
 )
-_BY_LABELS = ("it names hosts", "Set compute.generateTopology, which follows the labels of Nodes.")
-_NOT_COPIED = {
-    "slurmdbd.conf": ("the cluster goes on using your slurmdbd", "To run one in it, enable accounting."),
-    "topology.conf": _BY_LABELS,
-    "topology.yaml": _BY_LABELS,
-}
-
-
-class Folder:
-    """The folder of a slurm.conf, which stands for /etc/slurm. Only files that Slurm reads are opened."""
-
-    def __init__(self, tree: Tree, shown: Callable[[str], str]) -> None:
-        self._tree, self.shown = tree, shown
-        self.files: dict[str, SlurmFile] = {}
-
-    def has(self, name: str) -> bool:
-        return self._tree.fingerprint(name) is not None
-
-    def load(self, name: str) -> SlurmFile:
-        if name not in self.files:
-            self.files[name] = SlurmFile.from_user(self.shown(name), read_text(self._tree, name))
-        return self.files[name]
-
-    def directives(self, name: str, imported: Imported) -> list[conf.Directive]:
-        """With those of its Includes."""
-        self.load(name)
-        while wanted := [path for _, path in conf.read(self.files, name).missing if self.has(path)]:
-            for path in wanted:
-                self.load(path)
-        reading, at = conf.read(self.files, name), Origin(self.shown(name))
-        for line, _ in reading.missing:
-            fix = "Put a copy beside slurm.conf, and import again."
-            imported.left_out(line.origin or at, f"{line.value} is not in this folder.", fix)
-        for line in reading.endless:
-            imported.left_out(line.origin or at, f"{line.value} includes itself, or is nested too deeply.")
-        for line in reading.directives:
-            if NO_BREAK_SPACE in conf.split_comment(line.text)[0]:
-                message = "This line has a no-break space (U+00A0), which Slurm takes for a letter."
-                raise Refusal(error("invisible-character", line.origin or at, message, "Retype its spaces."))
-            if line.rest or not line.key:
-                # Not quoted, since it may be a password.
-                what = "the end of this line" if line.key else "this line"
-                imported.left_out(line.origin or at, f"Slurm can't read {what}.", "Write Key=Value.")
-        return [line for line in reading.directives if line.key and not line.is_include]
-
-    def matching(self, pattern: str) -> list[str]:
-        """A Prolog may be a pattern."""
-        if "*" not in pattern:
-            return [pattern] if self.has(pattern) else []
-        folder = pattern.partition("*")[0].rpartition("/")[0]
-        return [name for name in list_files(self._tree, folder) if fnmatchcase(name, pattern)]
+# A key, the plugin, and the file that the plugin can't start without.
+_NEEDS = (
+    ("JobSubmitPlugins", "lua", "job_submit.lua"),
+    ("CliFilterPlugins", "lua", "cli_filter.lua"),
+    ("BurstBufferType", "lua", "burst_buffer.lua"),
+    ("JobCompType", "lua", "jobcomp.lua"),
+    ("JobContainerType", "tmpfs", "job_container.conf"),
+    ("NamespaceType", "tmpfs", "job_container.conf"),
+    ("NamespaceType", "linux", "namespace.yaml"),
+)
+_IN_EVERY_IMAGE = re.compile(r"(/usr)?/bin/(true|false|echo)")
 
 
 def copy_siblings(folder: Folder, imported: Imported) -> None:
-    for name in filter(folder.has, _COPIED):
-        file, at = folder.load(name), Origin(folder.shown(name))
+    for name in filter(folder.has, dict.fromkeys([*_COPIED, *(name for _, _, name in _NEEDS)])):
+        file, at = folder.load(name), Origin(folder.shown(folder.stored_as(name)))
         is_conf = name.endswith(".conf")
         imported.files[f"files/{name}"] = imported.without_passwords(file, at) if is_conf else file.text
-    for name in filter(folder.has, _NOT_COPIED):
-        why, fix = _NOT_COPIED[name]
-        imported.left_out(Origin(folder.shown(name)), f"{name} is left out: {why}.", fix)
-    if folder.has("gres.conf"):
-        _copy_gres(folder, imported)
+        if not name.endswith(".lua") and re.search(
+            r"(?m)^[^#\n]*[=:] *\"?/\w|^\s*(?i:nodename) *=", file.text
+        ):
+            message = f"{name} is copied as it is, and names paths or nodes of the old hosts."
+            imported.to_review(
+                at, message, f"Correct them in files/{name}, or mount those paths in the pods."
+            )
+    for name in filter(folder.has, ("topology.conf", "topology.yaml")):
+        at = Origin(folder.shown(folder.stored_as(name)))
+        leave_topology(conf.Directive("", "", (), 1, at), imported)
+    if folder.has("slurmdbd.conf"):
+        message = (
+            "slurmdbd.conf is not read, since it holds a password. The new one purges jobs after 12 months."
+        )
+        fix = "Copy the keys that you want, such as PurgeJobAfter, to accounting.config in values.yaml."
+        imported.left_out(Origin(folder.shown(folder.stored_as("slurmdbd.conf"))), message, fix)
+
+
+def copy_plugstack(folder: Folder, view: conf.Effective, imported: Imported) -> None:
+    """As one file, since its Includes would not find theirs."""
+    named = take(view, "PlugStackConfig")
+    found = folder.find(named[0].value if named else "plugstack.conf")[1]
+    for line in [] if found else named:
+        message = f"{line.value} is not in this folder, so its SPANK plugins are left out."
+        imported.left_out(
+            origin_of(line), message, "Copy it to files/plugstack.conf in the new cluster's folder."
+        )
+    seen = set(found)
+    lines = [line for name in found for line in _plugstack_lines(folder, name, seen, imported)]
+    plugins = [(words[1], at) for text, at in lines if len(words := text.partition("#")[0].split()) > 1]
+    if plugins and (at := plugins[0][1]):
+        imported.files["files/plugstack.conf"] = imported.without_passwords(SlurmFile.from_lines(lines), at)
+        names = listed(posixpath.basename(path) for path, _ in plugins)
+        message = (
+            f"These SPANK plugins are kept, and a pod must have each that is `required` to run jobs: {names}."
+        )
+        imported.to_review(
+            at, message, "Build them into the image, or remove them from files/plugstack.conf."
+        )
+
+
+def _plugstack_lines(
+    folder: Folder, name: str, seen: set[str], imported: Imported
+) -> list[tuple[str, Origin | None]]:
+    lines = []
+    for text, at in folder.load(name).lines():
+        words = text.partition("#")[0].split()
+        if len(words) < 2 or words[0].lower() != "include":
+            lines.append((text, at))
+            continue
+        found = [each for each in folder.find(words[1])[1] if each not in seen]
+        seen.update(found)
+        lines += [line for each in found for line in _plugstack_lines(folder, each, seen, imported)]
+        if at and not found:
+            message = f"{words[1]} is not in this folder, so its SPANK plugins are left out."
+            imported.left_out(
+                at, message, "Add their lines to files/plugstack.conf in the new cluster's folder."
+            )
+    return lines
+
+
+def program_keys(view: conf.Effective, release: str) -> set[str]:
+    """In lower case."""
+    keys = {name for name, key in keys_of(release).items() if key.type == "program"}
+    return (
+        keys
+        | {"srunprolog", "srunepilog"}
+        | ({"jobcomploc"} if view.value("JobCompType").endswith("script") else set())
+    )
 
 
 def copy_scripts(folder: Folder, view: conf.Effective, release: str, imported: Imported) -> None:
-    for name, key in keys_of(release).items():
-        for line in view.all(name) if key.type == "program" else ():
-            found = folder.matching(conf.include_path(line.value))
-            imported.files |= {f"files/{path}": folder.load(path).text for path in found}
-            if line.origin and line.value and not found:
-                fix = f"Put it in the image, or in files/ and name it as {conf.CONF_DIR}/NAME."
-                imported.left_out(line.origin, f"{key.name} is kept, but not the program that it names.", fix)
+    """Those that are in the folder, which their settings in `view` then name in /etc/slurm."""
+    lost, sources = [], dict[str, str]()
+    for name in sorted(program_keys(view, release)):
+        for number, line in enumerate(view.all(name)):
+            end, found = folder.find(line.value) if line.value else ("", [])
+            # One prolog.sh can't stand for both a/prolog.sh and b/prolog.sh.
+            is_its_own = sources.setdefault(end, conf.include_path(line.value)) == conf.include_path(
+                line.value
+            )
+            if is_its_own and (scripts := _scripts_among(folder, found)):
+                imported.files |= scripts
+                if end != conf.include_path(line.value):
+                    view.all(name)[number] = replace(line, value=f"{conf.CONF_DIR}/{end}")
+                    message = (
+                        f"{folder.shown(end)} is copied, and {line.key} now names it in {conf.CONF_DIR}."
+                    )
+                    imported.changed(origin_of(line), message)
+            elif line.value and not _IN_EVERY_IMAGE.fullmatch(line.value):
+                lost.append(line)
+    if lost:
+        named = listed(f"{line.key}={line.value}" for line in lost)
+        message = f"These are kept, but the scripts that they name are not in this folder: {named}."
+        fix = (
+            f"Copy each to files/NAME and write {conf.CONF_DIR}/NAME in slurmConfig, or put it in the image."
+        )
+        imported.to_review(first_of(lost), message, fix)
+    for key, plugin, file in _NEEDS:
+        if (line := view.get(key)) and plugin in re.split("[,/]", line.value) and not folder.has(file):
+            message = f"{key}={line.value} needs {file}, which is not in this folder."
+            imported.to_review(
+                origin_of(line), message, f"Copy it to files/{file} in the new cluster's folder."
+            )
 
 
-def _copy_gres(folder: Folder, imported: Imported) -> None:
-    lines = folder.directives("gres.conf", imported)
-    kept = [line for line in lines if "nodename" not in (key.lower() for key, _ in line.pairs)]
-    if for_hosts := [line for line in lines if line not in kept]:
-        message = f"{len(for_hosts)} of the lines of gres.conf are for hosts by name."
-        fix = "NVIDIA's GPUs are detected. Describe anything else in files/gres.conf."
-        imported.left_out(for_hosts[0].origin or Origin("gres.conf"), message, fix)
-    texts = [conf_line(*(Setting(*pair) for pair in line.pairs)) for line in kept]
-    lost_gpus = any(line.option("Name") == "gpu" for line in for_hosts)
-    if texts and lost_gpus and all(line.key.lower() != "autodetect" for line in kept):
-        texts.insert(0, "AutoDetect=nvidia")
-    if texts:
-        imported.files["files/gres.conf"] = "".join(f"{text}\n" for text in texts)
+def _scripts_among(folder: Folder, names: list[str]) -> dict[str, str]:
+    try:
+        return {f"files/{name}": folder.load(name).text for name in names}
+    except Refusal:  # A compiled program belongs in the image.
+        return {}

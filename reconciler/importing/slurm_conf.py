@@ -4,12 +4,14 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from reconciler.findings import Origin, Refusal, error
+from reconciler.findings import Origin, Refusal, counted, error
+from reconciler.importing import old_machines, siblings
+from reconciler.importing.folder import Folder
+from reconciler.importing.hardware import with_own_features
 from reconciler.importing.nodes import Layout
-from reconciler.importing.result import Imported
-from reconciler.importing.siblings import Folder, copy_scripts, copy_siblings
+from reconciler.importing.obsolete import bring_up_to_date, leave_unknown
+from reconciler.importing.result import Imported, listed, origin_of
 from reconciler.redaction import holds_secret
-from reconciler.render.global_settings import CONFIGLESS
 from reconciler.render.settings import Setting, conf_line
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFiles
@@ -19,22 +21,15 @@ from reconciler.spec.load import load_cluster
 from reconciler.spec.memory import MemoryTree
 from reconciler.targets.native.render import owned_keys, render
 
-_RECORDS = ("nodename", "nodeset", "partitionname")
-# Beside the target's own keys, these say where things were on the old machines.
-_PLACES = ("controlmachine", "controladdr", "backupcontroller", "backupaddr", "statesavelocation")
-_NAME_HOSTS = ("downnodes", "frontendname", "suspendexcnodes")
+_RECORDS = ("nodename", "nodeset", "partitionname", "downnodes", "frontendname", "poweraction")
+# A partition does not take these from PartitionName=DEFAULT.
+_NOT_INHERITED = ("disablerootjobs", "exclusivetopo", "exclusiveuser", "selecttypeparameters")
 # The defaults that stay, because nodes that are pods need them.
-_NEEDED = {
-    "statesavelocation": "the state is on a volume",
-    "maxnodecount": "pods join as dynamic nodes",
-    "treewidth": "dynamic nodes are reached directly",
-    "returntoservice": "a pod that restarts must come back",
-    "clustername": "Slurm needs a name",
-    "authtype": "it needs no munge",
-    "credtype": "it goes with AuthType",
-    "cgroupplugin": "the machines' cgroups are not known",
-    "ignoresystemd": "a pod has no systemd",
-}
+_NEEDED = (
+    *("clustername", "statesavelocation", "authtype", "credtype", "accountingstoragehost"),
+    *("maxnodecount", "treewidth", "returntoservice", "cgroupplugin", "ignoresystemd"),
+)
+_DEFAULT_MAX_NODES, _MOST_NODES = 3072, 65_536
 
 
 def from_slurm_conf(folder: Folder, file: str, cluster: str, release: str) -> Imported:
@@ -42,102 +37,121 @@ def from_slurm_conf(folder: Folder, file: str, cluster: str, release: str) -> Im
     imported = Imported(
         {"cluster.yaml": {"target": "native", "sunk": sunk_versions.DEFAULT, "slurm": release}}
     )
-    view = _view(folder.directives(file, imported))
-    if not (view.nodes or view.partitions or view.settings.keys() & keys_of(release).keys()):
-        message = "This file has none of slurm.conf's settings."
-        raise Refusal(error("nothing-to-import", at, message, "Give a slurm.conf, or values as .yaml files."))
-    cgroup = _view(folder.directives("cgroup.conf", imported) if folder.has("cgroup.conf") else [])
-    _drop_what_pods_replace(view, cluster, at, imported)
-    settings = _settings(view, release, "slurm.conf", at, imported)
-    cgroup_settings = _settings(cgroup, release, "cgroup.conf", at, imported)
-    if CONFIGLESS not in view.value("SlurmctldParameters").lower():
-        settings["SlurmctldParameters"] = ",".join([CONFIGLESS, *view.items("SlurmctldParameters")])
-        imported.changed(at, f"SlurmctldParameters gets {CONFIGLESS}, since workers fetch their config.")
-    layout = Layout(view, cluster, release, at, imported)
-    partitions = {name: layout.partition(line) for name, line in view.partitions.items()}
-    lines = [[("NodeSet", name), ("Feature", feature)] for name, feature in layout.feature_sets.items()]
-    if "auto" in partitions:  # In the values, this name means something else.
-        lines.append([("PartitionName", "auto"), *partitions.pop("auto").items()])
-    imported.changed(at, "An empty value in slurmConfig removes SUNK's default, and so keeps Slurm's own.")
-    if not view.partitions:
-        imported.changed(at, "There is no partition, so one called `all` is added.")
-    values = {
+    lines = folder.directives(file, imported)
+    _refuse_other_files(lines, release, at)
+    cgroup_lines, gres_lines = (
+        folder.directives(name, imported) if folder.has(name) else [] for name in ("cgroup.conf", "gres.conf")
+    )
+    view, cgroup = _view(lines, imported), _view(cgroup_lines, imported)
+    bring_up_to_date(view, cgroup, release, imported)
+    old_machines.leave_behind(view, cgroup, cluster, imported)
+    siblings.copy_siblings(folder, imported)
+    siblings.copy_plugstack(folder, view, imported)
+    siblings.copy_scripts(folder, view, release, imported)
+    old_machines.list_what_to_review(view, siblings.program_keys(view, release), imported)
+    layout = Layout(view, cluster, release, at, imported, gres_lines)
+    settings = _settings(view, release, "slurm.conf", imported)
+    cgroup_settings = _settings(cgroup, release, "cgroup.conf", imported)
+    nodes = sum(each["replicas"] for each in layout.node_sets.values())
+    if nodes > _DEFAULT_MAX_NODES and "MaxNodeCount" not in settings:
+        settings["MaxNodeCount"] = str(min(2 * nodes, _MOST_NODES))
+    imported.files["values.yaml"] = {
         "slurmConfig": settings,
-        "partitions": {
-            "auto": {"enabled": False},
-            "all": {"enabled": not view.partitions},
-            **{name: {"enabled": True, "config": config} for name, config in partitions.items()},
-        },
+        "partitions": _partitions(view, layout, at, imported),
         "compute": {"generateTopology": False, "nodes": layout.node_sets},
-        "accounting": {"enabled": False},
+        "accounting": {"enabled": view.value("AccountingStorageType").endswith("slurmdbd")},
         "login": {"enabled": False},
     }
-    imported.files["values.yaml"] = values
-    if lines:
-        texts = (conf_line(*(Setting(*pair) for pair in pairs)) for pairs in lines)
-        imported.files["extra.conf"] = "".join(f"{text}\n" for text in texts)
-    copy_siblings(folder, imported)
-    copy_scripts(folder, view, release, imported)
+    if text := layout.gres_conf():
+        imported.files["files/gres.conf"] = text
     settings["cgroupConfig"] = cgroup_settings
     _cancel_defaults(imported, cluster, {"slurm.conf": settings, "cgroup.conf": cgroup_settings}, at)
     settings["cgroupConfig"] = settings.pop("cgroupConfig")
+    _describe(view, layout, nodes, imported)
     return imported
 
 
-def _view(lines: list[conf.Directive]) -> conf.Effective:
+def _refuse_other_files(lines: list[conf.Directive], release: str, at: Origin) -> None:
+    """slurmdbd.conf and gres.conf share a few keys with slurm.conf."""
+    keys = {line.key.lower() for line in lines}
+    is_gres = any(line.key.lower() == "nodename" and line.option("Name") for line in lines)
+    if is_gres or keys & {"dbdhost", "storagetype"} or not keys & keys_of(release).keys():
+        fix = "Give slurm.conf itself, since the files beside it are found. Values must be in .yaml files."
+        raise Refusal(error("nothing-to-import", at, "This file is not a slurm.conf.", fix))
+
+
+def _view(lines: list[conf.Directive], imported: Imported) -> conf.Effective:
     """Two settings on one line count as two lines."""
     apart: list[conf.Directive] = []
+    partitions: set[str] = set()
     for line in lines:
-        if line.key.lower() in (*_RECORDS, *_NAME_HOSTS, "poweraction"):
-            apart.append(line)
+        key = line.key.lower()
+        if key == "partitionname" and line.value.upper() == "DEFAULT":
+            idle = [pair for pair in line.options if pair[0].lower() in _NOT_INHERITED]
+            apart.append(replace(line, options=tuple(pair for pair in line.options if pair not in idle)))
+            if idle:
+                message = f"Slurm ignores {listed(dict(idle))} on this line, so the partitions don't get it."
+                imported.left_out(
+                    origin_of(line), message, "If you want it, add it to each partition's config."
+                )
+        elif key == "partitionname" and line.value in partitions:
+            message = f"Partition {line.value} is defined twice, and this definition is left out."
+            imported.left_out(origin_of(line), message, f"Check partitions.{line.value} in values.yaml.")
+        elif key in _RECORDS:
+            apart.append(with_own_features(line) if key == "nodename" else line)
+            partitions |= {line.value} if key == "partitionname" else set()
         else:
             apart += [replace(line, key=key, value=value, options=()) for key, value in line.pairs]
     return conf.effective_of(apart)
 
 
-def _drop_what_pods_replace(view: conf.Effective, cluster: str, at: Origin, imported: Imported) -> None:
-    owned = {key.lower(): value for key, value in owned_keys(cluster).items()} | dict.fromkeys(_PLACES)
-    for name, lines in list(view.settings.items()):
-        line = lines[-1]
-        if name == "authaltparameters":
-            why = "jwt_key is left out: the key is made in the cluster."
-            others = [each for each in view.items(name) if not each.lower().startswith("jwt_key=")]
-            lines[:] = [replace(line, value=",".join(others))] if others else []
-            if "jwt_key=" not in line.value.lower():
-                continue
-        elif name in owned:
-            lines.clear()
-            why = f"{line.key} is left out: the native target decides it."
-            if line.value == owned[name]:
-                continue
-        elif name in _NAME_HOSTS or any(line.options for line in lines):
-            lines.clear()
-            why = f"{line.key} is left out: it is about the old hosts."
-        elif name == "topologyplugin" and line.value.rpartition("/")[2] in ("tree", "block"):
-            lines.clear()
-            why = "TopologyPlugin is left out: compute.generateTopology brings its own."
-        else:
-            continue
-        imported.left_out(line.origin or at, why)
-
-
-def _settings(
-    view: conf.Effective, release: str, file: str, at: Origin, imported: Imported
-) -> dict[str, Any]:
+def _settings(view: conf.Effective, release: str, file: str, imported: Imported) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for name, lines in view.settings.items():
         key, texts = keys_of(release, file).get(name), []
         for line in lines:
-            if key is None or key.type in ("removed", "defunct"):
-                fix = "If it is mistyped, add it to the values under its right name."
-                imported.left_out(line.origin or at, f"Slurm {release} has no {line.key}.", fix)
+            if key is None:
+                leave_unknown(line.key, line, release, file, imported)
             elif holds_secret(f"{line.key}={line.value}"):
-                imported.password(line.origin or at, key.name)
+                imported.password(origin_of(line), key.name)
             else:
                 texts.append(line.value)
         if key and texts:
             settings[key.name] = texts if len(texts) > 1 else texts[0]
     return settings
+
+
+def _partitions(view: conf.Effective, layout: Layout, at: Origin, imported: Imported) -> dict[str, Any]:
+    """What the values can't say goes into extra.conf."""
+    partitions = {name: layout.partition(line) for name, line in view.partitions.items()}
+    lines = [[("NodeSet", name), ("Feature", feature)] for name, feature in layout.feature_sets.items()]
+    if "auto" in partitions:  # In the values, this name means something else.
+        lines.append([("PartitionName", "auto"), *partitions.pop("auto").items()])
+    if lines:
+        texts = (conf_line(*(Setting(*pair) for pair in pairs)) for pairs in lines)
+        imported.files["extra.conf"] = "".join(f"{text}\n" for text in texts)
+    if not view.partitions:
+        imported.changed(at, "There is no PartitionName line, so a partition called `all` is added.")
+    return {
+        "auto": {"enabled": False},
+        "all": {"enabled": not view.partitions},
+        **{name: {"enabled": True, "config": config} for name, config in partitions.items()},
+    }
+
+
+def _describe(view: conf.Effective, layout: Layout, nodes: int, imported: Imported) -> None:
+    imported.comments["values.yaml"] = [
+        "A setting whose value is '' is left at Slurm's own default. Delete its line to get SUNK's.",
+        *(f"Node set {name} was {hosts}." for name, hosts in layout.hosts.items()),
+    ]
+    if not nodes:
+        return
+    message = f"The spec has {counted(nodes, 'worker pod')}, in these node sets: {listed(layout.hosts, 8)}."
+    message += " Each node takes its pod's name."
+    if unsized := [name for name, each in layout.node_sets.items() if "RealMemory" not in each["config"]]:
+        message += f" With no RealMemory, those of {listed(unsized, 8)} offer all of their machine's memory."
+    fix = "In values.yaml, give each set the resources and affinity that put one pod on each of its machines."
+    imported.changed(origin_of(view.nodes[0]), message, fix)
 
 
 def _cancel_defaults(imported: Imported, cluster: str, given: dict[str, dict[str, Any]], at: Origin) -> None:
@@ -148,15 +162,15 @@ def _cancel_defaults(imported: Imported, cluster: str, given: dict[str, dict[str
         exempt = {*map(str.lower, settings), *owned, *_NEEDED}
         rendered = conf.effective(files, file).settings
         settings |= {lines[-1].key: "" for name, lines in rendered.items() if name not in exempt}
-    files = _rendered(imported, cluster)
+    files, added = _rendered(imported, cluster), []
     for file, settings in given.items():
         wanted = {
             key.lower(): value if isinstance(value, list) else [value] for key, value in settings.items()
         }
         for name, lines in conf.effective(files, file).settings.items():
             if name not in owned and [line.value for line in lines] != wanted.get(name):
-                why = f", since {_NEEDED[name]}" if name in _NEEDED else ""
-                imported.changed(at, f"{file} gets {lines[-1].key}={lines[-1].value}{why}.")
+                added.append(f"{lines[-1].key}={lines[-1].value}")
+    imported.changed(at, f"To run in pods, Slurm gets {' '.join(added)}.")
 
 
 def _rendered(imported: Imported, cluster: str) -> SlurmFiles:

@@ -20,16 +20,14 @@ def test_every_slurm_conf_renders_with_the_same_values_or_says_what_differs(shar
             old, new = conf.effective(originals, name), conf.effective(result.candidate.rendered.files, name)
             for key, lines in old.settings.items():
                 if [each.value for each in new.all(key)] != [each.value for each in lines if each.value]:
-                    is_said = f"{lines[-1].origin}: warning" in result.said
-                    assert is_said or new.value(key) == f"enable_configless,{old.value(key)}", (path, key)
+                    is_said = lines[-1].key in result.said or f"{lines[-1].origin}: " in result.said
+                    assert is_said, (path, key)
             for key in new.settings.keys() - old.settings.keys() - {*map(str.lower, owned_keys("c"))}:
                 line = new.get(key)
-                assert (
-                    f"gets {line.key}={line.value}" in result.said
-                    or f"{line.key} gets {line.value}," in result.said
-                )
+                is_for_linear = key == "selecttypeparameters" and "select/linear" in result.said
+                assert f"{line.key}={line.value}" in result.said or is_for_linear, (path, key)
         assert_same_nodes(conf.effective(originals), result)
-        assert all(each.message in result.said for each in errors_in(result.candidate.findings))
+        assert errors_in(result.candidate.findings) == []
 
 
 def assert_same_nodes(old, result):

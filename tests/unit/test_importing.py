@@ -45,7 +45,7 @@ def test_nodes_become_sets_that_keep_each_partition_its_own_nodes(imported):
     assert {each.name: each.conf for each in rendered.workers} == {
         "cpu": "Features=cpu CPUs=8",
         "cpu-2": "Features=cpu-2 CPUs=8",
-        "gpu": "Features=gpu,fast Gres=gpu:a100:4",
+        "gpu": "Features=gpu,fast Gres=gpu:a100:4 CPUs=1",
     }
     partitions = conf.effective(rendered.files).partitions
     assert {name: line.option("Nodes") for name, line in partitions.items()} == {
@@ -64,8 +64,8 @@ def test_settings_keep_their_values_and_sunks_defaults_stay_out(imported):
     assert [view.value(key) for key in ("DefMemPerCPU", "PrologFlags", "TaskPlugin")] == ["", "", ""]
     assert conf.effective(files, "cgroup.conf").value("ConstrainRAMSpace") == ""
     assert files["prolog.d/10-x.sh"].text == "#!/bin/sh\n"
-    assert "slurm.conf:2: warning: SlurmctldHost is left out" in result.said
-    assert "gets MaxNodeCount=3072" in result.said
+    assert "left out, since pods have their own: SlurmctldHost." in result.said
+    assert " MaxNodeCount=3072 " in result.said
 
 
 def test_a_file_saved_on_windows_gives_the_same_spec(imported):
@@ -74,7 +74,7 @@ def test_a_file_saved_on_windows_gives_the_same_spec(imported):
 
 
 def test_passwords_reach_neither_the_spec_nor_the_terminal(imported):
-    more = "JobCompPass=hunter2\nJobCompLoc=https://me:hunter2@db/x\nhunter2\n"
+    more = "JobCompType=jobcomp/mysql\nJobCompPass=hunter2\nJobCompLoc=https://me:hunter2@db/x\nhunter2\n"
     influx = "ProfileInfluxDBUser=me\nProfileInfluxDBPass=hunter2\n#ProfileInfluxDBPass=hunter2\n"
     files = {
         "slurm.conf": SLURM_CONF + more,
