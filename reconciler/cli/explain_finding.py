@@ -30,7 +30,7 @@ def _as_text(entry: Entry) -> str:
     # One that only says where to look is left to the list of pages.
     if len(introduction := _plain(entry.introduction)) > 100:
         parts.append(_wrapped(introduction, ""))
-    cells = _cells(entry) | {"To accept it": _way_to_accept(entry)}
+    cells = _cells(entry) | {"To silence it": _way_to_silence(entry)}
     parts += [f"{heading}:\n{_wrapped(text, '  ')}" for heading, text in cells.items()]
     return "\n\n".join([*parts, "\n  ".join(["In slurmcd's manual:", *_pages(entry)])])
 
@@ -52,7 +52,7 @@ def _cells(entry: Entry) -> dict[str, str]:
     return cells
 
 
-def _way_to_accept(entry: Entry) -> str:
+def _way_to_silence(entry: Entry) -> str:
     if not can_be_silenced(entry.id):
         return "It can't be silenced."
     only = " Where it is an error, it can't be silenced." * ("error" in entry.severities)
