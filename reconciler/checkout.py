@@ -48,7 +48,7 @@ def sifted_at(path: Path, release: str, preflight: bool) -> Sifted:
         parts.append(Sifted([*locate(path).misnamed()]))
         for candidate in candidates_at(path):
             sift = candidate.silence.sift
-            parts.append(sift(candidate.findings))
+            parts.append(sift(_said_of(candidate)))
             if candidate.spec and candidate.spec.target == "native" and not errors_in(candidate.findings):
                 notes.append(sift(lacking_note(candidate.spec)))
             if preflight and not errors_in(candidate.findings):
@@ -62,6 +62,16 @@ def sifted_at(path: Path, release: str, preflight: bool) -> Sifted:
         parts.append(Sifted(refusal.findings))
     lacking = Sifted.joined(notes)
     return Sifted.joined([*parts, replace(lacking, shown=[*folded(lacking.shown)])])
+
+
+def _said_of(candidate: "Candidate") -> list[Finding]:
+    from reconciler.spec.effect import only_for_native
+    from reconciler.spec.keys import VALUES
+
+    spec = candidate.spec
+    if spec is None or spec.folders or spec.target != "native":
+        return candidate.findings
+    return only_for_native(candidate.findings, spec.written, VALUES)
 
 
 def rendered_at(path: Path) -> Iterator[RenderedCluster]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from reconciler.findings import Origin
 from reconciler.importing.result import Imported
+from reconciler.slurm.keys import DEFAULT_RELEASE
 from reconciler.slurm.sections import bare
 from reconciler.spec.implied import of_controller, user_lines
 from reconciler.spec.merge import replaced
@@ -26,5 +27,8 @@ def from_manifest(controller: Value, chosen: dict[str, str | None]) -> Imported:
     imported = Imported({"cluster.yaml": settings})
     imported.files["extra.conf"] = bare(imported.without_passwords(user_lines(controller), at))
     if "slurm" not in settings:
-        imported.changed(at, "Its image's tag names no known Slurm release.", "Set `slurm` in cluster.yaml.")
+        message = (
+            f"The tag of the Controller's image names no Slurm release, so checks assume {DEFAULT_RELEASE}."
+        )
+        imported.changed(at, message, "Set `slurm` in cluster.yaml to the release that `sinfo -V` prints.")
     return imported

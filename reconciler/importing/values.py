@@ -39,7 +39,9 @@ def from_values(
     if controllers := [each.manifest for each in files if each.is_controller]:
         if len(files) > 1:
             raise Trouble("A Controller can't be merged with other files.", "Import it alone.")
-        return from_manifest(controllers[0], chosen)
+        imported = from_manifest(controllers[0], chosen)
+        imported.findings += files[0].findings
+        return imported
     at = Origin(texts[-1][0])
     if old := [each for file in files for layer in file.layers for each in before_slinky_1(layer, at)]:
         raise Refusal(*old)
@@ -62,7 +64,7 @@ def from_values(
         settings |= {"target": "native", "sunk": sunk_versions.DEFAULT}
         settings |= {key: value.text for key, value in implied.items()}
         if for_slinky:
-            raise Trouble("These are SUNK's values.", "Leave out --release and --slinky.")
+            raise Trouble("These are SUNK's values, not Slinky's.", "Leave out --release and --slinky.")
     settings |= {key: value for key, value in chosen.items() if value}
     settings |= {"values": list(imported.files)[1:]} if len(texts) > 1 else {}
     if settings["target"] == "slinky" and not {"release", "namespace"} <= settings.keys():

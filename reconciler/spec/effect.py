@@ -1,12 +1,14 @@
 """Reports the keys that a user has set and the chosen target does not act on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from reconciler.findings import Finding, first_few, info, warning
+from reconciler.findings import Finding, Origin, first_few, info, warning
 from reconciler.spec.shapes import Shape
 from reconciler.spec.value import Value
 
 _LISTED = 6
+# Warnings about values that are right for SUNK.
+_OF_NATIVE = ("no-pod-owners", "part-not-run", "patched-key-dropped", "topology-plugin-dropped")
 _MISPLACED = {
     "autoPartition": "Move it to partitions.auto, which is compute.autoPartition in 7.x.",
     "cacheDropper": "Move it to compute.cacheDropper.",
@@ -29,6 +31,22 @@ def without_effect(tree: Value, table: Shape, target: str) -> list[Finding]:
         if at := (live[0] if live else idle[0][1]).origin:
             findings.append((warning if live else info)("no-effect", at, message, fix))
     return findings
+
+
+def only_for_native(findings: Sequence[Finding], tree: Value, table: Shape) -> list[Finding]:
+    """For SUNK's values with no cluster.yaml, and so no target: one note stands for those warnings."""
+    sections = {key: each for key, each in tree.entries.items() if key not in _MISPLACED}
+    idle = without_effect(Value(sections), table, "native")
+    folded = [each for each in findings if each in idle or each.id in _OF_NATIVE]
+    if not folded:
+        return list(findings)
+    names = [".".join(path) for path, _ in idle_keys(Value(sections), table, "native")]
+    message = "With no cluster.yaml, this is checked as SUNK's values. On slurmcd's native target, "
+    message += f"{first_few(names, _LISTED)} would have no effect." if names else "a part would not work."
+    first = min(folded, key=lambda each: each.line)
+    fix = "Nothing, if SUNK runs them. To move to the native target, `slurmcd import NAME FILE` says more."
+    note = info("no-effect", Origin(first.file, first.line), message, fix)
+    return [*(each for each in findings if each not in folded), note]
 
 
 def idle_keys(tree: Value, table: Shape, mark: str) -> Iterator[tuple[tuple[str, ...], Value]]:

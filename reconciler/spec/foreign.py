@@ -20,6 +20,8 @@ accounting.slurmdbd accounting.storageConfig partitions.*.nodesets partitions.*.
 _ONLY_SUNKS = (
     "slurmConfig compute.nodes slurmCluster nsscache syncer cleanupCompleting directoryService munge"
 )
+# Soperator's chart has a slurmConfig too.
+_ONLY_SOPERATORS = "slurmNodes k8sNodeFilters populateJail"
 _BEFORE_SLINKY_1 = "compute.nodesets slurm.compute.nodesets slurm.extraSlurmConf slurm.extraSlurmdbdConf"
 
 
@@ -44,7 +46,7 @@ def before_slinky_1(values: Value, at: Origin) -> list[Finding]:
 
 
 def too_old(why: str, at: Origin) -> Finding:
-    fix = "Slinky has no upgrade from there. Write values for its 1.2 chart, and install that afresh."
+    fix = "Slinky itself can't upgrade such a cluster. Write values for its 1.2 chart, and install it anew."
     return error(SLINKY_VALUES, at, f"{why}, and slurmcd reads those of 1.0 to 1.2.", fix)
 
 
@@ -55,10 +57,16 @@ def are_slurms(values: Value) -> bool:
 
 
 def are_foreign(values: Value) -> bool:
-    """Most of the keys are unknown to both charts, and none tells of Slurm."""
-    return not are_slurms(values) and all(
-        _lead(values, table, 2) < 0 for table in (sunk.VALUES, slinky.VALUES)
-    )
+    """Most of the keys are unknown to both charts, and none tells of either."""
+    tables = (sunk.VALUES, slinky.VALUES)
+    if values.get("slurmConfig").entries or values.at("compute.nodes").entries or first_of_slinkys(values):
+        return bool(_first(values, _ONLY_SOPERATORS))
+    # Other charts have sections such as `scheduler` and `login` too, with the usual keys below them.
+    named = [key for key in values.entries if not key.startswith(("x-", ".", "_"))]
+    unknown = min(sum(table.below(key) is None for key in named) for table in tables)
+    if unknown > max(1, len(named) - unknown):
+        return True
+    return not are_slurms(values) and all(_lead(values, table, 2) < 0 for table in tables)
 
 
 def fit_slinky_better(values: Value, *, in_a_tie: bool = False) -> bool:

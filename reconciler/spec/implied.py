@@ -25,7 +25,7 @@ def implied_settings(files: Sequence[Contents], at: Origin, *, for_slinky: bool 
         return of_controller(files[0].manifest, at)
     values = glance(files)
     if are_foreign(values):
-        message = "Most keys of this file are neither SUNK's nor Slinky's, so it holds no Slurm cluster."
+        message = "This file is for another chart or tool: its keys are neither SUNK's nor Slinky's."
         raise Refusal(error("not-a-spec", at, message, WHAT_IS_READ))
     wrapper = next((each for each in reversed(files) if each.manifest.entries), Contents())
     settings = {"namespace": wrapper.namespace} if wrapper.namespace.text else {}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from reconciler.findings import Finding, Origin, Refusal, error, first_few, warning
+from reconciler.findings import Finding, Origin, Refusal, error, first_few, info, warning
 from reconciler.spec.foreign import are_slurms
 from reconciler.spec.merge import replaced
 from reconciler.spec.text import read_text
@@ -14,8 +14,8 @@ from reconciler.spec.value import NULL, Value
 from reconciler.spec.yamlfile import as_one, parse_documents, parse_embedded, parse_yaml
 
 WHAT_IS_READ = (
-    "Give the values of SUNK's or Slinky's slurm chart, an Argo CD Application or a Flux HelmRelease that "
-    "holds them, or a Controller of Slinky's."
+    "Give a slurm.conf, the values of SUNK's or Slinky's slurm chart, an Argo CD Application or a Flux "
+    "HelmRelease that holds them, or a Controller of Slinky's."
 )
 _APPLICATION, _HELM_RELEASE = ("argoproj.io", "Application"), ("helm.toolkit.fluxcd.io", "HelmRelease")
 _CONTROLLER = ("slinky.slurm.net", "Controller")
@@ -74,6 +74,13 @@ def contents_of(tree: Tree, path: str, text: str) -> Contents:
     [contents] = ours
     if contents.findings and not contents.layers:
         raise Refusal(*(replace(each, severity="error") for each in contents.findings))
+    beside = [
+        each for each in manifests if _kind(each)[0] == _CONTROLLER[0] and each is not contents.manifest
+    ]
+    if beside and contents.is_controller:
+        named = first_few([_name(each) for each in beside], 4)
+        message = f"Only the Controller's extraConf is checked and imported, and not {named}."
+        contents.findings.append(info("unchecked-file", _at(beside[0]), message))
     contents.findings += [each for each in findings if each.id != "helm-versions-differ"]
     return contents
 

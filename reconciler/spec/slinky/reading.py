@@ -51,6 +51,6 @@ def _reworded(finding: Finding) -> Finding:
 def _ignored(values: Value, release: str) -> Iterator[Finding]:
     for path, value in idle_keys(values, VALUES, release):
         new = _BETWEEN_1_0_AND_1_1.get(path[-1])
-        fix = f"Use {new}." if new else "Remove it, or name your release as `slinky` in a cluster.yaml."
+        fix = f"Use {new}." if new else "Remove it. If you run another Slinky, set `slinky` in cluster.yaml."
         if value.origin and value.data not in ("", []):
             yield warning("no-effect", value.origin, f"Slinky {release} ignores {'.'.join(path)}.", fix)
