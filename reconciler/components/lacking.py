@@ -49,7 +49,8 @@ def lacking_note(spec: ClusterSpec) -> list[Finding]:
     fixes = [f"For {what}, {instead}." for what, instead in absent.values()]
     fixes += [f"For {what}, write {how}." for what, how in off.items()]
     message = (
-        f"Of what these values turn on in SUNK, by default too, the native target {', and '.join(said)}."
+        "Compared with what SUNK would run for these values and its defaults, "
+        f"the native target {', and '.join(said)}."
     )
     written = [at for key in absent if (at := spec.values.at(key).origin)]
     return [info("not-provided", [*written, *files][0], message, " ".join(fixes))]

@@ -138,13 +138,19 @@ def ledger_of(
     """The declared entries of the accounting database, as a release stores them, and their lines."""
     declared = declared_in(spec, findings)
     for name, at in undeclared_qos(files, declared.entries, declared.origins, spec.origin).items():
-        message = f"QoS {name[:64]} is not declared, so this is held unless it is in the database."
+        message = (
+            f"QoS {name[:64]} is not declared, so the commit is held unless the accounting database has it."
+        )
         findings.append(warning("undeclared-qos", at, message, "Add it under qos in cluster.yaml."))
     enrolled = {each.name for each in declared.entries if each.kind == "user"}
     for user in people.users if conf.effective(files).value("AccountingStorageEnforce") else []:
         if user.name not in enrolled:
             message = f"{user.name} is in no account, so Slurm will refuse their jobs."
-            findings.append(warning("user-without-account", user.origin, message, "List their accounts."))
+            findings.append(
+                warning(
+                    "user-without-account", user.origin, message, "List their `accounts` in cluster.yaml."
+                )
+            )
     origins = {origin_key(key): at for key, at in declared.origins.items()}
     return [asdict(each) for each in declared.entries], origins
 

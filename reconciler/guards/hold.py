@@ -74,7 +74,8 @@ def _runs(numbers: set[int]) -> tuple[tuple[int, int], ...]:
 def blind(what: str, at: Origin, unknown: Unknown, closes: Closes = no_partition) -> Hold:
     """For a change that a rule cares about and can't judge. `what` finishes "This ..."."""
     message = f"This {what}, and Slurm can't be asked what that would cost. {unknown.why}"
-    return Hold(error(_UNKNOWN, at, message, f"Bring Slurm back first, {OR_APPROVE}."), what, closes=closes)
+    fix = "Bring Slurm back first. If this commit is the repair, accept the risk with `slurmcd approve`."
+    return Hold(error(_UNKNOWN, at, message, fix), what, closes=closes)
 
 
 def names(items: Iterable[object]) -> str:

@@ -8,7 +8,7 @@ from reconciler.findings import Finding, Origin
 from reconciler.slurm.queue import Job
 
 IF_TRIAL_FAILS = (
-    "Change the line. If your rules are meant to refuse such a job, name one that they take as `trial` in "
+    "Change the line. If Slurm is meant to refuse such a job, name a script that it accepts as `trial` in "
     "cluster.yaml, or accept this with `slurmcd approve`."
 )
 

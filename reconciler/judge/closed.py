@@ -35,10 +35,11 @@ def closed_partitions(
         lists = [key for key in _WHO if line.option(key) not in (None, "ALL", was.option(key))]
         if lists and (line.option("Default") or "").lower() in TRUE:
             message = (
-                f"{lists[0]} now decides who may use the default partition, {name}. No trial has tested it, "
-                "since a scratch Slurm knows none of your users."
+                f"{lists[0]} now decides who may use the default partition, {name}. That is untested, "
+                "since slurmcd's test controller knows none of your users."
             )
-            yield warning("partition-restricted", at, message, f"{_IF_MEANT} See that a user's job is taken.")
+            fix = f"{_IF_MEANT} Submit a job as an ordinary user, to see that it is accepted."
+            yield warning("partition-restricted", at, message, fix)
 
 
 def _state(line: Directive) -> str:

@@ -82,10 +82,11 @@ def trial(
             looks.append(partial(_launch, here, worker, sets))
         else:
             message = (
-                f"The trial launched no task in the image of {sets[0].name}: it has no munge or auth/none."
+                f"The trial, a test job before each change, launched no task in the image of {sets[0].name}: "
+                "it has no munge or auth/none."
             )
             warnings.append(
-                warning("trial-incomplete", sets[0].origin or fallback, message, "Add munge to it.")
+                warning("trial-incomplete", sets[0].origin or fallback, message, "Add munge to that image.")
             )
     with ThreadPoolExecutor(len(looks) or 1) as pool:
         judge = partial(_judged, today=today, commit=commit, fallback=fallback)
@@ -135,7 +136,7 @@ def _fault(key: str, words: str, commit: Setup, at: Origin) -> Fault:
     if key not in (DEFAULT, _LAUNCH, "boot"):
         message = f"Partition {key} would no longer take {job}. Slurm says: {words}."
         return Fault(warning("partition-refuses-trial", at, message, "Nothing, if that is meant."), key)
-    message = f"With this, {job} fails that works today. Slurm says: {words}."
+    message = f"With this change, {job} fails that works today. Slurm says: {words}."
     return Fault(
         error("trial-failed", at, message, IF_TRIAL_FAILS), "launch" if key == _LAUNCH else "submission"
     )
@@ -143,8 +144,10 @@ def _fault(key: str, words: str, commit: Setup, at: Origin) -> Fault:
 
 def _blind_spots(failing: Failures, at: Origin) -> Iterator[Fault]:
     for key in failing.keys() & {DEFAULT, _LAUNCH, "boot"}:
-        message = f"The trial proves nothing, since its job fails on today's files too: {failing[key]}."
-        fix = "Name a job that your rules take as `trial` in cluster.yaml." if key == DEFAULT else ""
+        message = (
+            f"This change is untested, since the trial's test job fails on today's files too: {failing[key]}."
+        )
+        fix = "Name a batch script that Slurm accepts as `trial` in cluster.yaml." if key == DEFAULT else ""
         yield Fault(
-            warning("trial-incomplete", at, message, fix or "The probe still tries a real worker."), key
+            warning("trial-incomplete", at, message, fix or "A test job still runs on a real worker."), key
         )

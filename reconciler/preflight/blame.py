@@ -50,7 +50,8 @@ def incomplete(at: Origin, cause: str) -> Finding:
     return warning(
         "preflight-incomplete",
         at,
-        f"The preflight lacks the live pods' volumes and privileges, so it could not judge this. {cause}",
+        "This could not be tried before it goes live, "
+        f"since the preflight lacks the live pods' volumes and privileges. {cause}",
         "Move what it needs into the cluster's files/ or the image, to have it tested before it goes live.",
     )
 

@@ -146,7 +146,7 @@ def _include_findings(
         else:
             place = where if path.startswith("/") else "among the cluster's files"
             message = f"There is no {line.value} {place}. Slurm would wait 60 s for it and then exit."
-            fix = "Add the file to the cluster's files/, or remove the Include. It takes no glob."
+            fix = "Add the file to the cluster's files/, or remove the Include. Include takes no wildcard."
             findings.append(error("missing-include", at, message, fix, line.text))
     for line in reading.endless:
         message = f"Including {line.value} here never ends."

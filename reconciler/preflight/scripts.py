@@ -95,7 +95,9 @@ def missing_scripts(
         place = where or f"on the {script.runs_on}"
         if fault == "absent":
             cause = f"names {script.path}, but there is no such file {place}"
-            fix = f"Correct the path, or add the script to the cluster's files/, which is {conf.CONF_DIR}."
+            fix = (
+                f"Correct the path, or add the script to the cluster's files/, which becomes {conf.CONF_DIR}."
+            )
             findings.append(_finding("missing-script", script, fallback, cause, fix))
         else:
             cause, fix = f"runs {path}, which is not an executable file {place}", f"Run chmod +x on {path}."

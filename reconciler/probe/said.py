@@ -21,7 +21,10 @@ def failure(watch: Watch, look: Look, namespace: str, pod: str, fallback: Origin
     if watch.is_overtaken:
         message += f" Every commit since {watch.fallback_revision[:12]} is undone, as any may be the cause."
     log = f"`kubectl -n {namespace} logs --all-containers {pod}`"
-    fix = f"Correct it. The cause is in {log}, or in slurmctld's log. What it drained or held is put back."
+    fix = (
+        f"Find the cause in {log}, or in slurmctld's log, and push a fix. "
+        "slurmcd resumes the nodes and releases the jobs that the failure has drained or held."
+    )
     return error("jobs-fail", _line(watch, said.lower()) or fallback, message, fix)
 
 
@@ -33,28 +36,40 @@ def _line(watch: Watch, said: str) -> Origin | None:
 
 def excused(excuse: Excuse, at: Origin) -> Finding:
     message = (
-        f"The probe fails on {host_list(excuse.failed)} with the files from before this change too, "
-        f"so it proves nothing there: {'; '.join(dict.fromkeys(excuse.failed.values()))}."
+        "The probe, slurmcd's test job, "
+        f"fails on {host_list(excuse.failed)} with the files from before this change too, "
+        f"so the change is untested there: {'; '.join(dict.fromkeys(excuse.failed.values()))}."
     )
-    fix = "Mend the workers, or name a job that works on them as `trial` in cluster.yaml."
+    fix = "Repair the workers, or name a batch script that works on them as `trial` in cluster.yaml."
     return warning("probe-incomplete", at, message, fix)
 
 
 def notes(watch: Watch, at: Origin) -> Iterator[Finding]:
     is_open = watch.unproved or watch.doubt
-    blame = ". A probe will show if that is to blame" if is_open else ", which is not to blame"
+    blame = ". A test job will show if the change is to blame" if is_open else ", which is not to blame"
     for name, words in [*watch.failed.items()][:10]:
         message = f"A job has failed on {name} since the last change{blame}: {words}."
-        yield warning("worker-sick", at, message, "See slurmd's log there. Resume it once it is mended.")
+        yield warning(
+            "worker-sick", at, message, "See slurmd's log there. Resume the node once it is repaired."
+        )
     for name, why in watch.refused.items():
-        message = f"Slurm takes no probe for {_sets([name])}, so users' jobs are watched instead: {why}"
-        yield warning("probe-refused", at, message, "Name a job that it takes as `trial` in cluster.yaml.")
+        message = (
+            f"Slurm refuses slurmcd's test job for {_sets([name])}, so users' jobs are watched instead: {why}"
+        )
+        yield warning(
+            "probe-refused", at, message, "Name a batch script that it accepts as `trial` in cluster.yaml."
+        )
     if watch.ungated:
-        message = f"New jobs could not be kept off the workers while the change was tried. {watch.ungated}"
-        yield warning("gate-refused", at, message, "Let the controller's user make reservations.")
+        message = (
+            "New jobs could not be kept off the workers while the change was tried, "
+            f"since Slurm made no reservation for that. {watch.ungated}"
+        )
+        fix = "Let the user that the controller's container runs as make reservations."
+        yield warning("gate-refused", at, message, fix)
     if waiting := [name for name in watch.unproved if name not in watch.refused]:
         message = (
-            f"No worker of {_sets(waiting)} has been free since the change, so the next jobs are watched."
+            f"No worker of {_sets(waiting)} has been free for a test job since the change, "
+            "so the next jobs are watched. If they fail, it is rolled back."
         )
         yield info("watching", at, message)
 

@@ -68,7 +68,9 @@ def read_folders(tree: Tree, path: str) -> tuple[list[Folder], list[Finding]]:
 def _require_base(tree: Tree, base: str, trail: tuple[str, ...], others: int, at: Origin) -> None:
     if base in trail:
         loop = " extends ".join(each or "." for each in (*trail[trail.index(base) :], base))
-        raise Refusal(error("extends-cycle", at, f"This goes in a circle: {loop}.", "Take one of those out."))
+        raise Refusal(
+            error("extends-cycle", at, f"`extends` goes in a circle: {loop}.", "Remove one of those names.")
+        )
     if others + len(trail) > MAX_BASES:
         message = f"A cluster may have at most {MAX_BASES} bases, with those that they extend."
         raise Refusal(error("too-large", at, message, "Join some of them."))

@@ -82,7 +82,11 @@ def _over(inherited: list[_Block], added: list[_Block]) -> list[_Block]:
 
 def _not_inherited(directive: conf.Directive, subject: str, known: Collection[str]) -> Finding:
     assert directive.origin
-    fix = did_you_mean(subject, known, "Remove this line. What values set is removed there, with null.")
+    fix = did_you_mean(
+        subject,
+        known,
+        "Remove this line. To remove a key that a values file sets, set it to null in the values.",
+    )
     message = "No base's extra.conf has such a line, so this removes nothing."
     return warning("no-effect", directive.origin, message, fix, directive.text)
 

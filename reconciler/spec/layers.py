@@ -111,7 +111,7 @@ def _emptied(
             if is_bare and ((*path, key) not in SLURM_SECTIONS or below[-1].origin):
                 lost = f"all that {below[-1].origin.file} sets in it" if below[-1].origin else "its defaults"
                 message = f"{'.'.join((*path, key))} has nothing below it, which removes {lost}."
-                fix = "Remove the line, or write `null` if you mean it."
+                fix = "Remove the line. If you do mean to remove all that, write `null`."
                 yield warning("empty-section", each.origin, message, fix)
 
 

@@ -48,7 +48,10 @@ def read_policy(name: str, settings: Value, own: Origin) -> tuple[Policy, list[F
             error("bad-setting", soak.origin or own, message, "Write it as 90s, 30m, 1h30m or 2d.")
         )
     elif seconds and not after and soak.origin and soak.origin.file == own.file:
-        message = "soak is how long this cluster waits for those in its `after`, and it has none."
+        message = (
+            "soak has no effect here: it is how long a change must have run on the clusters in `after`, "
+            "and this one has no `after`."
+        )
         findings.append(
             warning("no-effect", soak.origin, message, "Move it to the clusters that come later.")
         )
@@ -82,12 +85,12 @@ def order_errors(name: str, names: Collection[str], policy_of: Callable[[str], P
             fix = did_you_mean(
                 upstream,
                 [each for each in names if each != name and name not in policy_of(each).after],
-                "If that one is deleted or renamed, mend `after`.",
+                "If that one is deleted or renamed, correct `after`.",
             )
             findings.append(error("unknown-upstream", at, message, fix))
         elif way := _way(upstream, name, names, policy_of):
             message = f"These would wait for one another: {' after '.join([name, *way])}."
-            findings.append(error("after-cycle", at, message, "Take one of those out."))
+            findings.append(error("after-cycle", at, message, "Remove one of those names from its `after`."))
     return findings
 
 

@@ -129,7 +129,7 @@ def _first_faults(document: Value) -> list[Finding]:
 def _no_secret(document: Value) -> Iterator[Finding]:
     for key, value in document.entries.items():
         if key not in (*PARTS, "sops") and "ENC[AES256_GCM," in str(value.plain()):
-            message = "This is encrypted, and only the values below data and stringData may be."
+            message = "This field is encrypted, and only the values below data and stringData may be."
             yield error("bad-secret", _at(value), message, f"Decrypt the file, then run `{ENCRYPT}` on it.")
             return
     if (document.get("apiVersion").text, document.get("kind").text) != ("v1", "Secret"):

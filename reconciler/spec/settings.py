@@ -134,7 +134,8 @@ def _with_hint(finding: Finding, settings: Value) -> Finding:
         return replace(finding, fix=f"{key} is one of SUNK's values: move it to values.yaml.")
     if finding.id == "unknown-key" and (meant := get_close_matches(key.lower(), _SAFEGUARDS, 1, 0.75)):
         message = (
-            f"{key} is not a known key. If it stands for {meant[0]}, a change would go ahead without that."
+            f"{key} is not a known key. If it is a typo for {meant[0]}, "
+            "changes would be applied without that setting."
         )
         return replace(
             finding, severity="error", message=message, fix=f"Write {meant[0]}, or remove the line."

@@ -169,7 +169,9 @@ class _Reader:
     def _alias(self, event: Any, depth: int, at: Origin) -> Value:
         if event.anchor not in self._anchors:
             # An unquoted password that starts with * lands here, so the name is not shown.
-            message = "This alias names no anchor that is complete above it."
+            message = (
+                "A value that starts with * is a YAML alias, and no anchor (&name) above it has this name."
+            )
             fix = "Anchors work within one document only. If the value is text that starts with *, quote it."
             raise self._refusal("yaml-syntax", self._origin(event), message, fix)
         value, values, characters, levels = self._anchors[event.anchor]

@@ -56,9 +56,9 @@ def _note(context: Context, release: str, steps_left: int, waiting: Waiting) -> 
     record.progress = {key: each for key, each in record.progress.items() if key in wanted}
     context.wait = wait = record.progress[release].wait
     if wait.deadline and now >= seconds_at(wait.deadline):
-        message = f"It has got no further since {wait.since}, waiting for {wait.reason}."
+        message = f"The change has got no further since {wait.since}, waiting for {wait.reason}."
         if waiting.is_outage:
-            fix = "Mend that. The commit is not at fault, and then goes on by itself."
+            fix = "Repair what it waits for. The commit is not at fault, and then goes on by itself."
             raise Outage(error("wait-timed-out", context.site.origin, message, fix)) from None
-        fix = "Mend that. If it only needs longer, raise the daemon's --wait-timeout."
+        fix = "Repair what it waited for. If that only needs longer, raise --wait-timeout of `slurmcd run`."
         raise Failure(error("wait-timed-out", context.site.origin, message, fix)) from None

@@ -173,6 +173,7 @@ def _rehearse(attempt: Attempt) -> list[Finding]:
         judge(attempt)
     except (Trouble, Waiting) as why:
         cause = f"It is waiting for {why}." if isinstance(why, Waiting) else str(why)
-        fix = "The daemon will run them before it writes."
-        return [warning("not-replayed", site.origin, f"This has had no replay and no trial. {cause}", fix)]
+        fix = "Nothing. The daemon runs both tests before it applies the commit."
+        message = f"This has had no replay and no trial, so its effect on jobs is untested. {cause}"
+        return [warning("not-replayed", site.origin, message, fix)]
     return attempt.release.warnings

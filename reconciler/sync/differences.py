@@ -42,8 +42,8 @@ def _without_preflight(release: Release, at: Origin) -> list[Finding]:
     if release.shown is None:
         return []
     message = (
-        "Only plain numbers, plugins and the partitions' names are verified, since preflight could not show "
-        "how Slurm reads all of the files."
+        "Only plain numbers, plugins and the partitions' names were compared with the live controller, "
+        "since preflight could not show how Slurm reads all of the files."
     )
     return [warning("not-verified", at, message, "Move each Include into the cluster's files/.")]
 

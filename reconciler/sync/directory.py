@@ -135,7 +135,7 @@ class _Visit:
 
     def _undelivered(self) -> list[Finding]:
         lacking = sorted(self._memory.failed) + ["the accounting database"] * (not self._memory.is_provided)
-        message = f"The directory's list has yet to reach {first_few(lacking, 5)}."
+        message = f"The directory's list of users has yet to reach {first_few(lacking, 5)}."
         fix = "slurmcd keeps trying. A removed user may get in to such a pod until it answers or is deleted."
         return [warning("directory-undelivered", self._site.origin, message, fix)] * bool(lacking)
 
@@ -153,7 +153,7 @@ class _Visit:
             return [info("directory-dry-run", at, message, "Remove dryRun to have that done.")] * bool(would)
         refused = entries.provide(listing, account or "", install_users, self._in_use)
         message = f"Associations of the directory's users are not as they should be: {refused}."
-        fix = "See to those with sacctmgr. slurmcd tries again at each fetch."
+        fix = "Correct those with sacctmgr. slurmcd tries again at each fetch."
         return [warning("directory-entry-refused", at, message, fix)] * bool(refused)
 
     def _controller(self) -> Controller:

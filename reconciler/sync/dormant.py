@@ -41,7 +41,7 @@ def without_dormant(candidate: Candidate, running: Rendered | None) -> Candidate
             why, fix = "turning it on replaces pods.", "Change any of its values to turn it on."
         else:
             continue
-        message = f"An earlier slurmcd passed over this, and it stays off, since {why}"
+        message = f"An earlier slurmcd did not act on this section, and it stays off, since {why}"
         notes[name] = warning("feature-dormant", asked[name].origin or spec.origin, message, fix)
     if not notes:
         return candidate

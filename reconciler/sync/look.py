@@ -56,7 +56,8 @@ def _without_a_release(attempt: Attempt) -> Release | Unknown | None:
     # What is there is our own first try, or nothing.
     if not has_run and (record.inventory or all(each.live is None for each in writes)):
         return None
-    name, why = record.target or attempt.release.target, "Its stored release is gone or damaged."
+    name = record.target or attempt.release.target
+    why = "slurmcd's stored copy of the running release is gone or damaged."
     target = attempt.target if name == attempt.release.target else attempt.context.target(name)
     try:
         if found := target.as_found():

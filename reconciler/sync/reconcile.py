@@ -168,7 +168,10 @@ def _roll_back(context: Context, causes: list[Finding]) -> Outcome:
     except (Refusal, Held, Failure, Trouble) as stop:
         found = [] if isinstance(stop, Trouble) else stop.findings
         if isinstance(stop, Held):
-            fix = "It goes back once that is over. To accept the loss, push a revert and approve that."
+            fix = (
+                "The rollback is made once that no longer holds. To accept the loss, "
+                "push a revert and approve that."
+            )
             found = [replace(each, fix=fix) for each in found]
         return outcome.degraded(context, causes + found, f"The last good revision can't be restored: {stop}")
     return _rest(context, State.ROLLED_BACK, causes + warnings)
@@ -204,7 +207,9 @@ def _keep_running(
                 record.failed = Failed(findings=stop.findings)
             if all(each.message != str(stop) for each in findings):
                 message = f"The revision before this one is not running well either: {stop}"
-                unwell = warning("earlier-revision-unwell", context.site.origin, message, "Push a fix.")
+                unwell = warning(
+                    "earlier-revision-unwell", context.site.origin, message, "Repair that, or push a fix."
+                )
                 findings = [*findings, unwell]
             again_in = again_in or outcome.AGAIN_IN[State.DEGRADED]
     return Outcome(report(context, state, findings, holds=holds), again_in)

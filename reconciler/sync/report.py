@@ -129,7 +129,7 @@ def _smoke_failed(context: Context) -> Finding:
         f"The clusters after this one wait for its smoke job, which {context.record.rollout.smoke_note}."
     )
     return warning(
-        "smoke-failed", context.site.origin, message, "Mend the change, or the script that `smoke` names."
+        "smoke-failed", context.site.origin, message, "Correct the change, or the script that `smoke` names."
     )
 
 

@@ -24,8 +24,9 @@ _AGE_KEY = re.compile(r"^\s*(AGE-SECRET-KEY-[A-Z0-9-]+)\s*$", re.MULTILINE)
 # In YAML, sops 3.13 prints null for a text of several lines that begins with a tab.
 _ARGUMENTS = ("--config=/dev/null", "--decrypt", "--input-type=json", "--output-type=json", "/dev/stdin")
 _ALTERED = (
-    "This file has been changed since sops wrote it, as by an editor or a merge, and fails its MAC check.",
-    "Restore it from Git, and make the change with `sops edit`. The MAC covers the readable fields too.",
+    "This file has been changed since sops wrote it, as by an editor or a merge, and fails its MAC check, "
+    "which is sops's checksum.",
+    "Restore it from Git, and make the change with `sops edit`. That goes for the unencrypted fields too.",
 )
 _WRONG_KEY = (
     f"No key in the daemon's {KEY_FILE} opens this file.",

@@ -94,7 +94,7 @@ def with_etc_config_maps(target: Target, spec: ClusterSpec, rendered: Rendered) 
         found = target.site.kube.get(Ref("v1", "ConfigMap", spec.namespace, name.text))
         if found is None:
             message = f"There is no ConfigMap {name.text[:80]} in {spec.namespace} to look for a topology in."
-            findings.append(warning("config-map-missing", at, message, "Make it, or remove its name."))
+            findings.append(warning("config-map-missing", at, message, "Create it, or remove its name here."))
         for path, text in (found or {}).get("data", {}).items():
             if path in (YAML, CONF):
                 own[path] = SlurmFile(text, (at,) * (text.count("\n") + 1))

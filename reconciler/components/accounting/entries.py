@@ -110,9 +110,10 @@ class Entries:
         # Twice, since slurmdbd may have restarted under the first try. If it is still away, `catalog` waits.
         if refusals() and (refused := refusals()):
             _ = self.catalog
+            fix = "Correct this entry, which sacctmgr refuses."
             raise Failure(
                 *(
-                    error("entry-refused", self._origin(key), f"{describe(key)}: {why}.", "Correct it.")
+                    error("entry-refused", self._origin(key), f"{describe(key)}: {why}.", fix)
                     for key, why in list(refused.items())[:_MOST_NAMED]
                 )
             )

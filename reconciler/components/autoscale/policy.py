@@ -40,7 +40,8 @@ def policies_in(
         findings += _unfit(by_name[name], at)
         if (labels := by_name[name].values.get("dynamicFeatures")).entries:
             message = (
-                f"A worker of {name} gets these features only once it has been up, so no job wakes it by one."
+                f"A worker of {name} gets these features only once it has been up, "
+                "so a job that asks for one will not wake it."
             )
             fix = "Put those that jobs ask for in staticFeatures."
             findings.append(warning("features-while-asleep", labels.origin or at, message, fix))

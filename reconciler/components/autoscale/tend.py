@@ -110,7 +110,8 @@ def _define(visit: Visit, wanted: Object, at: Origin) -> list[Finding]:
         raise Failure(error("worker-down", at, message, "Correct the node set, or raise MaxNodeCount."))
     hosts = first_few([node.name for node in kept], 5)
     message = f"The old definition stays on {hosts} for the sake of a drain, a queued job or a reservation."
-    return [warning("node-definition-kept", at, message, "It is renewed afterwards.")] if kept else []
+    fix = "Nothing. The new definition is applied once that has gone."
+    return [warning("node-definition-kept", at, message, fix)] if kept else []
 
 
 def _make_nodes(pool: Pool, conf: str, missing: list[str], renewed: list[str]) -> str:
@@ -139,7 +140,7 @@ def _given_up(pool: Pool, wanted: Object, at: Origin) -> list[Finding]:
             cause = node.bare_reason.removeprefix(power.GIVEN_UP).removeprefix(f"pod {name}: ")
             by_cause.setdefault(cause, []).append(name)
     fix = (
-        f"Mend that. It may be woken again {RETRY_SECONDS // 60} minutes later, "
+        f"Repair the cause. The node may be woken again {RETRY_SECONDS // 60} minutes later, "
         "or after `scontrol update NodeName=NAME State=RESUME`."
     )
     return [

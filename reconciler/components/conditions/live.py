@@ -33,5 +33,5 @@ def tend(visit: Visit) -> list[Finding]:
     if refusal is None:
         return []
     message = f"Slurm's state can't be written to the workers' pods. {refusal}"
-    fix = "Let the daemon patch pods/status, as the present `slurmcd manifests` does."
+    fix = "Apply what `slurmcd install` prints, which lets the daemon patch pods/status."
     return [warning("conditions-not-written", visit.site.origin, message, fix)]

@@ -134,7 +134,10 @@ class Following:
                 f"By the directory, {first_few(self._doubted, 5)} would lose their entry, "
                 "every key or every group. So the last list stays."
             )
-            fix = f"Mend the directory or nsscache, or if it is meant `slurmcd accept-removals {site.name}`."
+            fix = (
+                "Correct the directory or nsscache. If it is meant, "
+                f"run `slurmcd accept-removals {site.name}`."
+            )
             found.append(warning("directory-shrunk", at, message, fix))
         if skipped := self._skipped + beside(git, self._believed or Listing())[1]:
             message = f"Left out of the directory's list: {first_few(skipped, 10)}."

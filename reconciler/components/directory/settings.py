@@ -81,7 +81,11 @@ class _Reader:
         self._refuse_secrets()
         kind = source.text.lower()
         if kind not in ("", "ldap", "scim"):
-            self._refuse(source, f"{source.text[:40]!r} is no kind of directory.", "Write ldap or scim.")
+            self._refuse(
+                source,
+                f"{source.text[:40]!r} is not a kind of directory that slurmcd can read.",
+                "Write ldap or scim.",
+            )
         own = self._ldap() if kind == "ldap" else self._scim()
         shell = self._first(self._option("ldap_default_shell", "passwd"), values.get("defaultShell"))
         home = self._first(
@@ -109,7 +113,10 @@ class _Reader:
             self._refuse(switch, f"ldap_tls_starttls is {switch.text[:20]!r}.", "Write 1 or 0.")
         shared = self._option("ldap_filter")
         if shared.origin and self._option("ldap_filter", "group") == shared:
-            message = "A filter under default is also that of the search for groups."
+            message = (
+                "A filter under default is also used to search for groups, "
+                "so one that is meant for users finds none."
+            )
             fix = "Move it under passwd, or give group a filter of its own."
             self._findings.append(warning("directory-filter-shared", shared.origin, message, fix))
         url, bind_dn = self._url("ldap_uri", "ldap", is_wrapped=starts_tls), self._option("ldap_bind_dn").text
@@ -135,10 +142,12 @@ class _Reader:
             fix = "Set nsscacheConfig.default.ldap_base, as in dc=example,dc=org."
             self._refuse(Value(), "Nothing says where in the directory to search.", fix)
         if scope.text and scope.text not in _SCOPES:
-            self._refuse(scope, f"{scope.text[:40]!r} is no scope of a search.", "Write sub, one or base.")
+            self._refuse(
+                scope, f"{scope.text[:40]!r} is not an LDAP search scope.", "Write sub, one or base."
+            )
         filter = given.text.strip() or filter
         if filter.count("(") != filter.count(")") or "=" not in filter:
-            self._refuse(given, "This is no LDAP filter.", "Write one like (objectClass=posixAccount).")
+            self._refuse(given, "This is not an LDAP filter.", "Write one like (objectClass=posixAccount).")
         return [base, _SCOPES.get(scope.text, "SUBTREE"), filter if filter[0] == "(" else f"({filter})"]
 
     def _scim(self) -> dict[str, Any]:
@@ -185,7 +194,9 @@ class _Reader:
             self._refuse(given, f"{key} must be one {scheme} or {scheme}s URL, with no login or query.", fix)
             return ""
         if parts.scheme == scheme and not is_wrapped and parts.hostname not in ("localhost", "127.0.0.1"):
-            message = "Without TLS, whoever is on the way can read the directory's login and add users."
+            message = (
+                "Without TLS, anyone on the network path can read the directory's password and add users."
+            )
             at = given.origin or self._at
             self._findings.append(warning("directory-in-clear", at, message, f"Use {scheme}s://."))
         return given.text.rstrip("/")

@@ -78,7 +78,10 @@ def bad_check(now: Round, before: Checks, files_before: SlurmFiles) -> Finding |
                 f"Since this change, the health check {check} fails on {len(failing)} of "
                 f"{counted(len(now.nodes), 'node')}. On {min(failing)} it says: {failing[min(failing)]}"
             )
-            fix = "Correct it. If they really are sick, drain them yourself and run `slurmcd retry`."
+            fix = (
+                "Correct the check. If the nodes really are faulty, "
+                "drain them yourself and run `slurmcd retry`."
+            )
             return error("health-check-fails", _edited_line(now, check, files_before), message, fix)
     return None
 
@@ -113,14 +116,14 @@ def warnings(now: Round) -> Iterator[Finding]:
         first = min(where)
         said = f"on {first_few([*where], 5)}. On {first} it says: {where[first].text}"
         if fails:
-            fix = "Mend that. A node that it has drained comes back once it passes."
+            fix = "Repair the nodes. One that the check has drained comes back once it passes."
             yield warning("worker-unhealthy", now.line_of(check), f"Health check {check} fails {said}", fix)
         else:
-            fix = "See to it. This drains no node, and resumes none."
+            fix = "Look at those nodes, or at the check. A warning drains no node, and resumes none."
             yield warning("health-warning", now.line_of(check), f"Health check {check} warns {said}", fix)
     if now.sick_in_service and not now.room:
         message = (
-            f"Health checks may drain {counted(now.cap, 'node')}, and have. "
+            f"Health checks have already drained as many as they may, {counted(now.cap, 'node')}. "
             f"So jobs still go to {first_few(now.sick_in_service, 5)}, where one fails too."
         )
         at = now.files[SETTINGS].origin(2) or now.at

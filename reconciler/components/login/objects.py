@@ -167,7 +167,7 @@ def _sshd_lines(spec: ClusterSpec, findings: list[Finding]) -> list[str]:
             message = "A value in login.sshdConfig holds a line break or another control character."
             findings.append(error("unsafe-value", at, message, "Keep it on one line."))
         elif key in map(str.lower, _OWNED):
-            message = f"sshd's {line.split()[0]} belongs to the native target."
+            message = f"sshd's {line.split()[0]} can't be set: slurmcd sets it itself on the native target."
             findings.append(error("owned-key", at, message, "Remove it from login.sshdConfig."))
         else:
             lines.append(line)

@@ -130,7 +130,7 @@ class Options:
         for each in listed:
             if each.text not in _FLAGS:
                 fix = did_you_mean(each.text, _FLAGS, f"Choose from {', '.join(_FLAGS)}.")
-                self._refuse(each, f"Slurm would pass over {each.text[:40]!r} in {key}.", fix)
+                self._refuse(each, f"Slurm would ignore {each.text[:40]!r} in {key}.", fix)
         return ",".join(flag for flag in _FLAGS if flag in {each.text for each in listed})
 
     def _refuse(self, value: Value, message: str, fix: str) -> None:

@@ -30,7 +30,7 @@ class NodeLabels(Feature):
             for label, value in each.values.get("dynamicFeatures").entries.items():
                 at, prefix = value.origin or each.origin, value.get("prefix").text
                 if not _LABEL.fullmatch(label):
-                    message = f"{label[:80]!r} is no name of a Kubernetes label."
+                    message = f"{label[:80]!r} is not the name of a Kubernetes label."
                     found.append(error("bad-feature", at, message, "Write one like gpu.nvidia.com/class."))
                 elif prefix and not FEATURE.fullmatch(prefix):
                     message = f"A Slurm feature can't begin with {prefix[:40]!r}."

@@ -21,7 +21,7 @@ def target_changed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     before, after = change.known_before, change.after
     if before and before.target != after.target and not change.goes_back:
         what = f"The target would go from {before.target} to {after.target}, which replaces the cluster"
-        fix = "If that is meant, say so with `slurmcd approve`."
+        fix = "Put the old target back, or confirm with `slurmcd approve`."
         yield _ends_the_cluster("target-changed", what, fix, change.target_at or change.at, snapshot)
 
 

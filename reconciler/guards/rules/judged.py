@@ -13,7 +13,7 @@ from reconciler.slurm.queue import name_jobs
 
 def trial_failed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     if isinstance(snapshot.faults, Unknown):
-        yield blind("bears on new jobs", change.at, snapshot.faults)
+        yield blind("could affect new jobs", change.at, snapshot.faults)
     else:
         yield from (Hold(each.finding, each.subject, rejects=True) for each in snapshot.faults)
 
@@ -22,7 +22,7 @@ def replay_harms(change: Change, snapshot: Snapshot, others: Sequence[Hold]) -> 
     """Less what `others` say already, since a rule that knows the cause says it better."""
     if isinstance(snapshot.harms, Unknown):
         if not any(each.is_blind for each in others):
-            yield blind("bears on the queue", change.at, snapshot.harms)
+            yield blind("could affect the jobs in the queue", change.at, snapshot.harms)
         return
     named = {job.id for hold in others for job in hold.jobs}
     unfinished = None if isinstance(jobs := snapshot.unfinished, Unknown) else {job.number for job in jobs}
@@ -41,7 +41,7 @@ def _hold(harm: Harm) -> Hold:
     jobs = name_jobs(harm.jobs)
     match harm.kind:
         case "state":
-            what = "slurmctld would not start on its saved state"
+            what = "With this, slurmctld would not start on its saved state"
             return _said("state-refused", harm, what, f"Change the line, {OR_APPROVE}.")
         case "reservation":
             what = f"Reservation {harm.name} would be lost, in whole or part"
@@ -60,5 +60,5 @@ def _hold(harm: Harm) -> Hold:
 
 
 def _said(id: str, harm: Harm, what: str, fix: str = ONCE_GONE) -> Hold:
-    words = f" In a replay, Slurm says: {harm.words.rstrip('.')}." if harm.words else ""
+    words = f" In a replay of your queue, Slurm says: {harm.words.rstrip('.')}." if harm.words else ""
     return Hold(error(id, harm.at, f"{what}.{words}", fix), harm.name or str(harm.at), harm.jobs)

@@ -49,9 +49,9 @@ def limit_lowered(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         return
     jobs, live = snapshot.unfinished, snapshot.limits
     if isinstance(jobs, Unknown):
-        yield blind("bears on the accounting limits", change.at, jobs)
+        yield blind("could affect the accounting limits", change.at, jobs)
     elif jobs and isinstance(live, Unknown):
-        yield blind("bears on the accounting limits", change.at, live)
+        yield blind("could affect the accounting limits", change.at, live)
     elif not isinstance(live, Unknown):
         before, after = _policies(change, snapshot, live, jobs)
         yield from _new_jobs_barred(change, before, after)
@@ -77,7 +77,9 @@ def submissions_stopped(change: Change, snapshot: Snapshot) -> Iterator[Finding]
             f"The queue has already reached {what}. Until some jobs have ended, Slurm refuses new ones "
             f"under it from {first_few(some, 5)}, also those that a running job submits."
         )
-        yield warning("submit-limit-reached", at, message, "Nothing, if that is meant. Else raise the limit.")
+        yield warning(
+            "submit-limit-reached", at, message, "Nothing, if that is meant. Otherwise raise the limit."
+        )
 
 
 def _policies(change: Change, snapshot: Snapshot, live: Limits, jobs: Sequence[Job]) -> tuple[Policy, Policy]:

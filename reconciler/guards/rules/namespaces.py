@@ -23,8 +23,12 @@ def changed_under_jobs(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     if isinstance(unfinished := snapshot.unfinished, Unknown):
         yield blind("changes namespaceConfig", at, unfinished)
     elif jobs := [job for job in unfinished if job.nodes]:
-        message = f"namespaceConfig would change on all workers at once, under {name_jobs(jobs)}."
+        message = (
+            "namespaceConfig can only change on all workers at once, with no job on them, "
+            f"and they run {name_jobs(jobs)}."
+        )
         fix = (
-            "It goes ahead once no job runs. With `slurmcd approve`, all workers drain, and the commit waits."
+            "It goes ahead once no job runs. `slurmcd approve` kills no job: it drains all workers, "
+            "so that none starts until these have ended."
         )
         yield Hold(error("namespaces-under-jobs", at, message, fix), digest(new))

@@ -48,10 +48,10 @@ def script_ahead_of_its_pods(change: Change, snapshot: Snapshot) -> Iterator[Hol
         elif jobs := [job for job in unfinished if not snapshot.old_workers.isdisjoint(job.nodes)]:
             message = (
                 f"The new {script.key} would also run in pods that have yet to be replaced, "
-                f"beside {name_jobs(jobs)}."
+                f"where it may fail. They run {name_jobs(jobs)}."
             )
             fix = (
-                "Push this line once the workers have rolled, or move the script to files/ and name it below "
+                "Push this line once the pods are replaced, or move the script to files/ and name it below "
                 "/etc/slurm. With `slurmcd approve`, all the old workers drain at once, and the commit waits."
             )
             yield Hold(error("script-ahead-of-pods", at, message, fix), f"{script.key} {script.path}")
@@ -66,7 +66,7 @@ def node_set_emptied(change: Change) -> Iterator[Finding]:
             message = (
                 f"Node set {each.name} is left with no worker. New jobs that need it wait or are refused."
             )
-            fix = "Nothing, if that is meant. Else raise its replicas."
+            fix = "Nothing, if that is meant. Otherwise raise its replicas."
             yield warning("node-set-emptied", each.origin or change.at, message, fix)
 
 
@@ -82,7 +82,7 @@ def node_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     if isinstance(unfinished := snapshot.unfinished, Unknown):
         yield blind(f"removes {hosts}", change.at, unfinished, every_partition)
     elif jobs := [job for job in unfinished if gone & {*job.nodes, *job.required_nodes}]:
-        message = f"{hosts} would be removed under {name_jobs(jobs)}."
+        message = f"{hosts} would be removed while in use by {name_jobs(jobs)}."
         fix = f"Drain the nodes first, {OR_APPROVE}."
         yield Hold(error("node-in-use", change.at, message, fix), hosts, jobs)
 

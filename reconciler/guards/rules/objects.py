@@ -10,7 +10,7 @@ from reconciler.kube.ref import Ref
 from reconciler.slurm.queue import name_jobs
 
 _CHART = "helm.sh/chart"
-_IF_MEANT = "If that is meant, say so with `slurmcd approve`. Volumes and keys are kept even then."
+_IF_MEANT = "Undo the change, or confirm it with `slurmcd approve`. Volumes and keys are kept even then."
 
 
 def volume_removed(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
@@ -46,10 +46,10 @@ def workers_undrained(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
                     f"No slurmrestd is ready, so the operator would delete pods of {ref.name} "
                     f"without draining them, at the risk of {name_jobs(jobs)}."
                 )
-                fix = f"Mend the RestApi in a commit of its own first, {OR_APPROVE}."
+                fix = f"Repair slurmrestd in a commit of its own first, {OR_APPROVE}."
                 yield Hold(error("rest-api-not-ready", at, message, fix), str(ref), jobs)
         elif jobs := [job for job in unfinished if job.nodes]:
-            message = f"{ref} would stop workers without a drain, beside {name_jobs(jobs)}."
+            message = f"{ref} would stop workers without a drain, which could kill {name_jobs(jobs)}."
             fix = f"It goes ahead once no job runs; {OR_APPROVE}."
             yield Hold(error("workers-would-restart", at, message, fix), str(ref), jobs)
 
@@ -65,6 +65,9 @@ def adoption_upgrades(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         if old and new and old != new:
             upgrades.setdefault((old, new), write.ref)
     for (old, new), ref in upgrades.items():
-        message = f"{ref} is from {old}, and the commit that adopts it would make it {new}."
-        fix = "Adopt the installed version first, and upgrade in a later commit."
+        message = (
+            f"{ref} is from {old}, "
+            f"and the commit by which slurmcd takes it over would also upgrade it to {new}."
+        )
+        fix = "Name the installed version in cluster.yaml first, and upgrade in a later commit."
         yield Hold(error("adoption-upgrades", change.origin_of(ref), message, fix), new)

@@ -36,7 +36,7 @@ def controller_would_restart(change: Change, snapshot: Snapshot) -> Iterator[Hol
     for write in change.writes if snapshot.restarts_controller and not change.goes_back else ():
         if write.is_needed:
             message = f"The operator restarts {write.ref} at each change of extraConf."
-            fix = "Set its spec.inplaceReconfigure, or accept the restart with `slurmcd approve`."
+            fix = "Set spec.inplaceReconfigure: true on it, or accept the restart with `slurmcd approve`."
             yield Hold(error("controller-would-restart", change.at, message, fix), str(write.ref))
 
 
@@ -48,7 +48,7 @@ def owned_by_another_tool(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
             owned.setdefault(tool, []).append(write.ref)
     for tool, refs in owned.items():
         message = f"{tool} writes {first_few(refs, 4)}, and would undo this."
-        fix = f"Have {tool} let go without deleting anything, and then run `slurmcd approve`."
+        fix = f"Have {tool} stop managing them without deleting anything, and then run `slurmcd approve`."
         yield Hold(
             error("owned-by-another-tool", change.origin_of(refs[0]), message, fix), f"{tool} {names(refs)}"
         )
@@ -57,10 +57,8 @@ def owned_by_another_tool(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
 def adoption_restarts(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
     """There is no revision to go back to yet."""
     for ref, effect in snapshot.adoption_effects:
-        message = f"{ref} is not as these values would have it, so in taking it over, {effect}."
-        fix = (
-            "Adopt it with its own values (`helm get values -o yaml`), or accept that with `slurmcd approve`."
-        )
+        message = f"{ref} runs with other values than these, so as slurmcd takes it over, {effect}."
+        fix = "Begin with its own values (`helm get values -o yaml`), or accept that with `slurmcd approve`."
         yield Hold(error("adoption-restarts", change.origin_of(ref), message, fix), f"{ref} {effect}")
 
 
@@ -72,7 +70,8 @@ def suspended_jobs_unseen(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
             yield blind(f"has the operator remove workers of {ref}", at, unfinished)
         elif jobs := [job for job in unfinished if job.state == "SUSPENDED" and workers & {*job.nodes}]:
             message = (
-                f"The operator would remove workers of {ref.name} under the suspended {name_jobs(jobs)}."
+                f"The operator would remove workers of {ref.name} under the suspended {name_jobs(jobs)}, "
+                "since it takes such a node for empty."
             )
             yield Hold(error("suspended-jobs-at-risk", at, message, ONCE_GONE), str(ref), jobs)
 

@@ -61,7 +61,10 @@ def no_time_given(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
             for job in jobs
             if job.is_queued and name in job.partitions and seconds(job.time_limit) in shown
         ]:
-            message = f"With {_DEFAULT}=0, {name_jobs(untimed)} would be out of time at the start."
+            message = (
+                f"With {_DEFAULT}=0, "
+                f"{name_jobs(untimed)} would be killed for being out of time as soon as started."
+            )
             yield Hold(error("jobs-would-be-lost", at, message, ONCE_GONE), f"{_DEFAULT} of {name}", untimed)
 
 

@@ -45,7 +45,8 @@ def state_left_behind(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
             continue
         named = f"{name_jobs(jobs)}, " if jobs else ""
         message = (
-            f"{key} would go from {live} to {new}, at the risk of {named}job ids, reservations and drains."
+            f"{key} would go from {live} to {new}, so slurmctld could not use its saved state, "
+            f"and would lose {named}job ids, reservations and drains."
         )
         finding = error("state-left-behind", change.line_of(key), message, f"Keep {live}, {OR_APPROVE}.")
         yield Hold(finding, f"{key}={new}", jobs)
@@ -56,7 +57,7 @@ def unsafe_under_jobs(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         if isinstance(jobs := snapshot.unfinished, Unknown):
             yield blind(f"changes {key} to {new}", change.line_of(key), jobs, every_partition)
         elif jobs:
-            message = f"{key} would go from {live} to {new} under {name_jobs(jobs)}."
+            message = f"{key} would go from {live} to {new}, which {name_jobs(jobs)} may not survive."
             fix = f"It goes ahead once the queue is empty; wait for that, {OR_APPROVE}."
             yield Hold(error("unsafe-under-jobs", change.line_of(key), message, fix), f"{key}={new}", jobs)
 

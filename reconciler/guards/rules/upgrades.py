@@ -20,7 +20,9 @@ def older_slurmdbd(change: Change, snapshot: Snapshot) -> Iterator[Hold]:
         ahead = releases_ahead(was, new)
         if change.goes_back if ahead is None else ahead > 0:
             way = f"from {was or 'its image'} to {new or image}"
-            message = f"slurmdbd would go back {way}, which can't read a converted database."
+            message = (
+                f"slurmdbd would go back {way}, which can't read a database that the newer one has converted."
+            )
             fix = "Keep the newer image. To go back, restore the backup from before the upgrade."
             yield Hold(error("slurm-downgrade", change.at, message, fix), f"slurmdbd {new}")
             return

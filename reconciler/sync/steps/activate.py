@@ -38,13 +38,13 @@ def _allowed(attempt: Attempt) -> Reconfigure | None:
     except Held as held:
         if context.record.pending:
             raise
-        message = f"A reconfigure is due, and is put off. {held}"
+        message = f"Slurm needs a reconfigure, which is put off, since it is not safe now. {held}"
         put_off = warning("reconfigure-put-off", context.site.origin, message, held.findings[0].fix)
         attempt.warnings += [put_off, *as_drift(attempt.drifted)]
         attempt.needs_verifying, attempt.drifted = False, []
         return None
     if not attempt.may_reconfigure or (controller := attempt.target.controller()) is None:
-        raise Waiting("Slurm to answer, so that the guards can look")
+        raise Waiting("Slurm to answer, to see that no job is at risk")
     attempt.needs_verifying = True
     drain_downed(attempt, controller)
     return Reconfigure(fence.closed_by_hand(context, controller, attempt.rendered))

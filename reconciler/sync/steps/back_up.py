@@ -43,9 +43,9 @@ def back_up(attempt: Attempt) -> None:
         message = (
             f"The backup before this upgrade of Slurm has failed, so nothing was written. {last.failure}"
         )
-        fix = "Mend that. Or take one of your own, and set `backupBeforeUpgrade: false` in cluster.yaml."
+        fix = "Repair the cause, or back up by hand and set `backupBeforeUpgrade: false` in cluster.yaml."
         raise Outage(error("backup-failed", context.site.origin, message, fix))
-    raise Waiting("the guards to look again, now that there is a backup")
+    raise Waiting("one more look at the jobs, now that there is a backup")
 
 
 def _upgrades(before: Release, after: Release) -> bool:

@@ -62,7 +62,7 @@ def _stop(
         fence.lift(context, controller, before.rendered if before else None)
         raise Held(attempt.release.digest, holds)
     if not may_finish_blind(snapshot):
-        raise Waiting("Slurm to list its jobs, so that the guards can look")
+        raise Waiting("Slurm to list its jobs, to see that none is at risk")
 
 
 def _at_stake(concerns: list[Hold], snapshot: Snapshot) -> dict[str, str]:

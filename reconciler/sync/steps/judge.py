@@ -77,7 +77,10 @@ def _verdict(attempt: Attempt, before: Release | None) -> Verdict:
     if all(map(is_harmless, attempt.edits)) and not (is_first and attempt.release.shown is not None):
         return Verdict()
     if rendered.controller_image is None:
-        message = "This target names no Slurm image, so the last change had no replay and no trial."
+        message = (
+            "This target names no Slurm image, so the last change had no replay and no trial: "
+            "it was not tested on your queue, or with a new job."
+        )
         return Verdict(warnings=[info("not-replayed", at, message)])
     bench = bench_for(context, rendered)
     commit = _whole(Setup.of(rendered), bench)
@@ -85,7 +88,10 @@ def _verdict(attempt: Attempt, before: Release | None) -> Verdict:
         return Verdict(faults=check_scripts(bench, commit, None, at) if options.trial else ())
     today = _whole(Setup.of(before.rendered), bench)
     for line, path in (*commit.reading.missing, *today.reading.missing):
-        message = f"The last change had no replay and no trial, since the scratch pod can't read {path}."
+        message = (
+            "The last change had no replay and no trial, which test it on your queue and with a new job, "
+            f"since the test pod can't read {path}."
+        )
         fix = "Move that file into the cluster's files/, or into the image."
         return Verdict(warnings=[warning("not-replayed", line.origin or at, message, fix)])
     controller = attempt.target_of(before).controller()

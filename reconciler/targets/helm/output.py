@@ -120,7 +120,7 @@ def _is_applied(chart: Chart, found: Object, findings: list[Finding]) -> bool:
 
 
 def _not_repeatable(chart: Chart, what: str) -> Finding:
-    message = f"Chart {chart.name} makes up {what} anew each time, so it would never settle."
+    message = f"Chart {chart.name} makes up {what} anew each time, so the cluster would never stop changing."
     return error("chart-not-repeatable", chart.origin, message, "Give it a fixed value.")
 
 

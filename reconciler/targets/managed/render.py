@@ -78,7 +78,9 @@ def _at_crusoe(line: Directive, at: Origin) -> Iterator[Finding]:
         message = (
             f"Partition {line.value} is beside the operator's own, which Crusoe does not promise to keep."
         )
-        fix = "Check that it survives the operator's next pass before you rely on it."
+        fix = (
+            "Before you rely on it, check that it is still there after the operator next rewrites slurm.conf."
+        )
         yield warning("extra-partition", at, message, fix, line.text)
     elif key == _ALWAYS_IN_BLOCK:
         yield overridden(line, at)

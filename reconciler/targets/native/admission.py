@@ -20,7 +20,7 @@ def require_startable(site: Site, rendered: Rendered, stateful_set: Object) -> N
     ours |= {("Secret", each.name) for each in sealed_in(rendered)}
     if missing := [*dict.fromkeys(unmet(site.kube, site.namespace, template["spec"], ours))]:
         message = f"The pods of {ref.name} could not start: there is no {', and no '.join(missing[:5])}."
-        fix = f"Make that in the namespace {site.namespace}, and the commit goes on. Or correct the name."
+        fix = f"Create that in the namespace {site.namespace}, and the commit goes on. Or correct the name."
         raise Refusal(error("missing-object", at, message, fix))
 
 

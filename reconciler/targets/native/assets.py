@@ -78,8 +78,8 @@ def has_own_database(rendered: Rendered) -> bool:
 
 def _secret(site: Site, name: str, make: Callable[[], None]) -> Asset:
     fix = (
-        "Restart no pod. Restore it, or copy it from a pod as the runbook shows. A new one would split the "
-        f"cluster, so `slurmcd accept-loss {site.name}` makes one only once the old one's pods are gone."
+        "Restart no pod. Restore it, or copy it from a pod as the runbook shows. Pods with a new one could "
+        f"not talk to the others, so `slurmcd accept-loss {site.name}` makes one only once those are gone."
     )
     return Asset(
         key=f"Secret {name}",

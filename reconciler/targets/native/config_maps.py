@@ -25,9 +25,11 @@ def with_config_maps(target: Target, spec: ClusterSpec, rendered: Rendered) -> R
             # The search for a topology reports a missing etcConfigMap.
             if found is None and folder:
                 message = (
-                    f"There is no ConfigMap {name.text[:80]} in {spec.namespace}, so its parts can't run."
+                    f"There is no ConfigMap {name.text[:80]} in {spec.namespace}, so its scripts can't run."
                 )
-                findings.append(error("config-map-missing", at, message, "Make it, or remove its name."))
+                findings.append(
+                    error("config-map-missing", at, message, "Create it, or remove its name here.")
+                )
             for file, text in (found or {}).get("data", {}).items():
                 if folder + file in (CONF, YAML):
                     continue

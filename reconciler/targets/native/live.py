@@ -213,7 +213,8 @@ class Native(Target):
         if not marks.booted:
             if time.time() - (pods.started_at(pod, layout.CONTROLLER) or 0) > START_SECONDS:
                 message = f"slurmctld has not answered in {START_SECONDS} s."
-                raise Failure(error("controller-down", site.origin, message, "See its pod's log."))
+                fix = f"See `kubectl -n {site.namespace} logs --all-containers {pod['metadata']['name']}`."
+                raise Failure(error("controller-down", site.origin, message, fix))
             raise Waiting("slurmctld to answer")
         return (
             marks.loaded == bundle.digest_of(rendered.files)
@@ -302,7 +303,7 @@ class Native(Target):
         wait_for(waits + self._components.settle(rendered, good))
         is_served = any(each.is_usable and each.name not in lack_files for each in pool.workers)
         if any(roll.replicas for roll in rolls) and not (is_served or any(roll.can_wake for roll in rolls)):
-            fix = "Mend what the warnings and the nodes' reasons name. Commits are still applied."
+            fix = "Repair what the warnings and `sinfo -R` name. Commits are still applied."
             warnings.append(error("no-usable-worker", site.origin, "No worker can run a job.", fix))
         registered = [each for each in pool.workers if each.is_registered]
         return warnings + registration.warnings(registered, site.origin)

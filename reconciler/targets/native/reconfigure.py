@@ -144,7 +144,12 @@ def await_reload(
                 mark_unloaded(controller)
                 message = f"{first_few(late, 5)} did not reload in {_RELOAD_SECONDS} s. {errors[-300:]}"
                 raise Failure(
-                    error("workers-not-reloaded", site.origin, message.strip(), "See that pod's log.")
+                    error(
+                        "workers-not-reloaded",
+                        site.origin,
+                        message.strip(),
+                        "Read slurmd's log there with `kubectl logs`.",
+                    )
                 )
         for name in late:
             stragglers.leave_behind(site, workers[name], marks.unreloaded[name])

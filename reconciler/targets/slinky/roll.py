@@ -115,7 +115,10 @@ class Roll:
             if (is_new or self.is_grown) and not nodes.closure_of(node) and not self.pool.is_named(name):
                 return False
             message = f"Slurm keeps an earlier definition of {name}."
-            fix = "Once no job, reservation or drain needs it, `scontrol delete` the node."
+            fix = (
+                "Once no job, reservation or drain needs the node, "
+                "remove it with `scontrol delete NodeName=NAME`."
+            )
             self.warnings.append(warning("node-definition-kept", self.at, message, fix))
             self._is_back(worker)
         elif node.is_refused:

@@ -60,7 +60,7 @@ def settle(target: Target, rendered: Rendered, before: Rendered | None, may_shri
         warnings += service_pods.unwell(site, rendered, wanted)
     wait_for(waits)
     if any(roll.count for roll in rolls) and not any(each.is_usable for each in pool.workers):
-        fix = "Mend what the warnings and the nodes' reasons name. Commits are still applied."
+        fix = "Repair what the warnings and `sinfo -R` name. Commits are still applied."
         warnings.append(error("no-usable-worker", site.origin, "No worker can run a job.", fix))
     return warnings
 

@@ -173,7 +173,7 @@ def _fixed_keys(extra: SlurmFile, theirs: dict[str, str], spec: ClusterSpec) -> 
             fix = (
                 "Set clusterName in the values." if line.key.lower() == "clustername" else "Remove this line."
             )
-            message = f"{line.key} belongs to Slinky's operator, whose pods are built round it."
+            message = f"{line.key} belongs to Slinky's operator, whose pods depend on its own value."
             yield error("owned-key", line.origin or spec.origin, message, fix, line.text)
 
 

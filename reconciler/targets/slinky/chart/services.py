@@ -62,11 +62,12 @@ def add_login_sets(release: HelmRelease) -> None:
     sets = enabled(release, "loginsets")
     if len(sets) > 1 and not release.since("1.1"):
         message = (
-            "Slinky 1.0's chart runs several LoginSets together and makes only the last. slurmcd makes all."
+            "Slinky 1.0's chart has a fault by which it makes only the last of several LoginSets. "
+            "slurmcd makes them all."
         )
         at = release.printer.at(release.values.get("loginsets"))
         release.printer.findings.append(
-            warning("differs-from-chart", at, message, "Disable those not meant.")
+            warning("differs-from-chart", at, message, "Set `enabled: false` on those that you don't want.")
         )
     for key, values in sets.items():
         name = f"{release.name}-login-{key}"
@@ -114,8 +115,16 @@ def add_extra_objects(release: HelmRelease) -> None:
             message = "Each of extraObjects needs an apiVersion, a kind and metadata with a name."
             release.error("wrong-type", each, message, "Write it as a map, as for kubectl.")
         elif found["apiVersion"] == API and found["kind"] != "Token":
-            message = f"slurmcd must know every {found['kind'][:40]} from the values that are meant for it."
-            release.error("not-supported", each, message, f"Describe it there. {_THE_CHART_ITSELF}")
+            message = (
+                f"A {found['kind'][:40]} can't be among extraObjects, "
+                "since slurmcd's checks would not see it."
+            )
+            release.error(
+                "not-supported",
+                each,
+                message,
+                f"Give it in the section of the values that is meant for it. {_THE_CHART_ITSELF}",
+            )
         elif found["metadata"].get("namespace", release.spec.namespace) != release.spec.namespace:
             message = "This object is in another namespace than the cluster."
             release.error("not-supported", each, message, f"Apply it by other means. {_THE_CHART_ITSELF}")

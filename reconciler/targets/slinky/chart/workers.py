@@ -36,7 +36,9 @@ def enabled(release: HelmRelease, section: str) -> dict[str, Value]:
     for name, each in sorted(release.values.get(section).entries.items()):
         if each.get("enabled").data and not is_dns_label(name, _LONGEST_NAME):
             fix = "Use lower-case letters, digits and inner hyphens."
-            release.error("bad-name", each, f"{name[:64]!r} can't name a set.", fix)
+            release.error(
+                "bad-name", each, f"{name[:64]!r} can't be the name of a node set or a login set.", fix
+            )
         elif each.get("enabled").data:
             found[name] = each
         elif each.origin and each.entries and "enabled" not in each.entries:
