@@ -80,7 +80,8 @@ def rendered_at(path: Path) -> Iterator[RenderedCluster]:
     from reconciler.targets.helm.expand import shown
 
     for candidate in candidates_at(path):
-        spec, rendered = candidate.accepted()
+        said = candidate.silence.sift(candidate.findings).shown
+        spec, rendered = replace(candidate, findings=said).accepted()
         if spec.target == "helm":
             rendered = shown(spec, rendered, locate(path).tree)
         yield RenderedCluster(
@@ -92,11 +93,7 @@ def rendered_at(path: Path) -> Iterator[RenderedCluster]:
                 *map(_without_secret, rendered.objects),
             ],
             files={name: file.text for name, file in rendered.files.items()},
-            warnings=[
-                each
-                for each in candidate.silence.sift(candidate.findings).shown
-                if each.severity == "warning"
-            ],
+            warnings=[each for each in said if each.severity == "warning"],
         )
 
 

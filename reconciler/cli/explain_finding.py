@@ -21,7 +21,7 @@ def explain_finding(typed: str, format: str) -> None:
     if (entry := entries().get(id := id_in(typed))) is None:
         near = ", ".join(nearest(id, 5))
         fix = f"Did you mean {near}?" if near else "An id stands in brackets at the end of each message."
-        raise Trouble(printable(f"No finding has the id {id[:60]}."), f"{fix} {_OF_A_KEY}")
+        raise Trouble(printable(f"No finding has the id {typed[:60]!r}."), f"{fix} {_OF_A_KEY}")
     print(json.dumps({"finding": _as_json(entry)}, indent=2) if format == "json" else _as_text(entry))
 
 

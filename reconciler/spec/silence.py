@@ -5,6 +5,7 @@ release depends on what is silenced.
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ _ID = r"[\[`]?[\w-]++[\]`]?"
 _COMMENT = re.compile(rf"(?<!\\){_MARK}[:=\s]*+((?:{_ID}\s*+,\s*+)*+(?:{_ID})?)", re.IGNORECASE)
 _HAS_COMMENT = re.compile(_MARK.encode(), re.IGNORECASE)
 _BAD = "bad-ignore"
+# Each is compared with every finding of its id, and a wrong one with every id there is.
+_MOST = 1000
 # Without these, a status, an alert or a rehearsal's verdict would say that all is well.
 ALWAYS_SHOWN = (
     _BAD,
@@ -71,7 +74,12 @@ class Silence:
     @cached_property
     def mistakes(self) -> list[Finding]:
         """The ids that could never silence anything."""
-        return [found for each in self.accepted if (found := _mistake_in(each))]
+        found = [mistake for each in self.accepted[:_MOST] if (mistake := _mistake_in(each))]
+        if len(self.accepted) > _MOST:
+            message = f"Only the first {_MOST} ids are silenced, and this is one more."
+            fix = "List an id once, under `ignore` in cluster.yaml."
+            found.append(warning(_BAD, self.accepted[_MOST].at, message, fix))
+        return found
 
     def sift(self, findings: Iterable[Finding]) -> Sifted:
         """Keeps their order, and gives each once."""
@@ -88,7 +96,7 @@ class Silence:
     @cached_property
     def _by_id(self) -> dict[str, list[Accepted]]:
         by_id: dict[str, list[Accepted]] = {}
-        for each in self.accepted:
+        for each in self.accepted[:_MOST]:
             if can_be_silenced(each.id):
                 by_id.setdefault(each.id, []).append(each)
         return by_id
@@ -132,22 +140,19 @@ def sift_plain(given: Iterable[Path], findings: list[Finding]) -> Sifted:
 
 def comments_in(path: str, text: str) -> Iterator[Accepted]:
     """By line and not by grammar, so that it works in YAML, in Slurm's files and in a block of text."""
-    lines = ["", *text.split("\n")]
-    next_setting = len(lines)
-    found = []
-    for number in range(len(lines) - 1, 0, -1):
-        line, first, last = lines[number], number, number
+    lines = text.split("\n")
+    settings = [number for number, line in enumerate(lines, 1) if line.strip()[:1] not in ("", "#")]
+    first = 1
+    for number, line in enumerate(lines, 1):
         if comment := _COMMENT.search(line):
-            if not line[: comment.start()].strip().strip("#"):
-                last = next_setting
-            # Slurm's continued lines are reported at the first.
-            while lines[first - 1].rstrip().endswith("\\"):
-                first -= 1
-            ids = [id_in(each) for each in comment[1].split(",") if each.strip()] or [""]
-            found += [Accepted(id, Origin(path, number), range(first, last + 1)) for id in reversed(ids)]
-        if line.strip()[:1] not in ("", "#"):
-            next_setting = number
-    return reversed(found)
+            is_alone = not line[: comment.start()].strip().strip("#")
+            below = bisect(settings, number)
+            last = number if not is_alone else settings[below] if below < len(settings) else len(lines)
+            for id in [each for each in comment[1].split(",") if each.strip()] or [""]:
+                yield Accepted(id_in(id), Origin(path, number), range(first, last + 1))
+        # Slurm's continued lines are reported at the first.
+        if not line.rstrip().endswith("\\"):
+            first = number + 1
 
 
 def can_be_silenced(id: str) -> bool:

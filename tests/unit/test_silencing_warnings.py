@@ -1,6 +1,7 @@
 import json
 import random
 import subprocess
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +10,7 @@ from typer.testing import CliRunner
 from reconciler.candidate import candidate_in
 from reconciler.catalogue.entries import entries
 from reconciler.cli.main import app
-from reconciler.findings import Finding, Origin, error, errors_in, warning
+from reconciler.findings import Finding, Origin, Refusal, error, errors_in, warning
 from reconciler.spec.entries import entries_of
 from reconciler.spec.memory import MemoryTree
 from reconciler.spec.silence import ALWAYS_SHOWN, Accepted, Silence, comments_in
@@ -18,6 +19,7 @@ from reconciler.state.release import Release, pack
 from reconciler.state.status import State, Status
 from reconciler.sync.context import Context
 from reconciler.sync.report import status_of
+from reconciler.sync.steps.check import check
 from tests.support.files import write_files
 
 VALUES = "compute:\n  nodes:\n    cpu: {enabled: true, replicas: 1}\n"
@@ -131,6 +133,7 @@ def test_a_warning_stays_silenced_beside_an_error_that_stops_the_loading():
         ({"prod/cluster.yaml": "ignore: [repeated-keys]"}, "Did you mean repeated-key?"),
         ({"prod/files/gres.conf": "\n# slurmcd: ignore no_effect"}, "Did you mean no-effect?"),
         ({"prod/extra.conf": "# slurmcd: ignore\n"}, "extra.conf:1: This names no warning"),
+        ({"prod/extra.conf": f"{IGNORE}\n" * 5000}, "extra.conf:1001: Only the first 1000"),
         ({"prod/cluster.yaml": "ignore: [drift]"}, "drift can't be silenced"),
         ({"prod/cluster.yaml": "ignore: [bad-ignore]"}, "bad-ignore can't be silenced"),
     ],
@@ -184,7 +187,8 @@ def test_a_status_counts_the_live_warnings_that_are_silenced_and_keeps_every_hol
     )
     site, at = SimpleNamespace(name="prod", namespace="prod"), Origin("prod/cluster.yaml")
     context = Context(site=site, store=None, record=Record.empty(), revision="a")
-    context.memory.silence = candidate.silence
+    with pytest.raises(Refusal):
+        check(context, replace(candidate, rendered=None), inputs=None)
     findings = [warning("oom-uncontained", at, "A.", ""), error("upgrade-order", at, "B.", "")]
     status = status_of(context, State.HELD, findings)
     assert ([each.id for each in status.findings], status.silenced) == (["upgrade-order", "bad-ignore"], 1)
@@ -207,6 +211,13 @@ def test_a_bases_warning_is_shown_while_one_of_its_clusters_has_not_accepted_it(
     assert run(files, "check").stderr == "0 errors, 0 warnings, 2 silenced\n"
     assert run({}, "render", ".").stderr == ""
     assert "[surprising-number]" in run({"clusters/b/cluster.yaml": "extends: ../../base"}, "check").stdout
+
+
+def test_render_leaves_a_silenced_warning_out_of_its_refusal(run):
+    files = {"a/cluster.yaml": "{}", "a/values.yaml": VALUES, "a/extra.conf": f"{OCTAL} {IGNORE}\nTypo=1\n"}
+    with pytest.raises(Refusal) as refusal:
+        run(files, "render", "a")
+    assert [each.id for each in refusal.value.findings] == ["unknown-key"]
 
 
 def test_rehearse_counts_an_accepted_warning_and_fix_leaves_it(run, tmp_path):
