@@ -117,6 +117,8 @@ class Layout:
 
     def _expand(self, text: str, line: Directive) -> list[str]:
         try:
+            if "=" in text:
+                raise hostlist.HostlistError("a setting stands where their names should")
             return hostlist.expand(text)
         except hostlist.HostlistError as why:
             message = f"This list of hosts can't be read: {why}."

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from reconciler.findings import Origin, Refusal, Trouble
+from reconciler.findings import Origin, Refusal, Trouble, error
 from reconciler.importing.controller import from_manifest
 from reconciler.importing.result import Imported
 from reconciler.importing.writing import as_text
@@ -43,6 +43,9 @@ def from_values(
         imported.findings += files[0].findings
         return imported
     at = Origin(texts[-1][0])
+    if not any(file.manifest.entries or layer.entries for file in files for layer in file.layers or [Value({})]):
+        fix = "If it is the output of a command, see whether that failed. `slurmcd init NAME` starts a new spec."
+        raise Refusal(error("nothing-to-import", at, "This file has no values.", fix))
     if old := [each for file in files for layer in file.layers for each in before_slinky_1(layer, at)]:
         raise Refusal(*old)
     for_slinky = bool(chosen.get("release") or chosen.get("slinky"))

@@ -44,7 +44,7 @@ def warnings_of(result):
     return [line for line in result.said.splitlines() if ": warning: " in line]
 
 
-# By _parse_nodename in read_config.c.
+# Each count is the CPUTot that slurmctld 26.05 shows for those lines.
 @pytest.mark.parametrize(
     ("default", "own", "cpus"),
     [

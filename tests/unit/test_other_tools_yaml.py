@@ -74,6 +74,12 @@ def test_only_a_cluster_on_the_native_target_is_told_to_remove_sunks_keys(check,
     ]
 
 
+def test_an_empty_file_is_not_imported_as_a_cluster_of_defaults(tmp_path):
+    (tmp_path / "values.yaml").write_text("# Nothing.\n")
+    with pytest.raises(Refusal, match="has no values"):
+        run_import(tmp_path, tmp_path / "values.yaml")
+
+
 def test_the_objects_beside_a_controller_are_named_as_unread(check, tmp_path):
     [note] = check(f"{CONTROLLER}---\n{CONTROLLER.replace('Controller', 'NodeSet')}")
     assert (note.line, note.severity) == (6, "info")
