@@ -133,6 +133,10 @@ def copy_scripts(folder: Folder, view: conf.Effective, release: str, imported: I
             f"Copy each to files/NAME and write {conf.CONF_DIR}/NAME in slurmConfig, or put it in the image."
         )
         imported.to_review(first_of(lost), message, fix)
+    _list_missing_files(folder, view, imported)
+
+
+def _list_missing_files(folder: Folder, view: conf.Effective, imported: Imported) -> None:
     for key, plugin, file in _NEEDS:
         if (line := view.get(key)) and plugin in re.split("[,/]", line.value) and not folder.has(file):
             message = f"{key}={line.value} needs {file}, which is not in this folder."

@@ -43,8 +43,10 @@ def from_values(
         imported.findings += files[0].findings
         return imported
     at = Origin(texts[-1][0])
-    if not any(file.manifest.entries or layer.entries for file in files for layer in file.layers or [Value({})]):
-        fix = "If it is the output of a command, see whether that failed. `slurmcd init NAME` starts a new spec."
+    if not any(
+        file.manifest.entries or layer.entries for file in files for layer in file.layers or [Value({})]
+    ):
+        fix = "If a command wrote it, see whether that failed. For a new spec, run `slurmcd init NAME`."
         raise Refusal(error("nothing-to-import", at, "This file has no values.", fix))
     if old := [each for file in files for layer in file.layers for each in before_slinky_1(layer, at)]:
         raise Refusal(*old)

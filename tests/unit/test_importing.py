@@ -120,7 +120,15 @@ def test_nothing_is_overwritten(imported):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "hello\n", "NodeName=a\u00a0CPUs=2\n", "ClusterName=a\nNodeName=n[2-1]\n", "Cluster\0Name=a", "NodeName= CPUs=2\n"]
+    "text",
+    [
+        "",
+        "hello\n",
+        "NodeName=a\u00a0CPUs=2\n",
+        "ClusterName=a\nNodeName=n[2-1]\n",
+        "Cluster\0Name=a",
+        "NodeName= CPUs=2\n",
+    ],
 )
 def test_a_file_that_is_no_slurm_conf_is_refused_and_nothing_is_written(imported, tmp_path, text):
     with pytest.raises(Refusal) as caught:
