@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from reconciler.checks.files import check_files
-from reconciler.checks.workers import check_gres_types
+from reconciler.checks.workers import check_workers
 from reconciler.findings import Finding, Refusal, errors_in, info
 from reconciler.render.rendered import Rendered
 from reconciler.render.secrets import with_secrets
@@ -53,7 +53,7 @@ def candidate_of(spec: ClusterSpec) -> Candidate:
 def gres_errors(rendered: Rendered) -> list[Finding]:
     """Where the whole of slurm.conf is known."""
     sets = [(each.name, each.conf, each.origin) for each in rendered.workers]
-    return list(check_gres_types(rendered.files, sets)) if rendered.controller_image else []
+    return check_workers(rendered.files, sets) if rendered.controller_image else []
 
 
 def candidate_in(tree: Tree, folder: str) -> Candidate:

@@ -1,15 +1,19 @@
 """Check the files of one /etc/slurm, or one of them alone."""
 
 from reconciler.checks import siblings, topology
-from reconciler.checks.lines import KEYED_FILES, check_lines
+from reconciler.checks.gres_conf import check_gres_conf, read_gres_conf
+from reconciler.checks.gres_of_nodes import check_gres_of_nodes, check_hosts_are_nodes
+from reconciler.checks.hardware import Nodes
+from reconciler.checks.kinds import CHECKED_FILES as CHECKED_FILES
+from reconciler.checks.lines import check_lines
 from reconciler.checks.nodes import check_nodes
 from reconciler.checks.report import Problem, Report, blame
 from reconciler.checks.settings import check_settings
+from reconciler.checks.templates import breaks_as_template, fold_templates
+from reconciler.checks.unused import check_unused
 from reconciler.findings import Finding, Origin
 from reconciler.slurm.conf import Directive, Effective, effective_of
 from reconciler.slurm.files import SlurmFiles
-
-CHECKED_FILES = (*KEYED_FILES, "plugstack.conf", "topology.yaml")
 
 
 def check_files(
@@ -36,18 +40,32 @@ def _in_order(findings: list[Finding]) -> list[Finding]:
 
 
 def _check(report: Report, files: SlurmFiles, main: str) -> None:
-    conf, nodes = _check_slurm_conf(report, files, main) if main in files else (None, set())
+    conf, static = _check_slurm_conf(report, files, main) if main in files else (None, [])
+    nodes = {name for each in static for name in each.names}
     cgroup = check_lines(report, files, "cgroup.conf", "cgroup.conf")
-    if conf:
-        siblings.check_cgroup(report, effective_of(cgroup.directives), conf)
-    siblings.check_gres(report, check_lines(report, files, "gres.conf", "gres.conf").directives, conf)
+    siblings.check_cgroup(report, effective_of(cgroup.directives), conf)
+    if "gres.conf" in files:
+        _check_gres(report, files, conf, static, nodes)
     check_lines(report, files, "slurmdbd.conf", "slurmdbd.conf")
     if "plugstack.conf" in files:
         siblings.check_plugstack(report, files["plugstack.conf"])
     _check_topology(report, files, conf, nodes)
+    report.read |= {"plugstack.conf", "topology.yaml"}
+    fold_templates(report, {name: file for name, file in files.items() if name in report.read})
 
 
-def _check_slurm_conf(report: Report, files: SlurmFiles, main: str) -> tuple[Effective | None, set[str]]:
+def _check_gres(
+    report: Report, files: SlurmFiles, conf: Effective | None, static: list[Nodes], nodes: set[str]
+) -> None:
+    found = read_gres_conf(report, check_lines(report, files, "gres.conf", "gres.conf"))
+    check_gres_conf(report, found, conf, nodes)
+    if conf and static:
+        check_gres_of_nodes(report, found, conf, static)
+        if not conf.get("MaxNodeCount"):  # Which allows nodes that have no line.
+            check_hosts_are_nodes(report, found, nodes)
+
+
+def _check_slurm_conf(report: Report, files: SlurmFiles, main: str) -> tuple[Effective | None, list[Nodes]]:
     """Returns the settings, if they are the whole of a slurm.conf, and the static nodes."""
     ignored = "topologyplugin" if topology.reads_yaml(files, report.release) else ""
     reading = check_lines(report, files, main, "slurm.conf", ignored)
@@ -55,12 +73,15 @@ def _check_slurm_conf(report: Report, files: SlurmFiles, main: str) -> tuple[Eff
     name, host = conf.get("ClusterName"), conf.get("SlurmctldHost") or conf.get("ControlMachine")
     # A fragment has neither key, and is blamed for nothing that the rest of slurm.conf may hold.
     whole = bool(name or host if main == "slurm.conf" else name and host) and not reading.missing
-    if whole and not (name and name.value and host):
-        missing = "ClusterName" if host else "SlurmctldHost"
-        report.error("missing-key", blame(name, host), f"slurm.conf has no {missing}.", "Set it.")
+    missing = "ClusterName" if host else "SlurmctldHost"
+    is_mistyped = any(missing.lower() in each.text.lower() for each in reading.directives if each.rest)
+    if whole and not (name and name.value and host) and not is_mistyped:
+        report.error("missing-key", blame(name, host), f"Slurm will not start without {missing}.", "Set it.")
     check_settings(report, conf, whole=whole)
+    check_unused(report, conf, whole=whole)
     nodes = check_nodes(report, reading.directives, conf, whole=whole)
-    return (conf if whole else None), nodes
+    # What a template will say is unknown, so no other file is held against it.
+    return (conf if whole and not breaks_as_template(report, main, files[main]) else None), nodes
 
 
 def _check_topology(report: Report, files: SlurmFiles, conf: Effective | None, nodes: set[str]) -> None:

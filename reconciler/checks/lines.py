@@ -1,14 +1,16 @@
 """Each line of a file in Slurm's `Key=value` grammar: its shape, its keys and its values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from reconciler.checks import syntax
+from reconciler.checks.replaced import instead_of, keys_with_option
 from reconciler.checks.report import Problem, Report, blame, quote
 from reconciler.checks.values import value_problems
+from reconciler.findings import errors_in
 from reconciler.slurm.conf import CONF_DIR, REPEATABLE, Directive, Reading, read
 from reconciler.slurm.files import SlurmFiles
-from reconciler.slurm.keys import PATCHED_KEYS, RELEASES, Key, canonical, keys_of
+from reconciler.slurm.keys import DEFAULT_RELEASE, PATCHED_KEYS, RELEASES, Key, canonical, keys_of
 
 KEYED_FILES = ("slurm.conf", "cgroup.conf", "gres.conf", "slurmdbd.conf", "topology.conf")
 _LISTS = (
@@ -30,13 +32,6 @@ _NOT_INHERITED = (
     "SelectTypeParameters",
     "SuspendTime",
 )
-_INSTEAD = {
-    "AccountingStoreJobComment": "Use AccountingStoreFlags=job_comment.",
-    "FastSchedule": "Remove it. SlurmdParameters=config_overrides does what FastSchedule=2 did.",
-    "KeepAliveTime": "Use CommunicationParameters=keepalivetime=SECONDS.",
-    "SallocDefaultCommand": "Use LaunchParameters=use_interactive_step.",
-    "SbcastParameters": "Rename it to BcastParameters.",
-}
 
 
 def check_lines(report: Report, files: SlurmFiles, name: str, grammar: str, ignored: str = "") -> Reading:
@@ -45,35 +40,60 @@ def check_lines(report: Report, files: SlurmFiles, name: str, grammar: str, igno
     keys = keys_of(report.release, grammar)
     for included in dict.fromkeys(reading.files):
         syntax.check_comments(report, files[included], keys)
+    report.read.update(reading.files)
     _check_includes(report, reading)
     last = {directive.key.lower(): directive for directive in reading.directives}
     earlier: dict[str, Directive] = {}
     for directive in reading.directives:
-        lower = directive.key.lower()
-        key = keys.get(lower)
-        if directive.rest:
-            report.add(directive, syntax.why_unreadable(directive))
-        if not directive.key or directive.is_include:
-            continue
-        if key is None:
-            if not (report.patched_keys and lower in PATCHED_KEYS):
-                report.add(directive, _unknown_key(report, directive.key, grammar))
-            continue
-        syntax.check_dropped_text(report, directive, key)
-        if key.type == "line":
-            unused = directive.value.upper() == "DEFAULT" and last[lower] is directive
-            _check_line_with_options(report, directive, key, grammar, in_force=not unused)
-            continue
-        repeatable = lower in REPEATABLE
-        in_force = (repeatable or last[lower] is directive) and lower != ignored
+        lower, before = directive.key.lower(), len(report.findings)
         if lower in ("prolog", "epilog", "taskprolog", "taskepilog") and directive.value in files:
             # A configless controller sends its workers a script that is named with no folder.
-            directive = replace(directive, value=f"{CONF_DIR}/{directive.value}")
-        _check_setting(report, directive, key, keys, in_force=in_force)
-        if lower in earlier and not repeatable:
-            _check_repeat(report, earlier[lower], directive, key)
-        earlier[lower] = directive
+            checked = replace(directive, value=f"{CONF_DIR}/{directive.value}")
+        else:
+            checked = directive
+        _check_line(report, checked, grammar, is_last=last[lower] is directive, is_ignored=lower == ignored)
+        if errors_in(report.findings[before:]):
+            report.refused.add((directive.file, directive.line))
+        if (key := keys.get(lower)) and key.type != "line" and lower not in REPEATABLE:
+            if lower in earlier:
+                _check_repeat(report, earlier[lower], directive, key)
+            earlier[lower] = directive
     return reading
+
+
+def fits(typed: Sequence[str], grammar: str, release: str = DEFAULT_RELEASE) -> bool:
+    """Whether a line with these keys can stand in that file."""
+    first = keys_of(release, grammar).get(typed[0].lower())
+    options = keys_of(release, first.table) if first and first.type == "line" else {}
+    return first is not None and all(key.lower() in options for key in typed[1:])
+
+
+def _check_line(report: Report, line: Directive, grammar: str, *, is_last: bool, is_ignored: bool) -> None:
+    lower, keys = line.key.lower(), keys_of(report.release, grammar)
+    if line.rest:
+        report.add(line, syntax.why_unreadable(line))
+    if not line.key or line.is_include:
+        return
+    if not (key := keys.get(lower)):
+        if not (report.patched_keys and lower in PATCHED_KEYS):
+            report.add(line, _unknown_key(report, line.key, grammar))
+        return
+    syntax.check_dropped_text(report, line, key)
+    if key.type != "line":
+        _check_setting(report, line, key, keys, in_force=(is_last or lower in REPEATABLE) and not is_ignored)
+        return
+    # NodeName starts a line of slurm.conf, and a different one of gres.conf.
+    typed, other = [name for name, _ in line.pairs], "gres.conf" if grammar == "slurm.conf" else "slurm.conf"
+    if (
+        lower == "nodename"
+        and not fits(typed, grammar, report.release)
+        and fits(typed, other, report.release)
+    ):
+        message = f"This is a line of {other}, which Slurm can't read in {grammar}."
+        report.error("wrong-file", line, message, f"Move it to {other}.")
+    else:
+        unused = line.value.upper() == "DEFAULT" and is_last
+        _check_line_with_options(report, line, key, grammar, in_force=not unused)
 
 
 def _check_includes(report: Report, reading: Reading) -> None:
@@ -105,12 +125,16 @@ def _unknown_key(report: Report, typed: str, section: str) -> Problem:
         )
     if typed.lower() in PATCHED_KEYS:
         fix = "Remove it: only CoreWeave's patched Slurm has it."
+    elif instead := instead_of(typed):
+        fix = instead
     elif releases:
         fix = f"Remove it: it exists only in Slurm {', '.join(releases)}."
     elif section == "slurm.conf" and lines:
         fix = f"Put it on a {' or '.join(lines)} line, or end the line before with a backslash."
     elif section in KEYED_FILES and files:
         return Problem("wrong-file", "error", message, f"Move it to {' or '.join(files)}.")
+    elif section == "slurm.conf" and (homes := keys_with_option(report.release, typed)):
+        fix = f"It is an option, not a key: add it to the value of {' or '.join(homes)}."
     else:
         known = (key.name for key in keys_of(report.release, section).values())
         fix = report.suggest(typed, known, "Remove it, or look its name up in Slurm's manual.")
@@ -125,12 +149,12 @@ def _two_directives(first: str, second: str) -> Problem:
 def _check_setting(
     report: Report, directive: Directive, key: Key, keys: Mapping[str, Key], *, in_force: bool
 ) -> None:
-    fix = _INSTEAD.get(key.name, "Remove the line.")
+    fix = instead_of(key.name) or "Remove the line."
     if key.type == "removed" or (key.name == "FastSchedule" and directive.value != "1"):
         report.error(
             "removed-key", directive, f"With {key.name}, Slurm {report.release} will not start.", fix
         )
-    elif key.type == "defunct" or key.name in _INSTEAD:
+    elif key.type == "defunct" or instead_of(key.name):
         report.warning("obsolete-key", directive, f"{key.name} is obsolete in Slurm {report.release}.", fix)
     if directive.options:
         second = directive.options[0][0]

@@ -1,15 +1,14 @@
 """Node, node set and partition lines, and the names by which they refer to each other."""
 
-from collections.abc import Collection
-from heapq import nsmallest
+import re
 
-from reconciler.checks.hardware import check_hardware
+from reconciler.checks.hardware import Nodes, check_gres_names, check_hardware
+from reconciler.checks.memory import check_memory
 from reconciler.checks.numbers import integer, minutes
-from reconciler.checks.report import Problem, Report, blame, quote
+from reconciler.checks.report import Problem, Report, blame, quote, some_of
 from reconciler.checks.settings import has_database
 from reconciler.checks.values import TRUE
 from reconciler.findings import Severity
-from reconciler.slurm import hostlist
 from reconciler.slurm.conf import Directive, Effective
 
 # A partition that has both ignores the first.
@@ -21,17 +20,21 @@ _OUTRANKED = (
 )
 
 
-def some_of(names: Collection[str]) -> str:
-    shown = nsmallest(20, names)
-    return quote(hostlist.compress(shown)) + (f" (and {len(names) - 20} more)" if len(names) > 20 else "")
-
-
-def check_nodes(report: Report, directives: list[Directive], conf: Effective, *, whole: bool) -> set[str]:
-    """Returns the names of the nodes that have a NodeName line."""
+def check_nodes(report: Report, directives: list[Directive], conf: Effective, *, whole: bool) -> list[Nodes]:
+    """Returns the nodes that have a NodeName line."""
     _check_duplicates(report, directives)
     _check_default_partition(report, directives)
-    nodes = _static_nodes(report, conf)
-    check_hardware(report, conf, whole=whole)
+    static = _static_nodes(report, conf)
+    nodes = {name for each in static for name in each.names}
+    check_hardware(report, static, conf.items("GresTypes"))
+    if whole or conf.get("GresTypes"):
+        check_gres_names(report, static, conf.items("GresTypes"))
+    # A line that Slurm can't read may be the one that was meant to define a node.
+    others = (each for each in directives if each.key.lower() not in ("partitionname", "nodeset"))
+    broken = (each for each in others if report.is_refused(each) and re.search("(?i)node", each.text))
+    all_known = whole and len(static) == len(conf.nodes) and not any(broken)
+    if all_known and static:
+        check_memory(report, conf, static)
     limit = conf.get("MaxNodeCount")
     if limit and (most := integer(limit.value)) is not None and most < len(nodes):
         message = f"MaxNodeCount is below the {len(nodes)} nodes that have NodeName lines."
@@ -42,12 +45,12 @@ def check_nodes(report: Report, directives: list[Directive], conf: Effective, *,
             report.error("duplicate-name", node_set, message, "Rename the node set.")
     for partition in conf.partitions.values():
         _check_partition(report, partition, conf, whole)
-    _check_members(report, conf, nodes, whole)
+    _check_members(report, conf, nodes, all_known)
     defaults = [line for line in conf.partitions.values() if (line.option("Default") or "").lower() in TRUE]
     if len(defaults) > 1:
         message = f"{len(defaults)} partitions have Default=YES, and {quote(defaults[-1].value)} wins."
         report.warning("two-defaults", blame(*reversed(defaults)), message, "Keep Default=YES on one.")
-    return nodes
+    return static
 
 
 def _check_default_partition(report: Report, directives: list[Directive]) -> None:
@@ -88,7 +91,8 @@ def _check_duplicates(report: Report, directives: list[Directive]) -> None:
             )
 
 
-def _static_nodes(report: Report, conf: Effective) -> set[str]:
+def _static_nodes(report: Report, conf: Effective) -> list[Nodes]:
+    static = []
     nodes: set[str] = set()
     for line in conf.nodes:
         names = report.hosts(line, line.value)
@@ -110,7 +114,8 @@ def _static_nodes(report: Report, conf: Effective) -> set[str]:
             )
         for option in ("NodeAddr", "NodeHostname", "BcastAddr", "Port"):
             _check_one_each(report, line, option, len(names))
-    return nodes
+        static.append(Nodes(line, names))
+    return static
 
 
 def _check_one_each(report: Report, line: Directive, option: str, count: int) -> None:
@@ -138,6 +143,24 @@ def _check_partition(report: Report, line: Directive, conf: Effective, whole: bo
     if default is not None and most is not None and default > most:
         message = "Slurm ignores DefaultTime, since it is above MaxTime. Jobs get MaxTime by default."
         report.warning("no-effect", line, message, "Lower DefaultTime, or raise MaxTime.")
+    fewest, widest = (integer(line.option(key) or "x") for key in ("MinNodes", "MaxNodes"))
+    if fewest is not None and widest is not None and fewest > widest:
+        message = "No job can start in this partition, since MinNodes is above MaxNodes."
+        report.warning("conflicting-settings", line, message, "Lower MinNodes, or raise MaxNodes.")
+    mode = (line.option("PreemptMode") or "off").lower()
+    if whole and mode != "off" and "none" in conf.value("PreemptType", "none"):
+        message = "No job is ever preempted: a partition's PreemptMode does nothing without a PreemptType."
+        report.warning("no-effect", line, message, "Set PreemptType and PreemptMode for the cluster too.")
+    elif whole and mode == "suspend" and "gang" not in conf.value("PreemptMode").lower():
+        message = "A job that is suspended here is never resumed, since the cluster's PreemptMode lacks GANG."
+        report.warning("conflicting-settings", line, message, "Add GANG to the cluster's PreemptMode.")
+    if whole and (other := line.option("Alternate")) and other not in conf.partitions:
+        message = (
+            f"There is no partition {quote(other)}, so jobs have nowhere to go while this one is closed."
+        )
+        report.warning(
+            "no-effect", line, message, report.suggest(other, conf.partitions, "Correct Alternate.")
+        )
     # Only on a line of defaults does it mean every host.
     if (line.option("AllocNodes") or "").upper() == "ALL" and "allocnodes" in line.text.lower():
         message = "Slurm takes ALL here for a host's name, and so would take no job in this partition."

@@ -1,57 +1,90 @@
 """Check a Slurm file where it lies on disk, with the files beside it for context."""
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from reconciler.checks.files import CHECKED_FILES, check_plain_files
-from reconciler.findings import Finding, Origin, Refusal, error, info
+from reconciler.checks.files import check_plain_files
+from reconciler.checks.kinds import CHECKED_FILES, UNCHECKED_FILES, is_foreign, kind_by_content, kind_by_name
+from reconciler.findings import Finding, Origin, Refusal, counted, error, errors_in, info
 from reconciler.slurm.conf import MAX_INCLUDE_DEPTH, read
 from reconciler.slurm.files import SlurmFile
 
 MAX_BYTES = 8 * 2**20
-# Slurm's other files have keys of their own, and slurm.conf's rules would refuse every line.
-_UNCHECKED = (
-    "acct_gather.conf",
-    "burst_buffer.conf",
-    "helpers.conf",
-    "job_container.conf",
-    "mpi.conf",
-    "oci.conf",
-)
+_VALUES_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def is_plain(path: Path) -> bool:
-    return (path.suffix.lower() == ".conf" or path.name == "topology.yaml") and not path.is_dir()
+    """Whether this is one of Slurm's own files, rather than values or a cluster."""
+    named = kind_by_name(path.name)
+    if path.is_dir():
+        return False
+    if path.suffix.lower() in _VALUES_SUFFIXES:
+        return named == path.name
+    if named or ".conf" in map(str.lower, path.suffixes):
+        return True
+    with suppress(Refusal):
+        return kind_by_content(_load(path)) is not None
+    return False
 
 
 def check_plain(path: Path, release: str) -> list[Finding]:
-    """Findings about this file and its Includes only."""
-    at = Origin(str(path))
-    if path.name in _UNCHECKED:
-        return [info("unchecked-file", at, f"slurmcd does not know the keys of {path.name}.")]
-    main = "slurm.conf" if path.name in CHECKED_FILES else path.name
-    folder = path.parent
+    """What is wrong in this file and its Includes, and what it makes wrong in the files beside it."""
+    at, named = Origin(str(path)), kind_by_name(path.name)
     try:
-        files = {path.name: _load(path)}
+        file = _load(path)
     except Refusal as refusal:
         return refusal.findings
-    # The choice between the topology files is slurm.conf's concern, not theirs.
-    context = [name for name in CHECKED_FILES if name != "topology.yaml" or path.name != "topology.conf"]
-    for name in context if main == "slurm.conf" else ():
-        _add(files, folder, name)
-    for name in list(files):
+    kind = named or kind_by_content(file, path.name) or "slurm.conf"
+    if kind in UNCHECKED_FILES:
+        return [
+            info("unchecked-file", at, f"This was not checked: slurmcd does not know the keys of {kind}.")
+        ]
+    # A file of another name may be a part of slurm.conf, which is not expected to be complete.
+    name = kind if named or kind != "slurm.conf" else path.name
+    main = name if kind == "slurm.conf" else "slurm.conf"
+    files = {name: file}
+    for other in CHECKED_FILES if named else ():
+        # The choice between the topology files is slurm.conf's concern, not theirs.
+        if (other, kind) != ("topology.yaml", "topology.conf"):
+            _add(files, path.parent, other, path.name[len(kind) :])  # x.conf.old goes with y.conf.old.
+    for each in list(files):
         for _ in range(MAX_INCLUDE_DEPTH + 1):
-            if not sum(_add(files, folder, included) for _, included in read(files, name).missing):
+            if not sum(_add(files, path.parent, included) for _, included in read(files, each).missing):
                 break
-    own = {str(folder / name) for name in read(files, path.name).files}
-    return [finding for finding in check_plain_files(files, main, release, at) if finding.file in own]
+    own = {origin.file for each in read(files, name).files if (origin := files[each].origin(1))}
+    found = check_plain_files(files, main, release, at)
+    mine, theirs = (
+        [each for each in found if each.file in own],
+        [each for each in found if each.file not in own],
+    )
+    if errors_in(mine) and kind != "topology.yaml" and is_foreign(file):
+        message = "This is not one of Slurm's files: hardly any line is a Key=value that Slurm knows."
+        return [error("not-a-slurm-file", at, message, "Name a slurm.conf, a file beside it, or a cluster.")]
+    if not theirs:
+        return mine
+    others = {each: text for each, text in files.items() if each != name}
+    anyway = {(each.id, each.file, each.line) for each in check_plain_files(others, main, release, at)}
+    caused = [each for each in theirs if (each.id, each.file, each.line) not in anyway]
+    apart = [each for each in theirs if (each.id, each.file, each.line) in anyway]
+    return [*mine, *caused, *(_notes(apart) if kind == "slurm.conf" else ())]
 
 
-def _add(files: dict[str, SlurmFile], folder: Path, name: str) -> bool:
+def _notes(findings: list[Finding]) -> Iterator[Finding]:
+    for file in dict.fromkeys(each.file for each in findings):
+        its = [each for each in findings if each.file == file]
+        errors = len(errors_in(its))
+        count = counted(errors, "error") if errors else counted(len(its), "warning")
+        message = f"This file, which Slurm reads with slurm.conf, has {count} of its own."
+        yield info("unchecked-sibling", Origin(file), message, f"Run `slurmcd check {file}`.")
+
+
+def _add(files: dict[str, SlurmFile], folder: Path, name: str, ending: str = "") -> bool:
     """Findings quote lines, so nothing outside the folder is read, whatever an Include or a link names."""
     if name in files or "\0" in name:
         return False
-    path = folder / name
+    path = folder / f"{name}{ending}"
     if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
         return False
     try:

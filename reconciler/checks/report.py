@@ -1,10 +1,11 @@
 """Collects the findings of one run, and keeps passwords out of them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
+from heapq import nsmallest
 from typing import NamedTuple
 
 from reconciler.findings import Finding, Origin, Severity
@@ -15,6 +16,7 @@ from reconciler.slurm.conf import Directive
 MAX_TEXT = 300
 MAX_SUGGESTIONS = 200  # Each takes a millisecond, so a file of nothing but typos gets only the first ones.
 MAX_HOSTS_IN_ALL = 4_000_000
+_CONSEQUENCES = ("conflicting-settings", "no-effect", "gres-mismatch", "no-real-memory")
 
 
 class Problem(NamedTuple):
@@ -29,6 +31,11 @@ class Problem(NamedTuple):
 def quote(text: str) -> str:
     """A user's words go into a message only through this, so that `Report` can find and mask them."""
     return "`" + _shorten(_without_secret(text), 80).replace("`", "'") + "`"
+
+
+def some_of(names: Collection[str]) -> str:
+    shown = nsmallest(20, names)
+    return quote(hostlist.compress(shown)) + (f" (and {len(names) - 20} more)" if len(names) > 20 else "")
 
 
 @lru_cache(maxsize=8)  # One long line may have thousands of findings.
@@ -55,10 +62,15 @@ class Report:
     patched_keys: bool = False
     all_files: bool = True  # Whether a file that we lack is also missing from /etc/slurm.
     findings: list[Finding] = field(default_factory=list)
+    # The lines that Slurm refuses by themselves, by file and number. What follows from them is left unsaid.
+    refused: set[tuple[str, int]] = field(default_factory=set)
+    read: set[str] = field(default_factory=set)  # The files that Slurm parses, as opposed to scripts.
     _suggestions: int = 0
     _hosts: int = 0
 
     def add(self, at: Directive, problem: Problem) -> None:
+        if problem.id in _CONSEQUENCES and self.is_refused(at):
+            return
         text, message, fix = _without_secret(at.text), problem.message, problem.fix
         if at.file == "slurmdbd.conf" and not at.key:
             text = MASK  # It may be a password that slipped onto a line of its own.
@@ -70,6 +82,9 @@ class Report:
                 problem.id, problem.severity, origin.file, origin.line, message, fix, _shorten(text, MAX_TEXT)
             )
         )
+
+    def is_refused(self, line: Directive) -> bool:
+        return (line.file, line.line) in self.refused
 
     def error(self, id: str, at: Directive, message: str, fix: str) -> None:
         self.add(at, Problem(id, "error", message, fix))

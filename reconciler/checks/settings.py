@@ -1,5 +1,6 @@
 """Settings of slurm.conf that are wrong only together."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,8 +8,10 @@ from reconciler.checks.numbers import integer, seconds
 from reconciler.checks.report import Problem, Report, blame, quote
 from reconciler.findings import Severity
 from reconciler.slurm.conf import Effective
+from reconciler.slurm.gres import SHARED
 
 _DEFAULT_MAX_JOB_ID = 67_043_328
+_LARGEST_SCRIPT = 512 * 2**20
 _MOST_NODES_A_MINUTE = 60_000
 _BUILT_IN_TRES = {"cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"}
 # Lists of which Slurm takes one word at most.
@@ -45,6 +48,12 @@ def has_task_cgroup(conf: Effective) -> bool:
     return "cgroup" in conf.value("TaskPlugin")
 
 
+def counts_memory(conf: Effective) -> bool:
+    """Whether a job is given a share of its node's memory."""
+    default = "" if conf.value("SelectType") == "select/linear" else "CR_Core_Memory"
+    return "memory" in conf.value("SelectTypeParameters", default).lower()
+
+
 def _words(conf: Effective, key: str) -> set[str]:
     return {item.lower() for item in conf.items(key)}
 
@@ -53,6 +62,7 @@ def check_settings(report: Report, conf: Effective, *, whole: bool) -> None:
     for clash in (
         *_within_lists(conf, report.release),
         *_between_keys(conf),
+        *_resources(conf),
         *_preemption(conf),
         *_crashes(conf, report.release),
     ):
@@ -64,8 +74,6 @@ def check_settings(report: Report, conf: Effective, *, whole: bool) -> None:
         )
     if whole:
         _check_weights(report, conf)
-    for clash in _without_effect(conf, whole):
-        report.warning("no-effect", blame(*map(conf.get, clash.keys.split())), clash.message, clash.fix)
 
 
 def _check_weights(report: Report, conf: Effective) -> None:
@@ -96,6 +104,10 @@ def _within_lists(conf: Effective, release: str) -> Iterator[_Clash]:
             yield _Clash(
                 "HealthCheckNodeState", f"{alone.upper()} must stand alone.", "Remove the other states."
             )
+    for size in re.finditer(r"(?i)\b(max_script_size)=([0-9]{1,18})", conf.value("SchedulerParameters")):
+        if int(size[2]) > _LARGEST_SCRIPT:
+            message = f"slurmctld will not start with {size[1]} above {_LARGEST_SCRIPT}."
+            yield _Clash("SchedulerParameters", message, "Lower it. It is in bytes.")
     if _words(conf, "CommunicationParameters") & {"disableipv4", "enableipv6"} == {"disableipv4"}:
         yield _Clash("CommunicationParameters", "With DisableIPv4, no protocol is left.", "Add EnableIPv6.")
 
@@ -181,6 +193,24 @@ def _between_keys(conf: Effective) -> Iterator[_Clash]:
         )
 
 
+def _resources(conf: Effective) -> Iterator[_Clash]:
+    # Without slurmdbd, any resource that is not built in is refused, which is another finding.
+    for item in conf.items("AccountingStorageTRES") if has_database(conf) else ():
+        if not item.lower().startswith((*_BUILT_IN_TRES, "bb", "fs", "gres", "ic", "license")):
+            message = f"slurmctld will not start: AccountingStorageTRES has no resource called {quote(item)}."
+            yield _Clash(
+                "AccountingStorageTRES", message, "Start it with its kind, as in gres/gpu or license/x."
+            )
+    types = conf.items("GresTypes")
+    for shared in (name for name in types if name in SHARED):
+        if "gpu" not in types:
+            message = f"Slurm will not start: {shared} is a share of a GPU, and GresTypes has no gpu."
+            yield _Clash("GresTypes", message, "Add gpu to GresTypes.")
+        if conf.value("SelectType") == "select/linear":
+            message = f"slurmctld will not start with {shared} in GresTypes and select/linear."
+            yield _Clash("GresTypes SelectType", message, "Use select/cons_tres.")
+
+
 def _preemption(conf: Effective) -> Iterator[_Clash]:
     mode, plugin = _words(conf, "PreemptMode"), conf.value("PreemptType", "preempt/none")
     preempts = bool(mode & {"cancel", "requeue", "suspend", "on"})
@@ -207,26 +237,3 @@ def _crashes(conf: Effective, release: str) -> Iterator[_Clash]:
         if (integer(conf.value(key, "0")) or 0) > _MOST_NODES_A_MINUTE:
             message = f"With {key} over {_MOST_NODES_A_MINUTE}, slurmctld can crash just after it starts."
             yield _Clash(key, message, "Lower it. For no limit, write 0.")
-
-
-def _without_effect(conf: Effective, whole: bool) -> Iterator[_Clash]:
-    for ignored, winner in (
-        ("DefMemPerCPU", "DefMemPerNode"),
-        ("MaxMemPerCPU", "MaxMemPerNode"),
-        ("PropagateResourceLimits", "PropagateResourceLimitsExcept"),
-        ("ControlMachine", "SlurmctldHost"),
-        ("ControlAddr", "SlurmctldHost"),
-    ):
-        line = conf.get(ignored)
-        if line and line.origin and conf.get(winner):
-            yield _Clash(ignored, f"Slurm ignores {ignored}, since {winner} is set.", "Keep one of the two.")
-    if whole and (line := conf.get("DownNodes")) and line.origin:
-        message = "DownNodes takes no node out of service: slurmctld goes by the states that it has saved."
-        yield _Clash("DownNodes", message, "Run `scontrol update NodeName=NAME State=DRAIN Reason=WHY`.")
-    if whole and conf.items("AccountingStorageEnforce") and not has_database(conf):
-        message = "AccountingStorageEnforce does nothing without slurmdbd."
-        yield _Clash(
-            "AccountingStorageEnforce AccountingStorageType",
-            message,
-            "Turn accounting on, or remove this line.",
-        )

@@ -1,7 +1,9 @@
-"""The rules of cgroup.conf, gres.conf and plugstack.conf that go beyond a key and its type."""
+"""The rules of cgroup.conf and plugstack.conf that go beyond a key and its type."""
 
-from reconciler.checks.report import Report, blame, quote
-from reconciler.checks.settings import has_task_cgroup
+import re
+
+from reconciler.checks.report import Report, blame
+from reconciler.checks.settings import counts_memory, has_task_cgroup
 from reconciler.checks.syntax import CONFLICT_MARKER, conflict_marker, invisible_character
 from reconciler.checks.values import TRUE
 from reconciler.slurm.conf import SPACE, Directive, Effective
@@ -10,22 +12,37 @@ from reconciler.slurm.files import SlurmFile
 _CONSTRAINTS = ("ConstrainRAMSpace", "ConstrainSwapSpace", "ConstrainCores", "ConstrainDevices")
 
 
-def check_cgroup(report: Report, cgroup: Effective, conf: Effective) -> None:
+def check_cgroup(report: Report, cgroup: Effective, conf: Effective | None) -> None:
+    """`conf` is the whole of slurm.conf, if that is at hand."""
     constraints = [key for key in _CONSTRAINTS if cgroup.value(key).lower() in TRUE]
-    if not has_task_cgroup(conf):
-        for key in constraints:
-            message = f"{key} does nothing, since TaskPlugin in slurm.conf lacks task/cgroup."
-            at = blame(cgroup.get(key), conf.get("TaskPlugin"))
-            if at.origin:
-                report.warning("no-effect", at, message, "Add task/cgroup to TaskPlugin.")
-    elif "overmemorykill" in conf.value("JobAcctGatherParams").lower() and {*_CONSTRAINTS[:2]} & {
-        *constraints
-    }:
-        message = "OverMemoryKill can't be used while task/cgroup constrains memory."
-        report.error(
-            "conflicting-settings", blame(conf.get("JobAcctGatherParams")), message, "Remove OverMemoryKill."
+    memory = [key for key in constraints if key in _CONSTRAINTS[:2]]
+    if memory:
+        _check_percentages(report, cgroup)
+    if conf is None:
+        return
+    if constraints and not has_task_cgroup(conf):
+        message = f"Slurm ignores {', '.join(constraints)}, since TaskPlugin in slurm.conf lacks task/cgroup."
+        if (at := blame(*map(cgroup.get, constraints), conf.get("TaskPlugin"))).origin:
+            report.warning("no-effect", at, message, "Add task/cgroup to TaskPlugin.")
+    elif memory and "overmemorykill" in conf.value("JobAcctGatherParams").lower():
+        message = f"Slurm will not start with both OverMemoryKill and cgroup.conf's {memory[0]}."
+        at = blame(conf.get("JobAcctGatherParams"))
+        report.error("conflicting-settings", at, message, "Remove OverMemoryKill.")
+    elif memory and not counts_memory(conf):
+        message = (
+            f"{memory[0]} does not hold a job to the memory that it asks for, "
+            "since SelectTypeParameters in slurm.conf does not count memory."
         )
+        if (at := blame(cgroup.get(memory[0]), conf.get("SelectTypeParameters"))).origin:
+            report.warning("no-effect", at, message, "Use CR_Core_Memory or CR_CPU_Memory there.")
     if cgroup.value("CgroupPlugin") == "disabled":
+        if not conf.get("ProctrackType") and (at := blame(cgroup.get("CgroupPlugin"))).origin:
+            message = (
+                "slurmd exits with CgroupPlugin=disabled, since ProctrackType is proctrack/cgroup by default."
+            )
+            report.warning(
+                "conflicting-settings", at, message, "Set ProctrackType=proctrack/linuxproc in slurm.conf."
+            )
         for key in ("ProctrackType", "TaskPlugin", "JobAcctGatherType"):
             if "cgroup" in conf.value(key):
                 message = f"{key} uses cgroups, so slurmd exits with CgroupPlugin=disabled."
@@ -35,28 +52,14 @@ def check_cgroup(report: Report, cgroup: Effective, conf: Effective) -> None:
                 )
 
 
-def check_gres(report: Report, directives: list[Directive], conf: Effective | None) -> None:
-    types = {name.lower() for name in conf.items("GresTypes")} if conf else None
-    for line in directives:
-        if line.key.lower() not in ("name", "nodename"):
-            continue
-        name = line.value if line.key.lower() == "name" else line.option("Name")
-        if name and types is not None and name.lower() not in types:
-            message = f"slurmd ignores this line, since {quote(name)} is not among slurm.conf's GresTypes."
-            report.warning("no-effect", line, message, "Add it to GresTypes.")
-        if line.key.lower() == "nodename":
-            report.hosts(line, line.value)
-        file = line.option("File") or line.option("Files")
-        if file and line.option("MultipleFiles"):
-            report.error(
-                "conflicting-settings", line, "slurmd exits on File with MultipleFiles.", "Keep one of them."
-            )
-        devices = report.hosts(line, file) if file else None
-        count = line.option("Count") or ""
-        shared = name in ("mps", "shard")
-        if devices and count.isdecimal() and count.lstrip("0") != str(len(devices)) and not shared:
-            message = f"File names {len(devices)} devices, so slurmd exits on a Count of {quote(count)}."
-            report.error("conflicting-settings", line, message, "Remove Count, which File implies.")
+def _check_percentages(report: Report, cgroup: Effective) -> None:
+    for key, whole in (
+        ("AllowedRAMSpace", "the memory that it asks for"),
+        ("MaxRAMPercent", "its node's memory"),
+    ):
+        if (line := cgroup.get(key)) and re.fullmatch(r"0*[01]?(\.[0-9]*)?", line.value):
+            message = f"{key} is a percentage, so a job is killed once it uses {line.value or 0}% of {whole}."
+            report.warning("out-of-range", line, message, "Write 100 for all of it.")
 
 
 def check_plugstack(report: Report, file: SlurmFile) -> None:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from reconciler.checks.replaced import instead_of, keys_with_option
 from reconciler.checks.report import Problem, Report, quote
-from reconciler.slurm.keys import RELEASES, Key, words_of
+from reconciler.slurm.keys import RELEASES, Key, canonical, words_of
 
 # Slurm adds the `task/` or the like to these plugins' names. The others must be given in full.
 _SHORT_NAMES = (
@@ -15,7 +16,12 @@ _SHORT_NAMES = (
 )
 _FATAL_OPTIONS = {"max_job_bf": "bf_max_job_test"}
 _FATAL_VALUES = re.compile(r"(?i)(conmgr_\w+_timeout|min_exempt_priority)=-.*|conmgr_max_connections=0")
-_REPLACED_PLUGINS = {"select/cons_res": "select/cons_tres"}
+_REPLACED_PLUGINS = {
+    "select/cons_res": "select/cons_tres",
+    "select/serial": "select/cons_tres",
+    "accounting_storage/filetxt": "accounting_storage/slurmdbd, or JobCompType=jobcomp/filetxt",
+    "accounting_storage/mysql": "accounting_storage/slurmdbd, and name the database in slurmdbd.conf",
+}
 
 
 def _items(key: Key, value: str) -> list[str]:
@@ -29,6 +35,13 @@ def option_names(release: str, key: Key) -> dict[str, str]:
 
 
 def _fix(report: Report, key: Key, word: str, known: list[str]) -> str:
+    is_list = key.type in ("options", "flags", "loose-flags") and canonical(key.name, report.release)
+    if is_list and (homes := keys_with_option(report.release, word)) and key.name not in homes:
+        return f"Move it to {' or '.join(homes)}, where it belongs."
+    if is_list and (instead := instead_of(word)):
+        return instead
+    if is_list and key.type == "options" and (own := canonical(word, report.release)):
+        return f"{own} is a key: give it a line of its own."
     others = [release for release in RELEASES if word.lower() in option_names(release, key)]
     if others and report.release not in others:
         return f"It exists only in Slurm {', '.join(others)}."

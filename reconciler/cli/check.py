@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +12,7 @@ import typer
 from reconciler.checkout import sifted_at
 from reconciler.checks.plain import is_plain
 from reconciler.cli.output import findings_as_text, point_to_explain, printable
-from reconciler.findings import Finding, counted, errors_in, silenced_note
+from reconciler.findings import Finding, counted, errors_in, first_few, silenced_note
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 from reconciler.spec.silence import Sifted
 
@@ -53,6 +54,10 @@ def check(
         print(_EACH_ALONE, file=sys.stderr)
     sifted = Sifted.joined(sifted_at(path, slurm, preflight) for path in paths)
     findings, silenced = sifted.shown, len(sifted.silenced)
+    # A note that a file has findings is needless where they are shown.
+    shown = {each.file for each in findings if each.id != "unchecked-sibling" and Path(each.file) in paths}
+    findings = [each for each in findings if each.id != "unchecked-sibling" or each.file not in shown]
+    findings = _without_repeats(findings) if format is Format.TEXT else findings
     # It explains all the others.
     findings.sort(key=lambda finding: finding.id != "slinky-values")
     errors = len(errors_in(findings))
@@ -74,6 +79,19 @@ def check(
             file=sys.stderr,
         )
     raise typer.Exit(1 if errors else 0)
+
+
+def _without_repeats(findings: list[Finding]) -> list[Finding]:
+    """One fault on many lines of a file is shown at the first, with the numbers of the others."""
+    alike: dict[Finding, list[Finding]] = {}
+    for each in findings:
+        alike.setdefault(replace(each, line=0, text=""), []).append(each)
+    folded = []
+    for first, *others in alike.values():
+        lines = [each.line for each in others if each.line != first.line]
+        also = f" The same goes for line{'s' * (len(lines) > 1)} {first_few(lines, 8)}." if lines else ""
+        folded.append(replace(first, message=first.message + also))
+    return folded
 
 
 def _is_values_file(path: Path) -> bool:

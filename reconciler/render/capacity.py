@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+from reconciler.checks.hardware import LEAST_FOR_SLURMD
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render.quantity import MEBIBYTE, amount_of, quantity_text
 from reconciler.spec.cluster import ClusterSpec
@@ -60,6 +61,25 @@ def beyond_the_limit(name: str, node: Value, memory: int | None, at: Origin | No
     return [error("memory-exceeds-limit", at, message, f"Offer less than {most}, or raise the limit.")]
 
 
+def none_for_slurmd(spec: ClusterSpec, node: Value, for_jobs: int, at: Origin | None) -> list[Finding]:
+    """`for_jobs` is in MiB, and `at` is where the set's RealMemory is written, if it is."""
+    limit, reserved = node.at("resources.limits.memory"), spec.values.at("compute.reservedMemory")
+    most = (amount_of(limit) or 0) // MEBIBYTE
+    is_said = not at and _lacks_unit(reserved)
+    if not most or not 0 <= most - for_jobs < LEAST_FOR_SLURMD or is_said:
+        return []
+    message = (
+        f"Jobs may use {for_jobs} MiB of a pod's limit of {limit.text}, which leaves slurmd too little. "
+        "When jobs fill the node, Kubernetes kills the pod with all of them."
+    )
+    fix = "Lower realMemory, or raise the limit." if at else "Raise compute.reservedMemory, such as to 1Gi."
+    return [warning("no-memory-for-daemons", at or reserved.origin or spec.origin, message, fix)]
+
+
+def _lacks_unit(value: Value) -> bool:
+    return 0 < (amount_of(value) or 0) < MEBIBYTE and quantity_text(value).isdigit()
+
+
 def unreserved_memory(spec: ClusterSpec, node: Value) -> int | None:
     """The memory limit less `compute.reservedMemory`, in MiB, or None without a limit."""
     limit = amount_of(node.at("resources.limits.memory"))
@@ -70,7 +90,7 @@ def unreserved_memory(spec: ClusterSpec, node: Value) -> int | None:
 def check_reserved_memory(spec: ClusterSpec, findings: list[Finding]) -> None:
     reserved = spec.values.at("compute.reservedMemory")
     amount = _amount(reserved, "an amount of memory, such as 4Gi", spec.origin, findings)
-    if amount and amount < MEBIBYTE and quantity_text(reserved).isdigit():
+    if _lacks_unit(reserved):
         message = f"reservedMemory has no unit, so it is {amount} bytes, and next to nothing is reserved."
         fix = f"Write {amount}Mi if you mean MiB."
         findings.append(warning("memory-without-unit", reserved.origin or spec.origin, message, fix))

@@ -3,8 +3,16 @@
 import re
 from dataclasses import dataclass
 
+from reconciler.checks.hardware import memory_for_jobs
+from reconciler.checks.numbers import integer
 from reconciler.findings import Finding, Origin, error, warning
-from reconciler.render.capacity import beyond_the_limit, check_reserved_memory, cpus_of, real_memory_of
+from reconciler.render.capacity import (
+    beyond_the_limit,
+    check_reserved_memory,
+    cpus_of,
+    none_for_slurmd,
+    real_memory_of,
+)
 from reconciler.render.definitions import Definitions
 from reconciler.render.quantity import amount_of
 from reconciler.render.settings import (
@@ -31,6 +39,13 @@ FEATURE = re.compile(r"\w[\w.:=/+-]*", re.ASCII)
 # In a release's details: the sets whose features follow the labels of their Nodes.
 DYNAMIC_FEATURES = "dynamicFeatures"
 _GPUS = re.compile(r"(?:gpu:)?(?:(?P<type>[\w.-]+):)?(?P<count>\d{1,6})", re.ASCII)
+# How slurmd finds the GPUs of each Kubernetes resource. Unlike nvml, nvidia needs no library.
+AUTODETECT = {
+    "nvidia.com/gpu": "nvidia",
+    "amd.com/gpu": "rsmi",
+    "gpu.intel.com/i915": "oneapi",
+    "gpu.intel.com/xe": "oneapi",
+}
 # Slurm gives these a meaning of its own where a node set or partition is named.
 _RESERVED_NAMES = ("all", "default")
 # The pod's name is the node's, and the target decides where slurmd is reached.
@@ -52,6 +67,12 @@ class NodeSet:
     real_memory: int | None
     # For `slurmd -Z --conf`, as one argument. It is not quoted for a shell.
     conf: str
+    # Its MemSpecLimit, in MiB.
+    memory_set_aside: int | None = None
+
+    @property
+    def job_memory(self) -> int | None:
+        return self.real_memory and memory_for_jobs(self.real_memory, self.memory_set_aside)
 
 
 def node_sets(spec: ClusterSpec) -> tuple[list[NodeSet], list[Finding]]:
@@ -89,9 +110,11 @@ def _node_set(spec: ClusterSpec, name: str, values: Value, findings: list[Findin
     cpus = _count(config, "CPUs", findings) or cpus_of(values, at, findings)
     memory = _count(config, "RealMemory", findings) or real_memory_of(spec, name, values, findings)
     written = find(config, "RealMemory")
-    findings += beyond_the_limit(
-        name, values, memory, (written and written.origin) or values.get("realMemory").origin
-    )
+    set_aside = integer(value_of(config, "MemSpecLimit"), "u64")
+    memory_at = (written and written.origin) or values.get("realMemory").origin
+    findings += beyond_the_limit(name, values, memory, memory_at)
+    if memory:
+        findings += none_for_slurmd(spec, values, memory_for_jobs(memory, set_aside), memory_at)
     derived = [
         Setting("Features", ",".join(features)),
         Setting("Gres", gres),
@@ -101,9 +124,8 @@ def _node_set(spec: ClusterSpec, name: str, values: Value, findings: list[Findin
     taken = {"feature", *(setting.name for setting in derived)}
     rest = in_order(setting for setting in config if setting.name not in taken)
     conf = " ".join(setting.word for setting in layered(derived, _initial_state(values, findings), rest))
-    return NodeSet(
-        name, at, _replicas(values, at, findings), values, features, gres or None, cpus, memory, conf
-    )
+    replicas = _replicas(values, at, findings)
+    return NodeSet(name, at, replicas, values, features, gres or None, cpus, memory, conf, set_aside)
 
 
 def _config(values: Value, at: Origin, findings: list[Finding]) -> list[Setting]:
@@ -162,8 +184,14 @@ def _features(
     return (name, *sorted(features - {name}))
 
 
+def gpu_resource(values: Value) -> str:
+    """The name by which a set's pods ask Kubernetes for GPUs."""
+    limits = values.get("resources", "limits")
+    return next((name for name in AUTODETECT if amount_of(limits.get(name))), next(iter(AUTODETECT)))
+
+
 def _gpus(name: str, values: Value, at: Origin, findings: list[Finding]) -> str | None:
-    gres, limit = values.get("gresGpu"), values.get("resources", "limits", "nvidia.com/gpu")
+    gres, limit = values.get("gresGpu"), values.get("resources", "limits", gpu_resource(values))
     text, granted = text_of(gres), amount_of(limit)
     fix = f"Set gresGpu to the type and count, such as h100:{granted or 8}."
     if match := _GPUS.fullmatch(text):

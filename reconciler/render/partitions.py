@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from math import inf
 
 from reconciler.checks.files import check_files
+from reconciler.checks.numbers import integer
 from reconciler.checks.values import TRUE
 from reconciler.findings import Finding, Origin, error, errors_in, warning
 from reconciler.render.capacity import unreserved_memory
@@ -106,7 +108,7 @@ def _automatic(
 
 
 def _memory_per_cpu(spec: ClusterSpec, node_set: NodeSet, findings: list[Finding]) -> list[Setting]:
-    memory = node_set.real_memory
+    memory = node_set.job_memory
     if memory is None and not spec.sunk_version.memory_from_limit:
         memory = unreserved_memory(spec, node_set.values)
     if memory is None or node_set.cpus is None:
@@ -179,10 +181,13 @@ def _is_well_named(name: str, at: Origin, findings: list[Finding]) -> bool:
 def _blamed(spec: ClusterSpec, partition: Partition, sets: Sequence[NodeSet]) -> Partition:
     """Many lines of values make one of slurm.conf, whose one origin is the likeliest to be at fault."""
     known = {"ALL", _feature_set(partition.name), *(each.name for each in sets)}
+    least_memory = min((each.job_memory for each in sets if each.job_memory), default=inf)
 
     def suspicion(setting: Setting) -> int:
         if setting.name == "nodes" and not known.issuperset(setting.value.split(",")):
             return 2
+        if setting.name.startswith("defmemper") and (integer(setting.value, "u64") or 0) > least_memory:
+            return 1
         return _suspicion(conf_line(Setting("PartitionName", "p"), setting), spec.slurm)
 
     suspect = max((setting for setting in partition.settings if setting.origin), key=suspicion, default=None)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from reconciler.findings import Finding, Origin, error
-from reconciler.render.default_memory import default_memory_findings
 from reconciler.render.global_settings import CONFIGLESS, global_settings
+from reconciler.render.gpus import gres_lines
 from reconciler.render.node_sets import NodeSet
 from reconciler.render.partitions import partitions
 from reconciler.render.pods import ignored_field_findings
 from reconciler.render.settings import Setting, conf_line, has_control_character, in_order, text_of
 from reconciler.render.stock import cgroup_settings, user_set
-from reconciler.render.user_section import owned_key_findings, user_section, user_settings, with_option
+from reconciler.render.user_section import owned_key_findings, user_section, with_option
 from reconciler.slurm.files import SlurmFile
 from reconciler.spec.cluster import ClusterSpec
 
@@ -51,7 +51,7 @@ def node_files(spec: ClusterSpec, sets: Sequence[NodeSet], findings: list[Findin
     findings += ignored_field_findings(spec)
     made = {
         "cgroup.conf": _lines(in_order(cgroup_settings(spec, findings))),
-        "gres.conf": _gres(sets),
+        "gres.conf": gres_lines(sets, [] if "gres.conf" in spec.files else findings),
         "plugstack.conf": _plugstack(spec, findings),
     }
     files = {name: SlurmFile.from_lines([_HEADER, *lines]) for name, lines in made.items()}
@@ -80,7 +80,6 @@ def _slurm_conf(
     settings, found = global_settings(spec, sets, owned, extra_defaults, options)
     made, found_in_partitions = partitions(spec, sets)
     findings += dict.fromkeys(found + found_in_partitions)
-    findings += default_memory_findings(made, sets, [*settings, *user_settings(spec)])
     sections: list[Lines] = [
         _lines(settings),
         [(f"NodeSet={each.name} Feature={each.name}", each.origin) for each in sets],
@@ -94,12 +93,6 @@ def _slurm_conf(
 
 def _lines(settings: Sequence[Setting]) -> Lines:
     return [(conf_line(setting), setting.origin) for setting in settings]
-
-
-def _gres(sets: Sequence[NodeSet]) -> Lines:
-    # Unlike nvml, this plugin needs no library, and finds nothing on a node without the driver.
-    with_gpus = [each for each in sets if "gpu:" in (each.gres or "")]
-    return [("AutoDetect=nvidia", each.values.get("gresGpu").origin) for each in with_gpus[:1]]
 
 
 def _plugstack(spec: ClusterSpec, findings: list[Finding]) -> Lines:

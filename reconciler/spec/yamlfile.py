@@ -73,7 +73,7 @@ def parse_documents(path: str, text: str) -> tuple[list[Value], list[Finding]]:
         if not _SLURM_LINE.match(first):
             raise
     message = "This is written like a slurm.conf, where YAML's `key: value` lines are expected."
-    fix = "`slurmcd check` takes a Slurm file whose name ends in .conf. `slurmcd import` makes it a spec."
+    fix = "Run `slurmcd import` to make a cluster of it. `slurmcd check` takes it if it is not named .yaml."
     raise Refusal(error("wrong-type", Origin(path, number), message, fix))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reconciler.checks.files import check_files, check_plain_files
-from reconciler.checks.workers import check_gres_types
+from reconciler.checks.workers import check_workers
 from reconciler.findings import Finding
 from reconciler.render.rendered import Object, Rendered
 from reconciler.slurm import conf
@@ -48,7 +48,7 @@ class Rendering:
         sets = [(each.name, each.conf, each.origin) for each in rendered.workers if rendered.controller_image]
         return [
             *check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm"),
-            *check_gres_types(rendered.files, sets),
+            *check_workers(rendered.files, sets),
         ]
 
     def of_kind(self, kind: str) -> dict[str, Object]:

@@ -37,7 +37,7 @@ def files_of(case):
     count = 4 if "files" in case else 2
     base = [
         *("ClusterName=lab", "SlurmctldHost=ctl(127.0.0.1)", "ProctrackType=proctrack/linuxproc"),
-        f"NodeName=n[1-{count}] NodeAddr=127.0.0.1",
+        f"NodeName=n[1-{count}] NodeAddr=127.0.0.1 RealMemory=8000",
         "PartitionName=all Nodes=ALL Default=YES",
     ]
     lines = case["lines"] + base if case["position"] == "first" else base + case["lines"]

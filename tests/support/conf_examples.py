@@ -64,7 +64,10 @@ EXAMPLES = [
     *_each("", "# ends in \\\nKillWait=1", 'NodeName=m1 State=DOWN Reason="café\'s rack"', "MpiDefault=none"),
     *_each("", 'InteractiveStepOptions="--interactive --export=A"', "MaxJobCount=7\nMaxJobCount=7"),
     *_each("", "NodeSet=s Feature=x\nPartitionName=p Nodes=s,n1 MaxTime=1-12", 'PartitionName=p Nodes=""'),
-    *_each("", "SelectType=select/linear\nSelectTypeParameters=CR_Memory", "TaskPlugin=affinity"),
+    *_each("", "TaskPlugin=affinity"),
+    *_each("warning no-real-memory", "SelectType=select/linear\nSelectTypeParameters=CR_Memory"),
+    *_each("error conflicting-settings", "GresTypes=shard", "GresTypes=gpu,mps\nSelectType=select/linear"),
+    *_each("error conflicting-settings", "SchedulerParameters=max_script_size=600000000"),
     *_each("", "PartitionName=p Nodes=ALL TRESBillingWeights=CPU=1,Mem=0.25G,Node=2"),
     *_each(
         "error two-directives",

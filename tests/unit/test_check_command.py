@@ -64,7 +64,11 @@ def test_each_of_several_files_is_checked_by_its_name_and_only_once(check):
         "gres.conf": "?",
     }
     result = check(files, "slurm.conf", "d/x.conf", "cgroup.conf", "--format=json")
-    assert places(result) == [("unknown-key", "d/x.conf", 1), ("wrong-file", "cgroup.conf", 1)]
+    assert places(result) == [
+        ("unknown-key", "d/x.conf", 1),
+        ("unchecked-sibling", "gres.conf", 1),
+        ("wrong-file", "cgroup.conf", 1),
+    ]
 
 
 def test_an_include_that_leaves_the_folder_is_not_read(check, tmp_path):
@@ -130,11 +134,8 @@ def test_a_folder_of_plain_files_says_to_name_one(check):
 
 
 @pytest.mark.parametrize("text", ["# a\nClusterName=a\n# b\nKillWait=1\n", "\nInclude x\nMailDomain=a: b\n"])
-def test_a_slurm_file_of_another_name_is_recognised(check, text):
-    assert (
-        "bak:2: error: This is written like a slurm.conf"
-        in check({"slurm.conf.bak": text}, "slurm.conf.bak").stdout
-    )
+def test_a_slurm_file_with_a_yaml_name_is_said_to_be_one(check, text):
+    assert "a.yaml:2: error: This is written like a slurm.conf" in check({"a.yaml": text}, "a.yaml").stdout
 
 
 def test_several_values_files_are_said_to_be_checked_alone(check):

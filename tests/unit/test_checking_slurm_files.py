@@ -93,7 +93,7 @@ def test_patched_keys_are_allowed_on_request():
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [
-        ("gres.conf", "AutoDetect=nvml\nNodeName=n1 Name=gpu File=/dev/nvidia[0-1] Count=2", []),
+        ("gres.conf", "AutoDetect=nvml\nName=gpu Count=2", []),
         ("gres.conf", "Name=gpu File=/dev/nvidia[0-1] Count=3", ["error conflicting-settings"]),
         ("gres.conf", "Name=gpu Count=many Typ=a", ["error bad-value", "error unknown-key"]),
         ("gres.conf", "Name=nic\nAutoDetect=nvidai", ["warning no-effect", "warning unknown-option"]),
@@ -133,9 +133,11 @@ def test_a_password_is_in_no_finding(name, text):
 def test_valid_files_give_no_error_in_any_key_case_or_line_ending(release):
     for seed in range(30):
         files = with_plumbing(valid_files(random.Random(seed), release))
-        assert not findings_of(files, release)
+        clean = [(each.id, each.severity) for each in findings_of(files, release)]
+        assert set(clean) <= {("no-effect", "warning")}
         text = re.sub(r"(?m)^\w+=", lambda key: f"\n\t{key[0].upper()}", files["slurm.conf"])
-        assert not findings_of(files | {"slurm.conf": text.replace("\n", "\r\n")}, release)
+        found = findings_of(files | {"slurm.conf": text.replace("\n", "\r\n")}, release)
+        assert [(each.id, each.severity) for each in found] == clean
 
 
 def test_any_text_gives_findings_on_real_lines_and_no_crash():

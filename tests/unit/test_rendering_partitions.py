@@ -1,6 +1,7 @@
 import pytest
 
 from reconciler.checks.files import check_files
+from reconciler.checks.workers import check_workers
 from reconciler.findings import Origin
 from tests.support.rendering import render
 
@@ -86,7 +87,6 @@ def test_all_is_the_default_only_if_nothing_else_is(values, extra, default):
         ("{p: {enabled: true}}", "partition-without-nodes"),
         ("{p: {feature: ssd, config: {Nodes: big}}}", "partition-nodes-twice"),
         ("{p: {feature: ssd, config: {MaxTime: 1 Default=YES}}}", "unsafe-value"),
-        ("{big: {config: {DefMemPerCPU: 70000}}}", "default-memory-too-large"),
     ],
 )
 def test_a_faulty_partition_gets_one_finding_at_its_line(partitions, expected):
@@ -112,7 +112,19 @@ def test_the_default_memory_shrinks_where_no_node_has_that_much(own, expected):
 def test_a_small_set_beside_a_large_one_is_warned_of_the_default_memory():
     result = render(SETS + "    tiny: {enabled: true, realMemory: 1000}")
     assert result.conf.value("DefMemPerCPU") == "4096"
-    assert result.found == ["default-memory-too-large values.yaml:5"]
+    assert against_the_sets(result) == [("default-memory-too-large", 5)]
+
+
+def test_a_default_that_fits_no_node_is_traced_to_its_own_key():
+    result = render(
+        f"{SETS}partitions:\n  big:\n    config:\n      GraceTime: 5\n      DefMemPerCPU: 70000\n"
+    )
+    assert against_the_sets(result) == [("default-memory-too-large", 9)]
+
+
+def against_the_sets(result):
+    sets = [(each.name, each.conf, each.origin) for each in result.sets.values()]
+    return [(finding.id, finding.line) for finding in check_workers(result.files, sets)]
 
 
 @pytest.mark.parametrize("entry", ["MaxTime: soon", "MaxTiem: 60", "Nodes: gone"])

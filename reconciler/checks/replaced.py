@@ -1,0 +1,58 @@
+"""What to write in place of a key or an option that Slurm has dropped, or that belongs elsewhere."""
+
+from functools import cache
+
+from reconciler.slurm.keys import keys_of, words_of
+
+_REMOVE = "Remove it: Slurm no longer has it, and needs nothing in its place."
+_SLURMDBD = "Remove it. Accounting is now kept by slurmdbd; for a plain file of jobs, use JobCompLoc."
+_INSTEAD = {
+    "AccountingStorageLoc": _SLURMDBD,
+    "AccountingStoreJobComment": "Use AccountingStoreFlags=job_comment.",
+    "CryptoType": "Use CredType, as in CredType=cred/munge.",
+    "FastSchedule": "Remove it. SlurmdParameters=config_overrides does what FastSchedule=2 did.",
+    "KeepAliveTime": "Use CommunicationParameters=keepalivetime=SECONDS.",
+    "MemLimitEnforce": "Use ConstrainRAMSpace=yes in cgroup.conf, or JobAcctGatherParams=OverMemoryKill.",
+    "RoutePlugin": "Use TopologyParam=RouteTree in place of route/topology. Otherwise remove it.",
+    "SallocDefaultCommand": "Use LaunchParameters=use_interactive_step.",
+    "SbcastParameters": "Rename it to BcastParameters.",
+    "TaskAffinity": "Remove it. To bind tasks to cores, add task/affinity to TaskPlugin in slurm.conf.",
+    **dict.fromkeys(
+        (
+            *("AllowedKmemSpace", "ConstrainKmemSpace", "MaxKmemPercent", "MinKmemSpace"),
+            *("CacheGroups", "CheckpointType", "ChosLoc", "JobCheckpointDir", "Layouts"),
+            *("CgroupReleaseAgentDir", "MsgAggregationParams", "SchedulerAuth", "SchedulerPort"),
+            *("SchedulerRootFilter", "JobCredentialPrivateKey", "JobCredentialPublicCertificate"),
+            # Options.
+            *("cloud_reg_addrs", "NoAddrCache", "send_gids", "cloud"),
+        ),
+        _REMOVE,
+    ),
+    **dict.fromkeys(
+        (f"DefaultStorage{part}" for part in ("Host", "Loc", "Pass", "Port", "Type", "User")),
+        "Use the keys that start with AccountingStorage or JobComp.",
+    ),
+    "default_gbytes": "Remove it, and give the unit with --mem, as in --mem=4G.",
+    "NoOverMemoryKill": "Remove it: that is now the default.",
+}
+_BY_LOWER = {name.lower(): fix for name, fix in _INSTEAD.items()}
+
+
+def instead_of(name: str) -> str | None:
+    return _BY_LOWER.get(name.lower())
+
+
+def keys_with_option(release: str, option: str) -> list[str]:
+    """The keys of slurm.conf whose value may hold this word."""
+    return _keys_by_option(release).get(option.lower(), [])
+
+
+@cache
+def _keys_by_option(release: str) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    # DebugFlags has a flag for each subject, and so would match words that were meant otherwise.
+    for key in keys_of(release).values():
+        if key.type in ("options", "flags", "loose-flags") and key.name != "DebugFlags":
+            for option in {word.partition("=")[0].lower() for word in words_of(release, key)}:
+                found.setdefault(option, []).append(key.name)
+    return found
