@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from reconciler.checks.report import Problem, Report, quote
 from reconciler.findings import counted
@@ -132,8 +133,8 @@ def _of_one_line(record: Record, types: set[str] | None) -> Iterator[Problem]:
 def _together(records: list[Record], detects: bool) -> Iterator[tuple[Record, Problem]]:
     """`records` are the lines for one resource that one node reads."""
     first, name = records[0], quote(records[0].name)
-    for key, has in (("File", lambda each: bool(each.files)), ("Type", lambda each: bool(each.type))):
-        if odd := next((each for each in records if has(each) != has(first)), None):
+    for key, has in (("File", attrgetter("files")), ("Type", attrgetter("type"))):
+        if odd := next((each for each in records if bool(has(each)) != bool(has(first))), None):
             cause = f"of a node's lines for {name}, some have {key} and some do not"
             yield odd, _fatal(cause, f"Give {key} on all of them, or on none.")
             return

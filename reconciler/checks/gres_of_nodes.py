@@ -31,7 +31,7 @@ def check_gres_of_nodes(report: Report, found: GresConf, conf: Effective, all_no
                 for record, problem in problems:
                     if not (record and nodes.is_running and not record.is_for_all):
                         problem = problem._replace(severity="warning")
-                    causes.add(blame(record and record.line, nodes.line), nodes, problem, hosts)
+                    causes.add(blame(record.line if record else None, nodes.line), nodes, problem, hosts)
     causes.report(report)
 
 

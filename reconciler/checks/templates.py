@@ -20,7 +20,7 @@ _PLAIN_MARKS = {
 }
 # These count only on a line that Slurm refuses.
 _POSSIBLE_MARKS = {
-    "a shell or envsubst": r"\$[A-Za-z_(]",
+    "a shell or envsubst": r"(?:^\s*+|=[^\s=$]*+)\$[A-Za-z_(]",
     "Python": r"[=\s]\{\w+\}|^\{\w+\}|%\(\w+\)[sd]",
     "a search and replace": r"<[A-Za-z][\w -]*>|\b__[A-Z][A-Z0-9_]*__|%%?[A-Z][A-Z_]+%|@[A-Z_]+@",
 }

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from reconciler.checks.nodes import some_of
-from reconciler.checks.report import Problem, Report, blame, quote
+from reconciler.checks.report import Problem, Report, blame, quote, some_of
 from reconciler.findings import Severity
 from reconciler.slurm.conf import Directive, Effective, Reading
 from reconciler.slurm.files import SlurmFile, SlurmFiles
