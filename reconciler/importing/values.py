@@ -43,14 +43,13 @@ def from_values(
         imported.findings += files[0].findings
         return imported
     at = Origin(texts[-1][0])
-    if not any(
-        file.manifest.entries or layer.entries for file in files for layer in file.layers or [Value({})]
-    ):
+    for_slinky = bool(chosen.get("release") or chosen.get("slinky"))
+    # A release of Slinky's chart may well run on the chart's defaults.
+    if not (for_slinky or glance(files).entries or any(file.manifest.entries for file in files)):
         fix = "If a command wrote it, see whether that failed. For a new spec, run `slurmcd init NAME`."
         raise Refusal(error("nothing-to-import", at, "This file has no values.", fix))
     if old := [each for file in files for layer in file.layers for each in before_slinky_1(layer, at)]:
         raise Refusal(*old)
-    for_slinky = bool(chosen.get("release") or chosen.get("slinky"))
     implied = implied_settings(files, at, for_slinky=for_slinky)
     settings: dict[str, Any] = {}
     imported = Imported({CLUSTER_FILE: settings})
