@@ -12,9 +12,6 @@ from reconciler.spec.text import list_files, read_text
 from reconciler.spec.tree import Tree
 from reconciler.spec.yamlfile import NO_BREAK_SPACE
 
-# Jinja and Go, ERB, the shell, and autoconf. Slurm's own braces, as in feature{gpu}, come singly.
-_PLACEHOLDER = re.compile(r"\{[{%]|<%|\$\{\w|@[A-Z][A-Z_]+@")
-
 
 class Folder:
     """Only files that Slurm reads are opened, and none outside the folder."""
@@ -103,13 +100,8 @@ def _check_readable(line: conf.Directive, imported: Imported) -> None:
     if NO_BREAK_SPACE in content:
         message = "This line has a no-break space (U+00A0), which Slurm takes for a letter."
         raise Refusal(error("invisible-character", at, message, "Retype its spaces."))
-    # These are handed to a shell, which knows ${NAME}.
-    if _PLACEHOLDER.search(content) and not re.search("(?i)command|options|program", line.key):
-        message = "This file is a template: this line has a placeholder that is not filled in."
-        fix = "Import the finished file, as it is on the controller."
-        raise Refusal(error("nothing-to-import", at, message, fix))
     if line.rest or not line.key:
         # Not quoted, since it may be a password.
-        what = f"what follows {line.pairs[-1][0]} on this line" if line.key else "this line"
+        what = f"what follows {line.pairs[-1][0]} on line {at.line}" if line.key else f"line {at.line}"
         fix = "Write it as Key=Value, remove the new cluster's folder, and import again."
         imported.left_out(at, f"Slurm can't read {what}, so that is left out.", fix)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from reconciler.findings import Origin
 from reconciler.importing.result import Imported, first_of, listed
+from reconciler.render.node_sets import AUTODETECT
 from reconciler.render.settings import Setting, conf_line
 from reconciler.slurm.conf import Directive
 
@@ -32,7 +33,10 @@ _VENDORS = (
         "amd.com/gpu", "rsmi", "rsmi|amd_gpu_env|/dev/kfd", r"\bamd|\bmi ?\d{2}|instinct|radeon|vega|gfx\d"
     ),
     Vendor(
-        "gpu.intel.com/i915", "oneapi", "oneapi|intel_gpu_env", r"intel|\bpvc|\bmax ?1\d{3}|\bflex ?1\d\d"
+        "gpu.intel.com/i915",
+        "oneapi",
+        "oneapi|intel_gpu_env",
+        r"intel|iris|\bpvc|\bmax ?1\d{3}|\bflex ?1\d\d",
     ),
     Vendor("aws.amazon.com/neuron", "nrt", r"\bnrt\b|/dev/neuron", "neuron|trainium|inferentia"),
     Vendor("habana.ai/gaudi", "", "/dev/accel|/dev/hl", "gaudi|habana"),
@@ -59,17 +63,16 @@ def gpu_values(
         limits[f"nvidia.com/mig-{slices[0]}" if slices else (vendor or _NVIDIA).resource] += int(
             gpu["count"] or 1
         )
-    if vendor is None or any("/mig-" in name for name in limits):
-        asked = ", ".join(f"{name}: {count}" for name, count in limits.items())
-        why = (
-            "MIG devices have names that depend on the device plugin's strategy"
-            if vendor
-            else "nothing says who made these GPUs"
+    is_sliced = any("/mig-" in name for name in limits)
+    if vendor is None or is_sliced:
+        message = (
+            "Pods ask Kubernetes for MIG devices as nvidia.com/mig-TYPE. That is a guess: "
+            "the name holds only if NVIDIA's device plugin uses its `mixed` strategy."
+            if is_sliced
+            else "Where nothing names a GPU's vendor, its pod asks for nvidia.com/gpu. That is a guess."
         )
-        message = f"For Gres={gres[:100]}, each pod asks Kubernetes for {asked}. That is a guess: {why}."
-        fix = "Compare with `kubectl describe node`, and correct the set's resources.limits in values.yaml."
-        if all(each.message != message for each in imported.findings):
-            imported.to_review(at, message, fix)
+        fix = "Compare with `kubectl describe node`, and correct the sets' resources.limits in values.yaml."
+        imported.to_review(at, message, fix)
     values: dict[str, Any] = {"resources": {"limits": dict(limits)}}
     # gresGpu holds one type, and has no way to say no_consume.
     if first := next((gpu for gpu in gpus if not gpu["shared"] and "+" not in gpu[0]), None):
@@ -113,7 +116,8 @@ def gres_conf(
         is_described = "name=gpu" in said or any(each.startswith("autodetect=") for each in said)
         if re.search(r"(^|,)gpu\b", gres) and not is_described:
             detected.append((pods, (_vendor_of(gres, []) or _NVIDIA).detector))
-    if written or any(detector != _NVIDIA.detector for _, detector in detected):
+    detectors = {detector for _, detector in detected}
+    if written or len(detectors) > 1 or not detectors <= {*AUTODETECT.values()}:
         written += [(("NodeName", pods), ("AutoDetect", detector)) for pods, detector in detected if detector]
     kept = {*for_all, *(pairs for _, own in sets.values() for pairs in own)}
     _list_needs([line for line in lines if without_hosts(line) in kept], imported)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from reconciler.checks.hardware import Nodes
 from reconciler.checks.numbers import integer
 from reconciler.importing.result import Imported, origin_of
 from reconciler.slurm.conf import Directive
 
-_COUNTS = ("CPUs", "Boards", "Sockets", "SocketsPerBoard", "CoresPerSocket", "ThreadsPerCore")
 _CLOSED = {"DOWN": "DOWN", "DRAIN": "DRAIN", "DRAINED": "DRAIN", "FAIL": "DRAIN", "FAILING": "DRAIN"}
 
 
@@ -31,26 +31,15 @@ def resolved(options: dict[str, str], line: Directive, imported: Imported) -> di
         options |= {"State": _CLOSED[state], "Reason": reason}
     elif state not in ("", "IDLE", "UNKNOWN", "CLOUD"):
         message = f"State={state} is left out, so those nodes become pods that run and take jobs."
-        if all(each.message != message for each in imported.findings):
-            imported.left_out(
-                origin_of(line), message, "If they should not, set their node set's replicas to 0."
-            )
-    counts = {key: integer(options[key], "u16") or 0 for key in _COUNTS if key in options}
+        imported.left_out(origin_of(line), message, "If they should not, set their node set's replicas to 0.")
+    nodes = Nodes(line, ())
     # Written out, since slurmd would count the machine's. A bad number stays, for `check` to name.
-    if all(counts.values()):
-        cpus = options["CPUs"] = str(cpus_of(counts))
-        if str(counts.get("CPUs", cpus)) != cpus:
+    if nodes.layout:
+        given, options["CPUs"] = integer(options.get("CPUs", "")), str(nodes.cpus)
+        if given and given != nodes.cpus:
             message = (
-                f"{line.value[:100]} gets CPUs: {cpus}, as it did from Slurm, since {counts['CPUs']} "
+                f"{line.value[:100]} gets CPUs: {nodes.cpus}, as it did from Slurm, since {given} "
                 "is not its number of sockets, cores or threads."
             )
             imported.to_review(origin_of(line), message, "Compare the counts with what `slurmd -C` prints.")
     return options
-
-
-def cpus_of(counts: dict[str, int]) -> int:
-    cpus = counts.get("CPUs", 0)
-    boards, cores, threads = (counts.get(key, 1) for key in ("Boards", "CoresPerSocket", "ThreadsPerCore"))
-    inferred = 0 if cpus % (cores * threads) else cpus // (cores * threads)
-    sockets = boards * counts.get("SocketsPerBoard", 0) or counts.get("Sockets") or inferred or boards
-    return cpus if cpus in (sockets, sockets * cores) else sockets * cores * threads

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from reconciler.checks.replaced import instead_of
 from reconciler.checks.values import TRUE
 from reconciler.findings import did_you_mean
 from reconciler.importing.editing import add_word, change_partitions, put, take, take_words
@@ -10,17 +11,15 @@ from reconciler.importing.result import Imported, first_of, listed, origin_of
 from reconciler.slurm.conf import Directive, Effective
 from reconciler.slurm.keys import RELEASES, canonical, keys_of
 
-# Gone before the oldest release in slurm/tables/, or there only to be ignored.
-_GONE = """
-AllowedKmemSpace CacheGroups CheckpointType ChosLoc ConstrainKmemSpace DefaultStorageHost DefaultStorageLoc
-DefaultStoragePass DefaultStoragePort DefaultStorageType DefaultStorageUser DynAllocPort FastSchedule
-JobCheckpointDir LaunchType Layouts MaxKmemPercent MemLimitEnforce MinKmemSpace MsgAggregationParams
-RoutePlugin SchedulerAuth SchedulerPort SchedulerRootFilter SlurmctldPlugstack SlurmdPlugstack TaskAffinity
-"""
+# Obsolete keys for which `check` has no advice.
+_GONE = "DynAllocPort LaunchType SlurmctldPlugstack SlurmdPlugstack"
 _GONE_WORDS = {
     "CommunicationParameters": "NoAddrCache",
+    "JobAcctGatherParams": "NoOverMemoryKill",
+    "LaunchParameters": "send_gids",
     "PriorityFlags": "FAIR_TREE",
     "PrivateData": "cloud",
+    "SelectTypeParameters": "OTHER_CONS_RES OTHER_CONS_TRES",
     "SlurmctldParameters": "cloud_reg_addrs",
     "TaskPluginParam": "Sched Cpusets",
 }
@@ -62,7 +61,7 @@ def bring_up_to_date(view: Effective, cgroup: Effective, release: str, imported:
 
 
 def _is_obsolete(name: str, release: str, file: str) -> bool:
-    if name in _GONE.lower().split():
+    if instead_of(name) or name in _GONE.lower().split():
         return True
     if key := keys_of(release, file).get(name):
         return key.type in ("removed", "defunct")
@@ -81,11 +80,11 @@ def leave_unknown(key: str, line: Directive, release: str, section: str, importe
 
 def _select_type(view: Effective, imported: Imported) -> None:
     line = view.get("SelectType")
-    if line is None or line.value not in ("select/cons_res", "select/linear"):
+    if line is None or line.value not in ("select/cons_res", "select/serial", "select/linear"):
         return
     put(view, "SelectType", "select/cons_tres", line)
-    if line.value == "select/cons_res":
-        imported.changed(origin_of(line), "select/cons_res is obsolete, and becomes select/cons_tres.")
+    if line.value != "select/linear":
+        imported.changed(origin_of(line), f"{line.value} is obsolete, and becomes select/cons_tres.")
         return
     memory = "_Memory" if take_words(view, "SelectTypeParameters", "CR_Memory") else ""
     if not any(map(_CONSUMABLE.fullmatch, view.items("SelectTypeParameters"))):

@@ -4,9 +4,11 @@ import posixpath
 import re
 from dataclasses import replace
 
+from reconciler.findings import Origin
 from reconciler.importing.editing import put, take, take_options, take_words
 from reconciler.importing.result import Imported, first_of, listed, origin_of
-from reconciler.slurm.conf import Directive, Effective
+from reconciler.slurm.conf import Effective
+from reconciler.spec.settings import CLUSTER_FILE
 from reconciler.targets.native.render import owned_keys
 from reconciler.workloads import layout
 
@@ -110,7 +112,7 @@ def _accounting(view: Effective, imported: Imported) -> None:
         if lines:
             imported.not_needed(first_of(lines), f"The cluster uses no slurmdbd.{keys}")
         return
-    message = "The cluster gets its own slurmdbd, with an empty database: no accounts, QoS or job history."
+    message = "The cluster gets its own slurmdbd, with an empty database: no accounts, limits or job history."
     if view.value("AccountingStorageEnforce").lower() not in ("", "0", "none"):
         message += " AccountingStorageEnforce refuses the jobs of a user who has no account."
     options = (
@@ -119,7 +121,12 @@ def _accounting(view: Effective, imported: Imported) -> None:
     names = [
         name for each in options if each for name in each.split(",") if name.lower() not in ("all", "normal")
     ]
-    needed = f" The partitions need the QoS {listed(names)}." if names else ""
+    settings = imported.files[CLUSTER_FILE]
+    if names and isinstance(settings, dict):
+        settings["qos"] = {name.lower(): {} for name in names}
+    needed = (
+        f" The partitions' QoS ({listed(names)}) are declared there, with no limits yet." if names else ""
+    )
     fix = (
         f"Declare `accounts`, `qos` and `users` in cluster.yaml; `sacctmgr dump` lists the old ones.{needed}"
     )
@@ -154,17 +161,15 @@ def _host_names(view: Effective, imported: Imported) -> None:
     if view.value("TopologyPlugin", "none").rpartition("/")[2] not in ("none", "default", "flat"):
         lines += take(view, "TopologyPlugin")
     if lines:
-        leave_topology(lines[-1], imported)
+        leave_topology(origin_of(lines[-1]), imported)
 
 
-def leave_topology(line: Directive, imported: Imported) -> None:
-    """Said once, though slurm.conf and a file beside it may both give cause."""
+def leave_topology(at: Origin, imported: Imported) -> None:
     message = (
         "The topology names old hosts, so it is left out, and jobs are placed with no regard to switches."
     )
     fix = "Set compute.generateTopology: true, which makes it from the labels of Kubernetes Nodes."
-    if all(each.message != message for each in imported.findings):
-        imported.left_out(origin_of(line), message, fix)
+    imported.left_out(at, message, fix)
 
 
 def list_what_to_review(view: Effective, programs: set[str], imported: Imported) -> None:

@@ -17,15 +17,16 @@ class Imported:
     findings: list[Finding] = field(default_factory=list)
     # By path: lines for a comment at the top of a YAML file.
     comments: dict[str, list[str]] = field(default_factory=dict)
+    _said: set[str] = field(default_factory=set, repr=False)
 
     def left_out(self, at: Origin, message: str, fix: str = "") -> None:
-        self.findings.append(warning("not-imported", at, message, fix))
+        self._once(warning("not-imported", at, message, fix))
 
     def not_needed(self, at: Origin, message: str) -> None:
         self.findings.append(info("not-imported", at, message))
 
     def to_review(self, at: Origin, message: str, fix: str) -> None:
-        self.findings.append(warning("review-after-import", at, message, fix))
+        self._once(warning("review-after-import", at, message, fix))
 
     def changed(self, at: Origin, message: str, fix: str = "") -> None:
         self.findings.append(info("changed-by-import", at, message, fix))
@@ -34,6 +35,12 @@ class Imported:
         message = f"{key} holds a password, so it is left out: the spec goes into Git."
         fix = "If the cluster needs it, put it in a Kubernetes Secret."
         self.findings.append(warning("password-left-out", at, message, fix))
+
+    def _once(self, finding: Finding) -> None:
+        """Many lines may give the same cause, as when an option is on every node's."""
+        if finding.message not in self._said:
+            self._said.add(finding.message)
+            self.findings.append(finding)
 
     def without_passwords(self, file: SlurmFile, fallback: Origin) -> str:
         """A Slurm file, less each directive and comment that holds one."""

@@ -43,8 +43,7 @@ def copy_siblings(folder: Folder, imported: Imported) -> None:
                 at, message, f"Correct them in files/{name}, or mount those paths in the pods."
             )
     for name in filter(folder.has, ("topology.conf", "topology.yaml")):
-        at = Origin(folder.shown(folder.stored_as(name)))
-        leave_topology(conf.Directive("", "", (), 1, at), imported)
+        leave_topology(Origin(folder.shown(folder.stored_as(name))), imported)
     if folder.has("slurmdbd.conf"):
         message = (
             "slurmdbd.conf is not read, since it holds a password. The new one purges jobs after 12 months."

@@ -4,6 +4,8 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from reconciler.checks.files import check_plain_files
+from reconciler.checks.kinds import kind_by_content
 from reconciler.findings import Origin, Refusal, counted, error
 from reconciler.importing import old_machines, siblings
 from reconciler.importing.folder import Folder
@@ -38,7 +40,7 @@ def from_slurm_conf(folder: Folder, file: str, cluster: str, release: str) -> Im
         {"cluster.yaml": {"target": "native", "sunk": sunk_versions.DEFAULT, "slurm": release}}
     )
     lines = folder.directives(file, imported)
-    _refuse_other_files(lines, release, at)
+    _refuse_other_files(folder, file, release, at)
     cgroup_lines, gres_lines = (
         folder.directives(name, imported) if folder.has(name) else [] for name in ("cgroup.conf", "gres.conf")
     )
@@ -71,13 +73,17 @@ def from_slurm_conf(folder: Folder, file: str, cluster: str, release: str) -> Im
     return imported
 
 
-def _refuse_other_files(lines: list[conf.Directive], release: str, at: Origin) -> None:
-    """slurmdbd.conf and gres.conf share a few keys with slurm.conf."""
-    keys = {line.key.lower() for line in lines}
-    is_gres = any(line.key.lower() == "nodename" and line.option("Name") for line in lines)
-    if is_gres or keys & {"dbdhost", "storagetype"} or not keys & keys_of(release).keys():
+def _refuse_other_files(folder: Folder, file: str, release: str, at: Origin) -> None:
+    found = check_plain_files(folder.files, file, release, at)
+    # That obsolete key was for a shell, and so may well name a variable.
+    if marks := [each for each in found if each.id == "template" and "salloc" not in each.text.lower()]:
+        message = "This file is a template: this line has a placeholder that is not filled in."
+        fix = "Import the finished file, as it is on the controller."
+        raise Refusal(error("nothing-to-import", Origin(marks[0].file, marks[0].line), message, fix))
+    if (kind := kind_by_content(folder.load(file))) != "slurm.conf":
+        message = f"This file is {f'a {kind}, and ' if kind else ''}not a slurm.conf."
         fix = "Give slurm.conf itself, since the files beside it are found. Values must be in .yaml files."
-        raise Refusal(error("nothing-to-import", at, "This file is not a slurm.conf.", fix))
+        raise Refusal(error("nothing-to-import", at, message, fix))
 
 
 def _view(lines: list[conf.Directive], imported: Imported) -> conf.Effective:

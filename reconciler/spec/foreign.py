@@ -62,8 +62,8 @@ def are_foreign(values: Value) -> bool:
     if values.get("slurmConfig").entries or values.at("compute.nodes").entries or first_of_slinkys(values):
         return bool(_first(values, _ONLY_SOPERATORS))
     # Other charts have sections such as `scheduler` and `login` too, with the usual keys below them.
-    named = [key for key in values.entries if not key.startswith(("x-", ".", "_"))]
-    unknown = min(sum(table.below(key) is None for key in named) for table in tables)
+    named = [key.lower() for key in values.entries if not key.startswith(("x-", ".", "_"))]
+    unknown = min(sum(key not in map(str.lower, table.keys) for key in named) for table in tables)
     if unknown > max(1, len(named) - unknown):
         return True
     return not are_slurms(values) and all(_lead(values, table, 2) < 0 for table in tables)

@@ -20,6 +20,8 @@ WHAT_IS_READ = (
 _APPLICATION, _HELM_RELEASE = ("argoproj.io", "Application"), ("helm.toolkit.fluxcd.io", "HelmRelease")
 _CONTROLLER = ("slinky.slurm.net", "Controller")
 _GROUPS = {kind: group for group, kind in (_APPLICATION, _HELM_RELEASE, _CONTROLLER)}
+# Helm's, Jinja's or Terraform's marks, where a key or a value should start.
+_TEMPLATE = re.compile(r"\s*+(?:- ++)?(?:[\w./-]++: ++)?(?:\{[{%]|%\{)")
 _MOST_PARAMETERS = 1000
 # The maps that a chart prints into Slurm's files.
 _SETTINGS = {"extraConfMap", "configMap", "slurmConfig"}
@@ -50,7 +52,7 @@ class Contents:
 
 
 def contents_of(tree: Tree, path: str, text: str) -> Contents:
-    documents, findings = parse_documents(path, text)
+    documents, findings = _documents(path, text)
     manifests = [each for document in documents for each in _manifests_in(document)]
     if not manifests:
         return Contents([as_one(path, documents)], findings)
@@ -83,6 +85,21 @@ def contents_of(tree: Tree, path: str, text: str) -> Contents:
         contents.findings.append(info("unchecked-file", _at(beside[0]), message))
     contents.findings += [each for each in findings if each.id != "helm-versions-differ"]
     return contents
+
+
+def _documents(path: str, text: str) -> tuple[list[Value], list[Finding]]:
+    try:
+        return parse_documents(path, text)
+    except Refusal as refusal:
+        first, lines = refusal.findings[0], text.split("\n")
+        # YAML may notice only on the next line.
+        near = range(max(first.line - 1, 1), min(first.line, len(lines)) + 1)
+        marked = [number for number in near if _TEMPLATE.match(lines[number - 1])]
+        if first.id != "yaml-syntax" or not marked:
+            raise
+        message = "This is a template, which is not YAML until it is filled in."
+        fix = "Fill it in, as with `helm template`, and give the result. If the braces are text, quote them."
+        raise Refusal(error("template", Origin(path, marked[0]), message, fix)) from None
 
 
 def _manifests_in(document: Value) -> list[Value]:

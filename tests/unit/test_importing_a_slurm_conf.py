@@ -185,7 +185,9 @@ def test_a_cluster_with_accounting_gets_its_own_slurmdbd(imported):
     result = imported(f"{text}{ONE_NODE}PartitionName=q Nodes=ALL AllowQos=long,normal\n")
     assert view_of(result).value("AccountingStorageHost") == "new-accounting"
     assert "slurmdbd.conf" in result.candidate.rendered.files
-    assert "The partitions need the QoS long." in result.said
+    assert yaml.safe_load(result.written["cluster.yaml"])["qos"] == {"long": {}}
+    [said] = warnings_of(result)
+    assert "empty database" in said
 
 
 def test_power_saving_goes_whole_with_one_warning(imported):
@@ -215,6 +217,7 @@ def test_what_every_import_drops_is_no_warning_and_is_said_once(imported):
         ("AccountingStoreJobComment=YES", "AccountingStoreFlags", "job_comment"),
         ("KeepAliveTime=30", "CommunicationParameters", "keepalivetime=30"),
         ("TaskPluginParam=Sched,Cores", "TaskPluginParam", "Cores"),
+        ('SallocDefaultCommand="${SHELL}"', "LaunchParameters", "use_interactive_step"),
         ("CacheGroups=0", "CacheGroups", ""),
         ("GetEnvTimeout=2", "GetEnvTimeout", ""),
     ],
@@ -290,6 +293,7 @@ def test_the_siblings_of_an_example_are_examples(imported):
         ("ClusterName=a\nSlurmctldHost={{ head }}\n", 2),
         ("ClusterName=a\n\n{% for n in nodes %}\n", 3),
         ("ClusterName=${NAME}\n", 1),
+        ("ClusterName=a\nSlurmctldPort={port}\n", 2),
         ("AuthType=auth/munge\nDbdHost=db\n", 1),
         ("NodeName=a Name=gpu File=/dev/nvidia0\n", 1),
     ],

@@ -74,6 +74,15 @@ def test_only_a_cluster_on_the_native_target_is_told_to_remove_sunks_keys(check,
     ]
 
 
+@pytest.mark.parametrize(
+    "line", ["name: {{ .Release.Name }}", "{{- if .Values.on }}", "%{ if on ~}", "{% if on %}"]
+)
+def test_a_template_is_called_one(check, line):
+    assert [(each.id, each.line) for each in check(f"clusterName: a\n{line}\nlogin: {{}}\n")] == [
+        ("template", 2)
+    ]
+
+
 def test_an_empty_file_is_not_imported_as_a_cluster_of_defaults(tmp_path):
     (tmp_path / "values.yaml").write_text("# Nothing.\n")
     with pytest.raises(Refusal, match="has no values"):
