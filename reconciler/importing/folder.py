@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from reconciler.findings import Refusal, error
+from reconciler.findings import Refusal, error, warning
 from reconciler.importing.result import Imported, listed, origin_of
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile
@@ -102,6 +102,8 @@ def _check_readable(line: conf.Directive, imported: Imported) -> None:
         raise Refusal(error("invisible-character", at, message, "Retype its spaces."))
     if line.rest or not line.key:
         # Not quoted, since it may be a password.
-        what = f"what follows {line.pairs[-1][0]} on line {at.line}" if line.key else f"line {at.line}"
+        what = f"what follows {line.pairs[-1][0]} on this line" if line.key else "this line"
         fix = "Write it as Key=Value, remove the new cluster's folder, and import again."
-        imported.left_out(at, f"Slurm can't read {what}, so that is left out.", fix)
+        imported.findings.append(
+            warning("not-imported", at, f"Slurm can't read {what}, so it is left out.", fix)
+        )

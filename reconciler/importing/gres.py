@@ -10,6 +10,7 @@ from reconciler.importing.result import Imported, first_of, listed
 from reconciler.render.node_sets import AUTODETECT
 from reconciler.render.settings import Setting, conf_line
 from reconciler.slurm.conf import Directive
+from reconciler.slurm.gres import declared
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -60,9 +61,8 @@ def gpu_values(
     vendor, limits = _vendor_of(gres, lines), Counter[str]()
     for gpu in gpus:
         slices = _MIG.search(gpu["type"] or "")
-        limits[f"nvidia.com/mig-{slices[0]}" if slices else (vendor or _NVIDIA).resource] += int(
-            gpu["count"] or 1
-        )
+        resource = f"nvidia.com/mig-{slices[0]}" if slices else (vendor or _NVIDIA).resource
+        limits[resource] += int(gpu["count"] or 1)
     is_sliced = any("/mig-" in name for name in limits)
     if vendor is None or is_sliced:
         message = (
@@ -108,7 +108,12 @@ def gres_conf(
 
     `sets` has, by the host list of a set's pods, its Gres and the lines that named its hosts, less NodeName.
     """
-    for_all = [line.pairs for line in lines if not is_for_hosts(line)]
+    unnamed = [line.pairs for line in lines if not is_for_hosts(line)]
+    for_all = [pairs for pairs in unnamed if all(_is_for(gres, pairs) for gres, _ in sets.values())]
+    sets = {
+        pods: (gres, [*own, *(each for each in unnamed if each not in for_all and _is_for(gres, each))])
+        for pods, (gres, own) in sets.items()
+    }
     written, detected = list(for_all), []
     for pods, (gres, own) in sets.items():
         written += [(("NodeName", pods), *pairs) for pairs in own]
@@ -120,8 +125,20 @@ def gres_conf(
     if written or len(detectors) > 1 or not detectors <= {*AUTODETECT.values()}:
         written += [(("NodeName", pods), ("AutoDetect", detector)) for pods, detector in detected if detector]
     kept = {*for_all, *(pairs for _, own in sets.values() for pairs in own)}
+    if unused := [line for line in lines if not is_for_hosts(line) and line.pairs not in kept]:
+        message = "The devices that no node declares in its Gres are left out of gres.conf."
+        imported.left_out(first_of(unused), message, "If a node set has them, add them to files/gres.conf.")
     _list_needs([line for line in lines if without_hosts(line) in kept], imported)
     return "".join(conf_line(*(Setting(*pair) for pair in pairs)) + "\n" for pairs in written)
+
+
+def _is_for(gres: str, pairs: Pairs) -> bool:
+    """Each host could have its own gres.conf. Pods share one, and slurmd stops at a missing device."""
+    options = {key.lower(): value for key, value in pairs}
+    if not options.keys() & {"file", "files", "multiplefiles"}:
+        return True
+    types = declared(gres).get(options.get("name", ""), {})
+    return bool(types) and ("type" not in options or "" in types or options["type"] in types)
 
 
 def _list_needs(lines: Sequence[Directive], imported: Imported) -> None:

@@ -17,6 +17,8 @@ from reconciler.workloads.layout import workers_name
 
 # gres.conf names at least this many pods of a set, so that it still holds when replicas is raised.
 _PODS_NAMED = 1000
+# By Slurm, and by the cluster's other pods.
+_RESERVED = ("all", "default", "controller", "accounting", "database", "login", "rest", "nodes")
 
 
 class Layout:
@@ -42,7 +44,7 @@ class Layout:
         groups = self._groups()
         # A set's name is also a feature of its nodes, so it must not be one that selects others.
         features = ",".join(dict(options).get("Features", "") for options, _, _ in groups).split(",")
-        self._taken = {"all", "default", *view.node_sets, *features, *self.feature_sets.values()}
+        self._taken = {*_RESERVED, *view.node_sets, *features, *self.feature_sets.values()}
         for (options, _, devices), hosts in groups.items():
             self._add_set(dict(options), list(devices), hosts)
         self._report_missing_nodes(set(features))

@@ -117,6 +117,16 @@ def test_a_pod_asks_for_every_gpu_of_its_node_by_the_vendors_name(
     )
 
 
+def test_one_hosts_gres_conf_reaches_only_the_sets_that_have_its_devices(imported):
+    nodes = "NodeName=c1\nNodeName=t1 Gres=gpu:t4:1\nNodeName=v1 Gres=gpu:v100:1\n"
+    result = imported(nodes, {"gres.conf": "Name=gpu Type=t4 File=/dev/nvidia0\nName=fpga File=/dev/f\n"})
+    assert result.written["files/gres.conf"].splitlines() == [
+        "NodeName=new-t1-[0-999] Name=gpu Type=t4 File=/dev/nvidia0",
+        "NodeName=new-v1-[0-999] AutoDetect=nvidia",
+    ]
+    assert "gres.conf:2: warning: The devices that no node declares" in result.said
+
+
 def test_gres_conf_names_the_pods_and_splits_nodes_that_differ_in_it(imported):
     lines = (
         "NodeName=f[1-2] Name=fpga File=/dev/f0\nNodeName=f3 Name=fpga File=/dev/f1\nNodeName=x Name=fpga\n"
@@ -309,6 +319,10 @@ def test_dynamic_nodes_are_asked_for(imported):
     said = imported(f"{ONE_NODE}NodeSet=late Feature=burst\nPartitionName=q Nodes=late\n").said
     assert "slurm.conf:6: warning: No NodeName line has the feature of NodeSet late" in said
     assert "staticFeatures: [burst]" in said
+
+
+def test_a_node_does_not_take_the_name_of_another_part_of_the_cluster(imported):
+    assert list(workers_of(imported("NodeName=controller\n"))) == ["controller-2"]
 
 
 def test_a_large_cluster_has_room_for_all_its_nodes(imported):
