@@ -74,7 +74,8 @@ def _check_slurm_conf(report: Report, files: SlurmFiles, main: str) -> tuple[Eff
     # A fragment has neither key, and is blamed for nothing that the rest of slurm.conf may hold.
     whole = bool(name or host if main == "slurm.conf" else name and host) and not reading.missing
     missing = "ClusterName" if host else "SlurmctldHost"
-    is_mistyped = any(missing.lower() in each.text.lower() for each in reading.directives if each.rest)
+    refused = filter(report.is_refused, reading.directives)
+    is_mistyped = any(missing.lower() in each.text.lower() for each in refused)
     if whole and not (name and name.value and host) and not is_mistyped:
         report.error("missing-key", blame(name, host), f"Slurm will not start without {missing}.", "Set it.")
     check_settings(report, conf, whole=whole)
@@ -97,7 +98,7 @@ def _check_topology(report: Report, files: SlurmFiles, conf: Effective | None, n
             report, check_lines(report, files, "topology.conf", "topology.conf"), conf, nodes
         )
     elif in_use and conf:
-        message = "This needs a topology.conf. Without one, slurmctld freezes for 60 s and then exits."
+        message = "This TopologyPlugin needs a topology.conf, or slurmctld waits for 60 s and then exits."
         problem = Problem(
             "missing-topology", "error" if report.all_files else "warning", message, "Add the file."
         )
@@ -114,5 +115,5 @@ def _check_topology(report: Report, files: SlurmFiles, conf: Effective | None, n
             "no-effect",
             at,
             f"Slurm does not read topology.conf, since {cause}.",
-            "Remove the one you don't use.",
+            "Remove the file, or change the settings so that Slurm reads it.",
         )

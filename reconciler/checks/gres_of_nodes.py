@@ -32,7 +32,13 @@ def check_gres_of_nodes(report: Report, found: GresConf, conf: Effective, all_no
                     if not (record and nodes.is_running and not record.is_for_all):
                         problem = problem._replace(severity="warning")
                     causes.add(blame(record.line if record else None, nodes.line), nodes, problem, hosts)
-    causes.report(report)
+    for at, problem in causes.found():
+        if is_everyones or found.by_host:
+            report.add(at, problem)
+        else:
+            fix = f"{problem.fix} If this gres.conf is for some nodes only, start its lines with NodeName=."
+            report.add(at, problem._replace(fix=fix))
+            break
 
 
 def check_hosts_are_nodes(report: Report, found: GresConf, nodes: set[str]) -> None:

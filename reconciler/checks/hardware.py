@@ -1,7 +1,7 @@
 """What a node says of its hardware, where Slurm starts all the same with something else."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -95,10 +95,14 @@ class Causes:
         else:
             hosts.update(names or nodes.names)
 
-    def report(self, report: Report) -> None:
+    def found(self) -> Iterator[tuple[Directive, Problem]]:
         for problem, (at, hosts, sets) in self._found.items():
             named = f"node set {quote(','.join(dict.fromkeys(sets)))}" if sets else some_of(hosts)
-            report.add(at, problem._replace(message=problem.message.replace("{nodes}", named)))
+            yield at, problem._replace(message=problem.message.replace("{nodes}", named))
+
+    def report(self, report: Report) -> None:
+        for at, problem in self.found():
+            report.add(at, problem)
 
 
 def check_hardware(report: Report, all_nodes: Sequence[Nodes], gres_types: Sequence[str]) -> None:

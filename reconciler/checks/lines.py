@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from reconciler.checks import syntax
-from reconciler.checks.replaced import instead_of, keys_with_option
+from reconciler.checks.replaced import REMOVE, instead_of, keys_with_option
 from reconciler.checks.report import Problem, Report, blame, quote
 from reconciler.checks.values import value_problems
-from reconciler.findings import errors_in
+from reconciler.findings import Severity, errors_in
 from reconciler.slurm.conf import CONF_DIR, REPEATABLE, Directive, Reading, read
 from reconciler.slurm.files import SlurmFiles
 from reconciler.slurm.keys import DEFAULT_RELEASE, PATCHED_KEYS, RELEASES, Key, canonical, keys_of
@@ -52,6 +52,7 @@ def check_lines(report: Report, files: SlurmFiles, name: str, grammar: str, igno
         else:
             checked = directive
         _check_line(report, checked, grammar, is_last=last[lower] is directive, is_ignored=lower == ignored)
+        _blame_line_ends(report, directive, before)
         if errors_in(report.findings[before:]):
             report.refused.add((directive.file, directive.line))
         if (key := keys.get(lower)) and key.type != "line" and lower not in REPEATABLE:
@@ -59,6 +60,16 @@ def check_lines(report: Report, files: SlurmFiles, name: str, grammar: str, igno
                 _check_repeat(report, earlier[lower], directive, key)
             earlier[lower] = directive
     return reading
+
+
+def _blame_line_ends(report: Report, line: Directive, first: int) -> None:
+    """Lines that end in a lone CR are one to Slurm, which explains its findings from `first` on."""
+    found = report.findings[first:]
+    if "\r" in line.text and any(each.id in ("two-directives", "repeated-key") for each in found):
+        del report.findings[first:]
+        message = "Slurm takes several lines for one here, since they end in a carriage return alone."
+        severity: Severity = "error" if errors_in(found) else "warning"
+        report.add(line, Problem("invisible-character", severity, message, "Save it with LF line ends."))
 
 
 def fits(typed: Sequence[str], grammar: str, release: str = DEFAULT_RELEASE) -> bool:
@@ -98,18 +109,20 @@ def _check_line(report: Report, line: Directive, grammar: str, *, is_last: bool,
 
 def _check_includes(report: Report, reading: Reading) -> None:
     for directive in reading.endless:
-        message = "This Include leads back to itself, or is past the limit on Includes."
+        message = "This Include leads back to itself, or Includes are nested too deeply or are too many."
         report.error("include-loop", directive, message, "Include each file once, at most 32 deep.")
     for directive, path in reading.missing:
         if "*" in path or not directive.value:
             message = "Include takes the path of one file, with no wildcard."
             report.error("bad-include", directive, message, "Give each file its own Include line.")
         elif report.all_files and not path.startswith("/") and directive.origin:
-            message = f"{CONF_DIR} will have no {quote(path)}. slurmctld would freeze for 60 s and then exit."
+            message = f"{CONF_DIR} will have no {quote(path)}. slurmctld would wait for 60 s and then exit."
             fix = "Add the file to the cluster's files/ folder. On the managed target, paste its lines here."
             report.error("missing-include", directive, message, fix)
         elif directive.origin:
-            message = f"{quote(directive.value)} is not here, so it was not checked."
+            message = (
+                f"The included file {quote(directive.value)} is not in this folder, so it was not checked."
+            )
             report.warning("unchecked-include", directive, message, "Make sure that every Slurm host has it.")
 
 
@@ -124,7 +137,7 @@ def _unknown_key(report: Report, typed: str, section: str) -> Problem:
             "bad-include", "error", "Include takes no = sign.", "Write `Include`, a space and the path."
         )
     if typed.lower() in PATCHED_KEYS:
-        fix = "Remove it: only CoreWeave's patched Slurm has it."
+        fix = "Remove it: only CoreWeave's own build of Slurm has it."
     elif instead := instead_of(typed):
         fix = instead
     elif releases:
@@ -149,13 +162,18 @@ def _two_directives(first: str, second: str) -> Problem:
 def _check_setting(
     report: Report, directive: Directive, key: Key, keys: Mapping[str, Key], *, in_force: bool
 ) -> None:
-    fix = instead_of(key.name) or "Remove the line."
+    fix = instead_of(key.name) or REMOVE
     if key.type == "removed" or (key.name == "FastSchedule" and directive.value != "1"):
         report.error(
-            "removed-key", directive, f"With {key.name}, Slurm {report.release} will not start.", fix
+            "removed-key",
+            directive,
+            f"Slurm {report.release} will not start with {key.name}, which has been removed.",
+            fix,
         )
     elif key.type == "defunct" or instead_of(key.name):
-        report.warning("obsolete-key", directive, f"{key.name} is obsolete in Slurm {report.release}.", fix)
+        report.warning(
+            "obsolete-key", directive, f"{quote(key.name)} is obsolete in Slurm {report.release}.", fix
+        )
     if directive.options:
         second = directive.options[0][0]
         continues_list = directive.value.endswith(",") and second.lower() not in keys
@@ -185,14 +203,16 @@ def _check_line_with_options(
             continue
         counts = last[typed.lower()] == index
         if not counts:
-            message = f"{key.name} is on this line twice, and only the last counts."
+            message = f"{key.name} is on this line twice, and Slurm uses only the last."
             report.warning("repeated-key", directive, message, "Keep one.")
         elif (line.name, directive.value.upper()) == (
             "PartitionName",
             "DEFAULT",
         ) and key.name in _NOT_INHERITED:
             counts = False
-            message = f"Partitions don't take {key.name} from PartitionName=DEFAULT."
+            message = (
+                f"Slurm ignores {key.name} here: partitions don't inherit it from PartitionName=DEFAULT."
+            )
             report.warning("no-effect", directive, message, "Set it on each partition.")
         neighbours = {**file_keys, **options} if "=" in value else options
         for problem in value_problems(report, key, value, neighbours, in_force=in_force and counts):
@@ -211,5 +231,5 @@ def _check_repeat(report: Report, first: Directive, second: Directive, key: Key)
             report.warning("list-replaced", blame(second, first), message, "Give every item in one list.")
             return
     if first.origin and first.value != second.value:
-        message = f"{key.name} is also set {where}, and only the last line counts."
+        message = f"{key.name} is also set {where}, and Slurm uses only the last line."
         report.warning("repeated-key", blame(second, first), message, "Keep one of the two.")

@@ -100,16 +100,21 @@ def _never_starts(
         return None
     is_per_node, fix = most.key == "MaxMemPerNode", "Lower the default, or raise the limit."
     if default and is_per_node and default.mebibytes > most.mebibytes:
-        return blame(default.line, most.line), f"{default} is above {most}", fix
+        return _narrower(default, most), f"{default} is above {most}", fix
     if not members:
         return None
     if default and all(each.cpus and each.cpus * most.mebibytes < default.mebibytes for each in members):
         cause = f"with {most}, {default} takes more CPUs than a node has"
-        return blame(default.line, most.line), cause, fix
+        return _narrower(default, most), cause, fix
     if not default and is_per_node and all((each.memory or 0) > most.mebibytes for each in members):
         cause = f"with no default, such a job asks for all of a node's memory, which is above {most}"
         return most.line, cause, "Set DefMemPerCPU or DefMemPerNode."
     return None
+
+
+def _narrower(default: _Amount, most: _Amount) -> Directive:
+    """The line to blame: a partition's, if either is on one."""
+    return blame(*sorted((most.line, default.line), key=lambda line: line.key.lower() != "partitionname"))
 
 
 def _never_fits(

@@ -48,7 +48,8 @@ def check_nodes(report: Report, directives: list[Directive], conf: Effective, *,
     _check_members(report, conf, nodes, all_known)
     defaults = [line for line in conf.partitions.values() if (line.option("Default") or "").lower() in TRUE]
     if len(defaults) > 1:
-        message = f"{len(defaults)} partitions have Default=YES, and {quote(defaults[-1].value)} wins."
+        last = quote(defaults[-1].value)
+        message = f"{len(defaults)} partitions have Default=YES, and jobs go to the last, {last}."
         report.warning("two-defaults", blame(*reversed(defaults)), message, "Keep Default=YES on one.")
     return static
 
@@ -58,7 +59,9 @@ def _check_default_partition(report: Report, directives: list[Directive]) -> Non
     lines = [each for each in directives if each.key.lower() == "partitionname"]
     for line in (each for each in lines if each.value.upper() == "DEFAULT" and each.option("Nodes")):
         if line.value != "DEFAULT" or line is lines[-1]:
-            message = "This makes no partition: Slurm reads that name as defaults for the lines after it."
+            message = (
+                "This makes no partition: Slurm takes PartitionName=DEFAULT for defaults of later lines."
+            )
             fix = "Give the partition another name, and Default=YES if jobs should go to it."
             report.add(
                 line, Problem("reserved-name", "error" if report.all_files else "warning", message, fix)
@@ -206,6 +209,6 @@ def _report_unknown(
         message = f"{some_of(unknown)} is not a node set, and has no NodeName line."
         if line.key.lower() == "nodeset":
             message = f"{some_of(unknown)} has no NodeName line, and a node set can't hold another."
-        fix = "Define it, or correct the name. Dynamic nodes are named through a NodeSet's Feature."
+        fix = "Correct the name, or add a NodeName line. For pods, name their node set."
         fix = report.suggest(min(unknown), (name for name in conf.node_sets if name not in unknown), fix)
         report.add(line, Problem("unknown-node", "error" if fatal else "warning", message, fix))

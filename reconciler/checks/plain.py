@@ -66,8 +66,11 @@ def check_plain(path: Path, release: str) -> list[Finding]:
         return mine
     others = {each: text for each, text in files.items() if each != name}
     anyway = {(each.id, each.file, each.line) for each in check_plain_files(others, main, release, at)}
-    caused = [each for each in theirs if (each.id, each.file, each.line) not in anyway]
-    apart = [each for each in theirs if (each.id, each.file, each.line) in anyway]
+    caused, apart = list[Finding](), list[Finding]()
+    for each in theirs:
+        # A topology's spare or missing node is the topology's to mend.
+        is_apart = (each.id, each.file, each.line) in anyway or each.id in ("unknown-node", "node-placement")
+        (apart if is_apart else caused).append(each)
     return [*mine, *caused, *(_notes(apart) if kind == "slurm.conf" else ())]
 
 
@@ -76,7 +79,7 @@ def _notes(findings: list[Finding]) -> Iterator[Finding]:
         its = [each for each in findings if each.file == file]
         errors = len(errors_in(its))
         count = counted(errors, "error") if errors else counted(len(its), "warning")
-        message = f"This file, which Slurm reads with slurm.conf, has {count} of its own."
+        message = f"This file, which Slurm reads with slurm.conf, has {count}."
         yield info("unchecked-sibling", Origin(file), message, f"Run `slurmcd check {file}`.")
 
 

@@ -4,16 +4,14 @@ from functools import cache
 
 from reconciler.slurm.keys import keys_of, words_of
 
-_REMOVE = "Remove it: Slurm no longer has it, and needs nothing in its place."
+REMOVE = "Remove it. Slurm needs nothing in its place."
 _SLURMDBD = "Remove it. Accounting is now kept by slurmdbd; for a plain file of jobs, use JobCompLoc."
 _INSTEAD = {
     "AccountingStorageLoc": _SLURMDBD,
     "AccountingStoreJobComment": "Use AccountingStoreFlags=job_comment.",
-    "CryptoType": "Use CredType, as in CredType=cred/munge.",
     "FastSchedule": "Remove it. SlurmdParameters=config_overrides does what FastSchedule=2 did.",
     "KeepAliveTime": "Use CommunicationParameters=keepalivetime=SECONDS.",
     "MemLimitEnforce": "Use ConstrainRAMSpace=yes in cgroup.conf, or JobAcctGatherParams=OverMemoryKill.",
-    "RoutePlugin": "Use TopologyParam=RouteTree in place of route/topology. Otherwise remove it.",
     "SallocDefaultCommand": "Use LaunchParameters=use_interactive_step.",
     "SbcastParameters": "Rename it to BcastParameters.",
     "TaskAffinity": "Remove it. To bind tasks to cores, add task/affinity to TaskPlugin in slurm.conf.",
@@ -24,16 +22,27 @@ _INSTEAD = {
             *("CgroupReleaseAgentDir", "MsgAggregationParams", "SchedulerAuth", "SchedulerPort"),
             *("SchedulerRootFilter", "JobCredentialPrivateKey", "JobCredentialPublicCertificate"),
             # Options.
-            *("cloud_reg_addrs", "NoAddrCache", "send_gids", "cloud"),
+            *(
+                "cloud_reg_addrs",
+                "NoAddrCache",
+                "send_gids",
+                "cloud",
+                "Sched",
+                "OTHER_CONS_TRES",
+                "use_raw_hostname",
+            ),
         ),
-        _REMOVE,
+        REMOVE,
     ),
     **dict.fromkeys(
         (f"DefaultStorage{part}" for part in ("Host", "Loc", "Pass", "Port", "Type", "User")),
         "Use the keys that start with AccountingStorage or JobComp.",
     ),
     "default_gbytes": "Remove it, and give the unit with --mem, as in --mem=4G.",
-    "NoOverMemoryKill": "Remove it: that is now the default.",
+    **dict.fromkeys(
+        ("disable_user_top", "FAIR_TREE", "local_xauthority", "NoOverMemoryKill"),
+        "Remove it: that is now the default.",
+    ),
 }
 _BY_LOWER = {name.lower(): fix for name, fix in _INSTEAD.items()}
 

@@ -69,9 +69,8 @@ def check_settings(report: Report, conf: Effective, *, whole: bool) -> None:
         lines = [conf.get(key) for key in clash.keys.split()]
         # What a fragment lacks may be set in the rest of slurm.conf.
         certain = whole or all(lines)
-        report.add(
-            blame(*lines), Problem("conflicting-settings", "error" if certain else "warning", *clash[1:])
-        )
+        severity: Severity = "error" if certain else "warning"
+        report.add(blame(*lines), Problem("conflicting-settings", severity, clash.message, clash.fix))
     if whole:
         _check_weights(report, conf)
 
@@ -109,7 +108,7 @@ def _within_lists(conf: Effective, release: str) -> Iterator[_Clash]:
             message = f"slurmctld will not start with {size[1]} above {_LARGEST_SCRIPT}."
             yield _Clash("SchedulerParameters", message, "Lower it. It is in bytes.")
     if _words(conf, "CommunicationParameters") & {"disableipv4", "enableipv6"} == {"disableipv4"}:
-        yield _Clash("CommunicationParameters", "With DisableIPv4, no protocol is left.", "Add EnableIPv6.")
+        yield _Clash("CommunicationParameters", "DisableIPv4 leaves Slurm no network.", "Add EnableIPv6.")
 
 
 def _between_keys(conf: Effective) -> Iterator[_Clash]:
@@ -159,7 +158,7 @@ def _between_keys(conf: Effective) -> Iterator[_Clash]:
         )
         yield _Clash("SelectType SelectTypeParameters", message, "Use select/cons_tres, or CR_Memory.")
     if resources and not consumable and not linear:
-        message = "select/cons_tres needs SelectTypeParameters to name what jobs consume."
+        message = "select/cons_tres needs SelectTypeParameters to name CPUs, cores or sockets."
         yield _Clash(
             "SelectTypeParameters SelectType", message, "Add CR_Core_Memory, CR_CPU_Memory or the like."
         )
@@ -176,7 +175,7 @@ def _between_keys(conf: Effective) -> Iterator[_Clash]:
     if conf.value("MCSPlugin") == "mcs/group" and not conf.get("MCSParameters"):
         yield _Clash("MCSPlugin MCSParameters", "mcs/group needs the groups' names.", "Set MCSParameters.")
     if seconds(conf.value("PriorityDecayHalfLife")) == 0 and not conf.get("PriorityUsageResetPeriod"):
-        message = "With PriorityDecayHalfLife=0, usage must be reset from time to time."
+        message = "Slurm will not start with PriorityDecayHalfLife=0 and no PriorityUsageResetPeriod."
         yield _Clash(
             "PriorityDecayHalfLife PriorityUsageResetPeriod", message, "Set PriorityUsageResetPeriod."
         )
@@ -189,7 +188,9 @@ def _between_keys(conf: Effective) -> Iterator[_Clash]:
     if _words(conf, "AccountingStorageTRES") - _BUILT_IN_TRES and not has_database(conf):
         message = "AccountingStorageTRES can add resources only with slurmdbd."
         yield _Clash(
-            "AccountingStorageTRES AccountingStorageType", message, "Turn accounting on, or remove this line."
+            "AccountingStorageTRES AccountingStorageType",
+            message,
+            "Set AccountingStorageType to accounting_storage/slurmdbd, or remove this line.",
         )
 
 

@@ -45,10 +45,13 @@ def check_cgroup(report: Report, cgroup: Effective, conf: Effective | None) -> N
             )
         for key in ("ProctrackType", "TaskPlugin", "JobAcctGatherType"):
             if "cgroup" in conf.value(key):
-                message = f"{key} uses cgroups, so slurmd exits with CgroupPlugin=disabled."
+                message = f"slurmd will not start: {key} uses cgroups, and CgroupPlugin is disabled."
                 at = blame(conf.get(key), cgroup.get("CgroupPlugin"))
                 report.error(
-                    "conflicting-settings", at, message, f"Turn cgroups on, or choose another {key}."
+                    "conflicting-settings",
+                    at,
+                    message,
+                    f"Remove CgroupPlugin=disabled, or choose another {key}.",
                 )
 
 

@@ -32,7 +32,12 @@ def invisible_character(text: str) -> Problem | None:
 
 
 def conflict_marker() -> Problem:
-    return Problem("conflict-marker", "error", "A Git conflict marker was committed.", "Finish the merge.")
+    return Problem(
+        "conflict-marker",
+        "error",
+        "This line is a Git conflict marker, left by an unfinished merge.",
+        "Keep one side, and remove the markers.",
+    )
 
 
 def why_unreadable(directive: Directive) -> Problem:

@@ -47,7 +47,10 @@ def check_topology_yaml(report: Report, file: SlurmFile, conf: Effective | None,
         names.add(topology.name)
         if topology.kind in ("ring", "torus3d") and report.release < "26.05":
             report.error(
-                "bad-topology", at, f"Slurm {report.release} has no {topology.kind} topology.", "Use 26.05."
+                "bad-topology",
+                at,
+                f"Slurm {report.release} has no {topology.kind} topology.",
+                "Use a tree or block topology, or Slurm 26.05.",
             )
         _check_topology(report, topology, place, conf, nodes)
     defaults = [topology for topology in topologies if topology.cluster_default]
@@ -79,7 +82,7 @@ def check_topology_names(report: Report, conf: Effective, names: set[str]) -> No
     for line in conf.nodes:
         places = [item.partition(":") for item in (line.option("Topology") or "").split(",") if item]
         if unknown := [name for name, _, unit in places if name not in names or not unit]:
-            message = f"{quote(unknown[0])} is not a topology's name with a colon and a unit."
+            message = f"{quote(unknown[0])} is not a topology's name, a colon and a switch or block."
             report.error("unknown-topology", line, message, "Write Topology=name:switch or name:block.")
 
 
@@ -104,13 +107,16 @@ def check_topology_conf(report: Report, reading: Reading, conf: Effective | None
     for line in lines:
         if kind_of(line) != wanted:
             message = f"{quote(line.key)} can't be used in a {wanted} topology."
-            fix = "Set TopologyPlugin to the file's kind. Several kinds need topology.yaml."
+            fix = "Use topology/tree for switches, or topology/block for blocks. For both, use topology.yaml."
             report.error("bad-topology", line, message, fix)
             return
     for line in lines:
         if line.option("Nodes") is not None and line.option("Switches") is not None:
             report.error(
-                "bad-topology", line, "A switch can't have both Nodes and Switches.", "Add a leaf switch."
+                "bad-topology",
+                line,
+                "A switch can't have both Nodes and Switches.",
+                "Give the nodes a switch of their own.",
             )
     if not reading.missing:
         _check_topology(report, topology, lambda number: lines[number - 1], conf, nodes)
@@ -127,7 +133,7 @@ def _check_topology(
             "bad-topology",
             at,
             f"This {topology.kind} topology is empty.",
-            "Add a unit. It may have no nodes.",
+            "Add a switch or a block. It may have no nodes.",
         )
         return
     names: set[str] = set()
@@ -145,11 +151,11 @@ def _check_topology(
     if sizes and not (
         0 < sizes[0] < 2**16 and all(size in (sizes[0] << level for level in range(16)) for size in sizes)
     ):
-        message = "Each block size must be the first (1 to 65535) times a power of two."
+        message = "The first block size must be from 1 to 65535, and each other that times a power of two."
         report.error("bad-topology", at, message, "Write sizes such as 18, 36, 72.")
     elif topology.kind == "block" and not sizes and not (placed & nodes if conf else placed):
         message = "No block has a node with a NodeName line, so Slurm can't work out the block size."
-        report.error("bad-topology", at, message, "Give the block sizes.")
+        report.error("bad-topology", at, message, "Add BlockSizes, or block_sizes in topology.yaml.")
 
 
 def _check_filled(report: Report, topology: Topology, place: _Place, nodes: set[str]) -> None:
@@ -179,7 +185,7 @@ def _check_tree(report: Report, topology: Topology, place: _Place, names: set[st
                     "no-effect",
                     at,
                     "Slurm ignores the children of a switch with nodes.",
-                    "Add a leaf switch.",
+                    "Give the nodes a switch of their own.",
                 )
             continue
         children[unit.name] = report.hosts(at, unit.children) or []
@@ -193,8 +199,8 @@ def _check_tree(report: Report, topology: Topology, place: _Place, names: set[st
         report.error(
             "bad-topology",
             place(looped.line),
-            f"{quote(looped.name)} is its own descendant.",
-            "Break the loop.",
+            f"{quote(looped.name)} is a switch that lies below itself.",
+            "Take it out of the Switches of its children.",
         )
 
 
@@ -222,5 +228,7 @@ def _check_placement(
         self_placed = any(line.option("Topology") for line in conf.nodes)
         if not self_placed and (left_out := nodes - placed):
             message = f"{some_of(left_out)} is not in this topology, so jobs that need it won't start."
-            report.warning("node-placement", place(topology.line), message, "List every node.")
+            report.warning(
+                "node-placement", place(topology.line), message, "Add each node to a switch or a block."
+            )
     return placed

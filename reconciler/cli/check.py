@@ -1,6 +1,7 @@
 """`slurmcd check`: static checks that need no Slurm, Docker or cluster."""
 
 import json
+import re
 import sys
 from dataclasses import replace
 from enum import StrEnum
@@ -16,6 +17,8 @@ from reconciler.findings import Finding, counted, errors_in, first_few, silenced
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 from reconciler.spec.silence import Sifted
 
+_QUOTED = re.compile("`[^`]*`")
+_MOST_PLACES = 8
 _EACH_ALONE = "Each values file is checked alone. To layer them, list them in a cluster.yaml's `values`."
 
 
@@ -82,16 +85,22 @@ def check(
 
 
 def _without_repeats(findings: list[Finding]) -> list[Finding]:
-    """One fault on many lines of a file is shown at the first, with the numbers of the others."""
+    """One fault on many lines of a file is shown at the first, with the places of the others."""
     alike: dict[Finding, list[Finding]] = {}
     for each in findings:
-        alike.setdefault(replace(each, line=0, text=""), []).append(each)
-    folded = []
-    for first, *others in alike.values():
-        lines = [each.line for each in others if each.line != first.line]
-        also = f" The same goes for line{'s' * (len(lines) > 1)} {first_few(lines, 8)}." if lines else ""
-        folded.append(replace(first, message=first.message + also))
-    return folded
+        # Warnings that differ in one quoted word, such as an obsolete key's name, are one task.
+        kind = _QUOTED.sub("", each.message, count=1) if each.severity == "warning" else each.message
+        alike.setdefault(replace(each, line=0, text="", message=kind), []).append(each)
+    return [replace(first, message=first.message + _also(first, others)) for first, *others in alike.values()]
+
+
+def _also(first: Finding, others: list[Finding]) -> str:
+    if any(each.message != first.message for each in others):
+        places = [f"{''.join(_QUOTED.findall(each.message)[:1])} on line {each.line}" for each in others]
+        return f" The same goes for {first_few(places, _MOST_PLACES)}."
+    lines = [each.line for each in others if each.line != first.line]
+    noun = "lines" if len(lines) > 1 else "line"
+    return f" The same goes for {noun} {first_few(lines, _MOST_PLACES)}." if lines else ""
 
 
 def _is_values_file(path: Path) -> bool:

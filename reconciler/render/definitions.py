@@ -89,7 +89,7 @@ class Definitions:
             finding = error("definition-cycle", at, message, f"Take {name} out of this list.")
         elif len(path) >= MAX_DEPTH:
             message = f"Node definitions are nested more than {MAX_DEPTH} deep."
-            finding = error("definitions-too-deep", at, message, "List the layers side by side.")
+            finding = error("definitions-too-deep", at, message, "List them side by side under definitions.")
         elif not isinstance(self._nodes.get(name, NULL).data, dict):
             message = (
                 f"{name!r} is not under compute.nodes, so it adds nothing to {path[-1]}. "
@@ -98,7 +98,9 @@ class Definitions:
             fix = f"Correct the name, or define compute.nodes.{name} with what you need from it."
             finding = warning("unknown-definition", at, message, fix)
         elif self._nodes[name].get("enabled").data is True:
-            message = f"{name} is enabled, so as in SUNK it is no layer and adds nothing to {path[-1]}."
+            message = (
+                f"{name} is enabled, so as in SUNK it can't be built on, and adds nothing to {path[-1]}."
+            )
             fix = "Move what the two share to a definition that is not enabled, and list that in both."
             finding = warning("enabled-definition-as-layer", at, message, fix)
         else:

@@ -59,7 +59,7 @@ def job_scripts(spec: ClusterSpec, findings: list[Finding]) -> tuple[dict[str, S
 
 
 def idle_parts(parts: SlurmFiles, fallback: Origin) -> list[Finding]:
-    fix = "Make its first line #!/bin/sh, unless it is there for another part to read."
+    fix = "Make its first line #!/bin/sh, unless it is there for another script to read."
     return [
         warning("part-not-run", file.origin(1) or fallback, f"{path} won't run: it has no #! line.", fix)
         for path, file in parts.items()
@@ -90,6 +90,6 @@ def _managed(spec: ClusterSpec, hook: str, findings: list[Finding]) -> Mapping[s
 def _bypassed(hook: str, setting: Setting | None) -> list[Finding]:
     if setting is None or setting.origin is None:
         return []
-    message = f"With {hook} set here, nothing runs the parts of {folder_of(hook)}."
+    message = f"With {hook} set here, nothing runs the scripts in {folder_of(hook)}."
     fix = f"Remove it, or move it to extra.conf, where a {hook} line adds to the others."
     return [warning("part-not-run", setting.origin, message, fix)]

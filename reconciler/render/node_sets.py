@@ -204,7 +204,11 @@ def _gpus(name: str, values: Value, at: Origin, findings: list[Finding]) -> str 
         findings.append(warning("gpu-count-missing", gres.origin or at, message, fix))
         return f"gpu:{text}:1"
     if text:
-        findings.append(error("bad-gres", gres.origin or at, f"gresGpu is {text!r}, not TYPE:COUNT.", fix))
+        findings.append(
+            error(
+                "bad-gres", gres.origin or at, f"gresGpu is {text!r}, and must be TYPE:COUNT or COUNT.", fix
+            )
+        )
     elif granted:
         message = f"The pods of {name} get GPUs, but with no gresGpu Slurm may not offer them to jobs."
         findings.append(warning("gpus-without-gres", gres.origin or limit.origin or at, message, fix))

@@ -91,7 +91,7 @@ def _shared(config: Value, findings: list[Finding]) -> list[Setting]:
     settings = settings_in(config, findings)
     for setting in settings:
         if setting.name in _NOT_SHARED and setting.origin:
-            message = f"{setting.key} can't be shared by several partitions."
+            message = f"{setting.key} can't be set here, where it would apply to several partitions."
             fix = "Set it under partitions.NAME.config."
             findings.append(error("owned-key", setting.origin, message, fix))
     return [setting for setting in settings if setting.name not in _NOT_SHARED]
@@ -115,7 +115,7 @@ def _memory_per_cpu(spec: ClusterSpec, node_set: NodeSet, findings: list[Finding
         return []
     if memory < node_set.cpus:
         message = (
-            f"Node set {node_set.name} has no memory to share out, so its partition gets no DefMemPerCPU."
+            f"Node set {node_set.name} has under 1 MiB for each CPU, so its partition gets no DefMemPerCPU."
         )
         fix = "Lower compute.reservedMemory, or set partitionConfig.DefMemPerCPU."
         at = node_set.values.at("resources.limits.memory").origin or node_set.origin

@@ -60,7 +60,9 @@ def node_files(spec: ClusterSpec, sets: Sequence[NodeSet], findings: list[Findin
         top = path.partition("/")[0]
         if top in RESERVED_FILES or (top != path and top in made):
             fix = RESERVED_FILES.get(path, "Rename the folder.")
-            findings.append(error("reserved-file", at, f"slurmcd makes {top} itself.", fix))
+            findings.append(
+                error("reserved-file", at, f"files/ can't hold {top}, which slurmcd makes itself.", fix)
+            )
             continue
         if path in _REPLACEABLE and user_set(spec.values.at(_REPLACEABLE[path])).data:
             message = f"{path} is given twice: as this file, and as {_REPLACEABLE[path]} in the values."

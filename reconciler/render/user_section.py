@@ -39,11 +39,11 @@ def owned_key_findings(spec: ClusterSpec, owned: Collection[str]) -> list[Findin
     findings = []
     for setting in user_settings(spec):
         if setting.name in _VALUES_ONLY:
-            message = f"{setting.key} can't be set in the user section."
+            message = f"{setting.key} can't be set in extra.conf, or in a file that it includes."
             fix = f"Set slurmConfig.{setting.key} in the values."
         elif setting.name in names:
             message, fix = (
-                f"{setting.key} belongs to the {spec.target} target, which sets it.",
+                f"{setting.key} can't be set here: on the {spec.target} target, slurmcd sets it.",
                 "Remove this line.",
             )
         else:
@@ -68,7 +68,7 @@ def with_option(spec: ClusterSpec, key: str, option: str, findings: list[Finding
     texts = file.text.split("\n")
     text = texts[last.line - 1]
     if not (start := _VALUE_START.match(text)):
-        message = f"{key} must keep {option}, and this line is too broken up to add it to."
+        message = f"{key} must keep {option}, and slurmcd can't add it to a line that is written this way."
         findings.append(error("owned-key", last.origin or spec.origin, message, f"Add {option} to it."))
         return spec
     texts[last.line - 1] = f"{start[0]}{option},{text[start.end() :]}"

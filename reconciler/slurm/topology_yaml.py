@@ -115,7 +115,7 @@ class _Reader:
         name, default = self.text(fields, "topology"), self.flag(fields, "cluster_default")
         if len(kinds) != 1:
             if isinstance(node, MappingNode):
-                message = "Each entry needs exactly one kind."
+                message = "Each topology must be of exactly one kind, such as tree or block."
                 self.faults.append(Fault(_line(node), message, "Give it tree, block or flat: true."))
             return None
         if not name:

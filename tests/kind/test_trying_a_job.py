@@ -134,7 +134,8 @@ def test_a_failed_trial_can_be_approved_and_is_then_not_blamed_on_later_commits(
 
 def test_another_partition_that_would_take_no_plain_job_is_a_warning(cluster):
     status = cluster.deploy(**conf(side="PartitionName=side Nodes=ALL MaxMemPerNode=20"))
-    assert judged.warnings(status, lines=True) == [("partition-refuses-trial", 1)]
+    warnings = sorted(judged.warnings(status, lines=True))
+    assert warnings == [("default-memory-too-large", 1), ("partition-refuses-trial", 1)]
 
 
 def test_diff_shows_what_the_trial_finds(cluster):

@@ -81,7 +81,6 @@ def test_a_correct_public_slurm_conf_gets_at_most_three_warnings_and_these_are_a
         ("no-effect", "ConstrainRAMSpace=yes"),
         ("no-real-memory", "NodeName=f0101"),
         ("obsolete-key", "FastSchedule=1"),
-        ("obsolete-key", "RoutePlugin=route/topology"),
         ("unchecked-include", "include"),
         ("unknown-option", "CommunicationParameters=NoAddrCache"),
         ("unknown-option", "SlurmctldParameters=cloud_dns,cloud_reg_addrs"),

@@ -110,6 +110,12 @@ def test_a_line_for_every_node_may_be_one_hosts_own_unless_the_controller_hands_
     assert "also `cpu1`" in finding.message
 
 
+def test_a_gres_conf_that_may_be_one_hosts_own_is_held_against_the_others_once():
+    more = "NodeName=n2 Gres=gpu:2\nNodeName=n3 Gres=gpu:3\n"
+    (finding,) = found("gpu:1", "Name=gpu File=/dev/nvidia0", more=more)
+    assert (finding.severity, "for some nodes only" in finding.fix) == ("warning", True)
+
+
 def test_only_newer_releases_refuse_a_gpu_on_several_sockets():
     files = ("gpu:1", f"{GPU}0 Cores=0-3")
     assert not found(*files, machine="CPUs=8", release="24.11")

@@ -177,6 +177,7 @@ def test_what_belongs_elsewhere_is_told_where(line, fix):
         ("NodeName=n[1-2]", "NodeNme=n[1-2]"),
         ("ClusterName", "\ufeffClusterName"),
         ("GresTypes=gpu\n", ""),
+        ("\n", "\r"),
     ],
 )
 def test_one_slip_is_not_also_reported_by_its_consequences(right, wrong):

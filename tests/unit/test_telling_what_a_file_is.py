@@ -136,6 +136,13 @@ def test_slurm_conf_shows_what_it_makes_wrong_beside_it_and_points_to_the_rest(c
     assert (note.severity, "has 2 errors" in note.message) == ("info", True)
 
 
+def test_warnings_that_differ_only_in_a_name_are_printed_as_one(check):
+    check({"a.conf": "Include x\nInclude y\n"})
+    done = CliRunner().invoke(app, ["check", "a.conf"])
+    assert "The same goes for `y` on line 2." in done.stdout
+    assert done.stderr.endswith("0 errors, 1 warning\n")
+
+
 def test_one_fault_on_many_lines_is_printed_once_and_kept_whole_for_programs(check):
     check({"a.conf": "".join(f"NodeName=n{n} Memory=1\n" for n in range(12))})
     text = CliRunner().invoke(app, ["check", "a.conf"]).stdout
