@@ -49,9 +49,9 @@ def check_plain(path: Path, release: str) -> list[Finding]:
         # The choice between the topology files is slurm.conf's concern, not theirs.
         if (other, kind) != ("topology.yaml", "topology.conf"):
             _add(files, path.parent, other, path.name[len(kind) :])  # x.conf.old goes with y.conf.old.
-    for each in list(files):
+    for start in list(files):
         for _ in range(MAX_INCLUDE_DEPTH + 1):
-            if not sum(_add(files, path.parent, included) for _, included in read(files, each).missing):
+            if not sum(_add(files, path.parent, included) for _, included in read(files, start).missing):
                 break
     own = {origin.file for each in read(files, name).files if (origin := files[each].origin(1))}
     found = check_plain_files(files, main, release, at)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from reconciler.checks.gres_conf import check_gres_conf, read_gres_conf
 from reconciler.checks.gres_of_nodes import check_gres_of_nodes
@@ -9,7 +10,7 @@ from reconciler.checks.hardware import Nodes, check_hardware
 from reconciler.checks.lines import check_lines
 from reconciler.checks.memory import check_memory
 from reconciler.checks.report import Report
-from reconciler.findings import Finding, Origin, error
+from reconciler.findings import Finding, Origin, error, errors_in
 from reconciler.slurm import conf
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
@@ -35,7 +36,18 @@ def check_workers(files: SlurmFiles, sets: Iterable[tuple[str, str, Origin | Non
         check_memory(report, view, workers)
     if "gres.conf" in files:
         check_gres_of_nodes(report, found, view, workers)
-    return [*_missing_gres_types(view, workers), *report.findings]
+    return [*_missing_gres_types(view, workers), *_bad_options(lines, fallback), *report.findings]
+
+
+def _bad_options(lines: Sequence[conf.Directive], fallback: Origin) -> Iterator[Finding]:
+    """Warnings, since the sets may be someone else's, and the preflight has slurmd's own verdict."""
+    report = Report(DEFAULT_RELEASE, fallback)
+    file = SlurmFile.from_lines((line.text, line.origin) for line in lines if line.origin)
+    check_lines(report, {"sets": file}, "sets", "slurm.conf")
+    for each in errors_in(report.findings):
+        if each.id in ("bad-value", "unknown-key"):
+            message = f"This node set's slurmd will not start: {each.message}"
+            yield replace(each, severity="warning", message=message, text="")
 
 
 def _workers_among(hosts: Iterable[str], sets: set[str]) -> dict[str, list[str]]:

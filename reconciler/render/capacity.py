@@ -1,5 +1,6 @@
 """How many CPUs and how much memory a node set offers to jobs."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 
 from reconciler.checks.hardware import LEAST_FOR_SLURMD
@@ -8,6 +9,7 @@ from reconciler.render.quantity import MEBIBYTE, amount_of, quantity_text
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 
+_TOO_LITTLE_FOR_JOBS = 32  # In MiB.
 _MAX_CPUS = 65533  # Slurm counts a node's CPUs in 16 bits, and keeps the top values for itself.
 
 
@@ -96,9 +98,30 @@ def check_reserved_memory(spec: ClusterSpec, findings: list[Finding]) -> None:
         findings.append(warning("memory-without-unit", reserved.origin or spec.origin, message, fix))
 
 
+def check_memory_limits(spec: ClusterSpec, findings: list[Finding]) -> None:
+    """A limit of 512m is half a byte, and one of 4096 is 4 KiB. Kubernetes takes both."""
+    for limit in _memory_limits(spec.given):
+        amount = amount_of(limit) or 0
+        is_said = any(str(limit.origin) in each.message for each in findings)
+        if limit.origin and 0 < amount < MEBIBYTE and not is_said:
+            message = f"A memory limit of {limit.text} is less than 1 MiB, so this container can't start."
+            fix = "Give it the unit Mi or Gi. With no unit it is bytes, and m means thousandths of one."
+            findings.append(warning("no-memory-for-daemons", limit.origin, message, fix))
+
+
+def _memory_limits(value: Value) -> Iterator[Value]:
+    for key, part in value.entries.items():
+        yield from [part.at("limits.memory")] if key == "resources" else _memory_limits(part)
+
+
 def _explicit_memory(value: Value, at: Origin, findings: list[Finding]) -> int | None:
     amount = amount_of(value) or 0
     mebibytes = int(amount) if quantity_text(value).isdigit() else amount // MEBIBYTE
+    if 0 < mebibytes <= _TOO_LITTLE_FOR_JOBS and quantity_text(value).isdigit():
+        message = f"realMemory has no unit, so it is {mebibytes} MiB, and hardly any job fits."
+        findings.append(
+            warning("memory-without-unit", value.origin or at, message, f"Write {mebibytes}Gi for GiB.")
+        )
     if mebibytes > 0:
         return mebibytes
     message = f"realMemory is {value.text!r}, which leaves jobs no memory."

@@ -8,6 +8,7 @@ from reconciler.checks.numbers import integer
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render.capacity import (
     beyond_the_limit,
+    check_memory_limits,
     check_reserved_memory,
     cpus_of,
     none_for_slurmd,
@@ -88,6 +89,7 @@ def node_sets(spec: ClusterSpec) -> tuple[list[NodeSet], list[Finding]]:
             )
         else:
             sets.append(_node_set(spec, name, values, findings))
+    check_memory_limits(spec, findings)
     # Sets that share a layer share its faults.
     return sets, list(dict.fromkeys(findings))
 

@@ -132,6 +132,27 @@ def test_the_share_of_a_cpu_leaves_out_what_is_set_aside():
     assert not candidate.findings
 
 
+@pytest.mark.parametrize(
+    ("node", "words"),
+    [
+        ("realMemory: 16", "memory-without-unit: realMemory has no unit"),
+        ("config: {MemSpecLimit: 1G}", "with no unit: 1024"),
+        ("config: {Wieght: 1}", "Did you mean Weight?"),
+    ],
+)
+def test_a_slip_in_a_node_set_is_one_warning(node, words):
+    assert words in only_warning(cluster(node).findings)
+
+
+@pytest.mark.parametrize("limit", ["512m", "4096"])
+def test_a_daemons_limit_in_the_wrong_unit_is_a_warning(limit):
+    spec = spec_of(f"controller: {{resources: {{limits: {{memory: {limit}}}}}}}")
+    assert f"limit of {limit} is less than 1 MiB" in only_warning(candidate_of(spec).findings)
+    assert [each.id for each in cluster(f"resources: {{limits: {{memory: {limit}}}}}").findings] == [
+        "no-memory-for-jobs"
+    ]
+
+
 def test_a_partition_of_extra_conf_is_held_against_the_node_sets():
     (finding,) = cluster("realMemory: 9000", extra="PartitionName=x Nodes=work DefMemPerNode=9001\n").findings
     assert (finding.id, finding.file) == ("default-memory-too-large", "clusters/lab/extra.conf")
