@@ -7,11 +7,12 @@ from pathlib import Path
 
 from reconciler.checks.files import check_plain_files
 from reconciler.checks.kinds import CHECKED_FILES, UNCHECKED_FILES, is_foreign, kind_by_content, kind_by_name
-from reconciler.findings import Finding, Origin, Refusal, counted, error, errors_in, info
-from reconciler.slurm.conf import MAX_INCLUDE_DEPTH, read
+from reconciler.findings import Finding, Origin, Refusal, counted, error, errors_in, info, warning
+from reconciler.slurm.conf import MAX_INCLUDE_DEPTH, effective, read
 from reconciler.slurm.files import SlurmFile
 
 MAX_BYTES = 8 * 2**20
+_LUA = "job_submit.lua"
 _VALUES_SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -62,24 +63,37 @@ def check_plain(path: Path, release: str) -> list[Finding]:
     if errors_in(mine) and kind != "topology.yaml" and is_foreign(file):
         message = "This is not one of Slurm's files: hardly any line is a Key=value that Slurm knows."
         return [error("not-a-slurm-file", at, message, "Name a slurm.conf, a file beside it, or a cluster.")]
+    mine += _missing_lua(files, main, path.parent) if named == "slurm.conf" else []
     if not theirs:
         return mine
     others = {each: text for each, text in files.items() if each != name}
     anyway = {(each.id, each.file, each.line) for each in check_plain_files(others, main, release, at)}
-    caused, apart = list[Finding](), list[Finding]()
-    for each in theirs:
-        # A topology's spare or missing node is the topology's to mend.
-        is_apart = (each.id, each.file, each.line) in anyway or each.id in ("unknown-node", "node-placement")
-        (apart if is_apart else caused).append(each)
-    return [*mine, *caused, *(_notes(apart) if kind == "slurm.conf" else ())]
+
+    def is_shown(finding: Finding) -> bool:
+        is_caused = (finding.id, finding.file, finding.line) not in anyway
+        if finding.severity == "error":
+            return is_caused or kind == "slurm.conf"  # Slurm does not run with it, whichever file was named.
+        return is_caused and not Path(finding.file).name.startswith("topology")
+
+    apart = [each for each in theirs if not is_shown(each)]
+    return [*mine, *filter(is_shown, theirs), *(_notes(apart) if kind == "slurm.conf" else ())]
+
+
+def _missing_lua(files: dict[str, SlurmFile], main: str, folder: Path) -> list[Finding]:
+    conf = effective(files, main)
+    line, plugins = conf.get("JobSubmitPlugins"), conf.items("JobSubmitPlugins")
+    is_needed = "lua" in plugins or "job_submit/lua" in plugins
+    # A slurm.conf that lies alone is a copy, and says nothing of its /etc/slurm.
+    if not (line and line.origin and is_needed and len(files) > 1) or os.path.lexists(folder / _LUA):
+        return []
+    message = f"There is no {_LUA} in this folder, and slurmctld will not start without one."
+    return [warning("missing-script", line.origin, message, "Add the script, or take lua out.", line.text)]
 
 
 def _notes(findings: list[Finding]) -> Iterator[Finding]:
     for file in dict.fromkeys(each.file for each in findings):
-        its = [each for each in findings if each.file == file]
-        errors = len(errors_in(its))
-        count = counted(errors, "error") if errors else counted(len(its), "warning")
-        message = f"This file, which Slurm reads with slurm.conf, has {count}."
+        count = counted(sum(each.file == file for each in findings), "warning")
+        message = f"This file, which lies beside slurm.conf, has {count} that you don't see here."
         yield info("unchecked-sibling", Origin(file), message, f"Run `slurmcd check {file}`.")
 
 

@@ -5,6 +5,7 @@ from functools import cache
 from reconciler.slurm.keys import keys_of, words_of
 
 REMOVE = "Remove it. Slurm needs nothing in its place."
+NOW_THE_DEFAULT = "You can remove it: that is now the default."
 _SLURMDBD = "Remove it. Accounting is now kept by slurmdbd; for a plain file of jobs, use JobCompLoc."
 _INSTEAD = {
     "AccountingStorageLoc": _SLURMDBD,
@@ -41,7 +42,7 @@ _INSTEAD = {
     "default_gbytes": "Remove it, and give the unit with --mem, as in --mem=4G.",
     **dict.fromkeys(
         ("disable_user_top", "FAIR_TREE", "local_xauthority", "NoOverMemoryKill"),
-        "Remove it: that is now the default.",
+        NOW_THE_DEFAULT,
     ),
 }
 _BY_LOWER = {name.lower(): fix for name, fix in _INSTEAD.items()}

@@ -97,7 +97,11 @@ class Report:
         self._suggestions += 1
         if self._suggestions > MAX_SUGGESTIONS:
             return otherwise
-        by_lower = {word.lower(): word for word in known}
+        by_lower = {
+            word.lower(): word
+            for word in known
+            if _unsigned(word) != _unsigned(typed) or word.lower() == typed.lower()
+        }
         nearest = get_close_matches(typed.lower()[:80], by_lower, n=1, cutoff=0.75)
         return f"Did you mean {by_lower[nearest[0]]}?" if nearest else otherwise
 
@@ -113,6 +117,11 @@ class Report:
             return None
         self._hosts += len(hosts)
         return hosts
+
+
+def _unsigned(word: str) -> str:
+    """The same for a word and its opposite, which is no correction of it."""
+    return re.sub(r"^(?:no_?|(?:en|dis)able_?)", "", word.lower())
 
 
 def _mask_quotes(words: str, visible: str) -> str:

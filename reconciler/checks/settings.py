@@ -73,6 +73,20 @@ def check_settings(report: Report, conf: Effective, *, whole: bool) -> None:
         report.add(blame(*lines), Problem("conflicting-settings", severity, clash.message, clash.fix))
     if whole:
         _check_weights(report, conf)
+        _check_kill_timeout(report, conf)
+
+
+def _check_kill_timeout(report: Report, conf: Effective) -> None:
+    line, wait = conf.get("UnkillableStepTimeout"), integer(conf.value("MessageTimeout", "10"), "u16") or 0
+    if line and 0 < (integer(line.value, "u16") or 0) < 5 * wait:
+        message = (
+            f"UnkillableStepTimeout is under 5 times MessageTimeout ({wait}), "
+            "so a slow message can drain a node with the reason `Kill task failed`."
+        )
+        at = blame(line, conf.get("MessageTimeout"))
+        report.warning(
+            "conflicting-settings", at, message, f"Set UnkillableStepTimeout to {5 * wait} or more."
+        )
 
 
 def _check_weights(report: Report, conf: Effective) -> None:

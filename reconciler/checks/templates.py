@@ -14,7 +14,7 @@ _PLAIN_MARKS = {
     "Jinja": r"\{%|^\s*\{#",
     "Go": r"\{\{-?\s*(?:[.$]|(?:range|if|end|include|toYaml)\b)",
     "Jinja or Go": r"\{\{",
-    "ERB": r"<%",
+    "ERB or Puppet": r"<%",
     "envsubst or Terraform": r"\$\{\w|%\{\s*(?:for|if|end)",
     "Autoconf or CMake": r"(?<![\w.])@[A-Za-z_]\w+@(?!\w+\.)",
 }
@@ -22,7 +22,7 @@ _PLAIN_MARKS = {
 _POSSIBLE_MARKS = {
     "a shell or envsubst": r"(?:^\s*+|=[^\s=$]*+)\$[A-Za-z_(]",
     "Python": r"[=\s]\{\w+\}|^\{\w+\}|%\(\w+\)[sd]",
-    "a search and replace": r"<[A-Za-z][\w -]*>|\b__[A-Z][A-Z0-9_]*__|%%?[A-Z][A-Z_]+%|@[A-Z_]+@",
+    "a script with placeholders": r"<[A-Za-z][\w -]*>|\b__[A-Z][A-Z0-9_]*__|%%?[A-Z][A-Z_]+%|@[A-Z_]+@",
 }
 _MARKS = {name: re.compile(pattern) for name, pattern in (_PLAIN_MARKS | _POSSIBLE_MARKS).items()}
 _ANY_MARK = re.compile(r"[{$@<%]|__")
@@ -45,8 +45,8 @@ def fold_templates(report: Report, files: SlurmFiles) -> None:
         breaking = [each for each in found if each.at.origin and each.at.origin.line in refused]
         if breaking:
             report.findings = [each for each in report.findings if each.file != path]
-            first = (plain or breaking)[0]
             syntax = min(plain or breaking, key=lambda each: list(_MARKS).index(each.syntax)).syntax
+            first = (plain or [each for each in found if each.syntax == syntax])[0]
             message = f"This is a template for {syntax}, which Slurm can't read until it is filled in."
             fix = "Fill it in with the tool that it was written for, and check the file that comes out."
             report.add(first.at, Problem("template", "error", message, fix))

@@ -58,6 +58,10 @@ def _overruled(conf: Effective) -> Unused:
             f"Slurm ignores {_names(weights)}: priority/basic runs jobs in the order of their submission."
         )
         yield weights[0], message, "Set PriorityType=priority/multifactor, or remove the weights."
+    measures = [each for each in conf.items("JobAcctGatherParams") if each.lower() in ("usepss", "noshared")]
+    if measures and "cgroup" in conf.value("JobAcctGatherType"):
+        message = f"Slurm ignores {quote(measures[0])}, which works only with jobacct_gather/linux."
+        yield conf.get("JobAcctGatherParams"), message, "Remove it."
     backfill = [each for each in conf.items("SchedulerParameters") if each.lower().startswith("bf_")]
     if backfill and conf.value("SchedulerType") == "sched/builtin":
         message = f"Slurm ignores {quote(','.join(backfill))}, since sched/builtin does no backfill."

@@ -96,7 +96,7 @@ def value_problems(
         problems = [cause._replace(severity="error" if refused or key.type == "program" else "warning")]
     if in_force or key.type in READ_AT_ONCE:
         return problems
-    return [problem._replace(severity="warning") for problem in problems]
+    return [each._replace(severity="warning") if each.severity == "error" else each for each in problems]
 
 
 def _by_type(report: Report, key: Key, value: str) -> Iterator[Problem]:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from reconciler.checks.replaced import instead_of, keys_with_option
+from reconciler.checks.replaced import NOW_THE_DEFAULT, instead_of, keys_with_option
 from reconciler.checks.report import Problem, Report, quote
+from reconciler.findings import first_few
 from reconciler.slurm.keys import RELEASES, Key, canonical, words_of
 
 # Slurm adds the `task/` or the like to these plugins' names. The others must be given in full.
@@ -69,6 +70,7 @@ def check_options(report: Report, key: Key, value: str) -> Iterator[Problem]:
         (name.lower(), bool(equals)): takes
         for name, equals, takes in (word.partition("=") for word in words_of(report.release, key))
     }
+    unknown: dict[str, list[str]] = {}  # By their fix.
     for item in _items(key, value):
         name, equals, argument = item.strip().partition("=")
         takes = forms.get((name.lower(), bool(equals)))
@@ -76,8 +78,7 @@ def check_options(report: Report, key: Key, value: str) -> Iterator[Problem]:
             fix = f"Use {_FATAL_OPTIONS[name.lower()]}."
             yield Problem("bad-value", "error", f"With {quote(name)}, slurmctld exits.", fix)
         elif name.lower() not in names:
-            message = f"{key.name} has no option {quote(name)} in Slurm {report.release}, so it is ignored."
-            yield Problem("unknown-option", "warning", message, _fix(report, key, name, list(names.values())))
+            unknown.setdefault(_fix(report, key, name, list(names.values())), []).append(name)
         elif takes is None and equals:
             message = f"{quote(name)} takes no value, and {quote(item)} does not turn it off."
             yield Problem("bad-option-value", "warning", message, "Give the name alone, or leave it out.")
@@ -93,6 +94,13 @@ def check_options(report: Report, key: Key, value: str) -> Iterator[Problem]:
             yield Problem(
                 "bad-option-value", "error" if fatal else "warning", message, "Give it plain digits."
             )
+    needless = [fix for fix in unknown if fix.startswith("Remove it")]
+    if len(needless) > 1:
+        unknown["Remove them."] = [name for fix in needless for name in unknown.pop(fix)]
+    for fix, typed in unknown.items():
+        listed, outcome = first_few([*map(quote, typed)], 4), "they are" if len(typed) > 1 else "it is"
+        message = f"{key.name} has no option {listed} in Slurm {report.release}, so {outcome} ignored."
+        yield Problem("unknown-option", "info" if fix == NOW_THE_DEFAULT else "warning", message, fix)
 
 
 def _within(argument: str, span: str) -> bool:

@@ -17,7 +17,7 @@ from reconciler.findings import Finding, counted, errors_in, first_few, silenced
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 from reconciler.spec.silence import Sifted
 
-_QUOTED = re.compile("`[^`]*`")
+_QUOTED = re.compile(r"`[^`]*`(?: \(and \d+ more\))?")
 _MOST_PLACES = 8
 _EACH_ALONE = "Each values file is checked alone. To layer them, list them in a cluster.yaml's `values`."
 

@@ -27,10 +27,10 @@ EXPECTED = {
     "siblings-not-reported": (
         [
             ("slurm.conf:5", "warning", "no-real-memory"),
-            ("cgroup.conf:1", "info", "unchecked-sibling"),
-            ("gres.conf:1", "info", "unchecked-sibling"),
+            ("cgroup.conf:1", "error", "unknown-key"),
+            ("gres.conf:1", "error", "unknown-key"),
         ],
-        "slurmcd check gres.conf",
+        "Did you mean Name?",
     ),
     "moved-option": (
         [("slurm.conf:5", "warning", "unknown-option"), ("slurm.conf:6", "warning", "no-real-memory")],
@@ -75,13 +75,12 @@ def test_a_correct_public_slurm_conf_gets_at_most_three_warnings_and_these_are_a
     correct = [
         [each for each in found if each.severity == "warning"] for found in results if not errors_in(found)
     ]
-    assert len(correct) >= 7
+    assert len(correct) >= 6
     assert max(map(len, correct)) <= 3
     assert {(each.id, each.text.split()[0]) for found in correct for each in found} == {
         ("no-effect", "ConstrainRAMSpace=yes"),
         ("no-real-memory", "NodeName=f0101"),
         ("obsolete-key", "FastSchedule=1"),
-        ("unchecked-include", "include"),
         ("unknown-option", "CommunicationParameters=NoAddrCache"),
         ("unknown-option", "SlurmctldParameters=cloud_dns,cloud_reg_addrs"),
     }

@@ -66,8 +66,8 @@ def test_each_of_several_files_is_checked_by_its_name_and_only_once(check):
     result = check(files, "slurm.conf", "d/x.conf", "cgroup.conf", "--format=json")
     assert places(result) == [
         ("unknown-key", "d/x.conf", 1),
-        ("unchecked-sibling", "gres.conf", 1),
         ("wrong-file", "cgroup.conf", 1),
+        ("bad-syntax", "gres.conf", 1),
     ]
 
 

@@ -86,6 +86,10 @@ def test_settings_that_work_are_quiet(parts):
         (("PriorityWeightFairshare=10 AccountingStorageEnforce=limits",), "Enforce, PriorityWeightFairshare"),
         (("SchedulerType=sched/builtin SchedulerParameters=defer,bf_continue",), "ignores `bf_continue`"),
         (("SuspendTime=60 ResumeProgram=/x",), "there is no SuspendProgram."),
+        (("MessageTimeout=60 UnkillableStepTimeout=240",), "to 300 or more"),
+        (("JobAcctGatherType=jobacct_gather/cgroup JobAcctGatherParams=UsePss",), "ignores `UsePss`"),
+        (("SchedulerParameters=default_gbytes,zzz",), "`default_gbytes`, `zzz` in Slurm"),
+        (("SlurmctldParameters=enable_triggers",), "Remove it"),
         (("HealthCheckInterval=300",), "no HealthCheckProgram"),
         (("HealthCheckProgram=/x",), "only when slurmd starts"),
         (("JobAcctGatherParams=OverMemoryKill",), "kills no job"),
@@ -97,6 +101,11 @@ def test_settings_that_work_are_quiet(parts):
 )
 def test_what_slurm_takes_and_does_not_do_is_one_warning(parts, words):
     assert words in only_warning(found(*parts))
+
+
+def test_an_old_option_that_asks_for_the_default_is_only_a_note():
+    (finding,) = found("PriorityFlags=FAIR_TREE")
+    assert (finding.severity, "now the default" in finding.fix) == ("info", True)
 
 
 def test_a_resource_without_its_kind_stops_slurmctld():

@@ -41,7 +41,7 @@ def kinds(findings):
         ("slurm.conf", "SlurmdPort=$PORT\nSlurmctldPort=$OTHER\n", "a shell"),
         ("slurmdbd.conf.in", "DbdPort=@PORT@\nLogFile=@localstatedir@/log\n", "Autoconf"),
         ("cgroup.conf", "ConstrainCores={cores}\nConstrainDevices={devices}\n", "Python"),
-        ("slurm.conf", "NodeName=n CPUs=<number of CPUs>\nSlurmdPort=__PORT__\n", "search and replace"),
+        ("slurm.conf", "NodeName=n CPUs=<number of CPUs>\nSlurmdPort=__PORT__\n", "placeholders"),
         ("topology.yaml", "{% for t in all %}\n- topology: {{ t }}\n{% endfor %}\n", "Jinja"),
     ],
 )
@@ -124,16 +124,23 @@ def test_values_stay_values(tmp_path, name):
     assert not is_plain(tmp_path / name)
 
 
-def test_slurm_conf_shows_what_it_makes_wrong_beside_it_and_points_to_the_rest(check):
+def test_slurm_conf_shows_the_errors_beside_it_and_points_to_the_warnings(check):
     files = {
         "slurm.conf.new": f"{HEAD}GresTypes=gpu\nNodeName=g Gres=gpu:2\n",
         "gres.conf.new": "NodeName=g Name=gpu File=/dev/a\n",
-        "cgroup.conf.new": "A=1\nB=2\n",
+        "cgroup.conf.new": "A=1\nCgroupAutomount=yes\n",
         "topology.conf": "Of another ending, and so not read.\n",
     }
-    mismatch, note = check(files)
+    fatal, mismatch, note = check(files)
     assert (mismatch.id, mismatch.file.endswith("gres.conf.new")) == ("gres-mismatch", True)
-    assert (note.severity, "has 2 errors" in note.message) == ("info", True)
+    assert (note.severity, "has 1 warning" in note.message, fatal.id) == ("info", True, "unknown-key")
+
+
+def test_a_folder_of_slurms_files_needs_the_lua_script_that_it_names(check):
+    files = {"slurm.conf": f"{HEAD}JobSubmitPlugins=lua\n"}
+    assert not check(files)
+    assert kinds(check(files | {"cgroup.conf": ""})) == ["warning missing-script"]
+    assert not check(files | {"job_submit.lua": ""})
 
 
 def test_warnings_that_differ_only_in_a_name_are_printed_as_one(check):
