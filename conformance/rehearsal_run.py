@@ -102,6 +102,7 @@ def _upgrade(cluster: Cluster, model: Model) -> LiveRun:
             for job, state in ended.items()
         ],
         differences=_differences(before, after or {}),
+        tried=[name for name in ("replay", "trial") if name in status.steps],
     )
 
 

@@ -1,7 +1,6 @@
 """`slurmcd rehearse`: what an upgrade does to this cluster, before anyone makes it."""
 
 import json
-import re
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -17,13 +16,14 @@ from reconciler.cli.rehearsal_pages import as_markdown, as_text, refusal_as_mark
 from reconciler.findings import Finding, Refusal, Trouble, first_few
 from reconciler.redaction import redact_all
 from reconciler.slurm import keys
-from reconciler.spec import sunk_versions
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.folder import FolderTree
+from reconciler.spec.sunk_versions import VERSIONS
 from reconciler.upgrade import releases
 from reconciler.upgrade.draft import Draft
 from reconciler.upgrade.fixing import files_by_cluster, files_of_upgraded, settled
 from reconciler.upgrade.live import ENTRY_POINTS, LiveRunner
+from reconciler.upgrade.new_layout import in_new_layout
 from reconciler.upgrade.products import PRODUCTS, SLINKY, SLURM, SUNK, product_of
 from reconciler.upgrade.readable import readable
 from reconciler.upgrade.recognition import NOT_READ, misfit, refuse_foreign_files
@@ -44,17 +44,14 @@ def _release(text: str | None) -> str | None:
         return None
     typed = text.lower().removeprefix("v").replace("-v", "-")
     known = [release for product in PRODUCTS for release in product.releases]
+    if typed.removesuffix(".x") in known:
+        return typed.removesuffix(".x")
     for release in known:
-        if f"{typed}.".startswith(f"{release}."):
+        if "." in release and typed.startswith(f"{release}."):
             return release
     for product in (SLINKY, SLURM):
         if version := next((each for each in product.versions if f"{typed}.".startswith(f"{each}.")), None):
             raise typer.BadParameter(f"use {product.prefix}{version} for {product.name} {version}")
-    if given := re.match(r"v?((\d{1,9})\.(\d{1,9}))(?:\.|$)", text):
-        number = int(given[2]), int(given[3])
-        if (later := sunk_versions.of_chart(*number)) and number < sunk_versions.VERSIONS[later].number:
-            why = "as slurmcd has no rules for the step between the two"
-            raise typer.BadParameter(f"use {later} for {given[1]}, {why}")
     raise typer.BadParameter(f"choose from {', '.join(known)}")
 
 
@@ -78,10 +75,14 @@ def rehearse(
             help="A cluster folder, a repository, a manifest, or values files in the order of Helm's -f.",
         ),
     ],
-    new: Annotated[str, _option("--to", "Such as 8.2 for SUNK, slinky-1.2 or slurm-26.05.")],
+    new: Annotated[str, _option("--to", "Such as 8.3 for SUNK, slinky-1.2 or slurm-26.05.")],
     old: Annotated[str | None, _option("--from", "Today's. By default, as the files say.")] = None,
     format: Annotated[Format, typer.Option(help="markdown is for a pull request.")] = Format.TEXT,
     fix: Annotated[bool, typer.Option("--fix", help="Edit the files to keep today's behaviour.")] = False,
+    new_layout: Annotated[
+        bool,
+        typer.Option("--new-layout", help="With --fix, also move SUNK 7.x's keys to where 8.x has them."),
+    ] = False,
     live: Annotated[bool, typer.Option("--live", help="Also run SUNK's upgrade in the lab.")] = False,
     slurm_old: Annotated[str | None, _option("--slurm-from", "With --live, the Slurm image before.")] = None,
     slurm_new: Annotated[str | None, _option("--slurm-to", "With --live, the Slurm image after.")] = None,
@@ -97,9 +98,11 @@ def rehearse(
         raise typer.BadParameter("it must be a later release than the one you come from", param_hint="--to")
     if (slurm_old or slurm_new) and not live:
         raise typer.BadParameter("--slurm-from and --slurm-to need --live")
+    if new_layout and not (fix and product is SUNK and not VERSIONS[new].old_layout):
+        raise typer.BadParameter("it needs --fix, and SUNK 8.0 or later in --to", param_hint="--new-layout")
     run_live = _live_runner() if live else None
     try:
-        reports, refused = _reports(*subjects_at(paths), old, new, fix)
+        reports, refused = _reports(*subjects_at(paths), old, new, fix, new_layout)
     except Refusal as refusal:
         reports, refused = [], refusal.findings
     for index, report in enumerate(reports):
@@ -118,15 +121,18 @@ def rehearse(
 
 
 def _reports(
-    tree: FolderTree, subjects: list[Subject], old: str | None, new: str, fix: bool
+    tree: FolderTree, subjects: list[Subject], old: str | None, new: str, fix: bool, new_layout: bool = False
 ) -> tuple[list[Report], list[Finding]]:
     """One for each subject that loads, and why the others don't."""
     off_limits = _off_limits(tree, subjects, new) if fix else {}
-    draft, reports, refused = Draft(tree), [], []
+    shown = Draft(tree)
+    draft = in_new_layout(_of_sunk(tree, subjects), tree) if new_layout else shown
+    reports, refused = [], []
     others: dict[str, Finding] = {}
     for subject in subjects:
         try:
-            loadable = readable(draft, subject.load)[0] if product_of(new) is SUNK else draft
+            # As they were, since the layout tells which release runs them.
+            loadable = readable(tree, subject.load)[0] if product_of(new) is SUNK else tree
             spec = subject.load(loadable, product=product_of(new))
             if why := misfit(spec, loadable, product_of(new)):
                 if not subject.is_found:
@@ -141,17 +147,22 @@ def _reports(
                 after, rehearsal = settled(
                     subject, draft, report.rehearsal, off_limits.get(subject.folder, ())
                 )
-                draft, report = after, Report(rehearsal, diff_between(draft, after))
+                report = Report(rehearsal, diff_between(shown, after))
+                draft = shown = after
             reports.append(report)
         except Refusal as refusal:
             refused += refusal.findings
-    write_all(tree.root, draft)
+    write_all(tree.root, shown)
     if not reports:
         return [], [*refused, *others.values()]
     if others:
         names = first_few([*others], 10)
         print(f"Passed over, since {product_of(new).name} does not run them: {names}.", file=sys.stderr)
     return reports, refused
+
+
+def _of_sunk(tree: FolderTree, subjects: list[Subject]) -> list[Subject]:
+    return [each for each in subjects if not misfit(each.load(tree), tree, SUNK)]
 
 
 def _off_limits(tree: FolderTree, subjects: list[Subject], new: str) -> dict[str | None, set[str]]:
@@ -173,10 +184,14 @@ def _start_of(subject: Subject, spec: ClusterSpec, old: str | None, new: str) ->
     if old is None:
         return own if releases.is_upgrade(own, new) else releases.previous(new) or new
     # Plain values in the 7.x layout can only be running on 7.x, whatever --from says.
-    if subject.folder is None and product_of(new) is SUNK and own == SUNK.releases[0] != old:
+    if subject.folder is None and product_of(new) is SUNK and _layouts_differ(spec, old):
         print(f"--from {old} is set aside, since these values have the 7.x layout.", file=sys.stderr)
         return own
     return old
+
+
+def _layouts_differ(spec: ClusterSpec, old: str) -> bool:
+    return spec.sunk_version.old_layout and not VERSIONS[old].old_layout
 
 
 def _live_runner() -> LiveRunner:
@@ -191,7 +206,8 @@ def _live_runner() -> LiveRunner:
 def _page(reports: list[Report], refused: list[Finding], go: bool, format: Format) -> str:
     if format is Format.JSON:
         findings = dict.fromkeys([*refused, *(each for r in reports for each in r.rehearsal.findings)])
-        page = {"findings": [each.to_json() for each in findings], "go": go}
+        page: dict[str, object] = {"findings": [each.to_json() for each in findings], "go": go}
+        page["complete"] = not any(report.rehearsal.gaps for report in reports)
         return json.dumps(page | {"clusters": [redact_all(report.to_json()) for report in reports]}, indent=2)
     parts = list(map(as_text if format is Format.TEXT else as_markdown, reports))
     if refused:

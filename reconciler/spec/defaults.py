@@ -2,6 +2,7 @@
 
 8.2 is whole, and each earlier release lists what differs from the next, with None for "has no default".
 They come from CoreWeave's parameter references for 7.x and 8.2; 8.1 is 8.2 less its release notes.
+Of the other releases, only the changes that their notes open with are known.
 """
 
 from functools import cache
@@ -221,9 +222,11 @@ _8_1: dict[str, Any] = {
     "scheduler": {"config": {"scheduler": {"orphanJobSweep": None}}},
 }
 
+_8_0: dict[str, Any] = {"slurmConfig": {"namespaceConfig": None}}
+
 _LARGE = {"requests": {"cpu": 4, "memory": "24Gi"}, "limits": {"cpu": 16, "memory": "24Gi"}}
 
-_7: dict[str, Any] = {
+_7_3: dict[str, Any] = {
     "accounting": {"resources": _resources(16, "64Gi")},
     "cleanupCompleting": {"deleteInvalidNodes": True, "intervalSeconds": 60, "verbose": True},
     "compute": {
@@ -244,13 +247,14 @@ _7: dict[str, Any] = {
         "SUNKJobDashboardURL": None,
         "SUNKNodeDashboardURL": None,
         "cgroupConfig": {"CgroupPlugin": "autodetect"},
-        "namespaceConfig": None,
     },
     "syncer": {"config": {"syncer": {"logLevel": "info"}}, "resources": _LARGE},
 }
 
+_7_0: dict[str, Any] = {"slurmConfig": {"SelectTypeParameters": "CR_Core"}}
+
 # Newest first. A row of sunk_versions.py names the set that it has.
-_SETS = {"8.2": _8_2, "8.1": _8_1, "7": _7}
+_SETS = {"8.2": _8_2, "8.1": _8_1, "8.0": _8_0, "7.3": _7_3, "7.0": _7_0}
 
 
 @cache

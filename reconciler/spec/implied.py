@@ -49,7 +49,8 @@ def implied_settings(files: Sequence[Contents], at: Origin, *, for_slinky: bool 
             "namespace": override if override.text else settings.get("namespace", _USUAL_NAME),
         }
     sunk = sunk_versions.of_chart(major, int(minor)) if major and minor.isdigit() else None
-    sunk = sunk_versions.OF_OLD_LAYOUT if is_plainly_7(values) else sunk
+    if is_plainly_7(values) and not (sunk and sunk_versions.VERSIONS[sunk].old_layout):
+        sunk = sunk_versions.OF_OLD_LAYOUT
     return settings | ({"sunk": Value.of(sunk)} if sunk else {})
 
 

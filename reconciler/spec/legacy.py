@@ -15,9 +15,17 @@ from reconciler.spec.value import Value
 
 _OLD_ROWS = [(path, shape) for path, shape in VALUES.rows() if shape.old]
 # Deepest first, so that a key leaves its parent before the parent moves.
-_MOVES = sorted(
+MOVES = sorted(
     ((path, shape.moved_to) for path, shape in _OLD_ROWS if shape.moved_to),
     key=lambda move: -len(move[0]),
+)
+# These change their form too.
+_RESHAPED = (
+    "compute.partitions",
+    "compute.partitionBaseConfig",
+    "accounting.externalDB",
+    "global.volumes",
+    "global.volumeMounts",
 )
 _ONLY_8 = (
     "slurmCluster",
@@ -41,10 +49,22 @@ def is_plainly_7(written: Value) -> bool:
     return first_old_key(written) is not None and all(written.at(path).is_null for path in _ONLY_8)
 
 
+def moved_keys(written: Value) -> dict[str, Value]:
+    """The keys that 8.x has in another place, by their dotted paths."""
+    names = [*_RESHAPED, *(".".join(path) for path, _ in reversed(MOVES))]
+    return {name: value for name in names if (value := written.at(name)).origin}
+
+
+def stranded_keys(given: Value) -> dict[str, Value]:
+    """Those that are left after `translate`, since 8.x has no place for them."""
+    names = [".".join(path) for path, _ in _OLD_ROWS]
+    return {name: value for name in names if name not in _RESHAPED and (value := given.at(name)).origin}
+
+
 def translate(written: Value, files: Sequence[str], release: str) -> Value:
     """Where a key is set in both layouts, the later file wins, and within one file the 8.2 key does."""
     layout = _Layout(written, files)
-    for source, destination in _MOVES:
+    for source, destination in MOVES:
         layout.put(destination, layout.take(source))
     _partitions(layout)
     _external_database(layout)

@@ -8,7 +8,6 @@ from reconciler.spec import sunk_versions
 from reconciler.spec.defaults import defaults
 from reconciler.spec.effective import SLURM_SECTIONS
 from reconciler.spec.keys import TYPES, VALUES
-from reconciler.spec.settings import CHOICES
 from reconciler.spec.shapes import KINDS, TARGETS, Shape
 from reconciler.spec.value import Value
 
@@ -26,6 +25,12 @@ those that are replaced because they need CoreWeave.
 """
 # These are described once. The other types are spelled out wherever they are used.
 _NAMED = {name: TYPES[name] for name in ("image", "resources", "securityContext", "env", "s6")}
+_RUNS = [
+    [each.name for each in run if not each.stands_for]
+    for _, run in groupby(sunk_versions.VERSIONS.values(), key=lambda each: each.defaults)
+]
+# A column's heading, and one of the releases that have its defaults.
+_ALIKE = {" to ".join(dict.fromkeys((names[0], names[-1]))): names[0] for names in _RUNS}
 
 
 def reference() -> str:
@@ -50,7 +55,7 @@ def reference() -> str:
         if value.text
     ]
     lines += _table("## Slurm's settings in SUNK 8.2", ["Key", "Default"], settings)
-    lines += _table("## Defaults that differ by release", ["Key", *CHOICES["sunk"]], _differences())
+    lines += _table("## Defaults that differ by release", ["Key", *_ALIKE], _differences())
     types = [[f"`{kind}`", meaning[0].upper() + meaning[1:]] for kind, meaning in KINDS.items()]
     types += [[f"`{name}`", _members(shape)] for name, shape in _NAMED.items()]
     lines += _table("## Types", ["Type", "Is"], types)
@@ -98,7 +103,7 @@ def _shown(value: Value) -> str:
 
 
 def _differences() -> list[list[str]]:
-    trees = [defaults(release) for release in CHOICES["sunk"]]
+    trees = [defaults(release) for release in _ALIKE.values()]
     paths = sorted({path for tree in trees for path in _leaves(tree, ())})
     rows = [[f"`{'.'.join(path)}`", *(_shown(tree.get(*path)) for tree in trees)] for path in paths]
     return [row for row in rows if len(set(row[1:])) > 1]

@@ -10,7 +10,8 @@ from reconciler.spec.value import NULL, Value
 from reconciler.upgrade.products import SUNK, Product
 from reconciler.upgrade.rendering import Rendering
 from reconciler.upgrade.repository import Repository
-from reconciler.upgrade.subject import controller_of
+from reconciler.upgrade.results import ValueEdit
+from reconciler.upgrade.subject import controller_of, is_bare
 
 
 @dataclass
@@ -24,12 +25,17 @@ class Crossing:
 
     def crosses(self, version: str) -> bool:
         """Whether the upgrade arrives at this version, or passes it."""
-        old, new = (self.product.version_in(each) for each in (self.before, self.after))
-        return (
-            self.product.versions.index(old)
-            < self.product.versions.index(version)
-            <= (self.product.versions.index(new))
-        )
+        old, new = (self.product.rank(self.product.version_in(each)) for each in (self.before, self.after))
+        return old < self.product.rank(version) <= new
+
+    @property
+    def runs_sunk(self) -> bool:
+        """Whether SUNK's own charts get these values. Other targets take only some of its defaults."""
+        return is_bare(self.after) or self.after.target == "helm"
+
+    @property
+    def has_scheduler(self) -> bool:
+        return self.given("scheduler.enabled").data is True
 
     @cached_property
     def was(self) -> Rendering:
@@ -59,6 +65,17 @@ class Crossing:
     def at(self, *values: Value) -> Origin:
         """The line of the first of these that the user wrote."""
         return next((value.origin for value in values if value.origin), self.after.origin)
+
+    def near(self, dotted: str) -> Origin:
+        """The line of this key, or else of the closest section above it that is written."""
+        path = dotted.split(".")
+        return self.at(*(self.after.given.get(*path[:depth]) for depth in range(len(path), 0, -1)))
+
+    def slurm_edit(self, name: str, text: str) -> ValueEdit:
+        """Sets a key of slurmConfig, under the user's spelling if it is there."""
+        keys = self.given("slurmConfig").entries
+        key = next((each for each in keys if each.lower() == name.lower()), name)
+        return ValueEdit(("slurmConfig", key), Value.of(text))
 
     def slurm_setting(self, name: str) -> Value:
         """A key of slurmConfig, in any letter case, as the user wrote it."""

@@ -9,6 +9,7 @@ from typing import Any
 from reconciler.findings import Refusal
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.keys import VALUES
+from reconciler.spec.legacy import is_plainly_7
 from reconciler.spec.load import find_clusters
 from reconciler.spec.slinky import keys as slinky_keys
 from reconciler.spec.tree import Tree
@@ -149,10 +150,12 @@ class _Fixer:
                 yield from ([(file, each)] for home in homes[file] for each in home.setting(path, whole))
 
     def _places(self, path: KeyPath) -> Iterator[KeyPath]:
-        """A key that was written in the 7.x layout is edited there."""
-        for new, old in _OLD_PLACES:
-            if path[: len(new)] == new and self._spec.written.get(*old).origin:
-                yield (*old, *path[len(new) :])
+        """A key that was written in the 7.x layout is edited there, and such a file gets no key of 8.x."""
+        written = self._spec.written
+        places = [(old, path[len(new) :]) for new, old in _OLD_PLACES if path[: len(new)] == new]
+        yield from ((*old, *rest) for old, rest in places if written.get(*old).origin)
+        if not self._spec.release and is_plainly_7(written):
+            yield from ((*old, *rest) for old, rest in places)
         yield path
 
 

@@ -24,6 +24,8 @@ class LiveRun:
     jobs: list[dict[str, str | bool]] = field(default_factory=list)
     # Each has a subject, and its live value before and after.
     differences: list[dict[str, str]] = field(default_factory=list)
+    # Which of "replay" and "trial" the daemon ran on the upgrade's commit before it wrote anything.
+    tried: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:

@@ -20,6 +20,12 @@ class Product:
     def releases(self) -> tuple[str, ...]:
         return tuple(self.prefix + each for each in self.versions)
 
+    def rank(self, release: str) -> int:
+        """Later releases have higher ones."""
+        version = release.removeprefix(self.prefix)
+        stands_for = VERSIONS[version].stands_for if self is SUNK else ""
+        return self.versions.index(stands_for or version)
+
     def version_in(self, spec: ClusterSpec) -> str:
         version: str = getattr(spec, self.name.lower())
         return version

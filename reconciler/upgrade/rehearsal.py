@@ -1,7 +1,7 @@
 """Runs the rules of every release on the way, and gathers what they say."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from reconciler.findings import Finding, errors_in, warning
@@ -12,9 +12,9 @@ from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.products import SUNK, Product, product_of
 from reconciler.upgrade.readable import readable
 from reconciler.upgrade.recognition import unseen_keys
-from reconciler.upgrade.releases import RULES, is_upgrade, path_between
+from reconciler.upgrade.releases import END_TO_END, RULES, is_upgrade, path_between
 from reconciler.upgrade.repository import MAX_CHARACTERS, MAX_FILES, Repository
-from reconciler.upgrade.results import Advice, Conversion, Difference, Result, Step
+from reconciler.upgrade.results import Advice, Conversion, Difference, Gap, Result, Step
 from reconciler.upgrade.slurm_difference import slurm_differences
 from reconciler.upgrade.subject import Subject as Subject
 
@@ -25,7 +25,7 @@ _RANK = {"error": 0, "warning": 1, "info": 2}
 class Rehearsal:
     before: ClusterSpec
     after: ClusterSpec
-    # By release, and within one the gravest first.
+    # By release, and within one the gravest first. Notes come last.
     findings: list[Finding]
     advice: list[Advice]
     differences: list[Difference]
@@ -33,6 +33,7 @@ class Rehearsal:
     steps: list[Step]
     product: Product = SUNK
     silenced: int = 0
+    gaps: list[Gap] = field(default_factory=list)
 
     @property
     def go(self) -> bool:
@@ -50,9 +51,10 @@ def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
     repository = Repository(tree, specs[0].folder)
     results: list[Result] = [*slurm_differences(specs[0], specs[-1])] if product is SUNK else []
     findings: list[Finding] = []
-    for before, after in pairwise(specs):
+    legs = [(*pair, RULES.get(product.release_in(pair[1]), ())) for pair in pairwise(specs)]
+    for before, after, rules in (*legs, (specs[0], specs[-1], END_TO_END.get(product, ()))):
         crossing = Crossing(specs[0], before, after, repository, product)
-        found = [result for rule in RULES.get(product.release_in(after), ()) for result in rule(crossing)]
+        found = [result for rule in rules for result in rule(crossing)]
         findings += sorted(_findings_in(found), key=lambda finding: _RANK[finding.severity])
         results += found
     findings += unseen_keys(specs[-1], findings)
@@ -66,15 +68,20 @@ def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
     return Rehearsal(
         specs[0],
         specs[-1],
-        sifted.shown,
+        sorted(sifted.shown, key=lambda finding: finding.severity == "info"),
         [each for each in results if isinstance(each, Advice) and each.finding not in sifted.silenced],
-        [each for each in results if isinstance(each, Difference) and each.before != each.after],
+        list(
+            dict.fromkeys(
+                each for each in results if isinstance(each, Difference) and each.before != each.after
+            )
+        ),
         list(dict.fromkeys(each for each in results if isinstance(each, Conversion))),
         sorted(
             dict.fromkeys(each for each in results if isinstance(each, Step)), key=lambda step: step.stage
         ),
         product,
         silenced=len(sifted.silenced),
+        gaps=[each for each in results if isinstance(each, Gap)],
     )
 
 

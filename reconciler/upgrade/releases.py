@@ -2,35 +2,45 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from reconciler.upgrade import slinky, slurm, v8_0, v8_2
+from reconciler.upgrade import slinky, slurm, sunk, v7_3, v8_0, v8_1, v8_2, v8_3
 from reconciler.upgrade.crossing import Crossing
-from reconciler.upgrade.products import SLINKY, SLURM, SUNK, product_of
+from reconciler.upgrade.products import SLINKY, SLURM, SUNK, Product, product_of
 from reconciler.upgrade.results import Result
 
 Rule = Callable[[Crossing], Iterable[Result]]
 
 RULES: dict[str, Sequence[Rule]] = {
-    # A spec can't name 8.0, so its rules apply on the way to 8.1.
-    "8.1": v8_0.RULES,
+    "7.3": v7_3.RULES,
+    "8.0": v8_0.RULES,
+    "8.1": v8_1.RULES,
     "8.2": v8_2.RULES,
+    "8.3": v8_3.RULES,
     **dict.fromkeys(SLINKY.releases, slinky.RULES),
     **dict.fromkeys(SLURM.releases, slurm.RULES),
 }
+# These compare the first release with the last, so what comes and goes on the way is not reported.
+END_TO_END: dict[Product, Sequence[Rule]] = {SUNK: sunk.RULES}
 RELEASES = SUNK.releases
 
 
 def is_upgrade(old: str, new: str) -> bool:
-    releases = product_of(new).releases
-    return old in releases and new in releases and releases.index(old) < releases.index(new)
+    product = product_of(new)
+    return old in product.releases and new in product.releases and product.rank(old) < product.rank(new)
 
 
 def previous(release: str) -> str | None:
-    releases = product_of(release).releases
-    return next(reversed(releases[: releases.index(release)]), None)
+    earlier = [each for each in _distinct(product_of(release)) if is_upgrade(each, release)]
+    return earlier[-1] if earlier else None
 
 
 def path_between(old: str, new: str) -> Sequence[str]:
     """Both ends, and each of SUNK's releases between them. The others' rules take any distance at once."""
     if product_of(new) is not SUNK:
         return old, new
-    return RELEASES[RELEASES.index(old) : RELEASES.index(new) + 1]
+    between = (each for each in _distinct(SUNK) if is_upgrade(old, each) and is_upgrade(each, new))
+    return tuple(dict.fromkeys((old, *between, new)))
+
+
+def _distinct(product: Product) -> list[str]:
+    """Without `7`, which only stands for another."""
+    return [each for number, each in enumerate(product.releases) if product.rank(each) == number]

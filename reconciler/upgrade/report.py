@@ -49,9 +49,15 @@ class Report:
         errors, warnings = self._count("error"), self._count("warning")
         failed = ", and the live run failed" if self.live and not self.live.passed else ""
         word = "GO" if self.go else "NO-GO"
-        if self.go and any(each.id == "release-between" for each in self.rehearsal.findings):
+        # Not by the findings, which a site may have silenced.
+        old, new = (each.sunk_version.old_layout for each in (self.rehearsal.before, self.rehearsal.after))
+        if self.go and old and not new:
             word += " only after CoreWeave's migration to 8.0, since a plain upgrade deletes data"
-        return f"{word}: {errors}, {warnings}{silenced_note(self.rehearsal.silenced)}{failed}."
+        elif self.go and self.rehearsal.gaps:
+            word += " as far as is known"
+        names = ", ".join(each.release for each in self.rehearsal.gaps)
+        caveat = f" The rules for {names} are incomplete, so read CoreWeave's notes." if names else ""
+        return f"{word}: {errors}, {warnings}{silenced_note(self.rehearsal.silenced)}{failed}.{caveat}"
 
     @property
     def differences(self) -> list[Difference]:
@@ -87,6 +93,8 @@ class Report:
         ]
         if rows:
             sections.append(Section("Before and after", table=[("Area", "What", "Before", "After"), *rows]))
+        if gaps := [(each.release, each.why, each.notes) for each in self.rehearsal.gaps]:
+            sections.append(Section("Incomplete rules", table=[("Release", "Why", "Notes"), *gaps]))
         sections += _live_sections(self.live) if self.live else []
         return [*sections, Section("Plan", lines=self.plan(), numbered=True)]
 
@@ -98,6 +106,9 @@ class Report:
             "to": rehearsal.product.release_in(rehearsal.after),
             "go": self.go,
             "silenced": rehearsal.silenced,
+            "verdict": self.verdict,
+            "complete": not rehearsal.gaps,
+            "incomplete": [asdict(each) for each in rehearsal.gaps],
             "differences": [asdict(each) for each in self.differences],
             "conversions": [asdict(each) for each in rehearsal.conversions],
             "plan": self.plan(),
@@ -118,11 +129,23 @@ def _live_json(live: LiveRun) -> dict[str, Any]:
         "scaledDown": live.scaled_down,
         "state": live.state,
         "reasons": live.reasons,
+        "tried": live.tried,
         "restarted": live.restarted,
         "untouched": live.untouched,
         "jobs": live.jobs,
         "differences": live.differences,
     }
+
+
+def _tried(live: LiveRun) -> list[str]:
+    """If either had stopped the commit, the reasons would say so."""
+    passed = {
+        "replay": "Replay: on a copy of the queue, no job was lost or left unable to start.",
+        "trial": "Trial: a plain job worked on a scratch Slurm with the new files.",
+    }
+    skipped = "did not run, as is usual when the upgrade changes nothing that it could notice."
+    said = [line if name in live.tried else f"The {name} {skipped}" for name, line in passed.items()]
+    return said if live.state == "Live" else []
 
 
 def _live_sections(live: LiveRun) -> list[Section]:
@@ -131,6 +154,7 @@ def _live_sections(live: LiveRun) -> list[Section]:
         f"Slurm {live.slurm_before} before, and {live.slurm_after} after.",
         f"The upgrade's commit is {live.state}.",
         *live.reasons,
+        *_tried(live),
         f"Restarted: {', '.join(live.restarted) or 'nothing'}.",
         f"Not restarted: {', '.join(live.untouched) or 'nothing'}.",
     ]

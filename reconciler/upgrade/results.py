@@ -18,6 +18,10 @@ class ValueEdit:
     path: KeyPath
     value: Value | None
 
+    @classmethod
+    def of(cls, dotted: str, value: Value | None) -> "ValueEdit":
+        return cls(tuple(dotted.split(".")), value)
+
 
 @dataclass(frozen=True)
 class FileEdit:
@@ -88,4 +92,14 @@ class Step:
     text: str
 
 
-Result = Finding | Advice | Difference | Conversion | Step
+@dataclass(frozen=True)
+class Gap:
+    """A release on the way whose rules are incomplete."""
+
+    release: str
+    why: str
+    # Where its makers keep its notes.
+    notes: str
+
+
+Result = Finding | Advice | Difference | Conversion | Step | Gap

@@ -35,7 +35,7 @@ def setting(outline: Outline, path: KeyPath, whole: list[Value]) -> Iterator[Spl
     if not maps:
         text = outline.text.lstrip("\ufeff")
         lead = outline.newline if text and not text.endswith("\n") else ""
-        lines = _block(str(path[0]), _override(path, whole), "", "  ")
+        lines = block_text(str(path[0]), _override(path, whole), "", "  ")
         yield Splice(len(outline.text), len(outline.text), lead + outline.newline.join([*lines, ""]))
 
 
@@ -83,8 +83,8 @@ def _set_at(
     node, wanted = written.target or written, _override(path, whole)
     if len(path) > 1 and node.kind == ("list" if isinstance(path[1], int) else "map"):
         yield from _set_below(outline, node, path[1:], whole[1:])
-    elif node.kind == "list" and len(wanted.elements) == len(node.values) + 1:
-        yield _append(outline, node, wanted.elements[-1])
+    elif node.kind == "list" and len(wanted.elements) > len(node.values):
+        yield _append(outline, node, wanted.elements[len(node.values) :])
     elif node.kind == "list" and 0 < len(wanted.elements) < len(node.values):
         yield _shortened(outline, node, wanted)
     elif node.style == "|" and isinstance(wanted.data, str):
@@ -97,16 +97,16 @@ def _set_at(
         yield from _as_block(outline, parent, written, wanted)
     if written.target and node.kind == "map":
         alias = outline.text[written.start : written.end]
-        own = _flow(Value({str(path[1]): whole[1]}) if len(path) > 1 else wanted)
+        own = flow_text(Value({str(path[1]): whole[1]}) if len(path) > 1 else wanted)
         yield Splice(written.start, written.end, f"{{<<: {alias}, {own[1:]}")
     elif written.start == written.end and parent.keys and wanted.entries and not parent.is_flow:
         margin = _margin(outline, parent)
-        lines = _block("", wanted, margin, _step(outline))[1:]
+        lines = block_text("", wanted, margin, _step(outline))[1:]
         yield _lines_after(outline, written.end, lines)
     elif written.kind in ("scalar", "alias") or (written.is_flow and not written.values):
         anchor = f"&{written.anchor} " if written.anchor else ""
         space = " " if written.start == written.end else ""
-        yield Splice(written.start, written.end, space + anchor + _flow(wanted, _quote_of(written)))
+        yield Splice(written.start, written.end, space + anchor + flow_text(wanted, _quote_of(written)))
 
 
 def _override(path: KeyPath, whole: list[Value]) -> Value:
@@ -125,20 +125,20 @@ def _merged_into(node: Node) -> Iterator[Node]:
 def _add_key(outline: Outline, node: Node, key: str, value: Value) -> Splice:
     if node.is_flow:
         quote = _quote_of(node.keys[-1]) if node.keys else ""
-        return _add_to_flow(outline, node, _flow(Value({key: value}), quote)[1:-1])
-    return _lines_after(outline, node.end, _block(key, value, _margin(outline, node), _step(outline)))
+        return _add_to_flow(outline, node, flow_text(Value({key: value}), quote)[1:-1])
+    return _lines_after(outline, node.end, block_text(key, value, _margin(outline, node), _step(outline)))
 
 
-def _append(outline: Outline, node: Node, element: Value) -> Splice:
-    text = _flow(element, _quote_of(node.values[-1]) if node.values else "")
+def _append(outline: Outline, node: Node, elements: list[Value]) -> Splice:
+    texts = [flow_text(each, _quote_of(node.values[-1]) if node.values else "") for each in elements]
     if node.is_flow:
-        return _add_to_flow(outline, node, text)
-    return _lines_after(outline, node.end, [outline.before(node.values[-1].start) + text])
+        return _add_to_flow(outline, node, ", ".join(texts))
+    return _lines_after(outline, node.end, [outline.before(node.values[-1].start) + each for each in texts])
 
 
 def _shortened(outline: Outline, node: Node, wanted: Value) -> Splice:
     if node.is_flow:
-        return Splice(node.start, node.end, _flow(wanted, _quote_of(node.values[0])))
+        return Splice(node.start, node.end, flow_text(wanted, _quote_of(node.values[0])))
     kept = {each.text for each in wanted.elements}
     gone = {outline.line_of(each.start) for each in node.values if each.text not in kept}
     start = outline.line_start(node.values[0].start)
@@ -202,24 +202,26 @@ def _step(outline: Outline) -> str:
     return next(steps, "") or "  "
 
 
-def _block(key: str, value: Value, margin: str, step: str) -> list[str]:
+def block_text(key: str, value: Value, margin: str, step: str) -> list[str]:
     if not value.entries:
-        first, *rest = _block_lines(value, margin + step) or [_flow(value)]
-        return [f"{margin}{_string(key, '')}: {first}", *rest]
-    below = [line for name, each in value.entries.items() for line in _block(name, each, margin + step, step)]
-    return [f"{margin}{_string(key, '')}:", *below]
+        first, *rest = _block_lines(value, margin + step) or [flow_text(value)]
+        return [f"{margin}{string_text(key, '')}: {first}", *rest]
+    below = [
+        line for name, each in value.entries.items() for line in block_text(name, each, margin + step, step)
+    ]
+    return [f"{margin}{string_text(key, '')}:", *below]
 
 
-def _flow(value: Value, quote: str = "") -> str:
+def flow_text(value: Value, quote: str = "") -> str:
     if isinstance(value.data, dict):
-        pairs = (f"{_string(key, quote)}: {_flow(each, quote)}" for key, each in value.data.items())
+        pairs = (f"{string_text(key, quote)}: {flow_text(each, quote)}" for key, each in value.data.items())
         return f"{{{', '.join(pairs)}}}"
     if isinstance(value.data, list):
-        return f"[{', '.join(_flow(each, quote) for each in value.data)}]"
-    return _string(value.data, quote) if isinstance(value.data, str) else value.text or "null"
+        return f"[{', '.join(flow_text(each, quote) for each in value.data)}]"
+    return string_text(value.data, quote) if isinstance(value.data, str) else value.text or "null"
 
 
-def _string(text: str, quote: str) -> str:
+def string_text(text: str, quote: str) -> str:
     if _PLAIN.fullmatch(text) and typed(text) == text:
         return f"{quote}{text}{quote}"
     return json.dumps(text)

@@ -26,6 +26,7 @@ def test_jobs_survive_a_live_rehearsal_that_changes_the_slurm_image(tmp_path):
         ("RUNNING", "COMPLETED"),
         ("PENDING", "COMPLETED"),
     ]
+    assert live["tried"] == ["replay", "trial"]
     assert live["restarted"] == ["controller-0", "gpu-0"]
     changed = {each["subject"]: (each["before"], each["after"]) for each in live["differences"]}
     assert [version[:5] for version in changed["SLURM_VERSION"]] == ["24.11", "26.05"]

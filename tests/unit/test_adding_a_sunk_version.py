@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import reconciler
 from reconciler.cli.main import app
-from reconciler.spec.sunk_versions import of_chart, previous
+from reconciler.spec.sunk_versions import fitting_chart, of_chart, previous
 from tests.support.files import write_files
 
 # In a process of its own, since the row has to be there before any other module is imported.
@@ -19,7 +19,7 @@ WITH_A_NEW_ROW = """
 import sys
 from dataclasses import replace
 from reconciler.spec.sunk_versions import VERSIONS
-VERSIONS["8.3"] = replace(VERSIONS["8.2"], name="8.3")
+VERSIONS["8.4"] = replace(VERSIONS["8.3"], name="8.4")
 from reconciler.cli.main import main
 main()
 """
@@ -57,15 +57,16 @@ def slurmcd(tmp_path):
     ],
 )
 def test_a_copy_of_8_2_behaves_as_8_2(slurmcd, command, files, telling):
-    said = slurmcd("8.3", command, **files)
+    said = slurmcd("8.4", command, **files)
     assert telling in said
     assert said == slurmcd("8.2", command, **files)
 
 
-def test_an_upgrade_to_a_copy_starts_from_8_2_and_changes_nothing(slurmcd):
-    said = slurmcd("8.3", "rehearse c --to 8.3")
-    assert said.startswith("c: SUNK 8.2 to VERSION")
+def test_an_upgrade_to_a_copy_starts_from_the_last_and_has_incomplete_rules(slurmcd):
+    said = slurmcd("8.4", "rehearse c --to 8.4")
+    assert said.startswith("c: SUNK 8.3 to VERSION")
     assert "Before and after" not in said
+    assert "The rules for VERSION are incomplete" in said
 
 
 def test_no_module_compares_with_a_sunk_version():
@@ -81,14 +82,28 @@ def test_no_module_compares_with_a_sunk_version():
 
 
 def test_each_version_but_the_oldest_has_a_previous_one():
-    assert [previous(each) for each in ("7", "8.1", "8.2")] == [None, "7", "8.1"]
+    assert [previous(each) for each in ("7.0", "7", "7.6", "8.0", "8.2")] == [
+        None,
+        "7.4",
+        "7.5",
+        "7.6",
+        "8.1",
+    ]
 
 
-def test_a_chart_gets_its_own_rules_or_the_next():
-    charts = [(6, 9), (7, 0), (7, 5), (8, 0), (8, 1), (8, 2)]
-    assert [of_chart(*each) for each in charts] == [None, "7", "7", "8.1", "8.1", "8.2"]
+def test_a_chart_gets_its_own_rules_or_the_last_before_it():
+    charts = [(6, 9), (7, 0), (7, 5), (7, 9), (8, 0), (8, 2), (9, 0)]
+    assert [of_chart(*each) for each in charts] == [None, "7.0", "7.5", "7.6", "8.0", "8.2", "8.3"]
 
 
-@pytest.mark.parametrize(("given", "advice"), [("v8.0.1", "use 8.1 for 8.0"), ("99.0", "choose from 7, 8.1")])
-def test_a_version_with_no_row_is_not_rehearsed(tmp_path, given, advice):
-    assert advice in CliRunner().invoke(app, ["rehearse", str(tmp_path), "--to", given]).output
+def test_a_spec_that_names_the_nearest_of_the_first_three_versions_still_fits_its_chart():
+    charts = [(7, 1), (8, 0), (8, 1), (8, 3)]
+    fitting = [{"7", "7.1"}, {"8.0", "8.1"}, {"8.1"}, {"8.2", "8.3"}]
+    assert [fitting_chart(*each) for each in charts] == fitting
+
+
+@pytest.mark.parametrize("given", ["6.10", "7.9", "8.10", "99.0"])
+def test_a_version_with_no_row_is_not_rehearsed(tmp_path, given):
+    assert (
+        "choose from 7.0, 7.1" in CliRunner().invoke(app, ["rehearse", str(tmp_path), "--to", given]).output
+    )

@@ -86,9 +86,8 @@ def test_an_edit_goes_to_the_layer_that_has_the_say():
 
 
 def test_a_7x_file_gets_the_default_itself_since_null_would_delete_it_there():
-    assert fix(tree_of("slurmConfig: {MpiDefault: ''}\n"), old="7") == {
-        "v0.yaml": "slurmConfig: {MpiDefault: 'pmix'}\n"
-    }
+    values = "slurmConfig: {MpiDefault: '', SlurmctldParameters: a}\n"
+    assert fix(tree_of(values), old="7") == {"v0.yaml": values.replace("''", "'pmix'")}
 
 
 def test_an_error_is_never_guessed_at():

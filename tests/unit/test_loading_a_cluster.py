@@ -30,7 +30,7 @@ def test_releases_need_no_quotes():
     ("line", "id", "fix"),
     [
         ("target: Slinki", "bad-setting", "Did you mean slinky?"),
-        ("sunk: 9", "bad-setting", "Use one of 7, 8.1, 8.2."),
+        ("sunk: 9", "bad-setting", "8.0, 8.1, 8.2, 8.3."),
         ("slurm: 26.5", "bad-setting", "26.05"),
         ("namespace: My_Team", "bad-name", "my-team"),
         ("context: [a]", "wrong-type", "text"),

@@ -97,6 +97,8 @@ def test_fix_gives_a_cluster_with_no_values_its_first_file(rehearse, tmp_path):
         ["--from", "8.2"],
         ["--from", "8.10"],
         ["--to", "9"],
+        ["--new-layout"],
+        ["--fix", "--new-layout", "--to", "7.6"],
         ["--slurm-to", "26.05"],
         ["clusters"],
         ["missing"],
@@ -161,8 +163,29 @@ def test_7x_values_get_no_plain_go_and_a_word_about_from(rehearse):
     assert "--from" not in rehearse({}, "v.yaml", "--from", "7.5").stderr
 
 
-def test_from_8_0_says_what_to_use(rehearse):
-    assert "use 8.1" in rehearse({"v.yaml": ""}, "v.yaml", "--from", "8.0.2").stderr
+@pytest.mark.parametrize(
+    ("typed", "shown"), [("8.0.2", "8.0"), ("v7.2.0", "7.2"), ("7.x", "7.x"), ("7", "7.x")]
+)
+def test_from_takes_any_release_as_people_write_it(rehearse, typed, shown):
+    assert rehearse({"v.yaml": ""}, "v.yaml", "--from", typed).stdout.startswith(f"v: SUNK {shown} to 8.2")
+
+
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_incomplete_rules_never_give_a_plain_go(rehearse, format):
+    page = rehearse({"v.yaml": ""}, "v.yaml", "--to", "8.3", "--format", format).stdout
+    assert "https://docs.coreweave.com/release-notes/sunk-8-3" in page.partition("Incomplete rules")[2]
+    assert page.splitlines()[-1].strip("*") == (
+        "GO as far as is known: 0 errors, 1 warning. "
+        "The rules for 8.3 are incomplete, so read CoreWeave's notes."
+    )
+
+
+@pytest.mark.parametrize(("old", "gaps"), [("8.1", []), ("7.5", ["7.6", "8.0", "8.1"])])
+def test_json_says_whether_the_rules_are_complete(rehearse, old, gaps):
+    page = json.loads(rehearse({"v.yaml": ""}, "v.yaml", "--from", old, "--format", "json").stdout)
+    [cluster] = page["clusters"]
+    assert [each["release"] for each in cluster["incomplete"]] == gaps
+    assert page["complete"] == cluster["complete"] == cluster["verdict"].startswith("GO:") == (not gaps)
 
 
 def test_a_slurm_conf_is_pointed_to_import(rehearse):

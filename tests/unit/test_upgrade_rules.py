@@ -41,7 +41,7 @@ FIRES = {
         ("slurmConfig:\n TopologyPlugin: null\n", "info", 2, "is topology/tree."),
         ('slurmConfig:\n TopologyPlugin: ""\n', "warning", 2, "is topology/flat. Today it is topology/tree"),
         ("slurmConfig:\n TopologyPlugin: topology/3d_torus\n", "error", 2, "SlurmClusterAvailable"),
-        ("slurmConfig:\n TopologyPlugin: tree\n", "error", 2, "fails reconciliation"),
+        ("slurmConfig:\n TopologyPlugin: tree\n", "error", 2, "does not take"),
     ],
     "sys-resource": [
         (capabilities("compute", "add: [SYS_NICE]"), "warning", 4, "slurmd"),
@@ -120,7 +120,7 @@ FIRES = {
     ],
     "login-spread": [(GROUPS, "info", 2, "maxSkew 1")],
     "node-set-edits": [(NODES, "info", 2, "ignored instead of reverted")],
-    "pods-roll": [(NODES, "info", 2, "gpu roll once"), (GROUPS, "info", 2, "SSH sessions")],
+    "pods-roll": [(NODES, "info", 2, "gpu are replaced once"), (GROUPS, "info", 2, "SSH sessions")],
 }
 
 QUIET = {
@@ -243,7 +243,7 @@ def test_values_that_neither_render_nor_load_are_still_rehearsed():
 
 def test_a_7x_file_hears_first_of_8_0_and_then_of_its_translated_values():
     findings = rehearsed("syncer:\n maxConcurrentReconciles: 0\n", old="7").findings
-    assert "8.0 lies between" in findings[0].message
+    assert "SUNK 8.0 is built anew" in findings[0].message
     assert "accounting database" in findings[0].message
     assert marks(each for each in findings if each.id == "config-schema") == ["error v0.yaml:2"]
 

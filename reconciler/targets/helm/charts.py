@@ -134,7 +134,7 @@ def _version_errors(spec: ClusterSpec, charts: list[Chart]) -> Iterator[Finding]
     if "slurm" not in versions or not (release := sunk_versions.of_chart(*versions["slurm"])):
         return
     chart, version = matches["slurm"][0], versions["slurm"]
-    if release != spec.sunk:
+    if spec.sunk not in sunk_versions.fitting_chart(*version):
         message = f"The slurm chart is {chart.version}, and the values are checked as SUNK {spec.sunk}'s."
         yield error("chart-version", chart.origin, message, f'Set `sunk: "{release}"` in the same commit.')
     if versions.get("sunk", version) < version:

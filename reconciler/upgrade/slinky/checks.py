@@ -27,6 +27,6 @@ def _refuse_what_cannot_be_running(today: Rendering) -> None:
     """Such values are mostly written for the new release already, and --fix would spoil them."""
     fatal = [each for each in errors_in(today.rendered.findings) if each.id in _FATAL]
     if fatal and today.spec.release:
-        message = f"Slinky {today.spec.slinky}'s chart fails on these values, so they are not what it runs."
+        message = f"Slinky {today.spec.slinky}'s chart fails on these values, so they can't be today's."
         fix = "Give the values that run today, and their release with --from."
         raise Refusal(error("wrong-start", Origin(fatal[0].file, fatal[0].line), message, fix), *fatal)

@@ -23,7 +23,9 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         fix = "If there are GPUs, see that a ConfigMap of the Controller's has a gres.conf with that line."
         yield warning(ID, conf_place(crossing), message, fix)
     elif sets:
-        message += f" The workers of {', '.join(each.name for each in sets)} would find no GPU."
+        message += (
+            f" The workers of {', '.join(each.name for each in sets)} would find no GPU, so no GPU job runs."
+        )
         at = sets[0].origin or nearest(crossing, "configFiles")
         finding = error(ID, at, message, "Add a gres.conf with that line.")
         yield Advice(finding, SettingEdit("AutoDetect", "nvidia", file="gres.conf"))

@@ -18,6 +18,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         for name, each in enabled(crossing.before, "nodesets").items():
             if (taint := each.get("taintKubeNodes")).data:
                 message = f"taintKubeNodes is gone, so other pods may land on the Nodes of node set {name}."
+                message += " They would compete with its jobs."
                 fix = "Taint the Nodes yourself, and give the set a toleration."
                 yield warning(ID, crossing.at(taint), message, fix)
 
@@ -33,7 +34,10 @@ def _sssd(crossing: Crossing) -> Iterator[Result]:
         at, message = crossing.at(text), f"Slinky {crossing.after.slinky} ignores the sssdConf of {name}"
         if new:
             yield warning(
-                ID, at, f"{message}, and sssd.conf differs from it.", "See that sssd.conf is right."
+                ID,
+                at,
+                f"{message}, and logins will follow sssd.conf, which differs.",
+                "See that sssd.conf is right.",
             )
             continue
         fix = "Put it in sssd.conf, which all login sets share."
@@ -47,7 +51,8 @@ def _priority(crossing: Crossing) -> Iterator[Result]:
     if not old or (new.get("enabled").data and new.get("name").text == old):
         return
     message = (
-        f"Slinky {crossing.after.slinky} ignores priorityClassName, so the pods lose the class {old[:64]}."
+        f"Slinky {crossing.after.slinky} ignores priorityClassName, so the pods lose the class {old[:64]}. "
+        "Kubernetes may then evict a worker, with its jobs, for a pod of higher priority."
     )
     fix = f"Set priorityClass: {{enabled: true, name: {old[:64]}}}."
     finding = warning(ID, nearest(crossing, "priorityClassName"), message, fix)

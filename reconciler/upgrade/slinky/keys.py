@@ -35,7 +35,8 @@ def _key(crossing: Crossing, section: str, old_key: str, old: Object, new: Objec
     if is_guessed and new["name"].endswith(f"-auth-{old['name'].rpartition('-auth-')[2]}"):
         old["name"] = new["name"]
         if given.at("secretRef.name").text:
-            message = f"These files don't name the Helm release, so {new['name']} is taken on trust."
+            message = f"These files don't name the Helm release, so {new['name']} can't be checked."
+            message += " If it is not today's Secret, Slinky refuses the upgrade."
             fix = f"See that `kubectl get controllers.slinky.slurm.net -o yaml` has it under {old_key}."
             yield warning(
                 "key-secret-unproved", nearest(crossing, section, "secretRef", "name"), message, fix
@@ -57,10 +58,12 @@ def _key(crossing: Crossing, section: str, old_key: str, old: Object, new: Objec
         yield from (Advice(finding, setting((section, "secretRef", key), old[key])) for key in old)
     elif is_made and given.at("secretRef.name").text:
         message = f"The chart would write the Secret {new['name']} itself, since {section}.create is true."
+        message += " A new key there would shut out whatever uses today's."
         finding = warning("key-secret-changed", at, message, f"Set {section}.create: false.")
         yield Advice(finding, setting((section, "create"), False))
     elif is_made and given.get("annotations", _POLICY).is_null:
         message = f"The Secret of the {what} is no longer kept when the release is uninstalled."
+        message += " A new install would get a new key, which running jobs and old tokens don't have."
         finding = warning("key-not-kept", at, message, f"Add {_POLICY}: keep to {section}.annotations.")
         yield Advice(finding, setting((section, "annotations", _POLICY), "keep"))
 

@@ -21,7 +21,10 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         yield Step(Stage.UPGRADE, f'Set `slinky: "{new}"` in cluster.yaml, and push.')
     elif spec.release:
         yield Step(Stage.UPGRADE, f"Upgrade the slurm chart to {new}.")
-    message = "Expect slurmctld to restart, login pods to be replaced, and workers too as they drain."
+    message = (
+        "slurmctld restarts, and login pods are replaced, which ends their sessions. Each worker is replaced "
+        "once its jobs have ended."
+    )
     yield info("pods-roll", nearest(crossing), message)
     yield Difference("Pods", "slurmctld", "running", "restarts")
     staying = {each.name for each in crossing.will.rendered.workers}

@@ -22,7 +22,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         return
     old, new = crossing.before.slinky, crossing.after.slinky
     for path, value in (*_newly_read(crossing), *_defaults_of_sets(crossing)):
-        message = f"Slinky {old} ignores {'.'.join(path)}, and {new} acts on it."
+        message = f"Slinky {old} ignores {'.'.join(path)}, and {new} acts on it, so the cluster will change."
         finding = warning("value-wakes", crossing.at(value), message, "Remove it, unless you mean it to.")
         yield Advice(finding, ValueEdit(path, None))
 

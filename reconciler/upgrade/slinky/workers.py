@@ -18,7 +18,8 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         if before.name in after and before.usable != after[before.name].usable:
             old, new = _size(before.usable), _size(after[before.name].usable)
             message = (
-                f"The operator now applies the limits, so a node of {before.name} goes from {old} to {new}."
+                f"The operator now applies the limits, so a node of {before.name} goes from {old} to {new}. "
+                "A job that asks for more than that won't run there."
             )
             at = nearest(crossing, "nodesets", before.name, "slurmd", "resources", "limits")
             yield warning(
@@ -29,6 +30,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         if values.get(*_PACE).is_null and values.at("updateStrategy.type").text != "OnDelete":
             path = ("nodesets", name, *_PACE)
             message = f"Node set {name} will be drained and replaced a quarter at a time, not one by one."
+            message += " Queued jobs will have that many fewer nodes during each update."
             finding = warning("roll-pace", nearest(crossing, *path), message, f"Set {'.'.join(path)}: 1.")
             yield Advice(finding, setting(path, 1))
             yield Difference("Behaviour", f"maxUnavailable of {name}", "1", "25%")

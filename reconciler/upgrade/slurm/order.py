@@ -18,6 +18,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     pyxis = crossing.given("compute.pyxis.enabled")
     if named or pyxis.data:
         message = f"A SPANK plugin, such as Pyxis, loads only if it was compiled for Slurm {new}."
+        message += " Jobs fail if a required one does not load."
         at = next(filter(None, named), None) or crossing.at(pyxis)
         yield warning("spank-plugins", at, message, "Use images that have it built for that release.")
     is_ours = not is_bare(spec) and spec.target in ("native", "slinky")

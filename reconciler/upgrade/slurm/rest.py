@@ -34,7 +34,10 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     found = ((at, int(match[1])) for at, match in crossing.repository.lines("/v0.0.", _ADDRESS))
     for at, number in islice((each for each in found if old[0] <= each[1] < new[0]), MAX_LINES):
         yield warning(
-            ID, at, f"This asks for v0.0.{number} of the REST API, which Slurm {release} lacks.", fix
+            ID,
+            at,
+            f"This asks for v0.0.{number} of the REST API, which Slurm {release} lacks, so it will fail.",
+            fix,
         )
 
 

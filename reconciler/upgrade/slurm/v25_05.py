@@ -18,7 +18,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     sender = view.get("JobCompType")
     is_sent = sender and sender.value.endswith(("kafka", "elasticsearch"))
     if sender and is_sent and "send_script" not in options(crossing, "JobCompParams"):
-        message = f"{sender.value} no longer sends each job's batch script."
+        message = f"{sender.value} no longer sends each job's batch script, so your records will lack it."
         finding = warning(
             "script-not-sent", line_at(crossing, sender), message, "Add send_script to JobCompParams."
         )
@@ -35,7 +35,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         yield Advice(finding, SettingEdit(line.key, kept or None, line.origin))
     plugin = conf.effective(crossing.will.rendered.files, "cgroup.conf").get("CgroupPlugin")
     if plugin and plugin.value == "cgroup/v1":
-        message = "cgroup v1 is deprecated."
+        message = "cgroup v1 is deprecated. Jobs still run with it, until a later release drops it."
         yield warning(
             "slurm-deprecated", line_at(crossing, plugin), message, "Move the machines to cgroup v2."
         )

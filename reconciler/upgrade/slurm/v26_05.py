@@ -38,7 +38,12 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     if view.value("MetricsType") and view.value("PrivateData") and not is_open:
         at = line_at(crossing, view.get("PrivateData"), view.get("MetricsType"))
         fix = "Name the scraper's user in MetricsAuthUsers, or set MetricsParameters=ignore_private_data."
-        yield warning("metrics-private", at, "With PrivateData, a scrape of the metrics gets 401.", fix)
+        yield warning(
+            "metrics-private",
+            at,
+            "With PrivateData, Prometheus is refused (401) when it asks for metrics.",
+            fix,
+        )
 
 
 def _job_folders(crossing: Crossing) -> Iterator[Result]:
@@ -48,7 +53,8 @@ def _job_folders(crossing: Crossing) -> Iterator[Result]:
     yield Difference("Behaviour", "a job's folder in cgroup v2", "job_ID", "named by its SLUID")
     for at in mentions(crossing, "/job_", _JOB_FOLDER):
         message = (
-            "This looks for a job's cgroup under job_ID, and the folder is now named by the job's SLUID."
+            "This looks for a job's cgroup under job_ID, and will find nothing: the folder is now "
+            "named by the job's SLUID, a longer id of Slurm's."
         )
         fix = "Set CgroupJobIdPaths=yes in cgroup.conf, which needs Slurm 26.05.2 or later."
         edit = SettingEdit("CgroupJobIdPaths", "yes", file="cgroup.conf")

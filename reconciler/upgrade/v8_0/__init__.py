@@ -1,5 +1,24 @@
-"""From 7.x to 8.0, where the chart stops making Slurm's objects and hands a SlurmCluster to the operator."""
+"""From 7.x to 8.0, where the chart stops making Slurm's objects and hands a SlurmCluster to the operator.
 
-from reconciler.upgrade.v8_0 import new_architecture, removed_features
+Only the opening of its notes could be had. The rest comes from comparing the parameter references.
+"""
 
-RULES = (new_architecture.rule, removed_features.rule)
+from reconciler.upgrade.v8_0 import (
+    changed_defaults,
+    directory,
+    new_architecture,
+    newer_slurm,
+    null_values,
+    removed_features,
+    scheduler,
+)
+
+RULES = (
+    new_architecture.rule,
+    removed_features.rule,
+    scheduler.rule,
+    directory.rule,
+    newer_slurm.rule,
+    changed_defaults.rule,
+    null_values.rule,
+)

@@ -12,11 +12,10 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     old_key = first_old_key(crossing.before.written)
     at = crossing.at(crossing.before.settings.get("sunk"), *(old_key[1:] if old_key else ()))
     message = (
-        "These are SUNK 7.x values, and 8.0 lies between. A plain `helm upgrade` across it deletes the "
-        "accounting database and the controller's state, with every queued and running job. "
-        "The later releases' rules are applied to the values as translated to the 8.x layout."
+        "SUNK 8.0 is built anew. A plain `helm upgrade` from 7.x to it or past it deletes the accounting "
+        "database and slurmctld's saved state, with every queued and running job."
     )
-    fix = "Follow CoreWeave's migration to 8.0 first. Be on MOCO before it, and never pass --reuse-values."
+    fix = "Follow CoreWeave's migration to 8.0, and never pass --reuse-values."
     yield warning("release-between", at, message, fix)
     yield Step(Stage.PREPARE, "Back up the accounting database and the controller's state volume.")
     yield Step(

@@ -4,18 +4,13 @@ from collections.abc import Iterator
 
 from reconciler.findings import info
 from reconciler.upgrade.crossing import Crossing
-from reconciler.upgrade.results import Result, Stage, Step
+from reconciler.upgrade.results import Result
 
 
 def rule(crossing: Crossing) -> Iterator[Result]:
     if (enabled := crossing.given("scheduler.enabled")).data is True:
         message = (
-            "If the slurm chart is upgraded before the sunk chart, the new scheduler pod restarts again and "
-            "again until the operator follows, while the old one keeps running."
+            "If the slurm chart is upgraded before the sunk chart, the new Pod scheduler crashes until "
+            "the operator follows. The old one keeps running, so Pods are still placed."
         )
         yield info("chart-order", crossing.at(enabled), message, "Upgrade the sunk chart first.")
-    yield Step(Stage.UPGRADE, "Upgrade the sunk chart to 8.2 first, and wait for the operator.")
-    yield Step(Stage.UPGRADE, "Then upgrade the slurm chart to 8.2.")
-    stated = crossing.after.settings.get("sunk")
-    if stated.origin and stated.text != crossing.after.sunk:
-        yield Step(Stage.UPGRADE, f'Set sunk: "8.2" in {stated.origin.file} in the same commit.')

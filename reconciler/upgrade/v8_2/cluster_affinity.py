@@ -27,14 +27,17 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     pods = ["the scheduler"] if crossing.given("scheduler.enabled").data is True else []
     pods += [] if crossing.given("jwt.existingSecret").text else ["the JWT secret Job"]
     if pods and _has_terms(affinity):
-        message = f"The cluster's affinity now also applies to {' and '.join(pods)}."
-        yield info(ID, crossing.at(affinity), message, "Make sure that a node which satisfies it has room.")
+        message = f"slurmCluster.spec.affinity now also applies to {' and '.join(pods)}."
+        message += " With no Kubernetes Node that satisfies it, those stay Pending."
+        yield info(ID, crossing.at(affinity), message, "Make sure that such a Node has room.")
         yield from (Difference("Pods", pod, "any node", "the cluster's affinity") for pod in pods)
 
 
 def _mysql(crossing: Crossing, new: dict[str, Value]) -> Iterator[Result]:
     is_single = crossing.after.values.at("database.mysqlCluster.replicas").data in (None, 1)
-    outage = " It has one replica, so slurmdbd is unavailable until it returns." if is_single else ""
+    outage = (
+        " It has one replica, so slurmdbd is unavailable until it returns. Running jobs go on." * is_single
+    )
     for what, value in new.items():
         message = f"The managed MySQL pod now gets the cluster's {what}, and can restart once.{outage}"
         fix = "Make sure that the MySQL pod can satisfy the rules, on a node that its volume can reach."

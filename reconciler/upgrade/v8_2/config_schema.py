@@ -48,7 +48,8 @@ def _check(crossing: Crossing, value: Value, shape: Shape, path: str) -> Iterato
     if value.is_null:
         return
     if problem := _problem(value, shape, path):
-        yield error(ID, crossing.at(value), f"The API server rejects {path}: {problem[0]}.", problem[1])
+        message = f"Kubernetes will refuse the upgrade over {path}: {problem[0]}."
+        yield error(ID, crossing.at(value), message, problem[1])
         return
     for key, each in value.entries.items():
         if below := shape.below(key):
@@ -59,7 +60,7 @@ def _check(crossing: Crossing, value: Value, shape: Shape, path: str) -> Iterato
 
 
 def _dropped(crossing: Crossing, value: Value, path: str, meant: str) -> Finding:
-    message = f"{path} is not in the schema, so the API server drops it."
+    message = f"SUNK 8.2 does not know {path}, so Kubernetes drops it and the default applies."
     return warning(ID, crossing.at(value), message, f"Did you mean {meant}?" if meant else "Remove it.")
 
 
@@ -91,9 +92,11 @@ def _preemption(crossing: Crossing, section: Value) -> Iterator[Finding]:
     if section.get("enabled").data is not True or not (own := _KEY_OF_METHOD.get(method.text)):
         return
     if section.get(own).data in (None, ""):
-        message = f"The preemption method {method.text} needs {own}."
+        message = f"The preemption method {method.text} needs {own}, so the upgrade will be refused."
         yield error(ID, crossing.at(method), message, f"Set {own}, as a string.")
     for key in _KEY_OF_METHOD.values():
         if key != own and section.get(key).text:
-            message = f"The preemption method {method.text} does not allow {key}."
+            message = (
+                f"The preemption method {method.text} does not allow {key}, so the upgrade will be refused."
+            )
             yield error(ID, crossing.at(section.get(key)), message, "Remove it, or change the method.")

@@ -12,19 +12,24 @@ from reconciler.upgrade.results import Advice, Difference, Result, ValueEdit
 
 ID = "empty-section-enables"
 _FEATURES = {
-    "ssh": ("sshd on compute nodes", ""),
-    "cacheDropper": ("the cache-dropper sidecar", " That also removes a sidecar that is already running."),
+    "ssh": ("sshd on compute nodes", "Users will be able to ssh to workers.", ""),
+    "cacheDropper": (
+        "the cache-dropper sidecar",
+        "Jobs will be able to empty their machine's page cache.",
+        " That also removes a sidecar that is already running.",
+    ),
 }
 
 
 def rule(crossing: Crossing) -> Iterator[Result]:
-    for key, (feature, also) in _FEATURES.items():
+    for key, (feature, effect, also) in _FEATURES.items():
         section = crossing.given(f"compute.{key}")
         if section.origin and section.get("enabled").is_null:
             has_resources = bool(section.get("resources").entries)
             state = "sets only resources" if has_resources else "is empty"
             message = f"compute.{key} {state}, which now turns {feature} on"
             message += ", with those resources." if has_resources else "."
+            message += f" {effect}"
             yield Advice(
                 warning(ID, crossing.at(section), message, f"Set enabled: false to keep it off.{also}"),
                 ValueEdit(("compute", key, "enabled"), Value.of(False)),
@@ -42,6 +47,7 @@ def _resources(crossing: Crossing) -> Iterator[Result]:
     )
     if crossing.given(path).entries and before != after:
         message = f"{path} was ignored, and now applies to the sidecar in every compute pod."
+        message += " A worker whose machine lacks the room stays Pending, and takes no jobs."
         yield Advice(
             warning(ID, crossing.at(crossing.given(path)), message, "Remove it, unless nodes have the room."),
             ValueEdit(tuple(path.split(".")), None),

@@ -14,23 +14,20 @@ _VERSION = "compute.gpusd.version"
 
 def rule(crossing: Crossing) -> Iterator[Result]:
     yield Difference("Ports", "slurmd, for gpusd", _ports(crossing.today), _ports(crossing.after))
-    if not crossing.is_on("compute.gpusd") or crossing.given(_VERSION).text:
+    # If it is off today, the rule for 8.0 says that it turns on.
+    if not _is_enabled(crossing.today) or crossing.given(_VERSION).text:
         return
     section = crossing.given("compute.gpusd")
     at = crossing.at(section.get("enabled"), section)
     enabled = "enabled by default" if section.get("enabled").is_null else "enabled"
     message = (
-        f"GPU Straggler Detection is {enabled} and unpinned, so it goes to 1.1.0, and slurmd opens TCP port "
-        "10500 beside 10400-10407."
+        f"GPU Straggler Detection is {enabled} and has no version, so it goes to 1.1.0, and slurmd opens TCP "
+        "port 10500 beside 10400-10407. A job that listens on that port may find it taken."
     )
-    if _is_enabled(crossing.today):
-        yield Advice(
-            warning("gpusd-version", at, message, f"Allow the port, or set {_VERSION}: 1.0.0."),
-            ValueEdit(("compute", "gpusd", "version"), defaults(crossing.today.sunk).at(_VERSION)),
-        )
-    else:
-        message += f" It is off in {crossing.today.sunk}.x."
-        yield warning("gpusd-version", at, message, "Allow the ports, or set compute.gpusd.enabled: false.")
+    yield Advice(
+        warning("gpusd-version", at, message, f"Allow the port, or set {_VERSION}: 1.0.0."),
+        ValueEdit.of(_VERSION, defaults(crossing.today.sunk).at(_VERSION)),
+    )
 
 
 def _is_enabled(spec: ClusterSpec) -> bool:

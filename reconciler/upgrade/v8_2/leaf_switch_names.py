@@ -27,8 +27,11 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     unclear = [at for at, _, parts in mentions if parts >= 3]
     for at, name in old[:MAX_LINES]:
         message = f"{name[:60]} is written for the old leaf switch names, {OLD}. They become {NEW}."
+        message += " This line will then match no switch."
         yield warning(ID, at, message, "Make it match the superpod too.")
-    message = f"Leaf switches are renamed from {OLD} to {NEW}, and slurmctld restarts once."
+    message = (
+        f"Leaf switches are renamed from {OLD} to {NEW}, and slurmctld restarts once. Running jobs go on."
+    )
     if len(old) > MAX_LINES:
         message += f" {len(old) - MAX_LINES} more lines have old names."
     if unclear:

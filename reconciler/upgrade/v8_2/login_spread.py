@@ -14,6 +14,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     )
     if has_pods and crossing.given("login.topologySpreadConstraints").is_null:
         message = "Login pods spread across nodes (maxSkew 1 on kubernetes.io/hostname) as each is recreated."
+        message += " Jobs are not affected."
         fix = "Set login.topologySpreadConstraints to [] to turn that off."
         yield info("login-spread", crossing.at(groups, crossing.given("login")), message, fix)
         yield Difference("Pods", "login placement", "unconstrained", "spread across nodes")

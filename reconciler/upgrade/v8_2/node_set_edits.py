@@ -15,7 +15,7 @@ def rule(crossing: Crossing) -> Iterator[Finding]:
         return
     message = (
         "Manual edits to the fields of a NodeSet that the operator derives, such as the slurmd image, are "
-        "now ignored instead of reverted."
+        "now ignored instead of reverted. Jobs get what the values say."
     )
     yield info(ID, crossing.at(crossing.given("compute.nodes")), message, _FIX)
     for manifest in crossing.repository.manifests("NodeSet"):
@@ -27,5 +27,7 @@ def _images_set_in(manifest: Manifest) -> Iterator[Finding]:
     if node_set.get("kind").text == "NodeSet" and node_set.get("apiVersion").text.startswith("sunk."):
         for container in node_set.at("spec.template.spec.containers").elements:
             if container.get("name").text == "slurmd" and (image := container.get("image")).text:
-                message = "The operator derives the slurmd image, and now ignores the one in this NodeSet."
+                message = (
+                    "The operator picks slurmd's image, so jobs won't run in the one that this NodeSet names."
+                )
                 yield warning(ID, manifest.at(image), message, _FIX)

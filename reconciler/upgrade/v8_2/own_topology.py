@@ -15,6 +15,7 @@ from reconciler.upgrade.v8_2.topology_conversion import converted
 from reconciler.upgrade.v8_2.topology_sources import Source, generation_is_off, own_sources
 
 ID = "own-topology-file"
+_HARM = "Without it, a job's nodes are no longer chosen close together."
 
 
 def rule(crossing: Crossing) -> Iterator[Result]:
@@ -23,7 +24,8 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     if is_off and not sources.found:
         message = (
             "Topology generation is off, and no topology file was found in the repository. If you supply a "
-            "topology.conf, 8.2 needs it as topology.yaml, through controller.etcConfigMap."
+            "topology.conf, 8.2 needs it as topology.yaml, through controller.etcConfigMap. "
+            f"{_HARM}"
         )
         fix = "Put a copy of topology.conf beside the values and rehearse again, to have it converted."
         yield warning(ID, crossing.at(switch), message, fix)
@@ -38,7 +40,8 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         if source.named_by and not is_off:
             message = (
                 f"The ConfigMap {source.named_by.text} holds a topology ({source.at}), so the operator stops "
-                "generating one, although compute.generateTopology is true."
+                "generating one, although compute.generateTopology is true. Jobs are placed by your file, "
+                "which does not follow new nodes."
             )
             fix = "Take the file out to keep the generated topology, or set generateTopology: false."
             yield warning(ID, crossing.at(source.named_by), message, fix)
@@ -55,10 +58,11 @@ def _conversion(crossing: Crossing, source: Source) -> Iterator[Result]:
     at = crossing.given("compute.generateTopology").origin if generation_is_off(crossing) else None
     at = at or source.at
     message = f"The cluster has its own topology.conf ({source.at}), and 8.2 needs it as topology.yaml."
+    message += f" {_HARM}"
     try:
         text = converted(source.files, plugin)
     except ValueError as why:
-        yield warning(ID, at, f"{message} It was not converted, since {why}.", "Write topology.yaml.")
+        yield warning(ID, at, f"{message} The file was not converted, since {why}.", "Write topology.yaml.")
         return
     is_delivered = source.is_inline or CONF in crossing.after.files
     supply = "" if is_delivered else ", and supply it through controller.etcConfigMap"

@@ -17,12 +17,17 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         yield Difference("Pods", f"node set {each.name} ({count})", "running", "rolls once, drained first")
     if running:
         names = ", ".join(each.name for each in running)
-        message = f"The compute pods of {names} roll once, {pace} at a time, each after it has drained."
+        message = (
+            f"The workers of {names} are replaced once, {pace} at a time. Each is drained first, so running "
+            "jobs finish, and queued ones have fewer nodes meanwhile."
+        )
         yield info(ID, crossing.at(crossing.given("compute.nodes")), message)
         yield Step(Stage.WATCH, "Compute pods roll as they drain, so the longest job sets the pace.")
     groups = crossing.given("login.groups")
     if crossing.is_on("login") and (groups.elements or crossing.today.sunk_version.login_without_groups):
-        message = "Login pods roll once, which ends their SSH sessions."
+        message = (
+            "Login pods are replaced once, which ends their SSH sessions and any srun or salloc in them."
+        )
         yield info(ID, crossing.at(groups, crossing.given("login")), message)
         yield Difference("Pods", "login", "running", "rolls once")
         yield Step(Stage.PREPARE, "Tell users that their SSH sessions will end.")

@@ -25,7 +25,9 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         at = crossing.at(limit, node_set.values)
         sum_ = f"its limit of {limit.text} less the reserved {reserved.text or 0}"
         if left <= 0:
-            message = f"Node set {node_set.name} is left with no RealMemory: {sum_} is {left} MiB."
+            message = (
+                f"Node set {node_set.name} is left with no RealMemory, and so no job: {sum_} is {left} MiB."
+            )
             yield error(ID, at, message, "Lower compute.reservedMemory, raise the limit, or set realMemory.")
             continue
         message = (
@@ -33,9 +35,8 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         )
         if 0 < (amount_of(reserved) or 0) < MEBIBYTE:
             message += " With no unit, the reserve is read as bytes."
-        fix = (
-            f"Jobs that ask for more than {left} MiB a node won't start. Set realMemory to choose the figure."
-        )
+        message += f" A job that asks for more than {left} MiB a node will no longer run there."
+        fix = "To offer more, lower compute.reservedMemory, or set the node set's realMemory."
         yield warning(ID, at, message, fix)
         yield Difference("Slurm files", f"node set {node_set.name}: RealMemory", "the machine's", str(left))
         yield Step(Stage.WATCH, "Compare `sinfo -N -o '%N %m'` with the memory that queued jobs ask for.")

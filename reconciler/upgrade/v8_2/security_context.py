@@ -10,6 +10,11 @@ from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.results import Advice, Difference, Result, ValueEdit
 
 ID = "security-context"
+_AT_STAKE = {
+    "controller": "slurmctld from starting, no job is scheduled",
+    "compute": "slurmd from working, jobs fail on every worker",
+    "munge": "munge from starting, every Slurm command fails",
+}
 _PYXIS_PROFILE = "localhost/enroot"
 
 
@@ -19,7 +24,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         if name == "compute.securityContext.appArmorProfile" and crossing.is_on("compute.pyxis"):
             yield from _match_with_pyxis(crossing, value)
             continue
-        message = f"{name} was ignored, and applies once the pods roll."
+        message = f"{name} was ignored, and will apply. If it keeps {_AT_STAKE[owner]}."
         yield Advice(
             warning(ID, crossing.at(value), message, "Remove it, unless you know that the pods run with it."),
             ValueEdit((owner, "securityContext", field), None),
@@ -34,7 +39,8 @@ def _match_with_pyxis(crossing: Crossing, profile: Value) -> Iterator[Result]:
         where = f"({pyxis.origin})" if pyxis.text else "by default"
         message = (
             f"compute.securityContext.appArmorProfile is {ours[:80]}, and with Pyxis enabled it must match "
-            f"compute.pyxis.appArmorProfile, which is {theirs[:80]} {where}."
+            f"compute.pyxis.appArmorProfile, which is {theirs[:80]} {where}. SUNK will not accept these "
+            "settings for the workers."
         )
         yield error(ID, crossing.at(profile), message, "Make the two the same, or disable Pyxis.")
 

@@ -33,7 +33,8 @@ def _check(crossing: Crossing, owner: tuple[str, ...]) -> Iterator[Result]:
     capabilities = crossing.after.given.get(*path)
     added, dropped = capabilities.get("add"), capabilities.get("drop")
     container = "slurmd" if owner[0] == "compute" else "the login sshd"
-    loss = f"so {container} goes without the capability that 8.2's out-of-memory handling needs"
+    victims = "every job on the node" if owner[0] == "compute" else "every session in the pod"
+    loss = f"which {container} needs in 8.2 to kill just one process when memory runs out, and not {victims}"
     if NEEDED in _names(dropped):
         message = f"{'.'.join(path)} drops {NEEDED}, {loss}."
         yield warning(ID, crossing.at(dropped), message, f"Move {NEEDED} from drop to add.")

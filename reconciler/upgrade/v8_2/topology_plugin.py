@@ -11,6 +11,7 @@ from reconciler.upgrade.results import Difference, Result, Stage, Step
 from reconciler.upgrade.v8_2.topology_sources import is_generated
 
 ID = "topology-plugin"
+_SCATTERED = " A job's nodes will no longer be chosen close together."
 
 
 def rule(crossing: Crossing) -> Iterator[Result]:
@@ -19,8 +20,8 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     at, kind = crossing.at(written), CHOSEN_BY.get(plugin)
     if kind is None:
         message = (
-            f"TopologyPlugin is {plugin[:60]!r}, which fails reconciliation: the SlurmClusterAvailable "
-            "condition will report the error."
+            f"TopologyPlugin is {plugin[:60]!r}, which SUNK 8.2 does not take. Its operator stops updating "
+            "the cluster, and reports that in the SlurmClusterAvailable condition."
         )
         yield error(ID, at, message, "Set it to topology/tree, topology/block or topology/flat.")
         return
@@ -34,10 +35,15 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     if kind == CHOSEN_BY.get(today):
         yield info(ID, at, message)
     else:
-        yield warning(ID, at, f"{message} Today it is {today}.", f"Set TopologyPlugin to {today}.")
+        yield warning(
+            ID,
+            at,
+            f"{message} Today it is {today}.{_SCATTERED * (kind == 'flat')}",
+            f"Set TopologyPlugin to {today}.",
+        )
     line = find(user_settings(crossing.after), "TopologyPlugin")
     if line and line.origin and CHOSEN_BY.get(line.value) != kind:
-        message = f"Slurm ignores this line once topology.yaml exists, and uses topology/{kind}."
+        message = f"Slurm ignores this line once topology.yaml exists, and places jobs by topology/{kind}."
         yield warning(ID, line.origin, message, "Set slurmConfig.TopologyPlugin instead.")
     yield Difference(
         "Slurm files", "generated topology", f"topology.conf ({today})", f"topology.yaml (default {kind})"

@@ -18,6 +18,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         shared = group.get("groupPods").data is not False
         left = "only its shared pod" if shared else "no login pod at all"
         message = f"Login group {name} loses its per-user pods, which leaves it {left}."
+        message += " Their sessions end, and any srun or salloc in them. Batch jobs go on."
         yield Advice(
             warning("user-pods-default", crossing.at(group), message, "Set userPods: true on the group."),
             ValueEdit(("login", "groups", index, "userPods"), Value.of(True)),
