@@ -4,14 +4,13 @@ splices.py changes a value where it stands. This is for changing where keys stan
 when a path leads through it, and the rest is copied line by line.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from reconciler.spec.value import Value
 from reconciler.upgrade.outline import Node, Outline
-from reconciler.upgrade.splices import block_text, flow_text, string_text
+from reconciler.upgrade.splices import block_text, flow_text, quoted, string_text
 
 Path = tuple[str, ...]
 _MERGE = "<<"
@@ -287,7 +286,7 @@ class Entries:
             pairs = (f"{string_text(k, '')}: {self._spelled_out(v)}" for k, v in _pairs(node).items())
             return f"{{{', '.join(pairs)}}}"
         is_plain = not node.style and not re.search(r"[][{},\n]|:$", node.text)
-        return node.text or "null" if is_plain else json.dumps(node.text, ensure_ascii=False)
+        return node.text or "null" if is_plain else quoted(node.text)
 
 
 def _new_lines(key: str, value: Value, step: str) -> list[str]:

@@ -1,4 +1,7 @@
-"""How large a job fits on a node if it asks for no memory, and so gets Slurm's default."""
+"""How large a job fits on a node if it asks for no memory, and so gets Slurm's default.
+
+The sums agree with what Slurm 26.05 takes and runs.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -37,17 +40,20 @@ class Room:
 
     @property
     def widest(self) -> int | None:
-        """The most CPUs that one such job can have here. None if only the machine's count bounds it."""
+        """The most CPUs that one such job can have here. None if only the machine's count bounds it.
+
+        Slurm refuses a job that is larger than the node even where it does not count memory.
+        """
         if self.is_per_node and self.default > self.memory:
             return 0
-        if self.is_per_node or not self.default or not self.is_counted:
+        if self.is_per_node or not self.default:
             return self.cpus
         return min(self.memory // self.default, self.cpus or self.memory)
 
     @property
     def at_once(self) -> int | None:
         """How many such jobs of one CPU run here together."""
-        if not self.is_counted:
+        if not self.is_counted and self.widest != 0:
             return self.cpus
         return min(self.memory // (self.default or self.memory), self.cpus or self.memory)
 

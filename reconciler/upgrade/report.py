@@ -143,7 +143,7 @@ def _tried(live: LiveRun) -> list[str]:
         "replay": "Replay: on a copy of the queue, no job was lost or left unable to start.",
         "trial": "Trial: a plain job worked on a scratch Slurm with the new files.",
     }
-    skipped = "did not run, as is usual when the upgrade changes nothing that it could notice."
+    skipped = "did not run. It is skipped when the upgrade changes nothing that it could notice."
     said = [line if name in live.tried else f"The {name} {skipped}" for name, line in passed.items()]
     return said if live.state == "Live" else []
 

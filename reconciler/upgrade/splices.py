@@ -18,6 +18,7 @@ from reconciler.upgrade.results import KeyPath
 _PLAIN = re.compile(r"[A-Za-z_][\w./-]*|[0-9]+(\.[0-9]+){2}", re.ASCII)
 # Lines that a plain `|` block holds as they are.
 _BLOCK_TEXT = re.compile(r"(?=[^\n]*\n)\S(?:[\t -~\xa0-\u2027\n])*(?<!\n\n)")
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _COMMA = re.compile(" *, *")
 
 
@@ -224,7 +225,12 @@ def flow_text(value: Value, quote: str = "") -> str:
 def string_text(text: str, quote: str) -> str:
     if _PLAIN.fullmatch(text) and typed(text) == text:
         return f"{quote}{text}{quote}"
-    return json.dumps(text)
+    return quoted(text)
+
+
+def quoted(text: str) -> str:
+    """JSON's escape for an emoji is not YAML's, so only what YAML can't hold as it is gets escaped."""
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False))
 
 
 def _quote_of(node: Node) -> str:

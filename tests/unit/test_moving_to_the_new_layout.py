@@ -202,6 +202,11 @@ def test_shared_volumes_reach_each_pod_that_had_them_and_an_overlay_still_overri
     }
 
 
+def test_a_copy_keeps_any_character():
+    [text] = moved('global: {volumes: [{name: "😀\\u2028\\x85"}]}')
+    assert yaml.safe_load(text)["controller"]["volumes"] == [{"name": "😀\u2028\x85"}]
+
+
 def test_an_overlays_partition_line_still_replaces_the_whole_of_the_bases():
     lines = ("compute: {partitions: {p: Nodes=a MaxTime=5}}", "compute: {partitions: {p: Nodes=b}}")
     assert yaml.safe_load(moved(*lines)[1])["partitions"] == {
@@ -256,7 +261,7 @@ def random_values(rng):
     def some(**entries):
         return {key: value for key, value in entries.items() if rng.random() < 0.6}
 
-    word = lambda: rng.choice(["a", "yes", "0027", "1:00", "é #x", "x\ny\n"])  # noqa: E731
+    word = lambda: rng.choice(["a", "yes", "0027", "1:00", "é😀 #x", "x\ny\n"])  # noqa: E731
     # The same object twice is written as an anchor and an alias.
     labels, tolerations = {"k": word()}, [{"key": word()}]
     volumes = lambda: [{"name": name} for name in rng.sample("abc", rng.randint(0, 2))]  # noqa: E731

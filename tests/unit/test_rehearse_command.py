@@ -5,9 +5,12 @@ import pytest
 from typer.testing import CliRunner
 
 from reconciler.cli.main import app
+from reconciler.cli.rehearsal_pages import as_text
 from reconciler.findings import Trouble
+from reconciler.upgrade.live import LiveRun
+from reconciler.upgrade.report import Report
 from tests.support.files import write_files
-from tests.support.rehearsing import PINNED
+from tests.support.rehearsing import PINNED, rehearsed
 
 GROUP = "login:\n  groups:\n    - name: a\n"
 
@@ -190,3 +193,16 @@ def test_json_says_whether_the_rules_are_complete(rehearse, old, gaps):
 
 def test_a_slurm_conf_is_pointed_to_import(rehearse):
     assert "slurmcd import" in rehearse({"slurm.conf": "ClusterName=a\n"}, "slurm.conf").stdout
+
+
+@pytest.mark.parametrize(
+    ("state", "tried", "shown"),
+    [
+        ("Live", ["replay", "trial"], ["Replay:", "Trial:"]),
+        ("Live", ["trial"], ["The replay did not run", "Trial:"]),
+        ("Held", ["replay", "trial"], []),
+    ],
+)
+def test_a_live_run_claims_only_the_replay_and_trial_that_passed(state, tried, shown):
+    page = as_text(Report(rehearsed(""), live=LiveRun(state=state, tried=tried)))
+    assert [each for each in ("Replay:", "The replay did not run", "Trial:") if each in page] == shown

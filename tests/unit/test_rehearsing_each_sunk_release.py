@@ -143,8 +143,9 @@ def test_a_segment_is_missed_only_in_8_0():
 @pytest.mark.parametrize(
     ("way", "values", "words"),
     [
-        ("7.2 7.3", nodes(memory="16Gi"), "at most 4 CPUs there. Today it can have 8 CPUs."),
+        ("7.2 7.3", nodes(memory="16Gi"), "at most 4 such jobs of one CPU at a time, though it has 8"),
         ("8.1 8.2", nodes(memory="32Gi"), "at most 7 CPUs there. Today it can have 8 CPUs. Set slurmConfig"),
+        ("8.1 8.2", nodes(memory="32Gi") + "slurmConfig: {SelectTypeParameters: CR_Core}", "at most 7 CPUs"),
         ("8.1 8.2", nodes(memory="32Gi"), "DefMemPerCPU to 3584 or less"),
         ("8.1 8.2", nodes(memory="6Gi"), "no such job will run there. Today it can have at least 1 CPU."),
         ("8.1 8.2", nodes() + "slurmConfig: {DefMemPerNode: 34000}", "no such job will run there"),
@@ -170,7 +171,7 @@ def test_jobs_that_fit_today_and_will_not_are_worked_out(way, values, words):
         ("8.2 8.3", nodes(memory="6Gi")),
         ("7.3 8.1", nodes(memory="6Gi")),
         ("8.1 8.2", nodes(memory="32Gi", more="      realMemory: 9000")),
-        ("8.1 8.2", nodes(memory="32Gi") + "slurmConfig: {SelectTypeParameters: CR_Core}"),
+        ("7.2 7.3", nodes(memory="32Gi")),
         ("8.1 8.2", nodes(memory="32Gi") + "partitions: {all: {config: {DefMemPerCPU: 100}}}"),
         ("8.1 8.2", nodes(cpus="null", memory="960Gi")),
     ],
@@ -196,9 +197,13 @@ def test_fix_pins_what_7x_had_in_the_files_own_layout():
         "SelectTypeParameters": "CR_Core",
         "SlurmctldParameters": "idle_on_node_suspend,node_reg_mem_percent=95",
         "cgroupConfig": {"CgroupPlugin": "autodetect"},
-        "namespaceConfig": {"enabled": False},
     }
     assert (values["rest"]["args"], values["compute"]) == (["-v"], {"gpusd": {"enabled": False}})
+
+
+def test_fix_turns_isolation_off_only_where_the_next_chart_knows_the_key():
+    assert fixed("8.0 8.1", "") == {"slurmConfig": {"namespaceConfig": {"enabled": False}}}
+    assert "namespaceConfig" not in fixed("7.5 8.1", "")["slurmConfig"]
 
 
 def test_fix_keeps_every_group_that_has_access_today():

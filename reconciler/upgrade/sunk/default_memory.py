@@ -39,23 +39,33 @@ def _change(crossing: Crossing, node_set: str, names: list[str], today: Room, ro
         fix = f"Set slurmConfig.DefMemPerCPU: {today.default or room.memory // (room.cpus or 1)}."
         yield warning(ID, crossing.slurm_setting("DefMemPerCPU").origin or at, message, fix)
         yield Difference("Behaviour", f"{subject}: jobs at once", str(today.at_once or "several"), "1")
-    elif _is_narrower(today, room):
-        message = (
-            f"{lead} gets {room.key}={room.default}, and a node of {node_set} will have {room.memory} MiB"
-            f"{' if its machine has no more than its limit' * room.is_guess}. {_loss(today, room)}"
-        )
-        most = room.memory // (1 if room.is_per_node else room.cpus or today.widest or room.widest or 1)
-        key = room.key if room.default_at else f"slurmConfig.{room.key}"
-        yield warning(ID, at, message, f"Set {key} to {most} or less, or have such jobs ask for --mem.")
+        return
+    lead += (
+        f" gets {room.key}={room.default}, and a node of {node_set} will have {room.memory} MiB"
+        f"{' if its machine has no more than its limit' * room.is_guess}."
+    )
+    key = room.key if room.default_at else f"slurmConfig.{room.key}"
+    most = room.memory // (1 if room.is_per_node else room.cpus or today.widest or room.widest or 1)
+    if _is_narrower(today, room):
+        fix = f"Set {key} to {most} or less, or have such jobs ask for --mem."
+        yield warning(ID, at, f"{lead} {_loss(today, room)}", fix)
         old = "all" if today.widest is None else f"{today.widest}{' or more' * _may_be_more(today)}"
         yield Difference("Behaviour", f"{subject}: CPUs for one job", old, str(room.widest))
+    elif room.is_counted and not today.is_counted and 0 < (room.at_once or 0) < (room.cpus or 0):
+        message = (
+            f"{lead} Once memory is counted, it runs at most {counted(room.at_once or 0, 'such job')} of one "
+            f"CPU at a time, though it has {room.cpus} CPUs. The others will wait."
+        )
+        fix = f"Set {key} to {room.memory // (room.cpus or 1)} or less, or have such jobs ask for --mem."
+        yield warning(ID, at, message, fix)
+        yield Difference("Behaviour", f"{subject}: jobs at once", "one a core", str(room.at_once))
 
 
 def _is_narrower(today: Room, room: Room) -> bool:
     if room.widest is None or room == today:
         return False
     if today.widest is None:
-        return True
+        return room.widest < (room.cpus or room.widest + 1)
     # With no count of CPUs to compare with, a little less memory may cost nothing.
     is_short = room.widest < (room.cpus or 1)
     return is_short and (room.widest < today.widest or (_may_be_more(today) and not room.is_guess))

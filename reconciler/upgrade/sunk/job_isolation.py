@@ -11,7 +11,7 @@ from reconciler.render.settings import find, value_of
 from reconciler.spec.value import Value, names_between_commas
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.job_memory import slurm_settings
-from reconciler.upgrade.results import Advice, Difference, Result, ValueEdit
+from reconciler.upgrade.results import Advice, Difference, Result, Stage, Step, ValueEdit
 
 ID = "job-isolation"
 _SECTION = "slurmConfig.namespaceConfig"
@@ -31,7 +31,13 @@ def rule(crossing: Crossing) -> Iterator[Result]:
         fix = "Go on to 8.1 or later, or have an epilog clear /tmp."
         yield warning(ID, crossing.near("slurmConfig"), message, fix)
         yield Difference("Behaviour", "a job's /tmp", "its own", "shared")
-    if old.isolates_jobs or not new.isolates_jobs or choice.data is False:
+    if old.isolates_jobs or not new.isolates_jobs:
+        return
+    if choice.origin:
+        yield Step(
+            Stage.PREPARE, f"Keep {_SECTION} for the commit that takes the slurm chart to {new.label}."
+        )
+    if choice.data is False:
         return
     options = Options(crossing.given(f"{_SECTION}.defaults"), crossing.near(_SECTION), [])
     if skipped := _why_skipped(crossing, options):
@@ -70,10 +76,14 @@ def _turned_on(crossing: Crossing, folders: list[str], had_tmp: bool) -> Iterato
     # Turning it off would also take away the /tmp that jobs have today.
     if had_tmp or crossing.given(_SECTION).entries:
         yield info(ID, at, message)
+        return
+    fix = f"To keep them shared, set {_SECTION}.enabled: false as you go to 8.1 or later, and not before."
+    finding = warning(ID, at, message, fix)
+    # An earlier chart may take the key for a line of slurm.conf, and 7.x must stop at 8.0 on its way.
+    if crossing.crosses("8.0"):
+        yield finding
     else:
-        fix = f"To keep them shared, set {_SECTION}.enabled: false."
-        edit = ValueEdit.of(f"{_SECTION}.enabled", Value.of(False))
-        yield Advice(warning(ID, at, message, fix), edit)
+        yield Advice(finding, ValueEdit.of(f"{_SECTION}.enabled", Value.of(False)))
 
 
 def _hidden(crossing: Crossing, folder: str) -> Iterator[Finding]:
