@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from reconciler.findings import Origin, Refusal, error
-from reconciler.importing import gres, hardware
+from reconciler.importing import gpus, gres_conf, hardware
 from reconciler.importing.obsolete import leave_unknown
 from reconciler.importing.result import Imported, origin_of
 from reconciler.render.node_sets import MAX_WORKLOAD_NAME
@@ -37,7 +37,7 @@ class Layout:
         self._cluster, self._gres_lines = cluster, gres_lines
         self._members = {name: self._hosts_of(line) for name, line in view.partitions.items()}
         self._set_of: dict[str, str] = {}
-        self._gres_of: dict[str, tuple[str, list[gres.Pairs]]] = {}
+        self._gres_of: dict[str, tuple[str, list[gpus.Pairs]]] = {}
         self.node_sets: dict[str, Any] = {}
         # The old names of each set's nodes.
         self.hosts: dict[str, str] = {}
@@ -67,7 +67,7 @@ class Layout:
         return config
 
     def gres_conf(self) -> str:
-        return gres.gres_conf(self._gres_lines, self._gres_of, self._imported)
+        return gres_conf.gres_conf(self._gres_lines, self._gres_of, self._imported)
 
     @property
     def feature_sets(self) -> dict[str, str]:
@@ -76,10 +76,10 @@ class Layout:
         return {name: feature for name, feature in features.items() if feature}
 
     def _groups(self) -> dict[Any, dict[str, Directive]]:
-        devices: dict[str, list[gres.Pairs]] = {}
-        for line in filter(gres.is_for_hosts, self._gres_lines):
+        devices: dict[str, list[gpus.Pairs]] = {}
+        for line in filter(gres_conf.is_for_hosts, self._gres_lines):
             for host in self._expand(line.option("NodeName") or line.value, line):
-                devices.setdefault(host, []).append(gres.without_hosts(line))
+                devices.setdefault(host, []).append(gres_conf.without_hosts(line))
         groups: dict[Any, dict[str, Directive]] = {}
         seen: set[str] = set()
         for line in self._view.nodes:
@@ -102,7 +102,7 @@ class Layout:
             )
             fix = "If a node set needs them, add them to files/gres.conf without NodeName."
             self._imported.left_out(
-                origin_of(next(filter(gres.is_for_hosts, self._gres_lines))), message, fix
+                origin_of(next(filter(gres_conf.is_for_hosts, self._gres_lines))), message, fix
             )
         return groups
 
@@ -138,7 +138,7 @@ class Layout:
         return options
 
     def _add_set(
-        self, config: dict[str, str], devices: list[gres.Pairs], hosts: dict[str, Directive]
+        self, config: dict[str, str], devices: list[gpus.Pairs], hosts: dict[str, Directive]
     ) -> None:
         name, at = self._name_for(list(hosts)), origin_of(next(iter(hosts.values())))
         node: dict[str, Any] = {"enabled": True, "replicas": len(hosts)}
@@ -146,9 +146,11 @@ class Layout:
             node["staticFeatures"] = features.split(",")
         pods = f"{workers_name(self._cluster, name)}-[0-{max(_PODS_NAMED, len(hosts)) - 1}]"
         self._gres_of[pods] = config.get("Gres", ""), devices
-        for_all = [line.pairs for line in self._gres_lines if not gres.is_for_hosts(line)]
-        gpus, config["Gres"] = gres.gpu_values(config.get("Gres", ""), devices + for_all, at, self._imported)
-        node |= gpus
+        for_all = [line.pairs for line in self._gres_lines if not gres_conf.is_for_hosts(line)]
+        for_gpus, config["Gres"] = gpus.gpu_values(
+            config.get("Gres", ""), devices + for_all, at, self._imported
+        )
+        node |= for_gpus
         for key, sunks in (("State", "initialState"), ("Reason", "initialStateReason")):
             node |= {sunks: value} if (value := config.pop(key, "")) else {}
         self.node_sets[name] = node | {"config": {key: value for key, value in config.items() if value}}

@@ -19,9 +19,11 @@ _GONE_WORDS = {
     "LaunchParameters": "send_gids",
     "PriorityFlags": "FAIR_TREE",
     "PrivateData": "cloud",
+    "SchedulerParameters": "default_gbytes disable_user_top",
     "SelectTypeParameters": "OTHER_CONS_RES OTHER_CONS_TRES",
     "SlurmctldParameters": "cloud_reg_addrs",
     "TaskPluginParam": "Sched Cpusets",
+    "X11Parameters": "local_xauthority use_raw_hostname",
 }
 _CONSUMABLE = re.compile("CR_(CPU|Core|Socket)(_Memory)?", re.IGNORECASE)
 # A key, the values that had an effect (any, if empty), and the list and word that now have it.
@@ -48,6 +50,13 @@ def bring_up_to_date(view: Effective, cgroup: Effective, release: str, imported:
             imported.changed(
                 origin_of(line), f"{old} is obsolete, and becomes {key}={word.format(line.value)}."
             )
+    for word in view.items("SchedulerParameters"):
+        if word.lower().startswith(("kill_invalid_depend", "max_depend_depth")):
+            for line in take_words(view, "SchedulerParameters", word.partition("=")[0])[:1]:
+                add_word(view, "DependencyParameters", word, line)
+                imported.changed(
+                    origin_of(line), f"{line.key} is obsolete, and moves to DependencyParameters."
+                )
     gone += [line for key, words in _GONE_WORDS.items() for line in take_words(view, key, words)]
     for file, settings in (("slurm.conf", view), ("cgroup.conf", cgroup)):
         lines = take(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from reconciler.findings import Origin
 from reconciler.importing.editing import put, take, take_options, take_words
 from reconciler.importing.result import Imported, first_of, listed, origin_of
+from reconciler.redaction import holds_secret
 from reconciler.slurm.conf import Effective
 from reconciler.spec.settings import CLUSTER_FILE
 from reconciler.targets.native.render import owned_keys
@@ -31,6 +32,7 @@ cloud_dns idle_on_node_suspend max_powered_nodes power_save_interval power_save_
 reboot_from_controller
 """
 _LOCAL = re.compile(r"(?:^|[/=,@])(?:localhost|127\.0\.0\.1)\b")
+_ADDRESSES = re.compile("(host|addr|loc|params|parameters)$", re.IGNORECASE)
 _PATH = re.compile(r"(?:^|[=, ])/\w")
 # Plugins that fail to load, or measure nothing, without a library or a device.
 _NEEDY = {
@@ -175,6 +177,7 @@ def leave_topology(at: Origin, imported: Imported) -> None:
 def list_what_to_review(view: Effective, programs: set[str], imported: Imported) -> None:
     """Of the settings that stay. `programs` are the keys, in lower case, whose files are seen to already."""
     lines = [line for name, each in view.settings.items() for line in each if name not in programs]
+    lines = [line for line in lines if not holds_secret(f"{line.key}={line.value}")]
     usual = ("/tmp", "/dev/shm", "/dev/null", f"{layout.LOGS}/")
     skipped = ("bcastexclude", "interactivestepoptions")
     if paths := [
@@ -182,9 +185,10 @@ def list_what_to_review(view: Effective, programs: set[str], imported: Imported)
         for line in lines
         if _PATH.search(line.value) and not line.value.startswith(usual) and line.key.lower() not in skipped
     ]:
-        message = f"These are kept, but name paths of the old hosts: {listed(line.key for line in paths)}."
+        named = listed(f"{line.key}={line.value}" for line in paths)
+        message = f"These are kept, but name paths of the old hosts: {named}."
         imported.to_review(first_of(paths), message, "Mount those paths in the pods, or change the settings.")
-    if local := [line for line in lines if _LOCAL.search(line.value) and line.key.lower() != "maildomain"]:
+    if local := [line for line in lines if _LOCAL.search(line.value) and _ADDRESSES.search(line.key)]:
         message = f"In {listed(line.key for line in local)}, localhost now means the controller's own pod."
         imported.to_review(first_of(local), message, "Give the service's real address in slurmConfig.")
     if plugins := [

@@ -123,7 +123,13 @@ def copy_scripts(folder: Folder, view: conf.Effective, release: str, imported: I
                         f"{folder.shown(end)} is copied, and {line.key} now names it in {conf.CONF_DIR}."
                     )
                     imported.changed(origin_of(line), message)
-            elif line.value and not _IN_EVERY_IMAGE.fullmatch(line.value):
+            elif _IN_EVERY_IMAGE.fullmatch(line.value):
+                continue
+            elif name == "mailprog" and line.value:
+                message = f"MailProg is kept, but Slurm sends no mail unless the image has {line.value}."
+                fix = "Put it and its mail settings in the controller's image, or remove it from slurmConfig."
+                imported.to_review(origin_of(line), message, fix)
+            elif line.value:
                 lost.append(line)
     if lost:
         named = listed(f"{line.key}={line.value}" for line in lost)

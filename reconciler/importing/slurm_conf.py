@@ -6,6 +6,7 @@ from typing import Any
 
 from reconciler.checks.files import check_plain_files
 from reconciler.checks.kinds import kind_by_content
+from reconciler.checks.values import TRUE
 from reconciler.findings import Origin, Refusal, counted, error
 from reconciler.importing import old_machines, siblings
 from reconciler.importing.folder import Folder
@@ -130,6 +131,15 @@ def _settings(view: conf.Effective, release: str, file: str, imported: Imported)
 def _partitions(view: conf.Effective, layout: Layout, at: Origin, imported: Imported) -> dict[str, Any]:
     """What the values can't say goes into extra.conf."""
     partitions = {name: layout.partition(line) for name, line in view.partitions.items()}
+    # Slurm takes the last one, and the values are rendered in another order.
+    *earlier, last = [
+        name for name, each in partitions.items() if each.get("Default", "").lower() in TRUE
+    ] or [""]
+    for name in earlier:
+        partitions[name]["Default"] = "NO"
+    if earlier:
+        message = f"Only {last} keeps Default=YES, since Slurm took the last one and not {listed(earlier)}."
+        imported.changed(origin_of(view.partitions[last]), message)
     lines = [[("NodeSet", name), ("Feature", feature)] for name, feature in layout.feature_sets.items()]
     if "auto" in partitions:  # In the values, this name means something else.
         lines.append([("PartitionName", "auto"), *partitions.pop("auto").items()])

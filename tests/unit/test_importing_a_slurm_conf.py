@@ -127,6 +127,26 @@ def test_one_hosts_gres_conf_reaches_only_the_sets_that_have_its_devices(importe
     assert "gres.conf:2: warning: The devices that no node declares" in result.said
 
 
+@pytest.mark.parametrize(
+    ("files", "is_kept"), [("nvidia[0-1]", True), ("nvidia[2-3]", False), ("nvidia[0-3]", False)]
+)
+def test_gpus_are_detected_where_a_pod_would_not_get_the_listed_files(imported, files, is_kept):
+    result = imported("NodeName=g1 Gres=gpu:2\n", {"gres.conf": f"NodeName=g1 Name=gpu File=/dev/{files}\n"})
+    rendered = result.candidate.rendered.files["gres.conf"].text
+    assert (files in rendered, "AutoDetect=nvidia" in rendered) == (is_kept, not is_kept)
+    assert ("those nodes detect their GPUs" in result.said) != is_kept
+
+
+def test_the_last_default_partition_stays_the_default(imported):
+    text = "NodeName=a1\nPartitionName=z Nodes=a1 Default=YES\nPartitionName=b Nodes=a1 Default=yes\n"
+    partitions = view_of(imported(text)).partitions
+    assert {name: line.option("Default") for name, line in partitions.items()} == {"b": "yes", "z": "NO"}
+
+
+def test_a_name_is_no_address(imported):
+    assert warnings_of(imported(f"MailDomain=localhost\nLicenses=localhost\n{ONE_NODE}")) == []
+
+
 def test_gres_conf_names_the_pods_and_splits_nodes_that_differ_in_it(imported):
     lines = (
         "NodeName=f[1-2] Name=fpga File=/dev/f0\nNodeName=f3 Name=fpga File=/dev/f1\nNodeName=x Name=fpga\n"
@@ -179,6 +199,7 @@ def test_what_belongs_to_the_old_hosts_is_listed_and_not_rendered(imported, line
         "AcctGatherEnergyType=acct_gather_energy/ipmi",
         "JobSubmitPlugins=lua",
         "ReturnToService=0",
+        "MailProg=/usr/bin/mailx",
         "Epilog=/opt/site/clean.sh",
     ],
 )
@@ -228,6 +249,7 @@ def test_what_every_import_drops_is_no_warning_and_is_said_once(imported):
         ("KeepAliveTime=30", "CommunicationParameters", "keepalivetime=30"),
         ("TaskPluginParam=Sched,Cores", "TaskPluginParam", "Cores"),
         ('SallocDefaultCommand="${SHELL}"', "LaunchParameters", "use_interactive_step"),
+        ("SchedulerParameters=defer,max_depend_depth=4", "DependencyParameters", "max_depend_depth=4"),
         ("CacheGroups=0", "CacheGroups", ""),
         ("GetEnvTimeout=2", "GetEnvTimeout", ""),
     ],
