@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reconciler.checks.plain import check_plain, is_plain
-from reconciler.findings import Finding, Refusal, errors_in
+from reconciler.findings import Finding, Refusal, errors_in, warning
 from reconciler.redaction import HIDDEN
 from reconciler.spec.silence import Sifted, sift_plain
 
@@ -65,13 +65,24 @@ def sifted_at(path: Path, release: str, preflight: bool) -> Sifted:
 
 
 def _said_of(candidate: "Candidate") -> list[Finding]:
+    """Values with no cluster.yaml name no target and no release, so those are only a guess."""
     from reconciler.spec.effect import only_for_native
     from reconciler.spec.keys import VALUES
+    from reconciler.spec.slinky.reading import SET_GRES_TYPES, gpus_without_types
 
     spec = candidate.spec
-    if spec is None or spec.folders or spec.target != "native":
+    if spec is None or spec.folders:
         return candidate.findings
-    return only_for_native(candidate.findings, spec.written, VALUES)
+    if spec.target == "native":
+        return only_for_native(candidate.findings, spec.written, VALUES)
+    if spec.release and spec.slinky in SET_GRES_TYPES and (gres := gpus_without_types(spec.written)):
+        message = (
+            f"These values are checked for Slinky {spec.slinky}, which sets GresTypes=gpu itself. "
+            "1.2 does not, and there no job could ask for these GPUs."
+        )
+        fix = "Add GresTypes=gpu to the controller's extraConf."
+        return [*candidate.findings, warning("gres-type-missing", gres.origin or spec.origin, message, fix)]
+    return candidate.findings
 
 
 def rendered_at(path: Path) -> Iterator[RenderedCluster]:

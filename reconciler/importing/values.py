@@ -74,6 +74,11 @@ def from_values(
     if settings["target"] == "slinky" and not {"release", "namespace"} <= settings.keys():
         message = "The values don't say which Helm release they are for, so the cluster's name stands in."
         imported.changed(at, message, "To take one over, set `release` and `namespace` in cluster.yaml.")
+    if settings["target"] == "slinky" and not (
+        chosen.get("slinky") or any(each.version.text for each in files)
+    ):
+        message = f"The spec is for Slinky {settings['slinky']}, the newest release that these values fit."
+        imported.changed(at, message, "If you run another, set `slinky` in cluster.yaml.")
     return imported
 
 

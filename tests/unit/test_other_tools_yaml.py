@@ -83,6 +83,19 @@ def test_a_template_is_called_one(check, line):
     ]
 
 
+@pytest.mark.parametrize("gres", ['extraConfMap: {Gres: ["gpu:8"]}', "extraConf: Weight=2 Gres=gpu:8"])
+def test_gpus_with_no_gres_types_are_those_of_a_slinky_that_sets_it(check, tmp_path, gres):
+    text = f"nodesets:\n  slinky:\n    enabled: true\n    {gres}\n"
+    assert [(each.id, each.severity, each.line) for each in check(text)] == [
+        ("gres-type-missing", "warning", 4)
+    ]
+    assert "is for Slinky 1.1" in run_import(tmp_path, tmp_path / "values.yaml").said
+    unimaged = [(each.id, each.severity) for each in check(text.replace("slinky:", "other:"))]
+    assert [id for id, severity in unimaged if severity == "error"] == ["gres-type-missing"]
+    check(f"{text}controller: {{extraConfMap: {{GresTypes: gpu}}}}\n")
+    assert "is for Slinky 1.2" in run_import(tmp_path, tmp_path / "values.yaml", name="b").said
+
+
 def test_an_empty_file_is_not_imported_as_a_cluster_of_defaults(tmp_path):
     (tmp_path / "values.yaml").write_text("# Nothing.\n")
     with pytest.raises(Refusal, match="has no values"):

@@ -11,6 +11,8 @@ from reconciler.spec.slinky.keys import RELEASES, VALUES
 from reconciler.spec.typecheck import TypeCheck
 from reconciler.spec.value import Value
 
+# Their operators write GresTypes=gpu themselves.
+SET_GRES_TYPES = ("1.0", "1.1")
 _BETWEEN_1_0_AND_1_1 = {
     "slurmKeyRef": "slurmKey.secretRef",
     "jwtHs256KeyRef": "jwtKey.secretRef",
@@ -30,8 +32,31 @@ def checked(merged: Value, files: Sequence[str], release: str) -> tuple[Value, l
 
 
 def likely_release(values: Value) -> str:
-    """The newest of those that read the most of its keys."""
-    return min(reversed(RELEASES), key=lambda release: len(list(idle_keys(values, VALUES, release))))
+    """The newest of those that read the most of its keys, and under which its GPUs work."""
+    # Before 1.2, only the node set called slinky has an image by default.
+    sets = values.get("nodesets").entries
+    have_images = all(name == "slinky" or each.at("slurmd.image").data for name, each in sets.items())
+    lacks_types = have_images and gpus_without_types(values) is not None
+
+    def misfit(release: str) -> tuple[int, bool]:
+        return len(list(idle_keys(values, VALUES, release))), lacks_types and release not in SET_GRES_TYPES
+
+    return min(reversed(RELEASES), key=misfit)
+
+
+def gpus_without_types(values: Value) -> Value | None:
+    """A node set's Gres that has GPUs, if the values have no GresTypes."""
+
+    def matching(section: Value, pattern: str) -> list[Value]:
+        texts = [(section.get("extraConf").text, section.get("extraConf"))]
+        for key, each in section.get("extraConfMap").entries.items():
+            texts.append((f"{key}={','.join(part.text for part in each.elements or [each])}", each))
+        return [each for text, each in texts if re.search(pattern, text, re.IGNORECASE | re.MULTILINE)]
+
+    if matching(values.get("controller"), r"^\s*GresTypes\s*="):
+        return None
+    sets = values.get("nodesets").entries.values()
+    return next((each for one in sets for each in matching(one, r"\bGres=(\S*,)?gpu\b")), None)
 
 
 def slurm_in(image: Value) -> str | None:
