@@ -16,7 +16,7 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     if crossing.crosses("1.1") and (metadata.get("labels").entries or metadata.get("annotations").entries):
         message = "A Controller's labels and annotations now reach its pod, so a change restarts slurmctld."
         at = crossing.at(metadata.get("annotations"), metadata.get("labels"))
-        yield warning("metadata-reaches-pods", at, message, "Keep what changes with each commit off it.")
+        yield warning("metadata-reaches-pods", at, message, "Don't put a commit's id or a date in them.")
     named = {*crossing.was.of_kind("Controller"), crossing.before.settings.get("controller").text} - {""}
     for each in crossing.repository.manifests("NodeSet"):
         is_one = each.value.get("kind").text == "NodeSet" and _GROUP in each.value.get("apiVersion").text
@@ -29,7 +29,8 @@ def _node_set(crossing: Crossing, manifest: Manifest) -> Iterator[Finding]:
     partition, strategy = spec.get("partition"), spec.get("updateStrategy")
     if crossing.crosses("1.1") and isinstance(partition.data, dict) and partition.get("enabled").is_null:
         message = (
-            f"partition.enabled is now false by default, so NodeSet {name}, if made anew, has no partition."
+            f"partition.enabled is now false by default, so NodeSet {name}, if made anew, has no partition. "
+            "Jobs that name that partition would be refused."
         )
         yield warning(ID, manifest.at(partition), message, "Set it to true.")
     is_unpaced = (
@@ -37,7 +38,9 @@ def _node_set(crossing: Crossing, manifest: Manifest) -> Iterator[Finding]:
     )
     if crossing.crosses("1.1") and is_unpaced:
         message = f"NodeSet {name} will be drained and replaced a quarter at a time, not one by one."
+        message += " Queued jobs will have that many fewer nodes during each update."
         yield warning(ID, manifest.at(spec), message, "Set updateStrategy.rollingUpdate.maxUnavailable: 1.")
     if crossing.crosses("1.2") and (taint := spec.get("taintKubeNodes")).data is True:
         message = f"taintKubeNodes is gone, so other pods may land on the Nodes of NodeSet {name}."
+        message += " They would compete with its jobs."
         yield warning(ID, manifest.at(taint), message, "Remove it, and taint the Nodes yourself.")
