@@ -18,7 +18,7 @@ _CONTAINER_SECONDS = 1800
 _NOBODY = "65534"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ProcessShell:
     """`sh` on this machine, or behind a command such as `docker exec -i NAME`."""
 
