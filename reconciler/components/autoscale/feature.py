@@ -7,7 +7,7 @@ from dataclasses import asdict
 from reconciler.components.autoscale.policy import NAME, policies_in
 from reconciler.components.feature import Feature, script_of, seconds_allowed
 from reconciler.findings import Finding, Origin, error
-from reconciler.render.node_sets import NodeSet
+from reconciler.render.node_sets import NodeSet, gpu_resource
 from reconciler.slurm.conf import Effective
 from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.spec.cluster import ClusterSpec
@@ -81,6 +81,11 @@ class Autoscale(Feature):
                 self.findings.append(error("bad-autoscale", at or self._at, message, fix))
             return given
         sets = [each for each in self.sets if each.name in self.details and each.replicas != 0]
+        for each in sets:
+            if "gpu:" in (each.gres or "") and (resource := gpu_resource(each.values)) != "nvidia.com/gpu":
+                message = f"Slurm can't detect the {resource} GPUs of {each.name} while its workers sleep."
+                fix = "Write files/gres.conf with: NodeName=NAMES AutoDetect=off Name=gpu File=DEVICES"
+                self.findings.append(error("bad-autoscale", each.origin, message, fix))
         lines = [(_gres_line(self.spec.name, each), each.origin) for each in sets]
         return SlurmFile.from_lines([*given.lines(), *lines]) if [*detects] else given
 
