@@ -86,9 +86,12 @@ def check_gres_conf(report: Report, found: GresConf, conf: Effective | None, nod
             problems.setdefault(problem, record.line)
     for records, hosts in groups.items():
         is_read = conf is None or any(host in nodes or not host for host in hosts)
-        for name in dict.fromkeys(each.name for each in records if each.name):
-            alike = [each for each in records if each.name == name]
-            for at, problem in _together(alike, found.detects(records)) if name in (types or [name]) else ():
+        by_name: dict[str, list[Record]] = {}
+        for each in records:
+            if each.name and (types is None or each.name in types):
+                by_name.setdefault(each.name, []).append(each)
+        for alike in by_name.values():
+            for at, problem in _together(alike, found.detects(records)):
                 problems.setdefault(problem if is_read else problem._replace(severity="warning"), at.line)
     errors = {each: line for each, line in problems.items() if each.severity == "error"}
     found.is_whole &= not errors

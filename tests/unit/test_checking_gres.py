@@ -185,3 +185,10 @@ def test_gpus_of_two_makers_need_a_gres_conf_of_the_users():
     sets = {"a": gpus("amd.com/gpu"), "b": gpus("nvidia.com/gpu")}
     assert [(each.id, each.line) for each in cluster(sets).findings] == [("mixed-gpu-vendors", 3)]
     assert not cluster(sets, "AutoDetect=nvidia\nNodeName=lab-a-[0-1] AutoDetect=rsmi").findings
+
+
+@pytest.mark.parametrize("types", ["", "GresTypes=nic\n"])
+def test_lines_that_slurmd_ignores_cannot_stop_it(types):
+    conf = f"ClusterName=c\nSlurmctldHost=h\n{types}"
+    findings = findings_of({"slurm.conf": conf, "gres.conf": "Name=gpu File=/dev/a\nName=gpu Count=2\n"})
+    assert kinds(findings) == ["warning no-effect"]
