@@ -6,6 +6,8 @@ The sums agree with what Slurm 26.05 takes and runs.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from reconciler.checks.hardware import memory_for_jobs
+from reconciler.checks.numbers import integer
 from reconciler.findings import Origin
 from reconciler.render.node_sets import NodeSet, node_sets
 from reconciler.render.partitions import Partition, partitions
@@ -21,6 +23,7 @@ class Room:
 
     # With no limit on CPUs, those that the pod requests: the machine has at least as many.
     cpus: int | None
+    # RealMemory, less MemSpecLimit.
     memory: int
     # RealMemory is the machine's, which the values don't give. `memory` is then the pod's limit.
     is_guess: bool
@@ -78,7 +81,8 @@ def rooms(spec: ClusterSpec) -> dict[tuple[str, str], Room]:
         counted = value_of(own, "SelectTypeParameters").lower()
         for each in sets_in(partition, sets):
             limit = each.values.at("resources.limits.memory")
-            memory = each.real_memory or (amount_of(limit) or 0) // MEBIBYTE
+            real = each.real_memory or (amount_of(limit) or 0) // MEBIBYTE
+            memory = memory_for_jobs(real, each.memory_set_aside)
             if memory > 0 and each.replicas != 0:
                 found[partition.name, each.name] = Room(
                     cpus=each.cpus or int(amount_of(each.values.at("resources.requests.cpu")) or 0) or None,
@@ -101,7 +105,7 @@ def _default_in(settings: list[Setting]) -> Setting | None:
 
 
 def _number(text: str) -> int:
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else 0
+    return integer(text, "u32") or 0
 
 
 def sets_in(partition: Partition, sets: list[NodeSet]) -> Iterator[NodeSet]:

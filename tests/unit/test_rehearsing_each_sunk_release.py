@@ -147,6 +147,7 @@ def test_a_segment_is_missed_only_in_8_0():
         ("8.1 8.2", nodes(memory="32Gi"), "at most 7 CPUs there. Today it can have 8 CPUs. Set slurmConfig"),
         ("8.1 8.2", nodes(memory="32Gi") + "slurmConfig: {SelectTypeParameters: CR_Core}", "at most 7 CPUs"),
         ("8.1 8.2", nodes(memory="32Gi"), "DefMemPerCPU to 3584 or less"),
+        ("8.1 8.2", nodes(more="      config: {MemSpecLimit: 2048}"), "DefMemPerCPU to 3840 or less"),
         ("8.1 8.2", nodes(memory="6Gi"), "no such job will run there. Today it can have at least 1 CPU."),
         ("8.1 8.2", nodes() + "slurmConfig: {DefMemPerNode: 34000}", "no such job will run there"),
         ("8.1 8.2", nodes() + "slurmConfig: {DefMemPerCPU: ''}", "one such job at a time, and not 8."),
