@@ -28,7 +28,7 @@ class _Amount(NamedTuple):
 
 
 def check_memory(report: Report, conf: Effective, all_nodes: Sequence[Nodes]) -> None:
-    """`all_nodes` are all that the cluster has."""
+    """Without node sets among `all_nodes`, the cluster may have dynamic nodes of any size too."""
     members = _Members(conf, all_nodes)
     found: dict[tuple[Directive | None, Problem], list[Directive]] = {}
     for partition in conf.partitions.values():
@@ -165,7 +165,8 @@ class _Members:
         for each in all_nodes:
             for feature in (each.line.option("Feature") or each.line.option("Features") or "").split(","):
                 self._by_feature.setdefault(feature, []).append(each)
-        self._known = {"ALL": _unlike(all_nodes)}
+        self._has_others = bool(conf.get("MaxNodeCount")) and not any(each.is_set for each in all_nodes)
+        self._known = {"ALL": [] if self._has_others else _unlike(all_nodes)}
 
     def of(self, line: Directive) -> list[Nodes]:
         """One of each size. Empty if the line names any that we don't know."""
@@ -181,6 +182,8 @@ class _Members:
     def _named(self, name: str) -> list[Nodes]:
         if line := self._node_sets.get(name):
             feature = line.option("Feature")
+            if feature and self._has_others:
+                return []
             listed = (
                 [] if self._node_sets.keys() & hostlist.split(line.option("Nodes") or "") else self.of(line)
             )

@@ -32,8 +32,8 @@ def check_workers(files: SlurmFiles, sets: Iterable[tuple[str, str, Origin | Non
     workers = [Nodes(line, names.get(line.value, [""]), is_set=True) for line in lines]
     report = Report(RELEASES[0], fallback)  # What is wrong for the oldest is wrong for all.
     check_hardware(report, workers, view.items("GresTypes"))
-    if not view.nodes:  # Or a partition may have nodes of both kinds.
-        check_memory(report, view, workers)
+    static = [Nodes(line, apart.hosts(line, line.value) or []) for line in view.nodes]
+    check_memory(report, view, [*static, *workers])
     if "gres.conf" in files:
         check_gres_of_nodes(report, found, view, workers)
     return [*_missing_gres_types(view, workers), *_bad_options(lines, fallback), *report.findings]

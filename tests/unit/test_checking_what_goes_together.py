@@ -167,6 +167,13 @@ def test_a_partition_of_extra_conf_is_held_against_the_node_sets():
     assert (finding.id, finding.file) == ("default-memory-too-large", "clusters/lab/extra.conf")
 
 
+@pytest.mark.parametrize(("default", "warned"), [(9000, []), (9001, ["Partition `x`"])])
+def test_a_partition_of_pods_and_a_smaller_host_is_held_against_both(default, warned):
+    extra = f"NodeName=old RealMemory=100\nPartitionName=x Nodes=ALL DefMemPerNode={default}\n"
+    findings = cluster("realMemory: 9000", extra=extra).findings
+    assert [each.message.partition(" can")[0] for each in findings if "memory" in each.id] == warned
+
+
 @pytest.mark.parametrize(
     ("node", "compute", "lines"),
     [
