@@ -26,6 +26,7 @@ _POSSIBLE_MARKS = {
 }
 _MARKS = {name: re.compile(pattern) for name, pattern in (_PLAIN_MARKS | _POSSIBLE_MARKS).items()}
 _ANY_MARK = re.compile(r"[{$@<%]|__")
+_FOR_A_SHELL = ("interactivestepoptions", "sallocdefaultcommand")
 
 
 class _Mark(NamedTuple):
@@ -68,7 +69,7 @@ def _marks(name: str, file: SlurmFile) -> Iterator[_Mark]:
         content, comment = split_comment(text[:2000])
         key = content.partition("=")[0].strip()
         # A password may hold anything, and srun's options name $SHELL.
-        if origin is None or is_secret_key(key) or key.lower() == "interactivestepoptions":
+        if origin is None or is_secret_key(key) or key.lower() in _FOR_A_SHELL:
             continue
         if syntax := next(
             (each for each, mark in _MARKS.items() if mark.search(content + comment[:1])), None

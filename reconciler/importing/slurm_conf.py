@@ -76,8 +76,7 @@ def from_slurm_conf(folder: Folder, file: str, cluster: str, release: str) -> Im
 
 def _refuse_other_files(folder: Folder, file: str, release: str, at: Origin) -> None:
     found = check_plain_files(folder.files, file, release, at)
-    # That obsolete key was for a shell, and so may well name a variable.
-    if marks := [each for each in found if each.id == "template" and "salloc" not in each.text.lower()]:
+    if marks := [each for each in found if each.id == "template"]:
         message = "This file is a template: this line has a placeholder that is not filled in."
         fix = "Import the finished file, as it is on the controller."
         raise Refusal(error("nothing-to-import", Origin(marks[0].file, marks[0].line), message, fix))

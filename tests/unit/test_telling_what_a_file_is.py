@@ -156,3 +156,8 @@ def test_one_fault_on_many_lines_is_printed_once_and_kept_whole_for_programs(che
     assert text.count("error") == 1
     assert "The same goes for lines 2, 3, 4, 5, 6, 7, 8, 9 and 3 more." in text
     assert CliRunner().invoke(app, ["check", "a.conf", "--format=github"]).stdout.count("::error") == 12
+
+
+def test_an_old_command_for_a_shell_does_not_make_the_file_a_template(check):
+    found = check({"slurm.conf": HEAD + 'SallocDefaultCommand="srun --pty ${SHELL}"\nKillWait=x\n'})
+    assert [each.id for each in found] == ["removed-key", "bad-value"]
