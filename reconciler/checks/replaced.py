@@ -22,16 +22,7 @@ _INSTEAD = {
             *("CacheGroups", "CheckpointType", "ChosLoc", "JobCheckpointDir", "Layouts"),
             *("CgroupReleaseAgentDir", "MsgAggregationParams", "SchedulerAuth", "SchedulerPort"),
             *("SchedulerRootFilter", "JobCredentialPrivateKey", "JobCredentialPublicCertificate"),
-            # Options.
-            *(
-                "cloud_reg_addrs",
-                "NoAddrCache",
-                "send_gids",
-                "cloud",
-                "Sched",
-                "OTHER_CONS_TRES",
-                "use_raw_hostname",
-            ),
+            *("DynAllocPort", "LaunchType", "SlurmctldPlugstack", "SlurmdPlugstack"),
         ),
         REMOVE,
     ),
@@ -39,17 +30,33 @@ _INSTEAD = {
         (f"DefaultStorage{part}" for part in ("Host", "Loc", "Pass", "Port", "Type", "User")),
         "Use the keys that start with AccountingStorage or JobComp.",
     ),
-    "default_gbytes": "Remove it, and give the unit with --mem, as in --mem=4G.",
-    **dict.fromkeys(
-        ("disable_user_top", "FAIR_TREE", "local_xauthority", "NoOverMemoryKill"),
-        NOW_THE_DEFAULT,
-    ),
+}
+# By the key whose list they were in.
+GONE_OPTIONS = {
+    "CommunicationParameters": {"NoAddrCache": REMOVE},
+    "JobAcctGatherParams": {"NoOverMemoryKill": NOW_THE_DEFAULT},
+    "LaunchParameters": {"send_gids": REMOVE},
+    "PriorityFlags": {"FAIR_TREE": NOW_THE_DEFAULT},
+    "PrivateData": {"cloud": REMOVE},
+    "SchedulerParameters": {
+        "default_gbytes": "Remove it, and give the unit with --mem, as in --mem=4G.",
+        "disable_user_top": NOW_THE_DEFAULT,
+    },
+    "SelectTypeParameters": {"OTHER_CONS_RES": REMOVE, "OTHER_CONS_TRES": REMOVE},
+    "SlurmctldParameters": {"cloud_reg_addrs": REMOVE},
+    "TaskPluginParam": {"Sched": REMOVE, "Cpusets": REMOVE},
+    "X11Parameters": {"local_xauthority": NOW_THE_DEFAULT, "use_raw_hostname": REMOVE},
 }
 _BY_LOWER = {name.lower(): fix for name, fix in _INSTEAD.items()}
 
 
 def instead_of(name: str) -> str | None:
     return _BY_LOWER.get(name.lower())
+
+
+def instead_of_option(key: str, option: str) -> str | None:
+    gone = GONE_OPTIONS.get(key, {})
+    return next((fix for name, fix in gone.items() if name.lower() == option.lower()), None)
 
 
 def keys_with_option(release: str, option: str) -> list[str]:

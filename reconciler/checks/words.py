@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from reconciler.checks.replaced import NOW_THE_DEFAULT, instead_of, keys_with_option
+from reconciler.checks.replaced import NOW_THE_DEFAULT, instead_of_option, keys_with_option
 from reconciler.checks.report import Problem, Report, quote
 from reconciler.findings import first_few
 from reconciler.slurm.keys import RELEASES, Key, canonical, words_of
@@ -36,11 +36,11 @@ def option_names(release: str, key: Key) -> dict[str, str]:
 
 
 def _fix(report: Report, key: Key, word: str, known: list[str]) -> str:
+    if instead := instead_of_option(key.name, word):
+        return instead
     is_list = key.type in ("options", "flags", "loose-flags") and canonical(key.name, report.release)
     if is_list and (homes := keys_with_option(report.release, word)) and key.name not in homes:
         return f"Move it to {' or '.join(homes)}, where it belongs."
-    if is_list and (instead := instead_of(word)):
-        return instead
     if is_list and key.type == "options" and (own := canonical(word, report.release)):
         return f"{own} is a key: give it a line of its own."
     others = [release for release in RELEASES if word.lower() in option_names(release, key)]

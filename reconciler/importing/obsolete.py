@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from reconciler.checks.replaced import instead_of
+from reconciler.checks.replaced import GONE_OPTIONS, instead_of
 from reconciler.checks.values import TRUE
 from reconciler.findings import did_you_mean
 from reconciler.importing.editing import add_word, change_partitions, put, take, take_words
@@ -11,20 +11,6 @@ from reconciler.importing.result import Imported, first_of, listed, origin_of
 from reconciler.slurm.conf import Directive, Effective
 from reconciler.slurm.keys import RELEASES, canonical, keys_of
 
-# Obsolete keys for which `check` has no advice.
-_GONE = "DynAllocPort LaunchType SlurmctldPlugstack SlurmdPlugstack"
-_GONE_WORDS = {
-    "CommunicationParameters": "NoAddrCache",
-    "JobAcctGatherParams": "NoOverMemoryKill",
-    "LaunchParameters": "send_gids",
-    "PriorityFlags": "FAIR_TREE",
-    "PrivateData": "cloud",
-    "SchedulerParameters": "default_gbytes disable_user_top",
-    "SelectTypeParameters": "OTHER_CONS_RES OTHER_CONS_TRES",
-    "SlurmctldParameters": "cloud_reg_addrs",
-    "TaskPluginParam": "Sched Cpusets",
-    "X11Parameters": "local_xauthority use_raw_hostname",
-}
 _CONSUMABLE = re.compile("CR_(CPU|Core|Socket)(_Memory)?", re.IGNORECASE)
 # A key, the values that had an effect (any, if empty), and the list and word that now have it.
 _SUCCESSORS = (
@@ -57,7 +43,7 @@ def bring_up_to_date(view: Effective, cgroup: Effective, release: str, imported:
                 imported.changed(
                     origin_of(line), f"{line.key} is obsolete, and moves to DependencyParameters."
                 )
-    gone += [line for key, words in _GONE_WORDS.items() for line in take_words(view, key, words)]
+    gone += [line for key, words in GONE_OPTIONS.items() for line in take_words(view, key, " ".join(words))]
     for file, settings in (("slurm.conf", view), ("cgroup.conf", cgroup)):
         lines = take(
             settings, " ".join(name for name in settings.settings if _is_obsolete(name, release, file))
@@ -70,7 +56,7 @@ def bring_up_to_date(view: Effective, cgroup: Effective, release: str, imported:
 
 
 def _is_obsolete(name: str, release: str, file: str) -> bool:
-    if instead_of(name) or name in _GONE.lower().split():
+    if instead_of(name):
         return True
     if key := keys_of(release, file).get(name):
         return key.type in ("removed", "defunct")

@@ -228,3 +228,9 @@ def test_one_slip_is_not_also_reported_by_its_consequences(right, wrong):
         PartitionName=b Nodes=n2"""
     assert not findings_of({"slurm.conf": conf})
     assert len(findings_of({"slurm.conf": conf.replace(right, wrong)})) == 1
+
+
+def test_an_option_is_gone_only_from_the_list_that_had_it():
+    gone, mistyped = findings_of({"slurm.conf": "PrivateData=cloud\nSlurmctldParameters=cloud\n"})
+    assert gone.fix == "Remove it. Slurm needs nothing in its place."
+    assert mistyped.fix != gone.fix
