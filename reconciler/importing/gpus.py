@@ -7,38 +7,36 @@ from typing import Any, NamedTuple
 
 from reconciler.findings import Origin
 from reconciler.importing.result import Imported
+from reconciler.render.node_sets import AUTODETECT
 
 Pairs = tuple[tuple[str, str], ...]
 
 
 class Vendor(NamedTuple):
     resource: str  # As the vendor's device plugin for Kubernetes names it.
-    detector: str  # For AutoDetect.
     signs: str  # In gres.conf.
     models: str  # In a type.
 
 
 _NVIDIA = Vendor(
     "nvidia.com/gpu",
-    "nvidia",
     "nvml|nvidia",
     r"nvidia|tesla|quadro|geforce|titan|[rg]tx|\b(g?[abhklptv]\d{1,4}[a-z]{0,3}|\dg\.\d+gb)\b"
     "|kepler|pascal|volta|turing|ampere|hopper|blackwell",
 )
 _VENDORS = (
-    Vendor(
-        "amd.com/gpu", "rsmi", "rsmi|amd_gpu_env|/dev/kfd", r"\bamd|\bmi ?\d{2}|instinct|radeon|vega|gfx\d"
-    ),
+    Vendor("amd.com/gpu", "rsmi|amd_gpu_env|/dev/kfd", r"\bamd|\bmi ?\d{2}|instinct|radeon|vega|gfx\d"),
     Vendor(
         "gpu.intel.com/i915",
-        "oneapi",
         "oneapi|intel_gpu_env",
         r"intel|iris|\bpvc|\bmax ?1\d{3}|\bflex ?1\d\d",
     ),
-    Vendor("aws.amazon.com/neuron", "nrt", r"\bnrt\b|/dev/neuron", "neuron|trainium|inferentia"),
-    Vendor("habana.ai/gaudi", "", "/dev/accel|/dev/hl", "gaudi|habana"),
+    Vendor("aws.amazon.com/neuron", r"\bnrt\b|/dev/neuron", "neuron|trainium|inferentia"),
+    Vendor("habana.ai/gaudi", "/dev/accel|/dev/hl", "gaudi|habana"),
     _NVIDIA,
 )
+# A cluster's own gres.conf is needed for those that rendering does not know.
+DETECTORS = AUTODETECT | {"aws.amazon.com/neuron": "nrt"}
 _GPU = re.compile(
     r"gpu(?::(?!\d+$)(?P<type>[\w.+-]+))??(?P<shared>:no_consume)?(?::(?P<count>\d{1,6}))?", re.ASCII
 )
@@ -91,4 +89,4 @@ def _is_global(pairs: Pairs) -> bool:
 
 def detector_for(gres: str) -> str:
     """The value of AutoDetect, where gres.conf says nothing of these GPUs. Slurm has none for some."""
-    return (_vendor_of(gres, []) or _NVIDIA).detector
+    return DETECTORS.get((_vendor_of(gres, []) or _NVIDIA).resource, "")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from reconciler.importing.gpus import Pairs, detector_for
+from reconciler.importing.gpus import DETECTORS, Pairs, detector_for
 from reconciler.importing.result import Imported, first_of, listed
 from reconciler.render.node_sets import AUTODETECT
 from reconciler.render.settings import Setting, conf_line
@@ -44,7 +44,7 @@ def gres_conf(
         written += [(("NodeName", pods), *pairs) for pairs in own]
         kept.update(own)
         said = [value.lower() for pairs in (*own, *for_all) for value in _values(pairs, "name", "autodetect")]
-        if "gpu" in declared(gres) and not {"gpu", "nvml", "nrt", *AUTODETECT.values()} & {*said}:
+        if "gpu" in declared(gres) and not {"gpu", "nvml", *DETECTORS.values()} & {*said}:
             detected[pods] = detector_for(gres)
     detectors = set(detected.values())
     if written or len(detectors) > 1 or not detectors <= {*AUTODETECT.values()}:
@@ -89,7 +89,7 @@ def _list_needs(lines: Sequence[Directive], imported: Imported) -> None:
         message = f"gres.conf keeps the old hosts' device files for {names}, and slurmd needs them all."
         fix = "Give each pod all of its machine's devices. For NVIDIA's GPUs, AutoDetect=nvidia will do."
         imported.to_review(first_of(with_files), message, fix)
-    needy = {"nvml", "rsmi", "oneapi", "nrt"}
+    needy = {"nvml", *DETECTORS.values()} - {"nvidia"}
     if detecting := [line for line in lines if needy & {*map(str.lower, _values(line.pairs, "autodetect"))}]:
         names = listed(name for line in detecting for name in _values(line.pairs, "autodetect"))
         message = (

@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import replace
 
+from reconciler.checks.kinds import UNCHECKED_FILES
 from reconciler.findings import Origin, Refusal
 from reconciler.importing.editing import take
 from reconciler.importing.folder import Folder as Folder
@@ -14,8 +15,8 @@ from reconciler.slurm.files import SlurmFile
 from reconciler.slurm.keys import keys_of
 
 _COPIED = (
-    *("acct_gather.conf", "burst_buffer.conf", "helpers.conf", "job_container.conf", "mpi.conf", "oci.conf"),
-    *("namespace.yaml", "burst_buffer.lua", "cli_filter.lua", "job_submit.lua"),
+    *(name for name in UNCHECKED_FILES if name != "nss_slurm.conf"),  # That one is about a single host.
+    *("burst_buffer.lua", "cli_filter.lua", "job_submit.lua"),
 )
 # A key, the plugin, and the file that the plugin can't start without.
 _NEEDS = (

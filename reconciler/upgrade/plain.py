@@ -3,7 +3,7 @@
 import posixpath
 from contextlib import suppress
 
-from reconciler.checks.files import CHECKED_FILES
+from reconciler.checks.kinds import CHECKED_FILES
 from reconciler.findings import Origin, Refusal, error
 from reconciler.slurm import conf, keys
 from reconciler.slurm.files import SlurmFile

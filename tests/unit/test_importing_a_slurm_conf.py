@@ -373,3 +373,9 @@ def test_each_partition_keeps_its_cpus_and_memory(imported, seed):
             for _ in range(each["replicas"])
         ]
         assert sorted(now) == sorted(nodes[host] for host in members[name])
+
+
+def test_the_files_of_slurms_that_check_does_not_read_are_copied(imported):
+    files = {"resources.yaml": "- resource: power\n", "knl_generic.conf": "DefaultNUMA=a2a\n"}
+    written = imported(ONE_NODE, files).written
+    assert {name: written.get(f"files/{name}") for name in files} == files
