@@ -13,7 +13,6 @@ from reconciler.spec.silence import can_be_silenced
 _WIDTH = 100
 _LINK = re.compile(r"\[([^\]]*)\]\(([^)\s]+)\)")
 _PAGE = "docs/reference/findings.md"
-_WHAT_TO_DO = "What to do"
 _OF_A_KEY = "To trace a key of a cluster, give both: slurmcd explain NAME KEY."
 
 
@@ -47,9 +46,7 @@ def _as_json(entry: Entry) -> dict[str, object]:
 
 
 def _cells(entry: Entry) -> dict[str, str]:
-    cells = {_plain(heading): _plain(text) for heading, text in entry.cells.items()}
-    cells.setdefault(_WHAT_TO_DO, "Follow the `fix:` line under the finding, which is written for your file.")
-    return cells
+    return {_plain(heading): _plain(text) for heading, text in entry.cells.items()}
 
 
 def _way_to_silence(entry: Entry) -> str:

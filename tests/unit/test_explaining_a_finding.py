@@ -21,7 +21,7 @@ def test_every_row_of_the_page_is_explained_with_pages_that_exist(capsys, pytest
     for id, entry in entries().items():
         explain_finding(id, "json")
         found = json.loads(capsys.readouterr().out)["finding"]
-        assert entry.cells
+        assert found["text"]["What to do"], id
         assert "](" not in "".join(found["text"].values())
         assert all((pytestconfig.rootpath / each.partition("#")[0]).exists() for each in found["pages"]), id
 
