@@ -169,7 +169,7 @@ class _Members:
         self._known = {"ALL": [] if self._has_others else _unlike(all_nodes)}
 
     def of(self, line: Directive) -> list[Nodes]:
-        """One of each size. Empty if the line names any that we don't know."""
+        """A few of each kind. Empty if the line names any that we don't know."""
         text = line.option("Nodes") or ""
         text = "ALL" if text.upper() == "ALL" else text
         if text not in self._known:
@@ -192,7 +192,9 @@ class _Members:
 
 
 def _unlike(all_nodes: Sequence[Nodes]) -> list[Nodes]:
-    distinct = dict.fromkeys(all_nodes)
-    return list(
-        {(each.memory, each.cpus, each.layout, "gpu" in each.gres): each for each in distinct}.values()
-    )
+    """Of those that differ only in memory, no rule needs more than the smallest and the largest."""
+    alike: dict[object, list[Nodes]] = {}
+    for each in dict.fromkeys(all_nodes):
+        alike.setdefault((each.cpus, each.layout, "gpu" in each.gres), []).append(each)
+    ends = (end(some, key=lambda each: each.memory or 0) for some in alike.values() for end in (min, max))
+    return [*dict.fromkeys(ends)]
