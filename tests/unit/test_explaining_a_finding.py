@@ -18,7 +18,7 @@ def run(*arguments):
 
 def test_every_row_of_the_page_is_explained_with_pages_that_exist(capsys, pytestconfig):
     assert [*entries()] == re.findall(r"(?m)^\| `([^`]+)` \|", page())
-    for id, entry in entries().items():
+    for id in entries():
         explain_finding(id, "json")
         found = json.loads(capsys.readouterr().out)["finding"]
         assert found["text"]["What to do"], id
