@@ -46,11 +46,11 @@ def candidate_of(spec: ClusterSpec) -> Candidate:
     except Refusal as refusal:
         return Candidate(spec.name, in_order([*spec.findings, *refusal.findings]), spec)
     checked = check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm")
-    checked += [*gres_errors(rendered), *secret_errors(spec, rendered)]
+    checked += [*gres_findings(rendered), *secret_errors(spec, rendered)]
     return Candidate(spec.name, in_order([*spec.findings, *rendered.findings, *checked]), spec, rendered)
 
 
-def gres_errors(rendered: Rendered) -> list[Finding]:
+def gres_findings(rendered: Rendered) -> list[Finding]:
     """Where the whole of slurm.conf is known."""
     sets = [(each.name, each.conf, each.origin) for each in rendered.workers]
     return check_workers(rendered.files, sets) if rendered.controller_image else []

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reconciler.candidate import Candidate, gres_errors
+from reconciler.candidate import Candidate, gres_findings
 from reconciler.checks.files import check_files
 from reconciler.digest import digest
 from reconciler.findings import Finding, Refusal, errors_in
@@ -34,7 +34,7 @@ def check(context: Context, candidate: Candidate, inputs: Inputs) -> tuple[Attem
     notes = [*candidate.findings, *rendered.findings, *secret_errors(spec, rendered)]
     if rendered.files != checked.files:
         notes += check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm")
-        notes += gres_errors(rendered)
+        notes += gres_findings(rendered)
     if errors_in(notes):
         raise Refusal(*notes)
     # The files count too, as some come from ConfigMaps. A topology changes by itself, and so does not.
