@@ -93,10 +93,11 @@ def test_gpus_are_listed_for_an_autoscaled_set_and_detected_for_the_others():
 
 
 def test_another_vendors_gpus_are_not_listed_as_nvidias_devices():
-    gpus = "compute: {nodes: {cpu: {gresGpu: 'mi300:4', resources: {limits: {amd.com/gpu: 4}}}}}"
+    cpu = "gresGpu: 'mi300:4', config: {Sockets: 2}, resources: {limits: {amd.com/gpu: 4}}"
+    gpus = f"compute: {{nodes: {{cpu: {{{cpu}}}}}}}"
     own = "NodeName=demo-cpu-[0-1] AutoDetect=off Name=gpu Type=mi300 File=/dev/dri/renderD[128-131]\n"
 
-    assert [each[0] for each in errors(gpus)] == ["bad-autoscale"]
+    assert errors(gpus) == [("bad-autoscale", "v1.yaml", 1)]
     assert errors(gpus, **{"files/gres.conf": own}) == []
 
 
