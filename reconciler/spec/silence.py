@@ -19,7 +19,7 @@ from reconciler.spec.text import read_any_text
 from reconciler.spec.tree import Tree, TreeError
 from reconciler.spec.value import Value, names_between_commas
 
-_MARK = r"#[ \t]*+slurmcd[ \t]*+:[ \t]*+ignore\b"
+_MARK = r"#[^#\n]*?\bslurmcd[ \t]*+:[ \t]*+ignore\b"
 _ID = r"[\[`]?[\w-]++[\]`]?"
 # What follows the last id is the site's reason.
 _COMMENT = re.compile(rf"(?<!\\){_MARK}[:=\s]*+((?:{_ID}\s*+,\s*+)*+(?:{_ID})?)", re.IGNORECASE)

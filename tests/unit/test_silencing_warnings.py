@@ -64,6 +64,7 @@ def run(tmp_path, monkeypatch):
         (f"{OCTAL} # slurmcd: ignore repeated-key , surprising-number, as we like octal\n", None),
         (f"{OCTAL} # slurmcd: ignore repeated-key,surprising-number since we like octal, too\n", 1),
         (f"{OCTAL} # From 1999. {IGNORE}\n", 1),
+        (f"{OCTAL} # From 1999. slurmcd: ignore surprising-number\n", 1),
         (f"MaxJobCount=\\\n020000 {IGNORE}\n", 1),
     ],
 )
