@@ -10,6 +10,11 @@ from reconciler.slurm.conf import Directive
 _CLOSED = {"DOWN": "DOWN", "DRAIN": "DRAIN", "DRAINED": "DRAIN", "FAIL": "DRAIN", "FAILING": "DRAIN"}
 
 
+def is_unusual(state: str) -> bool:
+    """Of a state that `resolved` has kept: whether it is one that no pod can start in, such as FUTURE."""
+    return state not in ("", *_CLOSED.values())
+
+
 def with_own_features(line: Directive) -> Directive:
     """A node's own `Features` beat the `Feature` of NodeName=DEFAULT, though `Feature` is read first."""
     if line.value.upper() == "DEFAULT" or line.option("Feature") or not (own := line.option("Features")):
@@ -29,9 +34,8 @@ def resolved(options: dict[str, str], line: Directive, imported: Imported) -> di
     state, reason = options.pop("State", "").upper(), options.pop("Reason", "")
     if state in _CLOSED:
         options |= {"State": _CLOSED[state], "Reason": reason}
-    elif state not in ("", "IDLE", "UNKNOWN", "CLOUD"):
-        message = f"State={state} is left out, so those nodes become pods that run and take jobs."
-        imported.left_out(origin_of(line), message, "If they should not, set their node set's replicas to 0.")
+    elif state not in ("", "IDLE", "UNKNOWN"):
+        options["State"] = state  # No pod starts in it, but it keeps these nodes in a set of their own.
     nodes = Nodes(line, ())
     # Written out, since slurmd would count the machine's. A bad number stays, for `check` to name.
     if nodes.layout:

@@ -37,7 +37,8 @@ class Layout:
         self._cluster, self._gres_lines = cluster, gres_lines
         self._members = {name: self._hosts_of(line) for name, line in view.partitions.items()}
         self._set_of: dict[str, str] = {}
-        self._gres_of: dict[str, tuple[str, list[gpus.Pairs]]] = {}
+        self._gres_lines_of: dict[str, list[Directive]] = {}  # By host.
+        self._gres_of: list[gres_conf.SetGres] = []
         self.node_sets: dict[str, Any] = {}
         # The old names of each set's nodes.
         self.hosts: dict[str, str] = {}
@@ -45,8 +46,9 @@ class Layout:
         # A set's name is also a feature of its nodes, so it must not be one that selects others.
         features = ",".join(dict(options).get("Features", "") for options, _, _ in groups).split(",")
         self._taken = {*_RESERVED, *view.node_sets, *features, *self.feature_sets.values()}
-        for (options, _, devices), hosts in groups.items():
-            self._add_set(dict(options), list(devices), hosts)
+        # The nodes that run today get the plain names.
+        for key in sorted(groups, key=lambda key: hardware.is_unusual(dict(key[0]).get("State", ""))):
+            self._add_set(dict(key[0]), groups[key])
         self._report_missing_nodes(set(features))
 
     def partition(self, line: Directive) -> dict[str, str]:
@@ -76,10 +78,10 @@ class Layout:
         return {name: feature for name, feature in features.items() if feature}
 
     def _groups(self) -> dict[Any, dict[str, Directive]]:
-        devices: dict[str, list[gpus.Pairs]] = {}
+        named = self._gres_lines_of
         for line in filter(gres_conf.is_for_hosts, self._gres_lines):
             for host in self._expand(line.option("NodeName") or line.value, line):
-                devices.setdefault(host, []).append(gres_conf.without_hosts(line))
+                named.setdefault(host, []).append(line)
         groups: dict[Any, dict[str, Directive]] = {}
         seen: set[str] = set()
         for line in self._view.nodes:
@@ -94,9 +96,10 @@ class Layout:
                 )
             for host in (host for host in hosts if host not in again):
                 places = tuple(name for name, members in self._members.items() if host in members)
-                groups.setdefault((settings, places, tuple(devices.get(host, ()))), {})[host] = line
+                devices = tuple(map(gres_conf.without_hosts, named.get(host, ())))
+                groups.setdefault((settings, places, devices), {})[host] = line
             seen.update(hosts)
-        if unknown := devices.keys() - seen:
+        if unknown := named.keys() - seen:
             message = (
                 f"The lines for {hostlist.compress(unknown)[:200]} are left out: slurm.conf has no such node."
             )
@@ -137,15 +140,19 @@ class Layout:
                 leave_unknown(key, line, self._release, section, self._imported)
         return options
 
-    def _add_set(
-        self, config: dict[str, str], devices: list[gpus.Pairs], hosts: dict[str, Directive]
-    ) -> None:
+    def _add_set(self, config: dict[str, str], hosts: dict[str, Directive]) -> None:
         name, at = self._name_for(list(hosts)), origin_of(next(iter(hosts.values())))
-        node: dict[str, Any] = {"enabled": True, "replicas": len(hosts)}
+        self.hosts[name] = hostlist.compress(hosts)
+        state = config.pop("State") if hardware.is_unusual(config.get("State", "")) else ""
+        if state:
+            self._report_state(name, state, len(hosts), at)
+        node: dict[str, Any] = {"enabled": True, "replicas": 0 if state == "FUTURE" else len(hosts)}
         if features := config.pop("Features", ""):
             node["staticFeatures"] = features.split(",")
         pods = f"{workers_name(self._cluster, name)}-[0-{max(_PODS_NAMED, len(hosts)) - 1}]"
-        self._gres_of[pods] = config.get("Gres", ""), devices
+        named = self._gres_lines_of.get(next(iter(hosts)), [])
+        self._gres_of.append(gres_conf.SetGres(name, pods, config.get("Gres", ""), named))
+        devices = [*map(gres_conf.without_hosts, named)]
         for_all = [line.pairs for line in self._gres_lines if not gres_conf.is_for_hosts(line)]
         for_gpus, config["Gres"] = gpus.gpu_values(
             config.get("Gres", ""), devices + for_all, at, self._imported
@@ -155,7 +162,20 @@ class Layout:
             node |= {sunks: value} if (value := config.pop(key, "")) else {}
         self.node_sets[name] = node | {"config": {key: value for key, value in config.items() if value}}
         self._set_of |= dict.fromkeys(hosts, name)
-        self.hosts[name] = hostlist.compress(hosts)
+
+    def _report_state(self, name: str, state: str, count: int, at: Origin) -> None:
+        said = f"Node set {name} stands for {self.hosts[name][:200]}, with State={state[:40]}"
+        if state == "FUTURE":
+            fix = f"When the machines are there, raise compute.nodes.{name}.replicas, up to {count}."
+            self._imported.changed(at, f"{said}, so it has 0 replicas.", fix)
+        elif state == "CLOUD":  # The warning on power saving is given once, for all of them.
+            fix = f"To start them on demand, add `autoscale: {{{name}: {{}}}}` to cluster.yaml."
+            self._imported.changed(at, f"{said}. Its pods always run.", fix)
+        else:
+            message = f"{said}. That state is left out, so its pods run and take jobs."
+            self._imported.left_out(
+                at, message, f"If they should not, set compute.nodes.{name}.replicas to 0."
+            )
 
     def _report_missing_nodes(self, features: set[str]) -> None:
         """Dynamic nodes, which `slurmd -Z` adds, are in no file."""
