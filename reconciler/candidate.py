@@ -53,7 +53,8 @@ def candidate_of(spec: ClusterSpec) -> Candidate:
 def gres_findings(rendered: Rendered) -> list[Finding]:
     """Where the whole of slurm.conf is known."""
     sets = [(each.name, each.conf, each.origin) for each in rendered.workers]
-    return check_workers(rendered.files, sets) if rendered.controller_image else []
+    replicas = {each.name: each.replicas for each in rendered.workers}
+    return check_workers(rendered.files, sets, replicas) if rendered.controller_image else []
 
 
 def candidate_in(tree: Tree, folder: str) -> Candidate:

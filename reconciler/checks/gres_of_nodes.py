@@ -88,7 +88,10 @@ def _gpus(wanted: Counter[str], records: Records, detects: bool) -> Found:
     fix = "Make the two agree, in count and in Type."
     if lacking and not detects:
         if not records:
-            fix = "Add AutoDetect=nvidia to gres.conf, or a line such as: Name=gpu File=/dev/nvidia[0-3]"
+            fix = (
+                "In gres.conf, add these nodes to the NodeName of a line for their GPUs, "
+                "or add AutoDetect=nvidia, or a line such as: Name=gpu File=/dev/nvidia[0-3]"
+            )
         yield first, Problem("gres-mismatch", "error", f"{_INVALID}: {counts}.", fix)
     elif spare:
         message = f"No job can use {_as_gres(spare)} of {{nodes}}: {counts}."

@@ -14,6 +14,8 @@ from reconciler.slurm.conf import Directive
 _COUNTS = ("CPUs", "Procs", "Boards", "Sockets", "SocketsPerBoard", "CoresPerSocket", "ThreadsPerCore")
 # In MiB. With less, slurmd and a few slurmstepd are killed for memory.
 LEAST_FOR_SLURMD = 32
+# In MiB, for a whole node.
+TOO_LITTLE_FOR_JOBS = 32
 
 
 class Layout(NamedTuple):
@@ -90,14 +92,15 @@ class Causes:
 
     def add(self, at: Directive, nodes: Nodes, problem: Problem, names: Sequence[str] = ()) -> None:
         _, hosts, sets = self._found.setdefault(problem, (at, set(), []))
-        if nodes.is_set:
+        if nodes.is_set and len(names) in (0, len(nodes.names)):
             sets.append(nodes.line.value)
         else:
             hosts.update(names or nodes.names)
 
     def found(self) -> Iterator[tuple[Directive, Problem]]:
         for problem, (at, hosts, sets) in self._found.items():
-            named = f"node set {quote(','.join(dict.fromkeys(sets)))}" if sets else some_of(hosts)
+            whole = [f"node set {quote(','.join(dict.fromkeys(sets)))}"] if sets else []
+            named = " and ".join([*whole, some_of(hosts)] if hosts else whole)
             yield at, problem._replace(message=problem.message.replace("{nodes}", named))
 
     def report(self, report: Report) -> None:

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from reconciler.checks.hardware import Nodes
+from reconciler.checks.hardware import TOO_LITTLE_FOR_JOBS, Causes, Nodes
 from reconciler.checks.numbers import integer
 from reconciler.checks.report import Problem, Report, blame, quote, some_of
 from reconciler.checks.settings import counts_memory
+from reconciler.findings import counted
 from reconciler.slurm import hostlist
 from reconciler.slurm.conf import Directive, Effective
 
 _NO_LIMIT = 2**63
+# In MiB. No machine is built so, and 2 to 16 GiB for a CPU, written as if in GiB, comes to this.
+_TOO_LITTLE_PER_CPU = 16
 # The line to blame, why, and the fix.
 _Cause = tuple[Directive, str, str]
 
@@ -38,6 +41,8 @@ def check_memory(report: Report, conf: Effective, all_nodes: Sequence[Nodes]) ->
         names = quote(",".join(each.value for each in partitions))
         named = f"Partitions {names}" if len(partitions) > 1 else f"Partition {names}"
         report.add(blame(setting, *partitions), problem._replace(message=f"{named} {problem.message}"))
+    if counts_memory(conf):
+        _check_memory_per_cpu(report, all_nodes)
     unset = [each for each in all_nodes if _lacks_real_memory(each)]
     matters = conf.get("SelectTypeParameters") and counts_memory(conf)
     if unset and (matters or any(_amount(conf, each, "DefMem") for each in conf.partitions.values())):
@@ -49,6 +54,28 @@ def check_memory(report: Report, conf: Effective, all_nodes: Sequence[Nodes]) ->
         report.warning(
             "no-real-memory", unset[0].line, message, "Add the RealMemory that `slurmd -C` prints."
         )
+
+
+def _check_memory_per_cpu(report: Report, all_nodes: Sequence[Nodes]) -> None:
+    """One finding, with the first one's numbers, since a file that has this slip has it on every line."""
+    causes, problem = Causes(), None
+    for each in all_nodes:
+        real, cpus = each.number("RealMemory"), each.cpus
+        # Rendering says it of a set that has next to nothing, at the very line.
+        if (
+            not (real and cpus)
+            or real > cpus * _TOO_LITTLE_PER_CPU
+            or (each.is_set and real <= TOO_LITTLE_FOR_JOBS)
+        ):
+            continue
+        message = (
+            f"Hardly any job fits on {{nodes}}: RealMemory is in MiB, and {real} MiB "
+            f"is very little for {counted(cpus, 'CPU')}."
+        )
+        fix = f"For {real} GiB, write {real * 1024}. `slurmd -C` prints a machine's RealMemory."
+        problem = problem or Problem("memory-without-unit", "warning", message, fix)
+        causes.add(each.line, each, problem)
+    causes.report(report)
 
 
 def _lacks_real_memory(nodes: Nodes) -> bool:

@@ -65,7 +65,7 @@ def check_integer(key: Key, value: str) -> Iterator[Problem]:
     if number is None:
         # The limit is worth naming only where the number may be past it.
         limit = f" up to {2 ** _BITS[key.type] - 1}" if value.isdecimal() and value[0] != "0" else ""
-        yield bad_value(key, value, f"a whole number{limit}", _integer_fix(key, value))
+        yield bad_value(key, value, f"a whole number{limit}", integer_fix(key.name, value))
     elif (value.lower() not in _NO_LIMIT and value.lstrip("+0") != str(number).lstrip("0")) or not value:
         message = (
             f"Slurm reads {quote(value)} as {number}: a leading 0 means octal, 0x hexadecimal, and k 1024."
@@ -75,10 +75,12 @@ def check_integer(key: Key, value: str) -> Iterator[Problem]:
         )
 
 
-def _integer_fix(key: Key, value: str) -> str:
-    size = re.fullmatch(r"([0-9]{1,9})([MGT])i?B?", value, re.IGNORECASE)
-    if size and re.search("Mem|Disk|RAM", key.name):
-        return f"Give it in megabytes with no unit: {int(size[1]) * 1024 ** 'MGT'.index(size[2].upper())}."
+def integer_fix(key: str, value: str) -> str:
+    """A size is worked out, since 256G with its unit dropped is a thousandth of what was meant."""
+    size = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]{1,9})?) ?([KMGT])i?B?", value, re.IGNORECASE | re.ASCII)
+    if size and re.search("Mem|Disk|RAM", key):
+        megabytes = int(float(size[1]) * 1024 ** "KMGT".index(size[2].upper()) / 1024)
+        return f"Give it in megabytes with no unit: {megabytes}."
     if value.lower() in ("yes", "no", "true", "false", "on", "off"):
         return "Write 1 for yes and 0 for no."
     return "Write plain digits with no sign, unit or leading zero."

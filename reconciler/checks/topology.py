@@ -210,6 +210,7 @@ def _check_placement(
     """Returns the nodes that the topology names."""
     placed: set[str] = set()
     all_known = conf is not None and not conf.get("MaxNodeCount")
+    first_unknown: Directive | None = None
     for unit in topology.units:
         at = place(unit.line)
         members = set(report.hosts(at, unit.nodes) or ())
@@ -217,11 +218,12 @@ def _check_placement(
             report.warning(
                 "node-placement", at, f"{some_of(twice)} is in two places.", "List each node once."
             )
-        if all_known and (unknown := members - nodes):
-            report.warning(
-                "unknown-node", at, f"{some_of(unknown)} has no NodeName line.", "Correct the name."
-            )
+        if members - nodes:
+            first_unknown = first_unknown or at
         placed |= members
+    if all_known and first_unknown:
+        message = f"{some_of(placed - nodes)} has no NodeName line."
+        report.warning("unknown-node", first_unknown, message, "Correct the names, or take them out.")
     if conf and (
         topology.cluster_default or not any(line.option("Topology") for line in conf.partitions.values())
     ):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from reconciler.checks.replaced import NOW_THE_DEFAULT, instead_of_option, keys_with_option
+from reconciler.checks.replaced import NOW_THE_DEFAULT, REMOVE, instead_of_option, keys_with_option
 from reconciler.checks.report import Problem, Report, quote
 from reconciler.findings import first_few
 from reconciler.slurm.keys import RELEASES, Key, canonical, words_of
@@ -15,6 +15,8 @@ _SHORT_NAMES = (
     *("CliFilterPlugins", "CredType", "HashPlugin", "JobSubmitPlugins", "MpiDefault", "NamespaceType"),
     *("NodeFeaturesPlugins", "PrEpPlugins", "TaskPlugin", "TLSType"),
 )
+# The fixes for an option that Slurm has dropped with no loss.
+_HARMLESS = (NOW_THE_DEFAULT, REMOVE)
 _FATAL_OPTIONS = {"max_job_bf": "bf_max_job_test"}
 _FATAL_VALUES = re.compile(r"(?i)(conmgr_\w+_timeout|min_exempt_priority)=-.*|conmgr_max_connections=0")
 _REPLACED_PLUGINS = {
@@ -94,13 +96,13 @@ def check_options(report: Report, key: Key, value: str) -> Iterator[Problem]:
             yield Problem(
                 "bad-option-value", "error" if fatal else "warning", message, "Give it plain digits."
             )
-    needless = [fix for fix in unknown if fix.startswith("Remove it")]
+    needless = [fix for fix in unknown if fix.startswith("Remove it") and fix not in _HARMLESS]
     if len(needless) > 1:
         unknown["Remove them."] = [name for fix in needless for name in unknown.pop(fix)]
     for fix, typed in unknown.items():
         listed, outcome = first_few([*map(quote, typed)], 4), "they are" if len(typed) > 1 else "it is"
         message = f"{key.name} has no option {listed} in Slurm {report.release}, so {outcome} ignored."
-        yield Problem("unknown-option", "info" if fix == NOW_THE_DEFAULT else "warning", message, fix)
+        yield Problem("unknown-option", "info" if fix in _HARMLESS else "warning", message, fix)
 
 
 def _within(argument: str, span: str) -> bool:

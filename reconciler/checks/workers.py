@@ -1,7 +1,7 @@
 """What node sets say of themselves, against Slurm's files."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from reconciler.checks.gres_conf import check_gres_conf, read_gres_conf
@@ -16,8 +16,12 @@ from reconciler.slurm.files import SlurmFile, SlurmFiles
 from reconciler.slurm.keys import DEFAULT_RELEASE, RELEASES
 
 
-def check_workers(files: SlurmFiles, sets: Iterable[tuple[str, str, Origin | None]]) -> list[Finding]:
-    """Each set has its name, its text for `slurmd --conf`, and its line."""
+def check_workers(
+    files: SlurmFiles,
+    sets: Iterable[tuple[str, str, Origin | None]],
+    replicas: Mapping[str, int | None] | None = None,
+) -> list[Finding]:
+    """Each set has its name, its text for `slurmd --conf`, and its line. `replicas` is by name."""
     lines = [conf.parse(SlurmFile(f"NodeName={name} {text}", (at,)))[0] for name, text, at in sets]
     reading = conf.read(files)
     if reading.missing or not lines:
@@ -29,6 +33,8 @@ def check_workers(files: SlurmFiles, sets: Iterable[tuple[str, str, Origin | Non
     found = read_gres_conf(apart, check_lines(apart, files, "gres.conf", "gres.conf"))
     check_gres_conf(apart, found, view, ())
     names = _workers_among(found.by_host, {line.value for line in lines})
+    for name, hosts in names.items():
+        hosts += _unnamed(hosts, (replicas or {}).get(name) or 0)
     workers = [Nodes(line, names.get(line.value, [""]), is_set=True) for line in lines]
     report = Report(RELEASES[0], fallback)  # What is wrong for the oldest is wrong for all.
     check_hardware(report, workers, view.items("GresTypes"))
@@ -59,6 +65,12 @@ def _workers_among(hosts: Iterable[str], sets: set[str]) -> dict[str, list[str]]
         if name := next((ending for ending in endings if ending in sets), None):
             names.setdefault(name, []).append(host)
     return names
+
+
+def _unnamed(hosts: Sequence[str], replicas: int) -> list[str]:
+    """The workers of a set that gres.conf leaves out, where it names `hosts`. They are numbered from 0."""
+    prefix, endings = re.sub(r"-[0-9]+$", "", hosts[0]), {host.rpartition("-")[2] for host in hosts}
+    return [f"{prefix}-{number}" for number in range(replicas) if str(number) not in endings]
 
 
 def _missing_gres_types(view: conf.Effective, workers: Sequence[Nodes]) -> Iterator[Finding]:

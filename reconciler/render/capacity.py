@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from reconciler.checks.hardware import LEAST_FOR_SLURMD
+from reconciler.checks.hardware import LEAST_FOR_SLURMD, TOO_LITTLE_FOR_JOBS
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render.quantity import MEBIBYTE, amount_of, quantity_text
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.value import Value
 
-_TOO_LITTLE_FOR_JOBS = 32  # In MiB.
 _MAX_CPUS = 65533  # Slurm counts a node's CPUs in 16 bits, and keeps the top values for itself.
 
 
@@ -114,14 +113,19 @@ def _memory_limits(value: Value) -> Iterator[Value]:
         yield from [part.at("limits.memory")] if key == "resources" else _memory_limits(part)
 
 
+def too_little_for_jobs(key: str, mebibytes: int, at: Origin) -> list[Finding]:
+    """For a set's memory that is written as a bare number."""
+    if not 0 < mebibytes <= TOO_LITTLE_FOR_JOBS:
+        return []
+    message = f"{key} has no unit, so it is {mebibytes} MiB, and hardly any job fits."
+    return [warning("memory-without-unit", at, message, f"For {mebibytes} GiB, write {mebibytes * 1024}.")]
+
+
 def _explicit_memory(value: Value, at: Origin, findings: list[Finding]) -> int | None:
     amount = amount_of(value) or 0
     mebibytes = int(amount) if quantity_text(value).isdigit() else amount // MEBIBYTE
-    if 0 < mebibytes <= _TOO_LITTLE_FOR_JOBS and quantity_text(value).isdigit():
-        message = f"realMemory has no unit, so it is {mebibytes} MiB, and hardly any job fits."
-        findings.append(
-            warning("memory-without-unit", value.origin or at, message, f"Write {mebibytes}Gi for GiB.")
-        )
+    if quantity_text(value).isdigit():
+        findings += too_little_for_jobs("realMemory", mebibytes, value.origin or at)
     if mebibytes > 0:
         return mebibytes
     message = f"realMemory is {value.text!r}, which leaves jobs no memory."

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from reconciler.checks.hardware import memory_for_jobs
-from reconciler.checks.numbers import integer
+from reconciler.checks.numbers import integer, integer_fix
 from reconciler.findings import Finding, Origin, error, warning
 from reconciler.render.capacity import (
     beyond_the_limit,
@@ -13,6 +13,7 @@ from reconciler.render.capacity import (
     cpus_of,
     none_for_slurmd,
     real_memory_of,
+    too_little_for_jobs,
 )
 from reconciler.render.definitions import Definitions
 from reconciler.render.quantity import amount_of
@@ -110,8 +111,10 @@ def _node_set(spec: ClusterSpec, name: str, values: Value, findings: list[Findin
     features = _features(name, values, config, at, findings)
     gres = ",".join(filter(None, [_gpus(name, values, at, findings), value_of(config, "Gres")]))
     cpus = _count(config, "CPUs", findings) or cpus_of(values, at, findings)
-    memory = _count(config, "RealMemory", findings) or real_memory_of(spec, name, values, findings)
-    written = find(config, "RealMemory")
+    written, given = find(config, "RealMemory"), _count(config, "RealMemory", findings)
+    if written and given:
+        findings += too_little_for_jobs("RealMemory", given, written.origin or at)
+    memory = given or real_memory_of(spec, name, values, findings)
     set_aside = integer(value_of(config, "MemSpecLimit"), "u64")
     memory_at = (written and written.origin) or values.get("realMemory").origin
     findings += beyond_the_limit(name, values, memory, memory_at)
@@ -145,7 +148,7 @@ def _count(config: list[Setting], key: str, findings: list[Finding]) -> int | No
         return int(setting.value)
     if setting and setting.origin:
         message = f"{key} is {setting.value!r}, and Slurm needs a whole number above 0."
-        findings.append(error("bad-quantity", setting.origin, message, "Write the number with no unit."))
+        findings.append(error("bad-quantity", setting.origin, message, integer_fix(key, setting.value)))
     return None
 
 

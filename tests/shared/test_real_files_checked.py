@@ -81,6 +81,4 @@ def test_a_correct_public_slurm_conf_gets_at_most_three_warnings_and_these_are_a
         ("no-effect", "ConstrainRAMSpace=yes"),
         ("no-real-memory", "NodeName=f0101"),
         ("obsolete-key", "FastSchedule=1"),
-        ("unknown-option", "CommunicationParameters=NoAddrCache"),
-        ("unknown-option", "SlurmctldParameters=cloud_dns,cloud_reg_addrs"),
     }

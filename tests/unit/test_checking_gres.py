@@ -167,6 +167,22 @@ def test_a_clusters_gres_conf_is_held_against_its_node_sets(gres_conf, words):
     assert [(each.severity, words in each.message) for each in findings] == [("warning", True)] * bool(words)
 
 
+@pytest.mark.parametrize(
+    ("gres_conf", "left_out"),
+    [
+        ("NodeName=lab-gpu-0 Name=gpu File=/dev/nvidia[0-3]", "lab-gpu-1"),
+        ("NodeName=lab-gpu-[1-2] Name=gpu File=/dev/nvidia[0-3]", "lab-gpu-0"),
+        ("NodeName=lab-gpu-[00-01] AutoDetect=nvidia", "lab-gpu-[0-1]"),
+        ("NodeName=lab-gpu-[0-99] Name=gpu File=/dev/nvidia[0-3]", None),
+        ("AutoDetect=nvidia\nNodeName=lab-gpu-0 Name=gpu File=/dev/nvidia[0-3]", None),
+    ],
+)
+def test_a_gres_conf_must_reach_each_replica(gres_conf, left_out):
+    findings = cluster({"gpu": "gresGpu: 4"}, gres_conf).findings
+    said = [(each.severity, each.message.partition(" as invalid")[0]) for each in findings]
+    assert said == [("warning", f"Slurm will drain `{left_out}`")] * bool(left_out)
+
+
 def gpus(resource, count=8):
     return f"gresGpu: 'x:8', resources: {{limits: {{{resource}: {count}}}}}"
 

@@ -128,6 +128,39 @@ def test_a_default_is_held_against_each_partitions_own_nodes_and_said_once():
     assert (finding.line, finding.message.partition(" can")[0]) == (3, "Partitions `a,c`")
 
 
+@pytest.mark.parametrize(
+    ("unit", "memory", "is_said"),
+    [
+        ("CR_Core_Memory", 256, True),
+        ("CR_CPU_Memory", 1024, True),
+        ("CR_Core_Memory", 2000, False),
+        ("CR_Core", 256, False),
+    ],
+)
+def test_a_few_mebibytes_for_each_cpu_matter_where_memory_is_counted(unit, memory, is_said):
+    findings = found(f"SelectTypeParameters={unit}", f"CPUs=64 RealMemory={memory}")
+    assert [(each.id, each.line) for each in findings] == [("memory-without-unit", 4)] * is_said
+
+
+def test_one_slip_on_many_lines_is_one_warning():
+    nodes = "NodeName=a CPUs=64 RealMemory=256\nNodeName=b CPUs=64 RealMemory=512\n"
+    files = {
+        "slurm.conf": f"ClusterName=c\nSlurmctldHost=h\nTopologyPlugin=topology/tree\n{nodes}",
+        "topology.conf": "SwitchName=s1 Nodes=a,x1\nSwitchName=s2 Nodes=b,x2\nSwitchName=t Switches=s1,s2",
+    }
+    memory, topology = findings_of(files)
+    assert "on `a,b`" in memory.message
+    assert topology.message == "`x[1-2]` has no NodeName line."
+
+
+def test_an_option_that_slurm_dropped_with_no_loss_is_a_note():
+    findings = found("X11Parameters=use_raw_hostname,zzzz")
+    assert {(each.severity, "zzzz" in each.message) for each in findings} == {
+        ("info", False),
+        ("warning", True),
+    }
+
+
 def cluster(node, compute="", **parts):
     values = f"compute:\n  {compute}\n  nodes:\n    work: {{enabled: true, replicas: 1, skuCpu: 2, {node}}}\n"
     return candidate_of(spec_of(values, **parts))

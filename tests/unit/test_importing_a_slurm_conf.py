@@ -7,6 +7,7 @@ import yaml
 
 from reconciler.findings import Refusal, errors_in
 from reconciler.slurm import conf, hostlist
+from tests.support.conf_examples import findings_of
 from tests.support.files import write_files
 from tests.support.importing import run_import
 
@@ -127,14 +128,69 @@ def test_one_hosts_gres_conf_reaches_only_the_sets_that_have_its_devices(importe
     assert "gres.conf:2: warning: The devices that no node declares" in result.said
 
 
-@pytest.mark.parametrize(
-    ("files", "is_kept"), [("nvidia[0-1]", True), ("nvidia[2-3]", False), ("nvidia[0-3]", False)]
-)
+@pytest.mark.parametrize(("files", "is_kept"), [("nvidia[0-1]", True), ("nvidia[2-3]", False)])
 def test_gpus_are_detected_where_a_pod_would_not_get_the_listed_files(imported, files, is_kept):
     result = imported("NodeName=g1 Gres=gpu:2\n", {"gres.conf": f"NodeName=g1 Name=gpu File=/dev/{files}\n"})
     rendered = result.candidate.rendered.files["gres.conf"].text
     assert (files in rendered, "AutoDetect=nvidia" in rendered) == (is_kept, not is_kept)
     assert ("those nodes detect their GPUs" in result.said) != is_kept
+
+
+@pytest.mark.parametrize(
+    ("gres", "files", "counts"),
+    [
+        ("Gres=gpu:a100:4", "[0-2]", "declares 4 GPUs, and gres.conf lists 3"),
+        ("Gres=gpu:a100:1", "[0-2]", "declares 1 GPU, and gres.conf lists 3"),
+        ("", "[0-2]", "declares 0 GPUs, and gres.conf lists 3"),
+    ],
+)
+def test_gpu_counts_that_disagree_are_said_at_their_line(imported, gres, files, counts):
+    lines = "".join(f"NodeName={host} Name=gpu Type=a100 File=/dev/nvidia{files}\n" for host in ("ok", "g1"))
+    result = imported(f"NodeName=ok Gres=gpu:a100:3\nNodeName=g1 {gres}\n", {"gres.conf": lines})
+    [said] = [each for each in warnings_of(result) if "[gres-mismatch]" in each]
+    assert said.startswith(f"gres.conf:2: warning: The counts disagree for node set g1: Gres {counts}.")
+    assert "each type in gresGpu" not in result.said
+
+
+def test_gpu_counts_are_compared_for_a_line_that_names_no_host(imported):
+    result = imported("NodeName=g1 Gres=gpu:a100:4\n", {"gres.conf": "Name=gpu File=/dev/nvidia[0-2]\n"})
+    [said] = warnings_of(result)
+    assert "declares 4 GPUs, and gres.conf lists 3" in said
+
+
+@pytest.mark.parametrize(
+    ("state", "replicas", "advice"),
+    [
+        ("FUTURE", 0, "raise compute.nodes.n-2.replicas, up to 97"),
+        ("future", 0, "so it has 0 replicas"),
+        ("CLOUD", 97, "autoscale: {n-2: {}}"),
+        ("EXTERNAL", 97, "set compute.nodes.n-2.replicas to 0"),
+    ],
+)
+def test_nodes_that_do_not_run_today_get_a_set_of_their_own(imported, state, replicas, advice):
+    nodes = f"NodeName=n[3-99] CPUs=4 State={state}\nNodeName=n[1-2] CPUs=4\nPartitionName=p Nodes=n[1-99]\n"
+    result = imported(nodes)
+    workers = result.candidate.rendered.workers
+    assert {each.name: each.replicas for each in workers} == {"n": 2, "n-2": replicas}
+    assert not any("State" in each.conf for each in workers)
+    assert view_of(result).partitions["p"].option("Nodes") == "n,n-2"
+    assert advice in result.said
+
+
+@pytest.mark.parametrize(
+    ("memory", "advice"),
+    [
+        ("256G", "no unit: 262144."),
+        ("1.5TB", "no unit: 1572864."),
+        ("256", "For 256 GiB, write 262144."),
+        ("16", "For 16 GiB, write 16384."),
+    ],
+)
+def test_memory_in_another_unit_is_worked_out_by_import_and_check(tmp_path, memory, advice):
+    text = f"{HEAD}SelectTypeParameters=CR_Core_Memory\nNodeName=n1 CPUs=64 RealMemory={memory}\n"
+    write_files(tmp_path, {"slurm.conf": text})
+    assert run_import(tmp_path, tmp_path / "slurm.conf").said.count(advice) == 1
+    assert [advice in each.fix for each in findings_of({"slurm.conf": text})] == [True]
 
 
 def test_the_last_default_partition_stays_the_default(imported):
@@ -233,7 +289,7 @@ def test_power_saving_goes_whole_with_one_warning(imported):
 
 
 def test_what_every_import_drops_is_no_warning_and_is_said_once(imported):
-    nodes = "".join(f"NodeName=a{number} NodeAddr=10.0.0.{number} RealMemory=9\n" for number in range(9))
+    nodes = "".join(f"NodeName=a{number} NodeAddr=10.0.0.{number} RealMemory=900\n" for number in range(9))
     result = imported(f"SlurmdPidFile=/a\nSlurmdLogFile=/b\n{nodes}", {"cgroup.conf": "CgroupMountpoint=/c"})
     assert warnings_of(result) == []
     assert result.said.count("[not-imported]") == 2
