@@ -30,16 +30,20 @@ _OFF_UNTIL_ASKED = {
 
 
 def lacking_note(spec: ClusterSpec) -> list[Finding]:
-    absent = {key: words for key, words in _NOT_PROVIDED.items() if _is_on(spec.values.at(key))}
+    # Whoever never had SUNK can miss only what they have turned on themselves.
+    from_sunk = spec.settings.get("fromSunk").data is not False
+    values = spec.values if from_sunk else spec.given
+    absent = {key: words for key, words in _NOT_PROVIDED.items() if _is_on(values.at(key))}
     asked = {each.name for each in FEATURES if each.asked_by(spec) is not None}
     off = {
         what: how
         for name, (key, what, how) in _OFF_UNTIL_ASKED.items()
-        if name not in asked and _is_on(spec.values.at(key))
+        if name not in asked and _is_on(values.at(key))
     }
-    if spec.sunk_version.checks_disks and "health" not in asked and spec.settings.get("health").is_null:
+    checks_disks = from_sunk and spec.sunk_version.checks_disks
+    if checks_disks and "health" not in asked and spec.settings.get("health").is_null:
         off["the disk check"] = "health: {} in cluster.yaml"
-    if spec.settings.get("metrics").is_null:
+    if from_sunk and spec.settings.get("metrics").is_null:
         off["metrics"] = "metrics: true in cluster.yaml"
     said = [f"lacks {_listed([what for what, _ in absent.values()])}"] if absent else []
     said += [f"leaves {_listed([*off])} off until you ask"] if off else []
@@ -49,7 +53,7 @@ def lacking_note(spec: ClusterSpec) -> list[Finding]:
     fixes = [f"For {what}, {instead}." for what, instead in absent.values()]
     fixes += [f"For {what}, write {how}." for what, how in off.items()]
     message = (
-        "Compared with what SUNK would run for these values and its defaults, "
+        f"Compared with what SUNK would run for these values{' and its defaults' * from_sunk}, "
         f"the native target {', and '.join(said)}."
     )
     written = [at for key in absent if (at := spec.values.at(key).origin)]

@@ -37,9 +37,8 @@ _DEFAULT_MAX_NODES, _MOST_NODES = 3072, 65_536
 
 def from_slurm_conf(folder: Folder, file: str, cluster: str, release: str) -> Imported:
     at = Origin(folder.shown(file))
-    imported = Imported(
-        {"cluster.yaml": {"target": "native", "sunk": sunk_versions.DEFAULT, "slurm": release}}
-    )
+    chosen = {"target": "native", "sunk": sunk_versions.DEFAULT, "fromSunk": False, "slurm": release}
+    imported = Imported({"cluster.yaml": chosen})
     lines = folder.directives(file, imported)
     _refuse_other_files(folder, file, release, at)
     cgroup_lines, gres_lines = (

@@ -87,6 +87,7 @@ loginPods: map
 SETTINGS = read_table(
     """
 namespace context target sunk slurm: string
+fromSunk: bool
 extends values removeFiles: names
 extraConf trial: string
 after ignore: names

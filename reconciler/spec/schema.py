@@ -33,6 +33,7 @@ _DESCRIPTIONS = {
     "context": "The kubeconfig context. Default: the current one, or the cluster that the daemon runs in.",
     "target": "What slurmcd writes.",
     "sunk": "The SUNK release whose defaults and rules apply.",
+    "fromSunk": "False if SUNK never ran these values, so that check does not compare with its defaults.",
     "slurm": "The Slurm release in the images.",
     "extends": "A folder whose spec this one builds on, or a list of them.",
     "removeFiles": "Paths below files/ that this spec does not take from its bases.",

@@ -39,7 +39,7 @@ def repository(tmp_path, monkeypatch):
 
 
 def test_check_finds_no_fault_in_the_starter():
-    assert [(each.id, each.severity) for each in slurmcd.check()] == [("not-provided", "info")]
+    assert slurmcd.check() == []
 
 
 @pytest.mark.parametrize("kind", [str, Path])

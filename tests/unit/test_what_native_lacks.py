@@ -1,5 +1,8 @@
+import pytest
+
 from reconciler.checkout import findings_at
 from reconciler.components.lacking import lacking_note
+from tests.support.importing import run_import
 from tests.support.rendering import spec_of
 
 NOTHING = """
@@ -62,3 +65,22 @@ def test_check_says_it_once_for_a_fleet_and_only_of_native_clusters(tmp_path):
     [note] = [each for each in findings_at(tmp_path, "26.05", False) if each.id == "not-provided"]
     assert note.file == "clusters/a/values.yaml"
     assert note.message.endswith("So it is for 2 more clusters.")
+
+
+def test_whoever_never_had_sunk_hears_only_of_what_they_turn_on():
+    assert lacking_note(spec_of("clusterName: a\n", settings="fromSunk: false")) == []
+    [note] = lacking_note(spec_of("compute:\n  gpusd: {enabled: true}\n", settings="fromSunk: false"))
+    assert note.message.endswith("for these values, the native target lacks GPUSD.")
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "is_said"),
+    [
+        ("slurm.conf", "ClusterName=c\nSlurmctldHost=h\nNodeName=n1 RealMemory=900\n", False),
+        ("values.yaml", "compute:\n  nodes:\n    cpu: {enabled: true, replicas: 1}\n", True),
+    ],
+)
+def test_imported_values_get_it_and_an_imported_slurm_conf_does_not(tmp_path, file, text, is_said):
+    (tmp_path / file).write_text(text)
+    folder = run_import(tmp_path, tmp_path / file).folder
+    assert ("not-provided" in {each.id for each in findings_at(folder, "26.05", False)}) == is_said
