@@ -26,7 +26,7 @@ from reconciler.upgrade.live import ENTRY_POINTS, LiveRunner
 from reconciler.upgrade.new_layout import in_new_layout
 from reconciler.upgrade.products import PRODUCTS, SLINKY, SLURM, SUNK, product_of
 from reconciler.upgrade.readable import readable
-from reconciler.upgrade.recognition import NOT_READ, misfit, refuse_foreign_files
+from reconciler.upgrade.recognition import NOT_READ, misfit, refuse_foreign_files, wrong_start
 from reconciler.upgrade.rehearsal import Subject
 from reconciler.upgrade.rehearsal import rehearse as rehearsal_of
 from reconciler.upgrade.report import Report
@@ -140,12 +140,12 @@ def _reports(
                 others[spec.name] = why
                 continue
             refuse_foreign_files(spec, loadable)
-            report = Report(rehearsal_of(subject, draft, _start_of(subject, spec, old, new), new))
+            report = Report(rehearsal_of(subject, draft, _start_of(subject, spec, old, new, fix), new))
             if fix and any(each.id == NOT_READ for each in spec.findings):
                 print(f"{spec.name} is not fixed, since some of its values can't be read.", file=sys.stderr)
             if fix:
                 after, rehearsal = settled(
-                    subject, draft, report.rehearsal, off_limits.get(subject.folder, ())
+                    subject, draft, report.rehearsal, off_limits.get(subject.folder, ()), new_layout
                 )
                 report = Report(rehearsal, diff_between(shown, after))
                 draft = shown = after
@@ -179,12 +179,14 @@ def _off_limits(tree: FolderTree, subjects: list[Subject], new: str) -> dict[str
     return dict.fromkeys(folders, shared)
 
 
-def _start_of(subject: Subject, spec: ClusterSpec, old: str | None, new: str) -> str:
+def _start_of(subject: Subject, spec: ClusterSpec, old: str | None, new: str, fix: bool) -> str:
     own = product_of(new).release_in(spec)
     if old is None:
         return own if releases.is_upgrade(own, new) else releases.previous(new) or new
     # Plain values in the 7.x layout can only be running on 7.x, whatever --from says.
     if subject.folder is None and product_of(new) is SUNK and _layouts_differ(spec, old):
+        if fix:
+            raise Refusal(wrong_start(spec, old))
         print(f"--from {old} is set aside, since these values have the 7.x layout.", file=sys.stderr)
         return own
     return old

@@ -11,7 +11,7 @@ from reconciler.upgrade.products import SUNK, Product
 from reconciler.upgrade.rendering import Rendering
 from reconciler.upgrade.repository import Repository
 from reconciler.upgrade.results import ValueEdit
-from reconciler.upgrade.subject import controller_of, is_bare
+from reconciler.upgrade.subject import controller_of, runs_sunk
 
 
 @dataclass
@@ -30,8 +30,7 @@ class Crossing:
 
     @property
     def runs_sunk(self) -> bool:
-        """Whether SUNK's own charts get these values. Other targets take only some of its defaults."""
-        return is_bare(self.after) or self.after.target == "helm"
+        return runs_sunk(self.after)
 
     @property
     def has_scheduler(self) -> bool:

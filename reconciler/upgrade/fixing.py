@@ -24,7 +24,7 @@ from reconciler.upgrade.releases import is_upgrade
 from reconciler.upgrade.rendering import Rendering
 from reconciler.upgrade.results import FileEdit, KeyPath, Rewrite, SettingEdit, ValueEdit
 from reconciler.upgrade.splices import Splice
-from reconciler.upgrade.subject import Subject, controller_of
+from reconciler.upgrade.subject import Subject, controller_of, runs_sunk
 
 Change = list[tuple[str, Splice]]
 _ABSENT = object()
@@ -33,19 +33,29 @@ _MOST_ROUNDS = 4
 
 
 def settled(
-    subject: Subject, draft: Draft, rehearsal: Rehearsal, off_limits: Collection[str] = ()
+    subject: Subject,
+    draft: Draft,
+    rehearsal: Rehearsal,
+    off_limits: Collection[str] = (),
+    new_layout: bool = False,
 ) -> tuple[Draft, Rehearsal]:
     """The fixed files and their rehearsal. One edit may bring out the need for another."""
     old, new = (rehearsal.product.release_in(each) for each in (rehearsal.before, rehearsal.after))
     for _ in range(_MOST_ROUNDS):
-        before, draft = draft, fixed(subject, draft, rehearsal, off_limits)
+        before, draft = draft, fixed(subject, draft, rehearsal, off_limits, new_layout)
         if draft.texts == before.texts:
             break
         rehearsal = rehearse(subject, draft, old, new)
     return draft, rehearsal
 
 
-def fixed(subject: Subject, draft: Draft, rehearsal: Rehearsal, off_limits: Collection[str] = ()) -> Draft:
+def fixed(
+    subject: Subject,
+    draft: Draft,
+    rehearsal: Rehearsal,
+    off_limits: Collection[str] = (),
+    new_layout: bool = False,
+) -> Draft:
     """`draft` is what was rehearsed. An edit that can't be made safely is left out, so its finding stays."""
     spec = rehearsal.after
     # An edit might override what those values say.
@@ -56,7 +66,7 @@ def fixed(subject: Subject, draft: Draft, rehearsal: Rehearsal, off_limits: Coll
         placer = Placer(spec, controller_of(spec, draft), Rendering.of(spec).rendered.files, off_limits)
         edits += placer.placed(settings)
     of_values = [edit for edit in edits if isinstance(edit, ValueEdit)]
-    fixer = _Fixer(subject, rehearsal, draft, of_values, off_limits)
+    fixer = _Fixer(subject, rehearsal, draft, of_values, off_limits, new_layout)
     # Lines first, while their numbers still hold.
     draft = draft.spliced(
         (edit.file, _lines(draft.text(edit.file), edit))
@@ -100,7 +110,9 @@ class _Fixer:
         draft: Draft,
         edits: Sequence[ValueEdit],
         off_limits: Collection[str],
+        new_layout: bool,
     ) -> None:
+        self._new_layout = new_layout
         self._subject, self._spec = subject, (spec := rehearsal.after)
         self._release = rehearsal.product.release_in(spec)
         files = spec.values_files or [posixpath.join(spec.folder, "values.yaml")]
@@ -154,7 +166,10 @@ class _Fixer:
         written = self._spec.written
         places = [(old, path[len(new) :]) for new, old in _OLD_PLACES if path[: len(new)] == new]
         yield from ((*old, *rest) for old, rest in places if written.get(*old).origin)
-        if not self._spec.release and is_plainly_7(written):
+        if places and not self._spec.release and not self._new_layout and is_plainly_7(written):
+            # SUNK 8 would pass over the old key, and the new one would hide that the cluster is on 7.x.
+            if runs_sunk(self._spec) and not self._spec.sunk_version.old_layout:
+                return
             yield from ((*old, *rest) for old, rest in places)
         yield path
 

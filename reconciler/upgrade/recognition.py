@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from reconciler.findings import Finding, Origin, Refusal, error
+from reconciler.findings import Finding, Origin, Refusal, error, first_few
 from reconciler.spec.cluster import ClusterSpec
 from reconciler.spec.keys import VALUES
 from reconciler.spec.layers import read_layers
+from reconciler.spec.legacy import first_old_key, moved_keys, stranded_keys
 from reconciler.spec.slinky import keys as slinky_keys
 from reconciler.spec.tree import Tree
 from reconciler.spec.yamlfile import RETYPE_SPACES
@@ -43,6 +44,19 @@ def misfit(spec: ClusterSpec, tree: Tree, product: Product) -> Finding | None:
         fix = f"Give a release of SUNK or of Slurm, such as --to {SUNK.releases[-1]}."
         return error(WRONG_PRODUCT, at, f"{what}, which no upgrade of Slinky concerns.", fix)
     return None
+
+
+def wrong_start(spec: ClusterSpec, old: str) -> Finding:
+    """For --fix, when the files look like 7.x and --from names 8.x. The two need different edits."""
+    at, sign = spec.settings.get("sunk").origin or spec.origin, "These files name SUNK 7.x"
+    remedy = "correct the chart's version here"
+    if first := first_old_key(spec.written):
+        at, sign = first[1].origin or at, f"{first[0]} is a key of SUNK 7.x"
+        names = first_few([*moved_keys(spec.written), *stranded_keys(spec.given)] or [first[0]], 6)
+        remedy = f'move or remove {names}: the manual lists their new places under "SUNK 7.x keys"'
+    message = f"{sign}, but --from says {old}. The two need different edits, so no file was changed."
+    fix = f"If the cluster runs 7.x, name that release, as in --from 7.5. If it runs {old}, {remedy}."
+    return error("wrong-start", at, message, fix)
 
 
 def refuse_foreign_files(spec: ClusterSpec, tree: Tree) -> None:

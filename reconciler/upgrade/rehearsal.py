@@ -17,6 +17,7 @@ from reconciler.upgrade.repository import MAX_CHARACTERS, MAX_FILES, Repository
 from reconciler.upgrade.results import Advice, Conversion, Difference, Gap, Result, Step
 from reconciler.upgrade.slurm_difference import slurm_differences
 from reconciler.upgrade.subject import Subject as Subject
+from reconciler.upgrade.sunk.refused_settings import refused_settings
 
 _RANK = {"error": 0, "warning": 1, "info": 2}
 
@@ -40,8 +41,11 @@ class Rehearsal:
         return not errors_in(self.findings)
 
 
-def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
-    """Raises `Refusal` if the files can't be read. They need not pass `check`, nor for SUNK render."""
+def rehearse(subject: Subject, tree: Tree, old: str, new: str, *, is_checked: bool = False) -> Rehearsal:
+    """Raises `Refusal` if the files can't be read. They need not pass `check`, nor for SUNK render.
+
+    If the caller says that the spec `is_checked`, SUNK's values are not searched for what Slurm refuses.
+    """
     product = product_of(new)
     tree, unreadable = readable(tree, subject.load) if product is SUNK else (tree, [])
     tree = commented = CommentedFiles(tree)
@@ -57,6 +61,8 @@ def rehearse(subject: Subject, tree: Tree, old: str, new: str) -> Rehearsal:
         found = [result for rule in rules for result in rule(crossing)]
         findings += sorted(_findings_in(found), key=lambda finding: _RANK[finding.severity])
         results += found
+    if product is SUNK and not is_checked:
+        findings = refused_settings(crossing, findings) + findings
     findings += unseen_keys(specs[-1], findings)
     if repository.is_cut_short:
         message = (
@@ -89,7 +95,7 @@ def upgrade_errors(spec: ClusterSpec, tree: Tree, active_sunk: str) -> list[Find
     """Why a commit that moves a cluster from `active_sunk` to `spec.sunk` must wait. Usually nothing."""
     if not is_upgrade(active_sunk, spec.sunk):
         return []
-    return errors_in(rehearse(Subject(spec.folder), tree, active_sunk, spec.sunk).findings)
+    return errors_in(rehearse(Subject(spec.folder), tree, active_sunk, spec.sunk, is_checked=True).findings)
 
 
 def _findings_in(results: list[Result]) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from reconciler.checks.files import check_files, check_plain_files
 from reconciler.checks.workers import check_workers
-from reconciler.findings import Finding
+from reconciler.findings import Finding, errors_in
 from reconciler.render.rendered import Object, Rendered
 from reconciler.slurm import conf
 from reconciler.spec.cluster import ClusterSpec
@@ -50,6 +50,11 @@ class Rendering:
             *check_files(rendered.files, spec.slurm, spec.origin, patched_keys=spec.target == "helm"),
             *check_workers(rendered.files, sets),
         ]
+
+    @cached_property
+    def refused(self) -> list[Finding]:
+        """The errors in its Slurm files, on which Slurm would not start."""
+        return errors_in(check_files(self.rendered.files, self.spec.slurm, self.spec.origin))
 
     def of_kind(self, kind: str) -> dict[str, Object]:
         """The `spec` of each, by name."""

@@ -9,6 +9,7 @@ from reconciler.upgrade.live import CAVEAT, LiveRun
 from reconciler.upgrade.products import SUNK
 from reconciler.upgrade.rehearsal import Rehearsal
 from reconciler.upgrade.results import Area, Difference
+from reconciler.upgrade.sunk.refused_settings import UNSURE
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,14 @@ class Report:
         word = "GO" if self.go else "NO-GO"
         # Not by the findings, which a site may have silenced.
         old, new = (each.sunk_version.old_layout for each in (self.rehearsal.before, self.rehearsal.after))
+        unsure = sum(each.id == UNSURE for each in self.rehearsal.findings)
         if self.go and old and not new:
             word += " only after CoreWeave's migration to 8.0, since a plain upgrade deletes data"
-        elif self.go and self.rehearsal.gaps:
+        elif self.go and (self.rehearsal.gaps or unsure):
             word += " as far as is known"
         names = ", ".join(each.release for each in self.rehearsal.gaps)
         caveat = f" The rules for {names} are incomplete, so read CoreWeave's notes." if names else ""
+        caveat += f" Slurm may refuse {counted(unsure, 'setting')}: see {UNSURE}." if unsure else ""
         return f"{word}: {errors}, {warnings}{silenced_note(self.rehearsal.silenced)}{failed}.{caveat}"
 
     @property

@@ -58,6 +58,11 @@ def is_bare(spec: ClusterSpec) -> bool:
     return posixpath.basename(spec.origin.file) != CLUSTER_FILE
 
 
+def runs_sunk(spec: ClusterSpec) -> bool:
+    """Whether SUNK's own charts get these values. Other targets take only some of its defaults."""
+    return is_bare(spec) or spec.target == "helm"
+
+
 def controller_of(spec: ClusterSpec, tree: Tree) -> Value:
     """The manifest, if the subject is a Controller's."""
     if spec.target != "managed" or not is_bare(spec):

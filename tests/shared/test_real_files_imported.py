@@ -91,6 +91,7 @@ def test_an_applications_values_are_checked_and_imported(case):
     assert ran.lines_with("app.yaml:11: error: MaxJobCount")
     assert ran.lines_with("rc=1")
     assert list(values_of(ran)) == ["slurmConfig", "compute"]
+    assert ran.lines_with("NO-GO: 1 error, ")
 
 
 def test_the_values_of_slinky_0_are_one_error(case):

@@ -58,3 +58,8 @@ def test_they_move_to_the_new_layout_with_every_comment(files, overlay):
     written = [path.read_bytes() for path in paths]
     findings(paths, "--fix", "--new-layout")
     assert [path.read_bytes() for path in paths] == written
+
+
+@pytest.mark.parametrize("overlay", ["eks", "generic"])
+def test_no_setting_of_theirs_is_doubted(files, overlay):
+    assert "slurm-may-refuse" not in [each["id"] for each in findings(files(overlay))]

@@ -1,9 +1,12 @@
 import importlib.metadata
 import json
+import re
 
 import pytest
+import yaml
 from typer.testing import CliRunner
 
+from reconciler.catalogue.entries import entries
 from reconciler.cli.main import app
 from reconciler.cli.rehearsal_pages import as_text
 from reconciler.findings import Trouble
@@ -206,3 +209,34 @@ def test_a_slurm_conf_is_pointed_to_import(rehearse):
 def test_a_live_run_claims_only_the_replay_and_trial_that_passed(state, tried, shown):
     page = as_text(Report(rehearsed(""), live=LiveRun(state=state, tried=tried)))
     assert [each for each in ("Replay:", "The replay did not run", "Trial:") if each in page] == shown
+
+
+@pytest.mark.parametrize("flags", [["--fix"], ["--fix", "--new-layout"]])
+def test_fix_writes_nothing_when_the_layout_contradicts_from(rehearse, tmp_path, flags):
+    values = "login:\n  image:\n    repository: example.com/login\n"
+    result = rehearse({"v.yaml": values}, "v.yaml", "--from", "8.1", *flags)
+    assert (result.exit_code, (tmp_path / "v.yaml").read_text()) == (1, values)
+    assert "v.yaml:2: error: login.image is a key of SUNK 7.x, but --from says 8.1." in result.stdout
+    assert "--from 7.5" in result.stdout
+
+
+def test_fix_adds_no_old_key_and_still_says_to_compare_the_volumes(rehearse, tmp_path):
+    plain = rehearse({"v.yaml": "moco: {enabled: true}\n"}, "v.yaml", "--from", "7.5", "--fix").stdout
+    assert "mysqlCluster" not in (tmp_path / "v.yaml").read_text()
+    assert "add --new-layout for --fix to write it" in plain
+
+    moved = rehearse({}, "v.yaml", "--from", "7.5", "--fix", "--new-layout").stdout
+    written = yaml.safe_load((tmp_path / "v.yaml").read_text())
+    assert written["database"] == {"mysqlCluster": {"persistence": {"size": "128Gi"}}}
+    for page in (plain, moved):
+        assert "has other names for" not in page
+        assert re.search("kubectl get pvc.*shared-vast.*128Gi", page.partition("Plan:")[2])
+
+
+def test_a_rehearsals_finding_is_explained_without_the_table_around_it():
+    ours = [each for each in entries().values() if each.topic.startswith("Rehearsing")]
+    assert len(ours) > 60
+    for entry in ours:
+        # What `explain` prints before a finding's own text is its heading alone.
+        assert CliRunner().invoke(app, ["explain", entry.id]).stdout.split("\n")[2] == "Meaning:"
+        assert re.fullmatch(r"[A-Z`].*\.", entry.cells["Meaning"]), entry.id

@@ -188,8 +188,9 @@ def test_a_batch_script_that_no_node_will_hold_is_named():
 
 
 def test_fix_pins_what_7x_had_in_the_files_own_layout():
-    values = fixed("7.2 8.3", "moco: {enabled: true}\nrest: {enabled: true, args: [-v, -dv0.0.40]}\n")
-    assert values["moco"]["mysqlCluster"] == {"persistence": {"size": "128Gi"}}
+    moco = "moco: {enabled: true, mysqlCluster: {persistence: {storageClassName: x}}}\n"
+    values = fixed("7.2 8.3", moco + "rest: {enabled: true, args: [-v, -dv0.0.40]}\n")
+    assert values["moco"]["mysqlCluster"] == {"persistence": {"storageClassName": "x", "size": "128Gi"}}
     assert values["controller"] == {
         "resources": {"limits": {"memory": "64Gi"}},
         "stateVolume": {"storageClassName": "shared-vast"},

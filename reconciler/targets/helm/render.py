@@ -1,6 +1,7 @@
 """What can be said with no helm: the list of charts, and the Slurm files that SUNK's values stand for."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from reconciler.findings import Finding, Origin, warning
 from reconciler.render.node_sets import NodeSet, node_sets
@@ -22,6 +23,13 @@ def render(spec: ClusterSpec) -> Rendered:
         at = spec.settings.get("charts").origin or spec.origin
         findings.append(warning("no-slurm-chart", at, message, "Name the release or its folder slurm."))
         return Rendered(objects=[], files={}, findings=findings)
+    reading = reading_of(spec)
+    return replace(reading, findings=findings + reading.findings)
+
+
+def reading_of(spec: ClusterSpec) -> Rendered:
+    """The Slurm files that SUNK's chart is taken to make of the values."""
+    findings: list[Finding] = []
     sets, found = node_sets(spec)
     cgroup = layered(settings_in(spec.values.at("slurmConfig.cgroupConfig"), findings))
     files = {"slurm.conf": _slurm_conf(spec, sets, findings), "cgroup.conf": _file(_lines(cgroup))}

@@ -1,4 +1,4 @@
-"""What `check` says only under the new release, and the two renderings side by side."""
+"""What `check` says only under the new release, what Slurm refuses, and the two renderings compared."""
 
 from collections.abc import Iterator
 
@@ -21,6 +21,8 @@ def rule(crossing: Crossing) -> Iterator[Result]:
     yield from rendered_differences(was, will)
     new = [each for each in will.said_only_here(was) if each.severity != "info"]
     yield from (each for each in new if each.id != _SAID_ELSEWHERE)
+    # Whether or not they are new.
+    yield from will.refused
 
 
 def _refuse_what_cannot_be_running(today: Rendering) -> None:

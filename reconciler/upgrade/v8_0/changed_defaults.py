@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from reconciler.findings import Finding, first_few, info, warning
 from reconciler.render.quantity import amount_of, parse_quantity
 from reconciler.render.settings import value_of
+from reconciler.spec.legacy import is_plainly_7
 from reconciler.spec.value import Value
 from reconciler.upgrade.crossing import Crossing
 from reconciler.upgrade.job_memory import slurm_settings
-from reconciler.upgrade.results import Advice, Difference, Result, ValueEdit
+from reconciler.upgrade.results import Advice, Difference, Result, Stage, Step, ValueEdit
 
 ID = "default-changed"
+_DATABASE_SIZE = "database.mysqlCluster.persistence.size"
 _LOW_PROFILE = {"cpu": "10", "memory": "10Gi"}
 
 
@@ -94,7 +96,11 @@ def _volumes(crossing: Crossing) -> Iterator[Result]:
     if crossing.is_on("login") and crossing.is_on("login.sshKeyVolume"):
         paths.append("login.sshKeyVolume.storageClassName")
     if crossing.is_on("accounting") and crossing.given("accounting.database.backend").text != "external":
-        paths.append("database.mysqlCluster.persistence.size")
+        paths.append(_DATABASE_SIZE)
+    # A step, since the finding goes once --fix has written defaults that the claims may not have.
+    today = (f"{path}: {text}" for path in paths if (text := crossing.before.values.at(path).text))
+    text = "Compare these with `kubectl get pvc`, and write the claims' own class and size where they differ"
+    yield Step(Stage.PREPARE, f"{text}: {', '.join(today) or ', '.join(paths)}.")
     if paths := _changed(crossing, *paths):
         message = (
             "By default, volumes now take the cluster's default storage class, and the database's is 512Gi. "
@@ -102,6 +108,8 @@ def _volumes(crossing: Crossing) -> Iterator[Result]:
             "would have none of your jobs."
         )
         fix = f"Compare with `kubectl get pvc`. {_as_today(crossing, paths)}"
+        if _DATABASE_SIZE in paths and is_plainly_7(crossing.after.written):
+            fix += " The database's key is one of SUNK 8's, so add --new-layout for --fix to write it."
         yield from _pins(crossing, warning(ID, crossing.near(paths[0]), message, fix), paths)
 
 
