@@ -44,6 +44,7 @@ def test_an_upgrade_keeps_the_hold_the_history_every_pod_and_the_job(lab, tmp_pa
     release = installed(commit)
     with new_cluster(lab, tmp_path_factory, "upgrade") as cluster:
         cluster.program = release.program
+        cluster.write({"cluster.yaml": release.read("reconciler/cli/starter/cluster.yaml")})
         first = cluster.push({"extra.conf": SPARE, "files/prolog.d/10-nothing.sh": "#!/bin/sh\n"})
         cluster.start_daemon()
         assert outcome_of(release, cluster, first)["state"] == "Live", cluster.diagnostics()

@@ -42,7 +42,7 @@ EXPECTED = {
 
 def findings_in(said):
     found = re.findall(r"(?m)^(\S+): (error|warning|info): .* \[([\w-]+)\]$", said)
-    return [each for each in found if each[2] != "not-provided"]  # Said of every native cluster.
+    return [each for each in found if each[2] != "not-provided"]  # Said of any values that SUNK may have run.
 
 
 @pytest.mark.parametrize("id", EXPECTED)
