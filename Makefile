@@ -11,8 +11,7 @@ test: .venv/.dev
 	.venv/bin/tox run
 
 test-long: .venv/.dev
-	PATH="$(CURDIR)/.venv/bin:$$PATH" slurmcd lab run -- sh -c 'pytest -m long tests/kind && slurmcd conformance --strict'
-	.venv/bin/slurmcd lab run --workers 2 -- .venv/bin/pytest -m long tests/kind/test_scheduling_pods.py -k labels
+	.venv/bin/tox run -e long
 
 chaos: .venv/.dev
 	SLURMCD_CHAOS_ROUNDS=200 .venv/bin/slurmcd lab run -- .venv/bin/pytest -s tests/kind/test_chaos.py

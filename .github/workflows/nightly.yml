@@ -165,12 +165,14 @@ jobs:
       matrix:
         target: [chaos, test-long]
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # Tests install earlier releases from the history.
+          fetch-depth: 0
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: make ${{ matrix.target }}
+      - run: .ci/run ${{ matrix.target }}

@@ -10,6 +10,8 @@ from tests.support import judged
 from tests.support.clusters import new_cluster, node_set
 from tests.support.judged import conf, said, stopped
 
+pytestmark = pytest.mark.slow
+
 DECLARED = {
     "qos": {"low": {"Priority": 1}, "high": {"Priority": 100}},
     "accounts": {"science": {"config": {"QOS": "normal,low,high"}}, "physics": {"parent": "science"}},

@@ -8,6 +8,8 @@ from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors
 from tests.support.slinky import EXTRA_CONF, either_operator, install_as_if_by_helm, operated_cluster
 
+pytestmark = pytest.mark.slow
+
 
 @either_operator
 def cluster(request, lab, tmp_path_factory):

@@ -9,6 +9,8 @@ from conformance.subjects.whole import small_accounting
 from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set
 
+pytestmark = pytest.mark.slow
+
 
 def without_sacctmgr(image):
     """slurmdbd as Slinky has it: in an image of its own, with no client."""

@@ -16,6 +16,8 @@ from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
 from tests.support.operated import CONTROLLER, extra_conf, provision, set_extra_conf
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = (Path(__file__).parents[2] / "clusters/crusoe/extra.conf").read_text()
 BY_HAND = "# Raised by hand.\nMaxJobCount = 20000\n\n"
 # No static check can know that this image has no such script, and slurmctld will not start without it.

@@ -11,6 +11,8 @@ from reconciler.slurm.queue import parse_queue, squeue
 from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
 
+pytestmark = pytest.mark.slow
+
 MANUAL = Path(__file__).parents[2] / "docs/how-to/backup.md"
 SMALL = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}}
 JWT_KEY = "a key that is only for this test, and long enough"

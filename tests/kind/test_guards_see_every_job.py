@@ -10,6 +10,8 @@ from tests.support.answers import ids_in
 from tests.support.charts import one_chart, template
 from tests.support.clusters import errors, new_cluster, node_set
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}}
 BASE = {
     # A job may then name any account.

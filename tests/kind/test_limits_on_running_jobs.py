@@ -7,6 +7,8 @@ from tests.support import judged
 from tests.support.clusters import new_cluster
 from tests.support.judged import conf, said, stopped
 
+pytestmark = pytest.mark.slow
+
 KILLING = "JobAcctGatherParams=OverMemoryKill"
 LOST = (State.HELD, ["jobs-would-be-lost extra.conf:4"])
 # tail keeps a line until it ends. Slurm 26.05 learns a running job's limit only when a step of it starts.

@@ -10,6 +10,8 @@ from conformance.subjects.whole import small_accounting
 from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 
+pytestmark = pytest.mark.slow
+
 RUNBOOK = Path(__file__).parents[2] / "docs/how-to/runbook.md"
 
 

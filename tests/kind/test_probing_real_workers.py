@@ -9,6 +9,8 @@ from tests.support import judged
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 from tests.support.judged import a_new_job_runs, conf, said, states, stopped
 
+pytestmark = pytest.mark.slow
+
 ALL_IDLE = {"0": "IDLE", "1": "IDLE", "2": "IDLE"}
 
 

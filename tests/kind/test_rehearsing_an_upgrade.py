@@ -1,9 +1,13 @@
 import json
 import subprocess
 
+import pytest
+
 from conformance.driver import SLURMCD
 from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
+
+pytestmark = pytest.mark.slow
 
 VALUES = """\
 slurmConfig: {SchedulerParameters: "", PreemptType: preempt/not_in_the_lab}

@@ -11,6 +11,8 @@ from conformance.search.truth import fill
 from reconciler.state.status import State
 from tests.support.clusters import errors
 
+pytestmark = pytest.mark.slow
+
 SEEDS = (10, 20, 26, 31)
 
 

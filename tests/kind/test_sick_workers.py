@@ -11,6 +11,8 @@ from tests.support import judged
 from tests.support.clusters import errors, new_cluster, node_set
 from tests.support.judged import conf, said, warnings
 
+pytestmark = pytest.mark.slow
+
 CACHE = "/var/spool/slurmd/conf-cache/slurm.conf"
 
 

@@ -3,11 +3,15 @@
 import shlex
 from datetime import datetime
 
+import pytest
+
 from conformance.driver import run
 from conformance.subjects.database import start_database
 from reconciler.state.status import State
 from tests.support.clusters import errors
 from tests.support.slinky import EXTRA_CONF, cpu, either_operator, operated_cluster
+
+pytestmark = pytest.mark.slow
 
 
 @either_operator

@@ -9,6 +9,8 @@ from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, release_job
 from tests.support.slinky import EXTRA_CONF, cpu, either_operator, operated_cluster
 
+pytestmark = pytest.mark.slow
+
 
 @either_operator
 def cluster(request, lab, tmp_path_factory):
