@@ -150,7 +150,8 @@ def _failure_of(probe: Job, node: str, age: int, look: Look) -> str:
     if probe.ended:
         is_excused = probe.state in ("COMPLETED", "PREEMPTED", "TIMEOUT")
         return "" if is_excused else f"{ENDED_BADLY} {probe.state}, {probe.reason}"
-    if not look.nodes[node].responds:
+    # Its worker has gone to sleep just then, and is being woken for it.
+    if not look.nodes[node].responds and probe.state != "CONFIGURING":
         return "slurmd stopped answering as it ran the probe"
     return f"the probe did not end in {_END_SECONDS} s" if age > _END_SECONDS else ""
 

@@ -182,6 +182,20 @@ def test_a_probe_that_slurm_has_requeued_has_failed():
     assert [*watched.failed] == ["cpu-0"]
 
 
+@pytest.mark.parametrize(
+    ("state", "node", "failed"),
+    [
+        ("RUNNING", "ALLOCATED+NOT_RESPONDING", ["cpu-0"]),
+        ("CONFIGURING", "ALLOCATED+POWERED_DOWN", []),
+        ("CONFIGURING", "ALLOCATED+NOT_RESPONDING+POWERING_UP", []),
+    ],
+)
+def test_a_silent_node_fails_its_probe_unless_it_is_still_being_woken_for_it(state, node, failed):
+    watched = watch(tries={"cpu-0": Try(since=SINCE, job="9")})
+    given_up = take_in(watched, look(probe(state, nodes=("cpu-0",)), cpu=[node]))
+    assert ([*watched.failed], given_up) == (failed, ["9"] * len(failed))
+
+
 def test_a_probe_that_an_earlier_watch_has_left_waiting_is_cancelled_at_the_first_look():
     watched, seen = watch(unproved=[], loaded_at=0), look(probe("PENDING"), WAITING, cpu=[drained("fan")])
     assert needs_jobs(watched, seen)
