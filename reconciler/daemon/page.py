@@ -12,6 +12,8 @@ from reconciler.state.status import State, Status
 
 _STYLE = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
 _MOST_ON_A_CARD = 12
+# These run side by side, and their time is also that of the step `judge`.
+_WITHIN_JUDGE = ("replay", "trial")
 
 
 class _Html(str):
@@ -134,7 +136,7 @@ def _details(status: Status) -> _Html:
         heading = "Last change" + ", by an earlier commit" * is_earlier
         parts += [_tag("h3", heading), _tag("pre", "\n".join(status.changes))]
     if status.steps:
-        total = sum(status.steps.values())
+        total = sum(seconds for step, seconds in status.steps.items() if step not in _WITHIN_JUDGE)
         rows = [_step(step, seconds, total) for step, seconds in status.steps.items()]
         parts += [_tag("h3", f"Time per step ({total:.2f} s in all)"), _tag("table", *rows, class_="steps")]
     parts.append(

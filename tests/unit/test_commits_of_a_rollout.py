@@ -75,3 +75,11 @@ def test_the_page_has_a_row_for_each_stage_and_one_card_for_clusters_that_are_al
     assert "2222222</code>, the newest commit" in first
     assert second.count('class="card') == 1
     assert all(each in second for each in ("#east", "#west", "1111111", "Waiting for &lt;s&gt;."))
+
+
+def test_the_page_counts_the_replay_and_the_trial_once():
+    cache, steps = StatusCache("fleet"), {"check": 1, "replay": 2, "trial": 3, "judge": 3.5}
+    cache.reset(leading=True)
+    cache.record("s", 1, Status(name="s", namespace="s", state=State.LIVE, desired_revision="1", steps=steps))
+
+    assert "4.50 s in all" in render_page(cache.overview())
