@@ -33,7 +33,8 @@ def test_every_slurm_conf_renders_with_the_same_values_or_says_what_differs(shar
 def assert_same_nodes(old, result):
     new, (sets, _) = conf.effective(result.candidate.rendered.files), node_sets(result.candidate.spec)
     replicas = {each.name: each.replicas for each in sets}
-    hosts = {host for line in old.nodes for host in hostlist.expand(line.value)}
+    present = [line for line in old.nodes if line.option("State") != "FUTURE"]
+    hosts = {host for line in present for host in hostlist.expand(line.value)}
     assert sum(replicas.values()) == len(hosts)
     for line in old.nodes:
         wanted = {f"{key}={value}" for key, value in line.options if key not in ("State", "Features")}
