@@ -7,7 +7,7 @@ from collections.abc import Callable
 from reconciler.findings import Trouble
 from reconciler.kube.client import Kube
 from reconciler.state.branch import Branch, read_branches
-from reconciler.state.queries import Known, read_clusters
+from reconciler.state.queries import FINAL, Known, read_clusters
 from reconciler.state.record import Record
 from reconciler.state.status import Status
 
@@ -71,6 +71,8 @@ def _all_are_seen(known: list[Known]) -> bool:
 def _progress(known: list[Known], revision: str) -> str:
     for each in known:
         status = each.status
-        if status.message and status.desired_revision.startswith(revision) and not each.outcome_of(revision):
+        # A hold or a rollback with no outcome has just been approved or retried, so it is not news.
+        is_under_way = status.state not in FINAL and not each.outcome_of(revision)
+        if status.message and status.desired_revision.startswith(revision) and is_under_way:
             return f"{status.name}: {status.state}. {status.message}"
     return f"Waiting for {revision[:12]}."

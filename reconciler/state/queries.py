@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from reconciler.findings import Origin, Trouble, info, warning
+from reconciler.findings import Origin, Trouble, errors_in, info, warning
 from reconciler.kube.client import Kube
 from reconciler.kube.ref import Object
 from reconciler.spec.settings import dns_safe
@@ -13,7 +13,7 @@ from reconciler.state.requests import APPROVED, LET_BY, RETRY, Requests, is_susp
 from reconciler.state.status import State, Status, seconds_at, seconds_since
 from reconciler.state.store import RECORD, Unreadable, record_in, record_objects
 
-_FINAL = (State.LIVE, State.REJECTED, State.HELD, State.ROLLED_BACK)
+FINAL = (State.LIVE, State.REJECTED, State.HELD, State.ROLLED_BACK)
 _RESTART_SECONDS = 60
 
 
@@ -32,11 +32,7 @@ class Known:
         if gate and (whole := _among(gate.ahead, revision)) and status.state is State.WAITING:
             return _as_live(status, whole)
         if status.desired_revision.startswith(revision):
-            # The commit is in. A worker that is only restarting is soon back, and the state is then Live.
-            is_useless = any(each.id == "no-usable-worker" for each in status.findings)
-            is_final = status.state in _FINAL or (
-                is_useless and seconds_since(status.since) > _RESTART_SECONDS
-            )
+            is_final = status.state in FINAL or self._is_useless() or self._does_not_start()
             return status if is_final and not self._is_about_to_go_on() else None
         if status.live_revision and status.live_revision.startswith(revision):
             return _as_live(status, status.live_revision)
@@ -47,12 +43,26 @@ class Known:
         own = [each for each in self.record.history if each.desired_revision.startswith(revision)]
         if gate and status.live_revision and _among(self._up_to(status.live_revision), revision):
             own.append(_as_live(status, status.live_revision))
-        return next((each for each in (*own, status) if each.state in _FINAL), None)
+        return next((each for each in (*own, status) if each.state in FINAL), None)
 
     def is_blocked_on(self, revision: str) -> bool:
         """Whether that commit waits for a cluster in which it has failed."""
         gate, is_let_by = self.status.gate, LET_BY in self.requests or self.record.rollout.let_by
         return bool(gate and gate.is_blocked and _among(gate.waiting, revision) and not is_let_by)
+
+    def _is_useless(self) -> bool:
+        """A worker that is only restarting is soon back, and the state is then Live."""
+        has_none = any(each.id == "no-usable-worker" for each in self.status.findings)
+        return has_none and seconds_since(self.status.since) > _RESTART_SECONDS
+
+    def _does_not_start(self) -> bool:
+        """A first commit has failed. Any later one would have been rolled back."""
+        status, history = self.status, self.record.history
+        if self.record.good or status.state is not State.DEGRADED or not history:
+            return False
+        has_failed = any(each.id != "unreachable" for each in errors_in(status.findings))
+        # Each restart of a crashing pod is `Applying` for a moment. The history leaves those out.
+        return has_failed and seconds_since(history[0].since) > _RESTART_SECONDS
 
     def _up_to(self, revision: str) -> list[str]:
         revisions = self.branch.revisions

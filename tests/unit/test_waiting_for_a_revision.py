@@ -1,10 +1,14 @@
+import time
+from dataclasses import replace
+
 import pytest
 
+from reconciler.findings import Origin, error
 from reconciler.state.branch import Branch
 from reconciler.state.queries import Known
 from reconciler.state.record import Failed, Hazard, Record
 from reconciler.state.requests import RETRY, approval_of
-from reconciler.state.status import State, Status
+from reconciler.state.status import State, Status, timestamp
 
 NEWEST, MIDDLE, OLDEST = (letter * 40 for letter in "cba")
 
@@ -55,3 +59,19 @@ def test_a_rollback_that_is_about_to_be_tried_again_is_no_outcome():
     now, failed = status(State.ROLLED_BACK, NEWEST, MIDDLE), Failed(revision=NEWEST)
     assert outcome(NEWEST, now, failed=failed) is State.ROLLED_BACK
     assert outcome(NEWEST, now, requests={RETRY: "now"}, failed=failed) is None
+
+
+@pytest.mark.parametrize(
+    ("cause", "seconds", "good", "expected"),
+    [
+        ("worker-down", 90, None, State.DEGRADED),
+        ("worker-down", 30, None, None),
+        ("unreachable", 90, None, None),
+        ("worker-down", 90, "an earlier release", None),
+    ],
+)
+def test_a_new_cluster_whose_pods_keep_crashing_has_an_outcome_after_a_minute(cause, seconds, good, expected):
+    found = error(cause, Origin("values.yaml", 1), "It can't start.", "Correct it.")
+    now = replace(status(State.DEGRADED, NEWEST), findings=(found,), since=timestamp(time.time()))
+    first = replace(now, since=timestamp(time.time() - seconds))
+    assert outcome(NEWEST, now, [first], good=good) is expected
