@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -99,6 +100,10 @@ def slurmcd(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Output quotes the user's files, which are UTF-8 whatever the locale.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if sys.argv[1:2] == ["check"]:
         # A short run is mostly imports, in which the collector finds nothing, then or at exit.
         gc.set_threshold(100_000)

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from importlib.metadata import version
@@ -195,3 +196,12 @@ def test_a_wrong_choice_is_refused_in_plain_words(check):
 
 def test_version_is_the_installed_one():
     assert CliRunner().invoke(app, ["--version"]).stdout == f"slurmcd {version('slurmcd')}\n"
+
+
+def test_a_line_with_accents_is_quoted_whole_in_an_ascii_locale(tmp_path):
+    write_files(tmp_path, {"extra.conf": "MaxJobCöunt=1\n"})
+    ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "reconciler", "check", "extra.conf"]
+    result = subprocess.run(command, cwd=tmp_path, env=ascii_locale, capture_output=True, encoding="utf-8")
+    assert "| MaxJobCöunt=1\n" in result.stdout
+    assert result.stderr.endswith("1 error, 0 warnings\n")
