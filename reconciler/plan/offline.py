@@ -15,6 +15,8 @@ from reconciler.spec.tree import Tree
 
 # They name ConfigMaps, whose files only a live cluster has.
 _BORROWING = ("controller.etcConfigMap", "compute.prologConfigMap", "compute.epilogConfigMap")
+# The daemon itself acts on these, so no file or object shows them. They say who gets in, and whose jobs go.
+_UNRENDERED = ("nsscache.", "scheduler.", "syncer.config.syncer.nodesetUpdateJobPreemption.")
 _UNKNOWN = {
     "helm": "helm is not run, so objects and restarts are not known; Slurm's keys are read from the values",
     "managed": "the operator's own lines are not known, nor whether it restarts slurmctld to load these",
@@ -41,8 +43,9 @@ def diff_of_sides(old: Side, new: Side) -> tuple[Diff, bool]:
         entries = changed_entries(old.tree, was, new.tree, now)
         is_changed |= bool(entries)
         settings += [*value_changes(was, now).values(), *_chart_changes(entries)]
-    elif any(was.given.at(key).data or now.given.at(key).data for key in _BORROWING):
-        settings += [line for key, line in value_changes(was, now).items() if key in _BORROWING]
+    elif any(each.given.at(key.rstrip(".")).data for each in (was, now) for key in _BORROWING + _UNRENDERED):
+        changes = value_changes(was, now).items()
+        settings += [line for key, line in changes if key.startswith(_BORROWING + _UNRENDERED)]
     diff = replace(diff, settings=settings, unknown=[*_unknown(now, settings)] if is_changed else [])
     if (was.namespace, was.context) != (now.namespace, now.context):
         return moved(diff, was, now), True

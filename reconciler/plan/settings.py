@@ -19,7 +19,11 @@ from reconciler.spec.windows import Window
 _PEOPLE = ("users", "groups", "accounts", "qos")
 _TOLD_ELSEWHERE = {*OWN_KEYS, *_PEOPLE, "after", "soak", "windows", "smoke", "trial"}
 # A chart may keep a secret under any name, so of its values only these are shown, and numbers and switches.
-_SHOWN = re.compile(r"(^|\.)(image|tag|repository|\w+ConfigMap|resources\.(requests|limits)\..+)$")
+_SHOWN = re.compile(
+    r"(^|\.)(image|tag|repository|\w+ConfigMap|resources\.(requests|limits)\..+)$"
+    r"|^nsscache\.(groups|sudoGroups|.+\.(source|ldap_uri|ldap_base|scim_base_url))$"
+    r"|^scheduler\.scope\.|\.nodesetUpdateJobPreemption\."
+)
 _PLAIN = re.compile(r"true|false|\d{1,5}%?")
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 

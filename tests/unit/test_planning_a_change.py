@@ -177,6 +177,21 @@ def test_a_value_that_shows_in_no_object_is_still_told(fleet):
     assert diff.unknown == ["the files in those ConfigMaps are not known"]
 
 
+def test_who_gets_in_by_a_directory_is_told_beside_other_changes(fleet):
+    server = "{source: ldap, ldap_uri: 'ldaps://ldap.example.org', ldap_base: dc=org, ldap_bind_dn: cn=a}"
+    values = f"nsscache: {{existingSecret: d, sudoGroups: [ops], nsscacheConfig: {{default: {server}}}}}\n"
+    [diff] = fleet.plan({"clusters/east/values.yaml": values}).clusters
+    assert diff.objects
+    assert diff.settings == [
+        "nsscache.existingSecret: changed",
+        "nsscache.nsscacheConfig.default.ldap_base: (unset) -> dc=org",
+        "nsscache.nsscacheConfig.default.ldap_bind_dn: changed",
+        "nsscache.nsscacheConfig.default.ldap_uri: (unset) -> ldaps://ldap.example.org",
+        "nsscache.nsscacheConfig.default.source: (unset) -> ldap",
+        'nsscache.sudoGroups: (unset) -> ["ops"]',
+    ]
+
+
 def test_helm_tells_values_and_charts_and_what_it_cannot_know(tmp_path):
     spec = f"target: helm\ncharts: [{{name: slurm, path: ../../charts/slurm}}]\n{WINDOW}"
     values, template = "clusters/h/values.yaml", "charts/slurm/templates/a.yaml"
