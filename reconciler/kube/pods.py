@@ -122,7 +122,7 @@ def describe_wait(pod: Object) -> str:
     why = breakdown(pod) or failed_pull(pod) or unschedulable(pod)
     why = why or _unscheduled(pod).get("message") or "it is starting"
     why = "it is stopping" if is_leaving(pod) else why
-    return f"pod {pod['metadata']['name']}: {why.rstrip('.')}"
+    return f"pod {pod['metadata']['name']}: {' '.join(why.split()).rstrip('.')}"
 
 
 def is_ready(pod: Object) -> bool:

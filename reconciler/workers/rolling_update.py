@@ -188,7 +188,7 @@ class RollingUpdate:
         if (worker.node is None or "POWERED_DOWN" in worker.node.states) and waited > _UNREGISTERED_SECONDS:
             registration.register_again(self.pool.site, worker)
         if why := pods.breakdown(worker.pod):
-            self._broken(worker, f"{worker.name} can't start: {why}")
+            self._broken(worker, f"{worker.name} can't start: {' '.join(why.split())}")
         elif waited > START_SECONDS and worker.node is None:
             self._broken(worker, f"{worker.name} is running, but has not registered with slurmctld")
         else:

@@ -106,7 +106,7 @@ class Roll:
         """False if its node has to be defined anew."""
         name, is_new, node = worker.name, self._is_new(worker), worker.node
         if why := pods.breakdown(worker.pod):
-            self._broken(f"{name} can't start: {why}", is_new=is_new)
+            self._broken(f"{name} can't start: {' '.join(why.split())}", is_new=is_new)
         elif not (worker.is_registered and node):
             # A machine for one more may take days to come.
             is_awaited = name in self.away or (is_new and not pods.unschedulable(worker.pod))
