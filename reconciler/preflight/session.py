@@ -65,9 +65,10 @@ done <pipe
 
 # If the daemon dies now, scontrol would retry for all of MessageTimeout; the loop above ends the boot first.
 _ASK_CONTROLLER = """[ "$token" ] && export SLURM_JWT=$token
-scontrol show config >config.answer & asked=$!
+scontrol show config >config.answer & config=$!
+scontrol -a -o show partition >partitions.answer & partitions=$!
 {nodes}
-scontrol -a -o show partition >partitions.answer && wait $asked || echo @mute"""
+wait $config && wait $partitions || echo @mute"""
 
 Outcome = Literal["up", "exited", "crashed", "hung"]
 
