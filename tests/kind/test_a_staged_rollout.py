@@ -16,7 +16,7 @@ from conformance.driver import Cluster
 from reconciler.state.status import State, seconds_at
 from tests.support.clusters import UNTIL_RELEASED, node_set, release_job
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 ROOT = Path(__file__).parents[2]
 SOAK = 8

@@ -10,7 +10,7 @@ from tests.support import judged
 from tests.support.clusters import new_cluster, node_set
 from tests.support.judged import conf, said, stopped
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 DECLARED = {
     "qos": {"low": {"Priority": 1}, "high": {"Priority": 100}},

@@ -8,7 +8,7 @@ from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors
 from tests.support.slinky import EXTRA_CONF, either_operator, install_as_if_by_helm, operated_cluster
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @either_operator

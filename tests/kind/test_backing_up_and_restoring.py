@@ -9,7 +9,7 @@ from conformance.subjects.whole import small_accounting
 from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def without_sacctmgr(image):
@@ -112,7 +112,6 @@ def test_a_deleted_namespace_comes_back_with_its_queue_its_history_and_its_next_
     cluster.sh("scancel --user=root")
 
 
-@pytest.mark.long
 def test_one_lost_part_comes_back_under_a_running_job(cluster, tmp_path):
     name, file = cluster.name, tmp_path / "backup.tar"
     # The task that ends meanwhile is the one that has the array's own id.

@@ -5,7 +5,7 @@ import pytest
 from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 NEEDS_THE_MOUNT = "#!/bin/sh\ncat /licence/key >>/tmp/ran-{}\n"
 WITHOUT_IT = "#!/bin/sh\necho old >>/tmp/ran-epilog\n"

@@ -16,7 +16,7 @@ from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
 from tests.support.operated import CONTROLLER, extra_conf, provision, set_extra_conf
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 EXAMPLE = (Path(__file__).parents[2] / "clusters/crusoe/extra.conf").read_text()
 BY_HAND = "# Raised by hand.\nMaxJobCount = 20000\n\n"

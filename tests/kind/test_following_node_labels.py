@@ -7,7 +7,7 @@ import pytest
 from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 OWN_FILE = "[{topology: tree, cluster_default: true, tree: {switches: [{switch: mine, nodes: 'NODES'}]}}]\n"
 

@@ -11,7 +11,7 @@ from reconciler.slurm.queue import parse_queue, squeue
 from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 MANUAL = Path(__file__).parents[2] / "docs/how-to/backup.md"
 SMALL = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}}

@@ -10,7 +10,7 @@ from tests.support.answers import ids_in
 from tests.support.charts import one_chart, template
 from tests.support.clusters import errors, new_cluster, node_set
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 SMALL = {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "512Mi"}}
 BASE = {

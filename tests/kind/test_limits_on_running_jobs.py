@@ -7,7 +7,7 @@ from tests.support import judged
 from tests.support.clusters import new_cluster
 from tests.support.judged import conf, said, stopped
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 KILLING = "JobAcctGatherParams=OverMemoryKill"
 LOST = (State.HELD, ["jobs-would-be-lost extra.conf:4"])
@@ -46,7 +46,6 @@ def test_killing_for_memory_is_held_only_while_a_job_is_over(cluster):
     assert cluster.jobs()[within] == "RUNNING"
 
 
-@pytest.mark.long
 def test_slurm_does_end_a_job_that_was_over_its_memory_before(cluster):
     job = start_hog(cluster, 20)
     assert stopped(cluster, conf(KILLING)) == LOST, said(cluster)
@@ -54,7 +53,6 @@ def test_slurm_does_end_a_job_that_was_over_its_memory_before(cluster):
     assert cluster.await_end(job) != "COMPLETED"
 
 
-@pytest.mark.long
 def test_less_grace_is_held_for_a_job_that_is_over_time_and_does_end_it(cluster):
     cluster.deploy(**conf("OverTimeLimit=60"))
     job = cluster.start_job("--time=1")

@@ -10,7 +10,7 @@ from conformance.subjects.whole import small_accounting
 from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 RUNBOOK = Path(__file__).parents[2] / "docs/how-to/runbook.md"
 
@@ -131,7 +131,7 @@ def test_an_emptied_state_volume_is_named_until_its_files_are_back(cluster):
 
 @pytest.mark.parametrize(
     "restarts",
-    [False, pytest.param(True, marks=pytest.mark.long)],
+    [False, True],
     ids=["under slurmdbd", "and made again by slurmdbd"],
 )
 def test_an_emptied_database_is_named(cluster, restarts):
@@ -150,7 +150,6 @@ def test_an_emptied_database_is_named(cluster, restarts):
     a_job_is_recorded(cluster)
 
 
-@pytest.mark.long
 def test_a_deleted_database_volume_is_named_and_one_acceptance_covers_what_it_held(cluster):
     name = f"{cluster.name}-database"
     cluster.kubectl("delete", f"pvc/{name}", f"pod/{name}-0")

@@ -6,7 +6,7 @@ from conformance.subjects.whole import small_accounting
 from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster, node_set
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 USERS = 1500
 

@@ -9,7 +9,7 @@ from tests.support import judged
 from tests.support.clusters import UNTIL_RELEASED, errors, new_cluster, node_set, release_job
 from tests.support.judged import a_new_job_runs, conf, said, states, stopped
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 ALL_IDLE = {"0": "IDLE", "1": "IDLE", "2": "IDLE"}
 
@@ -102,7 +102,6 @@ def test_a_controller_that_crashes_again_and_again_on_the_new_files_is_rolled_ba
     a_new_job_runs(cluster, "--nodes=3")
 
 
-@pytest.mark.long
 def test_a_controller_that_hangs_on_the_new_files_is_rolled_back_under_a_running_job(cluster):
     job = cluster.start_job(command=UNTIL_RELEASED)
     assert stopped(cluster, named("SlurmctldPrimaryOnProg", "sleep 9000"))[0] is State.ROLLED_BACK, said(

@@ -7,7 +7,7 @@ from conformance.driver import SLURMCD
 from reconciler.state.status import State
 from tests.support.clusters import errors, new_cluster
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 VALUES = """\
 slurmConfig: {SchedulerParameters: "", PreemptType: preempt/not_in_the_lab}

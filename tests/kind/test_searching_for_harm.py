@@ -11,7 +11,7 @@ from conformance.search.truth import fill
 from reconciler.state.status import State
 from tests.support.clusters import errors
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 SEEDS = (10, 20, 26, 31)
 

@@ -11,7 +11,7 @@ from tests.support import judged
 from tests.support.clusters import errors, new_cluster, node_set
 from tests.support.judged import conf, said, warnings
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 CACHE = "/var/spool/slurmd/conf-cache/slurm.conf"
 

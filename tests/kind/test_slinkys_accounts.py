@@ -11,7 +11,7 @@ from reconciler.state.status import State
 from tests.support.clusters import errors
 from tests.support.slinky import EXTRA_CONF, cpu, either_operator, operated_cluster
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @either_operator

@@ -8,7 +8,7 @@ from reconciler.state.status import State
 from tests.support.clusters import UNTIL_RELEASED, errors, release_job
 from tests.support.slinky import cpu, either_operator, operated_cluster
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @either_operator

@@ -17,7 +17,7 @@ from reconciler.state.status import State
 from tests.support.clusters import new_cluster, node_set
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 ROOT = Path(__file__).parents[2]
 GIT_SERVER = "git init -q --bare /tmp/fleet.git && exec git daemon --export-all --base-path=/tmp"
