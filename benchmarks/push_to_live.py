@@ -16,7 +16,8 @@ from conformance.driver import Cluster
 from conformance.lab.images import LAB_IMAGE
 from reconciler.kube.ref import Ref
 
-PUSHES = 30
+# Single times scatter by more than slurmcd and the script differ.
+PUSHES = 100
 SIDECAR_PODS = 5
 _CONF = """ClusterName=plain
 SlurmctldHost=localhost
